@@ -1,0 +1,180 @@
+import { sql } from "kysely";
+import type { Clock } from "../contracts/clock.ts";
+import { type Deferred, deferred } from "../contracts/deferred.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import type { Logger } from "../contracts/logger.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { Db, Store } from "../store/store.ts";
+import { createAppender } from "./append.ts";
+import type { Draft, Entry } from "./entry.ts";
+
+/** Announced by every commit that adds entries. */
+export const AUDIT_TOPIC = "audit";
+
+const RETRY_MS = 1000;
+const LARGEST_BATCH = 256;
+
+/** One change in the making. It is the only writer, so what it reads stays true until it commits. */
+export interface Tx {
+  readonly db: Db;
+  record(draft: Draft): void;
+  /** Wakes the topic's subscribers, in every process, after the commit. */
+  announce(topic: string): void;
+}
+
+/** It awaits nothing but `tx.db` and has no effect outside `tx`, because it blocks all others and may be run again. */
+export type Change<T> = (tx: Tx) => Promise<T>;
+
+export class LogUnwritable extends PropylonError {
+  constructor(cause: unknown) {
+    super("unavailable", `The audit log cannot be written (${messageOf(cause)}), so nothing was done.`, { cause });
+  }
+}
+
+interface Queued {
+  readonly change: Change<unknown>;
+  readonly insistent: boolean;
+  readonly done: Deferred<unknown>;
+}
+
+type Ran = { readonly value: unknown } | { readonly thrown: unknown };
+
+/** Every state change goes through here, and is committed together with its entries. Concurrent changes share a commit. */
+export class AuditLog {
+  readonly #store: Store;
+  readonly #clock: Clock;
+  readonly #logger: Logger;
+  readonly #append: ReturnType<typeof createAppender>;
+  readonly #listeners = new Set<(entry: Entry) => void>();
+  #queue: Queued[] = [];
+  /** Insistent changes that the last commit could not take. They lead the next one. */
+  #owed: Queued[] = [];
+  #draining: Promise<void> | undefined;
+  #failure: LogUnwritable | undefined;
+  #callOffRetry = () => {};
+
+  constructor(parts: { store: Store; clock: Clock; logger: Logger; redact(text: string): string }) {
+    this.#store = parts.store;
+    this.#clock = parts.clock;
+    this.#logger = parts.logger;
+    this.#append = createAppender(parts);
+  }
+
+  /** Set from a failed commit until the next one that works. No call may start meanwhile. */
+  get failure(): LogUnwritable | undefined {
+    return this.#failure;
+  }
+
+  /** Resolves once the change and its entries are durable. If it throws, or the commit fails, none of it is. */
+  commit<T>(change: Change<T>): Promise<T> {
+    return this.#enqueue(change, false);
+  }
+
+  record(draft: Draft): Promise<void> {
+    return this.commit(async (tx) => tx.record(draft));
+  }
+
+  /**
+   * For what must not be lost while the log is unwritable: a stop, or the outcome of something already done.
+   * The change waits ahead of all others, so nothing is ever committed past it.
+   */
+  insist<T>(change: Change<T>): Promise<T> {
+    return this.#enqueue(change, true);
+  }
+
+  /** Hears each entry that this process commits. */
+  onEntry(listener: (entry: Entry) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  async close(): Promise<void> {
+    while (this.#draining) await this.#draining;
+    this.#callOffRetry();
+  }
+
+  #enqueue<T>(change: Change<T>, insistent: boolean): Promise<T> {
+    const done = deferred<T>();
+    this.#queue.push({ change, insistent, done });
+    this.#draining ??= this.#drain();
+    return done.promise;
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      // Lets the requests that have already arrived join this commit.
+      await new Promise(setImmediate);
+      await this.#commitBatch([...this.#owed.splice(0), ...this.#queue.splice(0, LARGEST_BATCH)]);
+    }
+    this.#draining = undefined;
+  }
+
+  async #commitBatch(batch: readonly Queued[]): Promise<void> {
+    try {
+      const { ran, entries } = await this.#store.transaction(async (db, topics) => {
+        const drafts: Draft[] = [];
+        const ran: Ran[] = [];
+        for (const { change } of batch) ran.push(await runAlone(change, db, drafts, topics));
+        if (drafts.length > 0) topics.add(AUDIT_TOPIC);
+        return { ran, entries: await this.#append(db, drafts) };
+      });
+      // A commit that wrote nothing proves nothing about the disk.
+      if (entries.length > 0) this.#failure = undefined;
+      for (const [index, outcome] of ran.entries()) {
+        if ("value" in outcome) batch[index]?.done.resolve(outcome.value);
+        else batch[index]?.done.reject(outcome.thrown);
+      }
+      queueMicrotask(() => {
+        for (const listener of this.#listeners) entries.forEach(listener);
+      });
+    } catch (error) {
+      this.#fail(batch, new LogUnwritable(error));
+    }
+  }
+
+  #fail(batch: readonly Queued[], failure: LogUnwritable): void {
+    if (!this.#failure)
+      this.#logger.error({ err: failure.cause }, "The audit log cannot be written. Calls are refused until it can.");
+    this.#failure = failure;
+    this.#owed = batch.filter((queued) => queued.insistent);
+    for (const queued of batch) if (!queued.insistent) queued.done.reject(failure);
+    this.#callOffRetry();
+    this.#callOffRetry = this.#clock.after(RETRY_MS, () => {
+      this.record({ event: "audit.resumed", content: { after: messageOf(failure.cause) } }).catch(() => {});
+    });
+  }
+}
+
+/** Runs one change of a batch so that, if it throws, it alone is undone. */
+async function runAlone(change: Change<unknown>, db: Db, drafts: Draft[], topics: Set<string>): Promise<Ran> {
+  const before = drafts.length;
+  let savepoint: Promise<unknown> | undefined;
+  const tx: Tx = {
+    // Most changes only record, and need no savepoint. Statements run in the order in which they are asked for.
+    get db() {
+      savepoint ??= sql`savepoint change`.execute(db);
+      return db;
+    },
+    record: (draft) => void drafts.push(draft),
+    announce: (topic) => void topics.add(topic),
+  };
+  try {
+    const value = await change(tx);
+    if (savepoint) await savepoint.then(() => sql`release savepoint change`.execute(db));
+    return { value };
+  } catch (thrown) {
+    drafts.length = before;
+    if (!(thrown instanceof PropylonError || thrown instanceof Refusal) && isStorageFault(thrown)) throw thrown;
+    if (savepoint) await savepoint.then(() => sql`rollback to savepoint change`.execute(db));
+    return { thrown };
+  }
+}
+
+/** A full or failing disk, in SQLite's words or in PostgreSQL's classes 53 and 58. It is no fault of the change. */
+function isStorageFault(error: unknown): boolean {
+  return (
+    error instanceof Error &&
+    "code" in error &&
+    /^(SQLITE_(FULL|IOERR|READONLY|CORRUPT)|5[38])/.test(String(error.code))
+  );
+}

@@ -1,0 +1,82 @@
+import { backOff, sleep } from "../contracts/clock.ts";
+import type { Service } from "../contracts/health.ts";
+import { readFact, writeFact } from "../store/facts.ts";
+import { repeat } from "../store/repeat.ts";
+import type { Entry } from "./entry.ts";
+import type { Ground } from "./ground.ts";
+
+const PAGE = 100;
+
+export interface Follower {
+  /** Names its place in the log, which is kept in the database. A new follower starts at the end. */
+  readonly name: string;
+  readonly events: readonly string[];
+  /** Called for each entry in order, at least once: it is called again, ever more slowly, until it resolves. */
+  deliver(entry: Entry, stopping: AbortSignal): Promise<void>;
+}
+
+/** Makes the log an outbox: whatever was committed is delivered, after a crash too, and by one process at a time. */
+export function follow(ground: Ground, follower: Follower): Service {
+  const { store, log, clock } = ground;
+  const fact = `follower:${follower.name}`;
+  let failures = 0;
+
+  async function entriesAfter(cursor: number): Promise<Entry[]> {
+    const rows = await store.read
+      .selectFrom("audit_entries")
+      .select("leaf")
+      .where("event", "in", follower.events)
+      .where("seq", ">", cursor)
+      .orderBy("seq")
+      .limit(PAGE)
+      .execute();
+    return rows.map((row) => JSON.parse(row.leaf));
+  }
+  const waiting = async () => entriesAfter((await readFact<number>(store.read, fact)) ?? -1);
+
+  const chore = repeat(ground, {
+    name: `deliver to ${follower.name}`,
+    everyMs: 1000,
+    async run(stopping) {
+      if (failures > 0) await sleep(clock, backOff(failures, 1000, 300_000) - 1000, stopping);
+      if (stopping.aborted || (await waiting()).length === 0) return;
+      const lock = await store.tryLock(fact);
+      if (!lock) return;
+      try {
+        for (const entry of await waiting()) {
+          if (stopping.aborted || lock.lost.aborted) return;
+          failures++;
+          await follower.deliver(entry, stopping);
+          await log.commit((tx) => writeFact(tx.db, fact, entry.seq));
+          failures = 0;
+        }
+        chore.wake();
+      } finally {
+        await lock.release();
+      }
+    },
+  });
+  let stopHearing = () => {};
+
+  return {
+    async start() {
+      await log.commit(async ({ db }) => {
+        if ((await readFact(db, fact)) !== undefined) return;
+        const last = await db
+          .selectFrom("audit_entries")
+          .select("seq")
+          .orderBy("seq", "desc")
+          .limit(1)
+          .executeTakeFirst();
+        await writeFact(db, fact, last?.seq ?? -1);
+      });
+      stopHearing = log.onEntry((entry) => follower.events.includes(entry.event) && chore.wake());
+      // Not awaited: a receiver that is down must not hold up the gateway's start.
+      void chore.start();
+    },
+    async stop() {
+      stopHearing();
+      await chore.stop();
+    },
+  };
+}

@@ -1,0 +1,48 @@
+import type { Grant } from "../contracts/grant.ts";
+import type { Refusal } from "../contracts/refusal.ts";
+import type { ResourceRequest } from "../contracts/resource-source.ts";
+import type { RpcError, Tool, ToolCall } from "../contracts/tool-source.ts";
+import type { JsonObject } from "../json/value.ts";
+
+/** How a call ended. It is on record and free of secrets. A door calls `onDelivered` once the answer has reached its client. */
+export type Answer = (
+  | { readonly kind: "result"; readonly result: JsonObject }
+  | { readonly kind: "error"; readonly error: RpcError }
+  /** A tool outside the grant, like one that does not exist, is `denied` with the reason `unknown_tool`. */
+  | { readonly kind: "refusal"; readonly refusal: Refusal }
+) & { readonly onDelivered?: (() => void) | undefined };
+
+/** A tool that an agent runs by itself, once we have let it. */
+export interface AgentTool extends Pick<Tool, "name" | "definition"> {
+  /** `prompt` is the agent's own request for permission: it needs no grant, and an approval unless a rule decides. */
+  readonly effect: "read" | "write" | "prompt";
+}
+
+export interface Explanation {
+  readonly verdict: "allow" | "deny" | "approve";
+  /** A fixed code: `rule`, `rule_error`, `default_read`, `default_write`, `unknown_tool`, `invalid_arguments`, `frozen`. */
+  readonly reason: string;
+  /** The index in `rules` of the one that decides. */
+  readonly rule?: number | undefined;
+  readonly explanation: string;
+}
+
+/** The one path of a tool call. No method rejects: every failure is an answer. */
+export interface Calls {
+  /** The MCP definitions of what the grant may call, by name. It is the very same array until that changes. */
+  list(grant: Grant): readonly JsonObject[];
+  /** In a job's lane, a call that needs approval is held until it has run, was refused, or the grant aborts. */
+  call(grant: Grant, call: ToolCall): Promise<Answer>;
+  /** Whether the grant's scope holds one of the agent's own tools. */
+  offers(grant: Grant, tool: AgentTool): boolean;
+  /** Takes an agent's own tool down the same path. Null: the agent may run it now. Aborting withdraws a held request. */
+  release(grant: Grant, tool: AgentTool, args: JsonObject): Promise<Refusal | null>;
+  /** Records a call that a door refuses before it can take the path, such as one whose arguments do not parse. */
+  refuse(grant: Grant, name: string, refusal: Refusal): Promise<Answer>;
+  /** Resources, prompts and completions, within the caller's `resources_from`. */
+  ask(request: ResourceRequest): Promise<Answer>;
+  /** A dry run of the steps before dispatch. It changes and records nothing. */
+  explain(grant: Grant, call: ToolCall): Promise<Explanation>;
+  /** The listed names of one server's tools, whoever may call them; undefined when there is no such server. */
+  toolsOf(server: string): string[] | undefined;
+}

@@ -1,0 +1,70 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+
+/** All that a child learns of our environment: enough to find programs, certificates and a proxy, and no secret. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;
+
+// Waits for the end of its input, which comes when we close it or die, and then ends the child's whole process group.
+const REAPER = 'trap "" INT TERM HUP; read -r _; kill -s KILL -- "-$1" 2>/dev/null';
+
+export interface ChildOptions {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  readonly cwd?: string | undefined;
+}
+
+export interface Child {
+  /** Its stdout and stderr must both be read, or it will block. */
+  readonly process: ChildProcessWithoutNullStreams;
+  /** Resolves with a few words on how it ended, a failure to start included. */
+  readonly ended: Promise<string>;
+  /** Asks it to stop, and after `graceMs` kills it and everything it started. */
+  stop(graceMs: number): Promise<void>;
+}
+
+/** Starts a program in a process group of its own that ends with it, and with us, even when we are killed. */
+export function startChild({ command, args, env, cwd }: ChildOptions): Child {
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  const child = spawn(command, args, { env: { ...inherited, ...env }, cwd, detached: true });
+  child.stdin.on("error", () => {}); // A broken pipe shows as the child's end.
+  const { pid } = child;
+  const reaper =
+    pid === undefined
+      ? undefined
+      : spawn("/bin/sh", ["-c", REAPER, "propylon-reaper", String(pid)], {
+          stdio: ["pipe", "ignore", "ignore"],
+          detached: true,
+          env: {},
+        });
+  reaper?.on("error", () => {}).stdin.on("error", () => {});
+
+  const signalGroup = (signal: NodeJS.Signals) => {
+    try {
+      if (pid !== undefined) process.kill(-pid, signal);
+    } catch {
+      // The group is already gone.
+    }
+  };
+  let running = true;
+  const ended = new Promise<string>((resolve) => {
+    child.on("error", (error) => resolve(`could not be started: ${error.message}`));
+    child.once("exit", (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with status ${code}`));
+  }).finally(() => {
+    running = false;
+    signalGroup("SIGKILL");
+    reaper?.stdin.end();
+  });
+
+  return {
+    process: child,
+    ended,
+    async stop(graceMs) {
+      if (!running) return;
+      signalGroup("SIGTERM");
+      const timer = setTimeout(signalGroup, graceMs, "SIGKILL");
+      await ended;
+      clearTimeout(timer);
+    },
+  };
+}

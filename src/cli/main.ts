@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { VERSION } from "../config/version.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
+import { VERBS } from "./verbs.ts";
+
+const program = new Command("propylon")
+  .description(
+    "A gateway around the Hermes Agent: limits that hold, writes that happen once, a record anyone can verify.",
+  )
+  .version(VERSION, "-V, --version")
+  .option("--config <file>", "the settings file (default: PROPYLON_CONFIG, ./propylon.yaml, ~/.config/propylon/)")
+  .option("--json", "print the result as JSON")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+try {
+  for (const { name, summary, hidden = false, load } of VERBS) {
+    const command = program.command(name, { hidden }).description(summary);
+    // Only a verb that may be wanted is loaded, so that none pays for the others' libraries.
+    if (process.argv.includes(name)) (await load())(command);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else if (error instanceof PropylonError) {
+    process.stderr.write(`${inert(error.message)}\n`);
+    process.exitCode = error.exitCode;
+  } else throw error;
+}

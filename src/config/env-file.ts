@@ -1,0 +1,27 @@
+import { PropylonError } from "../contracts/errors.ts";
+
+const ASSIGNMENT =
+  /[^\S\n]*(?:export[^\S\n]+)?([A-Za-z_]\w*)[^\S\n]*=(?:[^\S\n]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)')[^\S\n]*(?:#[^\n]*)?|(?![^\S\n]*["'])([^\n]*))(?:\n|$)/sy;
+const NOTHING = /[^\S\n]*(?:#[^\n]*)?(?:\n|$)/y;
+const ESCAPES: Record<string, string> = { n: "\n", '"': '"', "\\": "\\", $: "$" };
+
+/** Reads `NAME=value` lines. Libraries skip a line that they cannot read, which would lose a setting silently; this refuses it. */
+export function parseEnvFile(text: string, file: string): Map<string, string> {
+  const values = new Map<string, string>();
+  for (let at = 0; at < text.length; ) {
+    NOTHING.lastIndex = ASSIGNMENT.lastIndex = at;
+    const match = NOTHING.exec(text) ?? ASSIGNMENT.exec(text);
+    if (!match) {
+      const line = text.slice(0, at).split("\n").length;
+      throw new PropylonError(
+        "settings",
+        `${file}:${line}: expected NAME=value. Look for a missing = or an unclosed quote.`,
+      );
+    }
+    const [whole, name, doubleQuoted, singleQuoted, bare = ""] = match;
+    const unescaped = doubleQuoted?.replace(/\\(.)/g, (pair, letter) => ESCAPES[letter] ?? pair);
+    if (name) values.set(name, unescaped ?? singleQuoted ?? bare.replace(/\s#.*/, "").trim());
+    at += whole.length;
+  }
+  return values;
+}

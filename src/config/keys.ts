@@ -1,0 +1,41 @@
+import { hkdfSync, randomBytes } from "node:crypto";
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { PropylonError } from "../contracts/errors.ts";
+import type { Settings } from "./settings.ts";
+
+export const SECRET_KEY_FILE = "secret.key";
+
+export interface Keys {
+  /** 32 bytes that depend on the secret key and the purpose alone. A released purpose is never renamed. */
+  derive(purpose: string): Buffer;
+}
+
+export function openKeys(settings: Pick<Settings, "secret_key" | "data_dir">): Keys {
+  const secret = settings.secret_key ?? keptSecret(settings.data_dir);
+  return { derive: (purpose) => Buffer.from(hkdfSync("sha256", secret, "propylon", purpose, 32)) };
+}
+
+function keptSecret(dataDir: string): string {
+  const file = join(dataDir, SECRET_KEY_FILE);
+  if (!existsSync(file)) {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    // Linked into place, so that neither a crash nor a second process can leave half a key, or two.
+    const draft = `${file}.${process.pid}`;
+    writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
+    try {
+      linkSync(draft, file);
+    } catch (error) {
+      if (!existsSync(file)) throw error;
+    } finally {
+      rmSync(draft);
+    }
+  }
+  const secret = readFileSync(file, "utf8").trim();
+  if (secret.length < 32)
+    throw new PropylonError(
+      "settings",
+      `${file} is damaged. Put it back from a backup: the log's signing key derives from it.`,
+    );
+  return secret;
+}

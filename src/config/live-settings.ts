@@ -1,0 +1,45 @@
+import { createRedactor } from "./secrets.ts";
+import type { Settings } from "./settings.ts";
+
+/** Today's settings. Read `current` at each use and do not keep it, or a reload will not reach you. */
+export class LiveSettings {
+  #current: Settings;
+  #secrets: readonly string[];
+  #redact: (text: string) => string;
+  readonly #listeners = new Set<(settings: Settings) => void>();
+
+  constructor(settings: Settings) {
+    this.#current = settings;
+    this.#secrets = settings.source.secrets;
+    this.#redact = createRedactor(this.#secrets);
+  }
+
+  get current(): Settings {
+    return this.#current;
+  }
+
+  /** Blanks every configured secret out of text, or JSON text. It returns the very same string when there is none. */
+  readonly redact = (text: string): string => this.#redact(text);
+
+  onChange(listener: (settings: Settings) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Returns a getter for something computed from the settings, such as an index, made anew after each reload. */
+  derive<T>(compute: (settings: Settings) => T): () => T {
+    let made: { from: Settings; value: T } | undefined;
+    return () => {
+      if (made?.from !== this.#current) made = { from: this.#current, value: compute(this.#current) };
+      return made.value;
+    };
+  }
+
+  replace(settings: Settings): void {
+    // A call that began under the old settings can still come back with an old secret.
+    this.#secrets = [...new Set([...this.#secrets, ...settings.source.secrets])];
+    this.#redact = createRedactor(this.#secrets);
+    this.#current = settings;
+    for (const listener of this.#listeners) listener(settings);
+  }
+}

@@ -1,0 +1,85 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import type { z } from "zod";
+import { PropylonError } from "../contracts/errors.ts";
+import { crossCheck } from "./cross-check.ts";
+import { parseEnvFile } from "./env-file.ts";
+import { readText } from "./read-text.ts";
+import { readYaml } from "./read-yaml.ts";
+import { settingsSchema } from "./schema/index.ts";
+import { findSecrets } from "./secrets.ts";
+import type { Problem, Settings } from "./settings.ts";
+
+type Env = Readonly<Record<string, string | undefined>>;
+
+/** The file named by `--config` or `PROPYLON_CONFIG`, or else the first that exists here or in the user's config folder. */
+export function findSettings(flag: string | undefined, env: Env = process.env): string | undefined {
+  const chosen = flag ?? (env.PROPYLON_CONFIG || undefined);
+  if (chosen !== undefined) return resolve(chosen);
+  return [resolve("propylon.yaml"), join(homedir(), ".config", "propylon", "propylon.yaml")].find(existsSync);
+}
+
+/** The environment that `${NAME}` reads: the process's own, over the `.env` in `folder`. */
+export function environmentIn(folder: string, env: Env = process.env): Env {
+  const file = join(folder, ".env");
+  return existsSync(file) ? { ...Object.fromEntries(parseEnvFile(readText(file), file)), ...env } : env;
+}
+
+export function loadSettings(file: string | undefined, env: Env = process.env): Settings {
+  if (file === undefined) {
+    throw new PropylonError(
+      "settings",
+      "There is no propylon.yaml here or in ~/.config/propylon. Run `propylon init`, or pass --config.",
+    );
+  }
+  return parseSettings(readText(file), file, environmentIn(dirname(file), env));
+}
+
+/** Throws one error that lists every problem, each with its line. */
+export function parseSettings(text: string, file: string, env: Env): Settings {
+  const { data, interpolated, errorFor } = readYaml(text, file, env);
+  const parsed = settingsSchema.safeParse(data, { error: inPlainWords });
+  if (!parsed.success) throw errorFor(parsed.error.issues.flatMap(problemsOf));
+  const problems = crossCheck(parsed.data);
+  if (problems.length > 0) throw errorFor(problems);
+
+  const folder = dirname(resolve(file));
+  return {
+    ...parsed.data,
+    data_dir: resolve(folder, parsed.data.data_dir.replace(/^~(?=\/|$)/, homedir())),
+    source: { file, folder, secrets: findSecrets(data, interpolated), errorFor },
+  };
+}
+
+const TYPE_WORDS: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a mapping of keys to values",
+  record: "a mapping of keys to values",
+};
+
+function inPlainWords(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "invalid_type":
+      return issue.input === undefined ? "is missing." : `must be ${TYPE_WORDS[issue.expected] ?? issue.expected}.`;
+    case "invalid_value":
+      return `must be one of: ${issue.values.join(", ")}.`;
+    case "too_small":
+      return `must be ${issue.inclusive ? "at least" : "more than"} ${issue.minimum}.`;
+    case "too_big":
+      return `must be at most ${issue.maximum}.`;
+    default:
+      return undefined;
+  }
+}
+
+function problemsOf(issue: z.core.$ZodIssue): Problem[] {
+  if (issue.code === "invalid_key") return issue.issues.map(({ message }) => ({ path: issue.path, message }));
+  if (issue.code !== "unrecognized_keys") return [issue];
+  const messages = issue.message.split("\n");
+  return issue.keys.map((key, index) => ({ path: [...issue.path, key], message: messages[index] ?? issue.message }));
+}

@@ -1,0 +1,121 @@
+import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from "yaml";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import type { Path, Problem } from "./settings.ts";
+
+const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
+// In `{ token: ${X} }` YAML would end the mapping at the reference's brace, so braces are swapped out while it reads.
+const MASKED = /\$(\$?)\ue000(\w+)\ue001/g;
+
+export interface Yaml {
+  readonly data: unknown;
+  /** The values that `${NAME}` brought in, by name. */
+  readonly interpolated: ReadonlyMap<string, string>;
+  errorFor(problems: readonly Problem[]): Error;
+}
+
+/** Reads the settings' YAML and fills in `${NAME}` afterwards, so that no value can change the file's structure. */
+export function readYaml(text: string, file: string, env: Readonly<Record<string, string | undefined>>): Yaml {
+  const lines = new LineCounter();
+  const masked = text.replace(REFERENCE, "$$$1\ue000$2\ue001");
+  const document = parseDocument(masked, { lineCounter: lines, prettyErrors: false, merge: true });
+  const at = (offset: number) => `${file}:${lines.linePos(offset).line}`;
+  const fail = (messages: string[]) => new PropylonError("settings", messages.join("\n"));
+
+  const [fault] = document.errors;
+  if (fault)
+    throw fail([`${at(fault.pos[0])}: this is not valid YAML: ${fault.message}.${hintFor(masked, fault.pos[0])}`]);
+
+  const interpolated = new Map<string, string>();
+  const unset: string[] = [];
+  visit(document, {
+    Pair(_key, pair, ancestors) {
+      // A key with nothing under it, such as `servers:` above commented-out entries, is as good as absent.
+      const blank = pair.value === null || (isScalar(pair.value) && pair.value.value === null);
+      if (!blank || isHermesConfig(ancestors)) return undefined;
+      const keys = keysOf([...ancestors, pair]);
+      return keys.length > 1 && MUST_BE_SPELT_OUT.has(String(keys.at(-1))) ? undefined : visit.REMOVE;
+    },
+    Scalar(_key, node, ancestors) {
+      // Keeps 007 and 1e5 as they were typed. A field that wants a number reads it from the text.
+      if (typeof node.value === "number" && String(node.value) !== node.source && !isHermesConfig(ancestors))
+        node.value = node.source;
+      if (typeof node.value !== "string") return;
+      node.value = node.value.replace(MASKED, (_all, escaped: string, name: string) => {
+        if (escaped) return `\${${name}}`;
+        const value = Object.hasOwn(env, name) ? env[name] : undefined;
+        if (value === undefined) {
+          unset.push(
+            `${at(node.range?.[0] ?? 0)}: \${${name}} is not set. Set it in the environment, or in the .env beside this file.`,
+          );
+        } else interpolated.set(name, value);
+        return value ?? "";
+      });
+    },
+  });
+  if (unset.length > 0) throw fail(unset);
+
+  let data: unknown;
+  try {
+    data = document.toJS({ maxAliasCount: 10_000 }) ?? {};
+  } catch (error) {
+    throw fail([`${file}: this is not valid YAML: ${messageOf(error)}. A wildcard that starts with * needs quotes.`]);
+  }
+  const offsets = offsetsOf(document.contents);
+  return {
+    data,
+    interpolated,
+    errorFor: (problems) =>
+      fail(problems.map(({ path, message }) => `${at(nearest(offsets, path))}: ${spell(path)} ${message}`)),
+  };
+}
+
+/** Left blank, these would fall back to a default that grants more than their author may have meant. */
+const MUST_BE_SPELT_OUT = new Set([
+  "tools",
+  "job_tools",
+  "callers",
+  "when",
+  "approvers",
+  "once_per",
+  "read_only",
+  "day_usd",
+  "actor_day_usd",
+]);
+
+function keysOf(nodes: readonly unknown[]): unknown[] {
+  return nodes.flatMap((node) => (isPair(node) && isScalar(node.key) ? [node.key.value] : []));
+}
+
+function isHermesConfig(ancestors: readonly unknown[]): boolean {
+  const keys = keysOf(ancestors);
+  return keys[0] === "agents" && keys[2] === "config";
+}
+
+function hintFor(text: string, offset: number): string {
+  const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1)[0] ?? "";
+  if (/^ *\t/.test(line)) return " Indent with spaces, not tabs.";
+  return /[[,:]\s*\*/.test(line) ? ' A wildcard that starts with * needs quotes: "*".' : "";
+}
+
+/** Where each path starts in the text. It is kept in place of the document, which is many times larger. */
+function offsetsOf(node: unknown, path = "", offsets = new Map<string, number>()): Map<string, number> {
+  if (!isCollection(node)) return offsets;
+  const children = isMap(node)
+    ? node.items.map(({ key, value }) => ({ name: isScalar(key) ? key.value : "", start: key, value }))
+    : node.items.map((value, index) => ({ name: index, start: value, value }));
+  for (const { name, start, value } of children) {
+    if (isNode(start) && start.range) offsets.set(`${path}\n${name}`, start.range[0]);
+    offsetsOf(value, `${path}\n${name}`, offsets);
+  }
+  return offsets;
+}
+
+function nearest(offsets: ReadonlyMap<string, number>, path: Path): number {
+  if (path.length === 0) return 0;
+  return offsets.get(`\n${path.map(String).join("\n")}`) ?? nearest(offsets, path.slice(0, -1));
+}
+
+function spell(path: Path): string {
+  const spelt = path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`)).join("");
+  return spelt.slice(1) || "The file";
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { agent, agentName } from "./agents.ts";
+import { audit } from "./audit.ts";
+import { address, baseUrl, block, count, httpUrl, named, names, seconds, text, token } from "./fields.ts";
+import { kanban } from "./kanban.ts";
+import { matrix } from "./matrix.ts";
+import { model } from "./models.ts";
+import { caller, operator } from "./people.ts";
+import { rule } from "./rules.ts";
+import { server } from "./servers.ts";
+import { access, oauth, oidc } from "./sign-in.ts";
+
+const MIB = 1024 * 1024;
+
+const limits = block({
+  request_bytes: count.default(4 * MIB).describe("A request body on /mcp and /api."),
+  model_request_bytes: count.default(32 * MIB).describe("The request body of a model call."),
+  result_bytes: count.default(16 * MIB).describe("A tool's result."),
+  json_depth: count.pipe(z.int().max(1000)).default(128).describe("Levels of JSON nesting."),
+  open_jobs: count.default(100).describe("Open jobs per caller."),
+  open_approvals: count.default(100).describe("Open approvals per caller."),
+  tool_seconds: seconds.default(300).describe("One tool call."),
+  model_silence_seconds: seconds.default(120).describe("A model backend's silence before failover."),
+});
+
+const approvals = block({
+  decide_seconds: seconds.default(43_200).describe("How long a request waits for a decision."),
+  use_seconds: seconds.default(900).describe("How long an approval stays good, from the decision."),
+});
+
+const notify = block({
+  webhook: block({ url: httpUrl, secret: text })
+    .optional()
+    .describe("Gets signed notices, with a link and no arguments."),
+  matrix: matrix.optional().describe("Propylon's own Matrix device."),
+  long_job_seconds: seconds.default(60).describe("A job that took this long is announced when it ends."),
+});
+
+const telemetry = block({
+  otlp_url: baseUrl.optional().describe("An OTLP/HTTP collector for traces. Unset, none are exported."),
+  otlp_headers: z.record(z.string(), text).default({}).describe("Sent to the collector."),
+});
+
+export const settingsSchema = block({
+  version: z.literal([1, "1"], "must be 1. Start the file with `version: 1`.").describe("The version of this format."),
+  listen: address.prefault("127.0.0.1:8765").describe("Serves /mcp, OAuth, /api, the console and /healthz."),
+  agent_listen: address
+    .prefault("127.0.0.1:8766")
+    .describe("Serves lanes, /v1, /readyz and /metrics. Never put it behind a tunnel."),
+  agent_url: baseUrl.optional().describe("`agent_listen` as an attached Hermes reaches it, where that differs."),
+  public_url: baseUrl.optional().describe("The address that remote clients use."),
+  allowed_hosts: names.default([]).describe("Host headers to accept, beside loopback and `public_url`."),
+  allowed_origins: names.default([]).describe("Origin headers to accept, beside our own."),
+  site: text.optional().describe("This gateway's name in the `health` tool."),
+  log_level: z.enum(["debug", "info", "warn", "error"]).default("info").describe("How much goes to stderr."),
+  data_dir: text.default("./data").describe("SQLite and a managed Hermes's home. Relative to this file."),
+  database: text
+    .refine((url) => /^postgres(ql)?:\/\//.test(url), "must start with postgres://. Remove it to use SQLite.")
+    .optional()
+    .describe("A postgres:// URL, in place of SQLite."),
+  secret_key: token
+    .optional()
+    .describe("Our keys derive from it. Unset, one is made in `data_dir`. Replicas share it."),
+  models: named(model),
+  agents: named(agent, agentName),
+  servers: named(server),
+  callers: named(caller),
+  operators: named(operator),
+  rules: z
+    .array(rule)
+    .default([])
+    .describe("The first match wins. With none, a read is allowed and a write needs approval."),
+  approvals: approvals.prefault({}),
+  kanban: kanban.optional(),
+  oauth: oauth.optional().describe("`oauth: {}` switches the OAuth server on."),
+  access: access.optional(),
+  oidc: oidc.optional(),
+  notify: notify.prefault({}),
+  audit: audit.prefault({}),
+  limits: limits.prefault({}),
+  telemetry: telemetry.prefault({}),
+});

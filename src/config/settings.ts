@@ -1,0 +1,25 @@
+import type { z } from "zod";
+import type { settingsSchema } from "./schema/index.ts";
+
+export type Path = readonly PropertyKey[];
+
+/** Something wrong at one place in the settings. `message` continues the sentence that the path begins. */
+export interface Problem {
+  readonly path: Path;
+  readonly message: string;
+}
+
+export type Parsed = z.output<typeof settingsSchema>;
+
+/** `propylon.yaml` with its defaults filled in, and `data_dir` made absolute. */
+export interface Settings extends Parsed {
+  readonly source: {
+    readonly file: string;
+    /** Relative paths in the settings start here. */
+    readonly folder: string;
+    /** Every configured secret, for `redact`. */
+    readonly secrets: readonly string[];
+    /** Makes the error for problems that a higher floor finds, with their lines. */
+    errorFor(problems: readonly Problem[]): Error;
+  };
+}

@@ -1,0 +1,43 @@
+const KINDS = {
+  failed: { status: 500, exit: 1 },
+  invalid: { status: 400, exit: 2 },
+  settings: { status: 500, exit: 2 },
+  unauthorized: { status: 401, exit: 1 },
+  forbidden: { status: 403, exit: 1 },
+  not_found: { status: 404, exit: 1 },
+  conflict: { status: 409, exit: 1 },
+  too_large: { status: 413, exit: 1 },
+  misdirected: { status: 421, exit: 1 },
+  limit_reached: { status: 429, exit: 1 },
+  keys_unreachable: { status: 503, exit: 3 },
+  unavailable: { status: 503, exit: 4 },
+} as const;
+
+export type ErrorCode = keyof typeof KINDS;
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === "string" && Object.hasOwn(KINDS, code);
+}
+
+/** An error whose message is fit for the person who asked. Private detail goes in `cause`, which only logs show. */
+export class PropylonError extends Error {
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+
+  get httpStatus() {
+    return KINDS[this.code].status;
+  }
+
+  get exitCode(): number {
+    return KINDS[this.code].exit;
+  }
+}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.message || ("code" in error ? String(error.code) : error.name);
+}

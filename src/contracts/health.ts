@@ -1,0 +1,16 @@
+export interface Health {
+  readonly kind: "server" | "backend" | "agent";
+  readonly name: string;
+  readonly state: "starting" | "up" | "down";
+  /** Why it is down, free of secrets. */
+  readonly detail?: string | undefined;
+  /** When it entered this state. */
+  readonly since: number;
+}
+
+/** A part with work of its own in the background. */
+export interface Service {
+  /** Resolves once it has had its first try, whether or not that worked. */
+  start(): Promise<void>;
+  stop(): Promise<void>;
+}

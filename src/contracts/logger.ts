@@ -1,0 +1,9 @@
+type Line = (fields: object, message: string) => void;
+
+/** The process's own log, on stderr. It holds no prompts, arguments or secrets. An error goes in the field `err`. */
+export interface Logger {
+  debug: Line;
+  info: Line;
+  warn: Line;
+  error: Line;
+}

@@ -1,0 +1,24 @@
+/** Whether `name` fits `pattern`, in which `*` stands for any run of characters. Linear in the name for each `*`. */
+function fits(pattern: string, name: string): boolean {
+  if (!pattern.includes("*")) return pattern === name;
+  const [head = "", ...middle] = pattern.split("*");
+  const tail = middle.pop() ?? "";
+  if (!name.startsWith(head)) return false;
+  let at = head.length;
+  for (const part of middle) {
+    at = name.indexOf(part, at);
+    if (at === -1) return false;
+    at += part.length;
+  }
+  return name.length - tail.length >= at && name.endsWith(tail);
+}
+
+/** Whether a list of names from the settings admits `name`. An empty list admits none. */
+export function admits(patterns: readonly string[], name: string): boolean {
+  return patterns.some((pattern) => fits(pattern, name));
+}
+
+/** A dotted spelling of a tool's name is the same tool. */
+export function undotted(name: string): string {
+  return name.replaceAll(".", "_");
+}

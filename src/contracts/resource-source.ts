@@ -1,0 +1,27 @@
+import type { JsonObject } from "../json/value.ts";
+import type { Grant } from "./grant.ts";
+import type { Outcome } from "./tool-source.ts";
+
+export const RESOURCE_METHODS = [
+  "resources/list",
+  "resources/templates/list",
+  "resources/read",
+  "prompts/list",
+  "prompts/get",
+  "completion/complete",
+] as const;
+
+export type ResourceMethod = (typeof RESOURCE_METHODS)[number];
+
+export interface ResourceRequest {
+  readonly grant: Grant;
+  readonly method: ResourceMethod;
+  readonly params: JsonObject;
+  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
+}
+
+/** The resources and prompts of the fleet. */
+export interface ResourceSource {
+  /** Answers from the servers that `visible` admits: lists are merged, and anything else goes to the server that has it. */
+  ask(request: ResourceRequest, visible: (server: string) => boolean): Promise<Outcome>;
+}

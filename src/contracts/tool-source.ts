@@ -1,0 +1,68 @@
+import { type Json, type JsonObject, stringifyJson } from "../json/value.ts";
+import type { Grant } from "./grant.ts";
+import type { Nanos } from "./money.ts";
+
+/** Anything that serves tools: the fleet, an agent's delegating tools, kanban, memory. */
+export interface ToolSource {
+  /** Today's tools. It returns the very same array until they change, which is how the catalog knows to rebuild. */
+  tools(): readonly Tool[];
+}
+
+export interface Tool {
+  /** The listed name, matching `^[A-Za-z0-9_-]{1,50}$`. A call may spell any of its underscores as dots. */
+  readonly name: string;
+  /** The pinned MCP definition (`description`, `inputSchema`, `annotations`, …) without its `name`. */
+  readonly definition: JsonObject;
+  /** The server or built-in family that serves it, as the settings and `toolsets` name it. */
+  readonly server: string;
+  /** Where a call goes, free of secrets. With the definition, it is part of what an approval covers. */
+  readonly address: string;
+  /** `allowed_write` is a write that needs no approval unless a rule says so. */
+  readonly effect: "read" | "write" | "allowed_write";
+  /**
+   * Who may be granted it. Unset: whoever's list matches. `direct`: never a lane. `exact`: only a list that spells
+   * its name out. `everyone`: all callers, whatever their lists say.
+   */
+  readonly reach?: "direct" | "exact" | "everyone";
+  /** Whether its server acts once per idempotency key, which makes a resend safe. */
+  readonly honoursKey?: boolean;
+  readonly price?: Nanos;
+  /** Makes one attempt. It may throw a `Refusal`, which must mean that nothing was changed. */
+  run(request: ToolRequest): Promise<Outcome>;
+}
+
+export interface ToolCall {
+  readonly name: string;
+  readonly args: JsonObject;
+  /** The caller's `_meta`, less its progress token. */
+  readonly meta?: JsonObject | undefined;
+  /** The `inputResponses` and `requestState` of a later round of a multi-round-trip call. */
+  readonly continuation?: JsonObject | undefined;
+  /** Takes the parameters of each progress notification, less the token. */
+  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
+}
+
+export interface ToolRequest extends ToolCall {
+  /** For a write, the grant's signal never aborts: what has been sent is seen through. */
+  readonly grant: Grant;
+  /** Set on every write. Without it the call is a read, and may be repeated. */
+  readonly idempotencyKey?: string | undefined;
+}
+
+export type RpcError = { readonly code: number; readonly message: string; readonly data?: Json | undefined };
+
+export type Outcome =
+  /** An MCP result, `isError` ones included. `onDelivered` runs once it has reached a client that was still there. */
+  | { readonly kind: "answered"; readonly result: JsonObject; readonly onDelivered?: (() => void) | undefined }
+  /** The server answered with a JSON-RPC error. */
+  | { readonly kind: "rejected"; readonly error: RpcError }
+  /** Provably never reached the tool. `reason` is a fixed code; `detail` is a sentence for the caller. */
+  | { readonly kind: "not_sent"; readonly reason: string; readonly detail: string }
+  /** May have reached it, and no usable answer came back. `result_too_large` and `result_too_deep` name a limit. */
+  | { readonly kind: "lost"; readonly reason: string; readonly detail: string };
+
+/** The answer of one of our own tools: one object, as JSON text and as structured content. */
+export function answerWith(value: JsonObject, onDelivered?: () => void): Outcome {
+  const result = { content: [{ type: "text", text: stringifyJson(value) }], structuredContent: value };
+  return { kind: "answered", result, onDelivered };
+}

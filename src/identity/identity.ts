@@ -1,0 +1,13 @@
+import type { IncomingMessage } from "node:http";
+import type { Operator, Owner } from "../contracts/grant.ts";
+
+export type Knock = Pick<IncomingMessage, "headers" | "method" | "socket">;
+
+/** Who is asking. Each method throws a `PropylonError`: `unauthorized`, `forbidden`, `limit_reached` or `keys_unreachable`. */
+export interface Identity {
+  /** The caller behind a request, with the actor that its header names. */
+  owner(request: Knock): Promise<Owner>;
+  operator(request: Knock): Promise<Operator>;
+  /** The `WWW-Authenticate` header for a 401 on `/mcp`. */
+  challenge(): string;
+}

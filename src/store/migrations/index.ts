@@ -1,0 +1,11 @@
+import { up as audit } from "./0001-audit.ts";
+import { up as writes } from "./0002-writes.ts";
+import { up as budget } from "./0003-budget.ts";
+import { up as jobs } from "./0004-jobs.ts";
+import { up as pins } from "./0005-pins.ts";
+import { up as identity } from "./0006-identity.ts";
+import { up as memory } from "./0007-memory.ts";
+import { up as matrix } from "./0008-matrix.ts";
+
+/** In order of their numbers. A released migration is never edited: a change is a new one at the end. */
+export const MIGRATIONS = [audit, writes, budget, jobs, pins, identity, memory, matrix];

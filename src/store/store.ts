@@ -1,0 +1,32 @@
+import type { Kysely } from "kysely";
+import type { Tables } from "./tables/index.ts";
+
+export type Db = Kysely<Tables>;
+
+/** A lock that its holder loses by dying. */
+export interface Lock {
+  /** Aborts when the lock is lost or released. Whatever it guards must stop then. */
+  readonly lost: AbortSignal;
+  release(): Promise<void>;
+}
+
+/** What differs between SQLite and PostgreSQL. Everything above runs the same SQL on both. */
+export interface Store {
+  readonly dialect: "sqlite" | "postgres";
+  /** Sees committed data only. Changes go through `AuditLog.commit`. */
+  readonly read: Db;
+  /** Names this process on the work that it has in progress. */
+  readonly processId: string;
+  /**
+   * Runs `work` as the only writer, across all processes, and resolves once it is durable and `topics` are announced.
+   * If it rejects, nothing was committed. After a lost connection `work` may be run again.
+   */
+  transaction<T>(work: (db: Db, topics: Set<string>) => Promise<T>): Promise<T>;
+  /** Hears the topics that any process announces. One can be missed, so a waiter also looks again now and then. */
+  subscribe(topic: string, listener: () => void): () => void;
+  /** Null while another holder has it. */
+  tryLock(name: string): Promise<Lock | null>;
+  /** Whether that process has ended, so that its work may be recovered. When in doubt it has not. */
+  isGone(processId: string): Promise<boolean>;
+  close(): Promise<void>;
+}

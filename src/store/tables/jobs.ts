@@ -1,0 +1,1 @@
+export type JobsTables = Record<never, never>;

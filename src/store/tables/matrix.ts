@@ -1,0 +1,1 @@
+export type MatrixTables = Record<never, never>;

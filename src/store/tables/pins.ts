@@ -1,0 +1,1 @@
+export type PinsTables = Record<never, never>;

@@ -1,0 +1,1 @@
+export type WritesTables = Record<never, never>;

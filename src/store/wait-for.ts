@@ -1,0 +1,40 @@
+import type { Clock } from "../contracts/clock.ts";
+import { deferred } from "../contracts/deferred.ts";
+import type { Store } from "./store.ts";
+
+const LOOK_AGAIN_MS = 1000;
+
+export interface Wait {
+  readonly topic: string;
+  readonly signal: AbortSignal;
+  /** The time at which to give up; unset, only the signal ends the wait. */
+  readonly until?: number | undefined;
+}
+
+/**
+ * Asks `look` now, whenever the topic is announced, and once a second in case an announcement was missed.
+ * Resolves with its first answer, or with undefined when the wait ends without one.
+ */
+export async function waitFor<T>(
+  { store, clock }: { store: Store; clock: Clock },
+  { topic, signal, until = Number.POSITIVE_INFINITY }: Wait,
+  look: () => Promise<T | undefined>,
+): Promise<T | undefined> {
+  let woken = deferred<void>();
+  const wake = () => woken.resolve();
+  const unsubscribe = store.subscribe(topic, wake);
+  signal.addEventListener("abort", wake);
+  try {
+    for (;;) {
+      const found = await look();
+      if (found !== undefined || signal.aborted || clock.now() >= until) return found;
+      const callOff = clock.after(Math.min(LOOK_AGAIN_MS, until - clock.now()), wake);
+      await woken.promise;
+      callOff();
+      woken = deferred();
+    }
+  } finally {
+    unsubscribe();
+    signal.removeEventListener("abort", wake);
+  }
+}

@@ -1,0 +1,28 @@
+import { expect, test } from "vitest";
+import { readFact, writeFact } from "../../src/store/facts.ts";
+import { testGround } from "../support/ground.ts";
+
+test("a change that throws takes nothing of its own along, and nothing of its neighbours' away", async () => {
+  const { log, store, entries } = await testGround();
+  const change = (name, fails) =>
+    log.commit(async (tx) => {
+      await writeFact(tx.db, name, true);
+      tx.record({ event: "test.changed", tool: name });
+      if (fails) throw new Error("no");
+    });
+
+  const outcomes = await Promise.allSettled([change("a", false), change("b", true), change("c", false)]);
+
+  expect(outcomes.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+  expect(await Promise.all(["a", "b", "c"].map((name) => readFact(store.read, name)))).toEqual([true, undefined, true]);
+  expect(await entries()).toMatchObject([
+    { seq: 0, tool: "a" },
+    { seq: 1, tool: "c" },
+  ]);
+});
+
+test("text that no database or canonical form takes cannot fail a commit", async () => {
+  const { log, entries } = await testGround();
+  await log.record({ event: "tool.refused", tool: "a\0b\ud800", content: { text: "\0\ud800" } });
+  expect(await entries()).toMatchObject([{ tool: "a\ufffdb\ufffd" }]);
+});

@@ -1,0 +1,64 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { digestJson } from "../../src/json/digest.ts";
+import { parseJson } from "../../src/json/parse.ts";
+import { stringifyJson, withDoubles } from "../../src/json/value.ts";
+
+const seeded = { seed: 20261225, numRuns: 500 };
+
+test("every digit of a number survives", () => {
+  const text =
+    '{"id":9007199254740993,"price":1.10,"far":1e400,"zero":-0,"list":[0.1000000000000000055,2],"text":"1.10"}';
+  expect(stringifyJson(parseJson(text))).toBe(text);
+});
+
+test.each(['{"a":1,"a":2}', '{"a":1,"\\u0061":2}', '[{"b":{"a":[],"c":{},"a":0}}]'])(
+  "a duplicate key is refused in %s",
+  (text) => {
+    expect(() => parseJson(text)).toThrow('The key "a" appears twice');
+  },
+);
+
+test("nesting is refused just past the limit, and the limit is named", () => {
+  const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
+  expect(() => parseJson(nested(128), 128)).not.toThrow();
+  expect(() => parseJson(nested(129), 128)).toThrow("limits.json_depth");
+});
+
+test("any JSON reads as the engine reads it", () => {
+  fc.assert(
+    fc.property(fc.json({ stringUnit: "binary" }), (text) => {
+      expect(withDoubles(parseJson(text))).toEqual(JSON.parse(text));
+    }),
+    seeded,
+  );
+});
+
+test("damaged JSON is refused whenever the engine refuses it, and only with our own error", () => {
+  const piece = fc.constantFrom(...'{}[]",:\\-.e01 '.split(""), "");
+  fc.assert(
+    fc.property(fc.json(), fc.nat(), piece, (valid, at, inserted) => {
+      const text = valid.slice(0, at % valid.length) + inserted + valid.slice((at % valid.length) + 1);
+      let expected;
+      try {
+        expected = JSON.parse(text);
+      } catch {
+        expect(() => parseJson(text)).toThrow(expect.objectContaining({ code: "invalid" }));
+        return;
+      }
+      try {
+        expect(withDoubles(parseJson(text))).toEqual(expected);
+      } catch (error) {
+        expect(error.reason).toBe("duplicate_key");
+      }
+    }),
+    seeded,
+  );
+});
+
+test("a digest ignores the order of keys, and nothing else", () => {
+  const digest = (text) => digestJson(parseJson(text));
+  expect(digest('{"a":1,"b":[2]}')).toBe(digest('{"b":[2],"a":1}'));
+  expect(digest('{"a":9007199254740993}')).not.toBe(digest('{"a":9007199254740992}'));
+  expect(digest('{"a":"\\ud800"}')).not.toBe(digest('{"a":"\\ud801"}'));
+});

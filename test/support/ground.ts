@@ -1,0 +1,50 @@
+// Floors 1 and 2 in the test's own process, for tests of one part at a time.
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { openGround } from "../../src/audit/open-ground.ts";
+import { LiveSettings } from "../../src/config/live-settings.ts";
+import { parseSettings } from "../../src/config/load-settings.ts";
+import { cleanUp, scratchFolder } from "./scratch.ts";
+
+export const quietLogger = { debug() {}, info() {}, warn() {}, error() {} };
+
+export const settingsFrom = (settings, folder = "/nowhere") =>
+  parseSettings(
+    stringify({ version: 1, ...settings }, { aliasDuplicateObjects: false }),
+    join(folder, "propylon.yaml"),
+    {},
+  );
+
+export async function testGround(settings = {}, { folder = scratchFolder(), clock = undefined } = {}) {
+  const ground = await openGround({
+    settings: new LiveSettings(settingsFrom(settings, folder)),
+    logger: quietLogger,
+    clock,
+  });
+  let closing;
+  const close = () => (closing ??= ground.close());
+  cleanUp(close);
+  const entries = async () =>
+    (await ground.store.read.selectFrom("audit_entries").select("leaf").orderBy("seq").execute()).map(({ leaf }) =>
+      JSON.parse(leaf),
+    );
+  return { ...ground, folder, close, entries };
+}
+
+/** A clock that moves only when told to. */
+export function manualClock(now = Date.UTC(2030, 0, 1)) {
+  const timers = new Set();
+  return {
+    now: () => now,
+    after(ms, action) {
+      const timer = { at: now + ms, action };
+      timers.add(timer);
+      return () => timers.delete(timer);
+    },
+    advance(ms) {
+      now += ms;
+      for (const timer of [...timers].sort((one, other) => one.at - other.at))
+        if (timer.at <= now && timers.delete(timer)) timer.action();
+    },
+  };
+}
