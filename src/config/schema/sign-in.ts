@@ -1,19 +1,64 @@
-import { baseUrl, block, httpUrl, named, text } from "./fields.ts";
+import { z } from "zod";
+import { block, count, flag, httpUrl, named, seconds, text } from "./fields.ts";
+
+// A browser would run or open these itself, with the code in hand.
+const UNSAFE_SCHEMES = ["javascript", "data", "vbscript", "file", "blob", "about"];
+
+const scheme = text
+  .transform((value) => value.toLowerCase().replace(/:(\/\/)?$/, ""))
+  .refine((value) => /^[a-z][a-z0-9+.-]*$/.test(value), "must be a URL scheme, such as cursor.")
+  .refine((value) => !UNSAFE_SCHEMES.includes(value), "is not a scheme that an app can be reached by. Remove it.");
+
+const staticClient = block({
+  secret: text.describe("It must send this with every token request."),
+  caller: text.describe("The caller that its tokens act as."),
+  redirect_uris: z
+    .array(text.refine(URL.canParse, "must be a URL."))
+    .optional()
+    .describe("Where its codes may go. Unset: any https address, loopback, or one of `redirect_schemes`."),
+});
 
 export const oauth = block({
-  clients: named(block({ secret: text, caller: text })).describe(
-    "Static clients by id, each with its secret and its caller.",
+  clients: named(staticClient, z.string().regex(/^[\x20-\x7e]{1,200}$/, "must be printable ASCII.")).describe(
+    "Static clients by id. They see no consent page.",
   ),
+  redirect_schemes: z
+    .array(scheme)
+    .default(["claude", "claudeai", "cursor"])
+    .describe("App schemes that a code may be sent to, beside https and loopback."),
+  registration: flag
+    .default(true)
+    .describe(
+      "Whether clients may register themselves, or name a metadata document. Each still needs an admin's consent.",
+    ),
+  max_registrations: count
+    .default(500)
+    .describe("Self-registered clients kept while they wait for consent. Past it, the oldest makes room."),
+  access_token_seconds: count.default(3600).describe("How long an access token lasts."),
+  refresh_token_seconds: count.default(30 * 86_400).describe("How long a client may stay away without new consent."),
+  refresh_grace_seconds: seconds
+    .default(30)
+    .describe("How long a used refresh token still works. A later use revokes its grant."),
 });
 
 export const access = block({
-  team_domain: text.describe("Such as team.cloudflareaccess.com."),
+  team_domain: text
+    .transform((value) => value.replace(/^https:\/\/|\/+$/gi, "").toLowerCase())
+    .refine((value) => /^[a-z0-9.-]+(:\d+)?$/.test(value), "must be a host name, such as team.cloudflareaccess.com.")
+    .describe("Such as team.cloudflareaccess.com."),
   aud: text.describe("The Access application's audience tag."),
   certs_url: httpUrl.optional().describe("Where the signing keys come from, in place of the team domain."),
 });
 
 export const oidc = block({
-  issuer: baseUrl.describe("The provider that operators sign in with, matched by email."),
-  client_id: text,
-  client_secret: text,
+  issuer: httpUrl.describe("The provider that operators sign in with, matched by email."),
+  client_id: text.describe("Register PUBLIC_URL/api/sign-in/oidc/callback as its redirect."),
+  client_secret: text.describe("The client's secret."),
+  trust_email: flag
+    .default(false)
+    .describe("Accept an email that comes with no `email_verified` claim. Only where users cannot choose their own."),
 });
+
+export type OauthSettings = z.output<typeof oauth>;
+export type AccessSettings = z.output<typeof access>;
+export type OidcSettings = z.output<typeof oidc>;

@@ -1,0 +1,57 @@
+import { createHash, createHmac, randomBytes } from "node:crypto";
+import type { Ground } from "../audit/ground.ts";
+import type { Settings } from "../config/settings.ts";
+import { publicUrl } from "../config/urls.ts";
+
+export type Side = "caller" | "operator";
+
+/** Whom a credential stands for. It has one side, so nothing that can ask can also approve. */
+export interface Credential {
+  readonly id: string;
+  readonly side: Side;
+  readonly holder: string;
+}
+
+/** A credential that was shown and not accepted. */
+export interface Rejection {
+  /** A fixed code for the log. */
+  readonly reason: string;
+  readonly message: string;
+  /** Set when it proves nothing about its sender. Only guesses are throttled. */
+  readonly guess?: boolean;
+}
+
+/** Secrets are stored and looked up by this alone, so neither the database nor the time of a look-up gives one away. */
+export const hashOf = (secret: string) => createHash("sha256").update(secret).digest("base64url");
+
+export const newSecret = () => randomBytes(32).toString("base64url");
+
+export const newCredentialId = () => randomBytes(8).toString("hex");
+
+/** The audience of every access token. */
+export const resourceOf = (settings: Settings) => `${publicUrl(settings)}/mcp`;
+
+/** The credentials that the settings themselves hold, indexed anew after each reload. */
+export function indexSettings({ settings, keys }: Pick<Ground, "settings" | "keys">) {
+  const key = keys.derive("credential ids");
+  // Keyed, because an id is shown to auditors and must not let them test guesses at the secret.
+  const printOf = (...parts: string[]) =>
+    createHmac("sha256", key).update(JSON.stringify(parts)).digest("hex").slice(0, 16);
+
+  return settings.derive(({ callers, operators, oauth }) => {
+    const byHash = new Map<string, Credential>();
+    for (const [side, holders] of [["caller", callers] as const, ["operator", operators] as const]) {
+      for (const [holder, { token }] of holders) {
+        if (token !== undefined) byHash.set(hashOf(token), { id: printOf(side, holder, token), side, holder });
+      }
+    }
+    const clients = [...(oauth?.clients ?? [])];
+    const clientPrints = new Map(clients.map(([id, { secret, caller }]) => [id, printOf(id, secret, caller)]));
+    return {
+      byHash,
+      byId: new Map([...byHash.values()].map((credential) => [credential.id, credential])),
+      clientPrints,
+      livePrints: new Set(clientPrints.values()),
+    };
+  });
+}

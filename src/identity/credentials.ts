@@ -1,0 +1,172 @@
+import type { Ground } from "../audit/ground.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import type { Operator } from "../contracts/grant.ts";
+import type { Tables } from "../store/tables/index.ts";
+import {
+  type Credential,
+  hashOf,
+  indexSettings,
+  newCredentialId,
+  newSecret,
+  type Rejection,
+  resourceOf,
+  type Side,
+} from "./credential.ts";
+import { issue, revoke } from "./issued.ts";
+import type { LastUse } from "./last-use.ts";
+
+/** Lets people and secret scanners tell what a leaked token is. */
+const PREFIX = "propylon_";
+const ACCESS_TOKEN = /^[\w-]{43}$/;
+
+type Row = Tables["credentials"];
+
+/** `orphaned`: the settings no longer hold its caller, operator or OAuth client. */
+export type CredentialState = "active" | "revoked" | "expired" | "orphaned";
+
+export interface ListedCredential extends Credential {
+  readonly kind: "settings" | Row["kind"];
+  readonly state: CredentialState;
+  readonly name: string | null;
+  readonly createdAt: number | null;
+  readonly createdBy: string | null;
+  readonly expiresAt: number | null;
+  readonly lastUsedAt: number | null;
+}
+
+export interface TokenRequest {
+  readonly side: Side;
+  readonly holder: string;
+  readonly name: string | null;
+  readonly lifeMs: number | null;
+}
+
+const UNKNOWN: Rejection = { reason: "unknown_token", message: "This token is not known here.", guess: true };
+const ENDED: Record<Exclude<CredentialState, "active">, Rejection> = {
+  revoked: { reason: "token_revoked", message: "This token was revoked. Ask an admin for a new one." },
+  expired: { reason: "token_expired", message: "This token has expired." },
+  orphaned: { reason: "token_orphaned", message: "The settings no longer hold what this token was issued for." },
+};
+
+export type Credentials = ReturnType<typeof createCredentials>;
+
+/** Every bearer: those in the settings, those from `tokens create`, and OAuth's. */
+export function createCredentials(ground: Ground, lastUse: LastUse) {
+  const { settings, store, log, clock } = ground;
+  const configured = indexSettings(ground);
+  const rows = () => store.read.selectFrom("credentials").selectAll();
+  const rowOf = (id: string) => rows().where("id", "=", id).executeTakeFirst();
+  const exists = (side: Side, holder: string) => settings.current[`${side}s`].has(holder);
+
+  function stateOf(row: Row): CredentialState {
+    if (row.revoked_at !== null) return "revoked";
+    if (row.expires_at !== null && row.expires_at <= clock.now()) return "expired";
+    if (!exists(row.side, row.holder)) return "orphaned";
+    if (row.kind === "oauth" && !settings.current.oauth) return "orphaned";
+    return row.client_print === null || configured().livePrints.has(row.client_print) ? "active" : "orphaned";
+  }
+
+  function judge(row: Row | undefined): Credential | Rejection {
+    if (!row) return UNKNOWN;
+    const state = stateOf(row);
+    return state === "active" ? row : ENDED[state];
+  }
+
+  async function findAccessToken(hash: string): Promise<Credential | Rejection> {
+    const row = await store.read
+      .selectFrom("oauth_records as token")
+      .innerJoin("credentials", "credentials.id", "token.grant_id")
+      .selectAll("credentials")
+      .select(["token.payload", "token.expires_at as token_expires_at"])
+      .where("token.model", "=", "AccessToken")
+      .where("token.hash", "=", hash)
+      .executeTakeFirst();
+    // An OAuth client refreshes only on a 401, so one whose token was swept away must never be throttled.
+    if (!row) return { ...UNKNOWN, guess: false };
+    if ((row.token_expires_at ?? 0) <= clock.now()) return ENDED.expired;
+    if (JSON.parse(row.payload).aud === resourceOf(settings.current)) return judge(row);
+    return { reason: "wrong_audience", message: "This token was issued for another address." };
+  }
+
+  const listed = (row: Row, lastUsedAt: number | undefined): ListedCredential => ({
+    id: row.id,
+    kind: row.kind,
+    state: stateOf(row),
+    side: row.side,
+    holder: row.holder,
+    name: JSON.parse(row.name),
+    createdAt: row.created_at,
+    createdBy: row.created_by,
+    expiresAt: row.expires_at,
+    lastUsedAt: lastUsedAt ?? null,
+  });
+
+  return {
+    /** What was issued is read from the database at each use. A cache would let a revoked token live on in another replica. */
+    async find(token: string): Promise<Credential | Rejection> {
+      const hash = hashOf(token);
+      const fromSettings = configured().byHash.get(hash);
+      if (fromSettings) return fromSettings;
+      if (token.startsWith(PREFIX)) return judge(await rows().where("token_hash", "=", hash).executeTakeFirst());
+      return settings.current.oauth && ACCESS_TOKEN.test(token) ? findAccessToken(hash) : UNKNOWN;
+    },
+
+    async isActive(id: string): Promise<boolean> {
+      return configured().byId.has(id) || "id" in judge(await rowOf(id));
+    },
+
+    /** The fingerprint that ties a grant to a static client's present settings. Null for any other client. */
+    clientPrint: (clientId: string) => configured().clientPrints.get(clientId) ?? null,
+
+    async list(): Promise<ListedCredential[]> {
+      const [issued, uses] = await Promise.all([rows().orderBy("created_at").orderBy("id").execute(), lastUse.all()]);
+      const unknowable = { name: null, createdAt: null, createdBy: null, expiresAt: null };
+      return [
+        ...[...configured().byId.values()].map((credential) => ({
+          ...credential,
+          ...unknowable,
+          kind: "settings" as const,
+          state: "active" as const,
+          lastUsedAt: uses.get(credential.id) ?? null,
+        })),
+        ...issued.map((row) => listed(row, uses.get(row.id))),
+      ];
+    },
+
+    async create({ side, holder, name, lifeMs }: TokenRequest, by: Operator) {
+      if (!exists(side, holder))
+        throw new PropylonError("not_found", `There is no ${side} "${holder}" in the settings. No token was made.`);
+      const token = PREFIX + newSecret();
+      const row: Row = {
+        id: newCredentialId(),
+        kind: "token",
+        side,
+        holder,
+        name: JSON.stringify(name),
+        token_hash: hashOf(token),
+        client_print: null,
+        created_at: clock.now(),
+        created_by: by.name,
+        expires_at: lifeMs === null ? null : clock.now() + lifeMs,
+        revoked_at: null,
+      };
+      await log.commit((tx) => issue(tx, row));
+      return { token, credential: listed(row, undefined) };
+    },
+
+    async revoke(id: string, by: Operator): Promise<ListedCredential> {
+      const fromSettings = configured().byId.get(id);
+      if (fromSettings) {
+        const path = `${fromSettings.side}s.${fromSettings.holder}.token`;
+        throw new PropylonError(
+          "conflict",
+          `This token still works, since it is in the settings. Remove or change ${path}, and send the gateway SIGHUP.`,
+        );
+      }
+      const row = /^[0-9a-f]+$/.test(id) ? await rowOf(id) : undefined;
+      if (!row) throw new PropylonError("not_found", "No credential has this id. `propylon tokens list` shows them.");
+      await log.commit((tx) => revoke(tx, id, clock.now(), { operator: by.name }));
+      return { ...listed(row, (await lastUse.all()).get(id)), state: "revoked" };
+    },
+  };
+}

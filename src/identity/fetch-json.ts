@@ -1,0 +1,17 @@
+const TIMEOUT_MS = 5000;
+
+/** Reads a small JSON document from an address that the settings name. It follows no redirect. */
+export async function fetchJson(url: string): Promise<unknown> {
+  const { request } = await import("undici");
+  const { statusCode, body } = await request(url, {
+    headers: { accept: "application/json" },
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
+  if (statusCode !== 200) {
+    await body.dump();
+    throw new Error(`it answered ${statusCode}`);
+  }
+  return body.json().catch((cause) => {
+    throw new Error("its answer is not JSON", { cause });
+  });
+}
