@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import type { Settings } from "../config/settings.ts";
+import { localUrl } from "../config/urls.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
+import { relayStdio } from "../doors/mcp/relay-stdio.ts";
+import { type DefineVerb, settingsOf } from "./verb.ts";
+
+type Options = { url?: string; as?: string; actor?: string };
+
+export const define: DefineVerb = (command) => {
+  command
+    .option("--url <url>", "the gateway (default: PROPYLON_URL, or `listen` in the settings)")
+    .option("--as <caller>", "use this caller's token from the settings (default: the token in PROPYLON_TOKEN)")
+    .option("--actor <actor>", "the end user that the caller acts for")
+    .action(async (options: Options) => {
+      const token = options.as === undefined ? tokenInEnvironment() : tokenOf(options.as, settingsOf(command));
+      await relayStdio({
+        url: endpointOf(options, command),
+        headers: { authorization: `Bearer ${token}`, ...(options.actor && { "x-agentkeys-actor": options.actor }) },
+        input: process.stdin,
+        output: process.stdout,
+        warn: (problem) => process.stderr.write(`${inert(problem)}\n`),
+      });
+    });
+};
+
+function tokenInEnvironment(): string {
+  const token = process.env.PROPYLON_TOKEN?.trim();
+  if (token) return token;
+  throw new PropylonError("invalid", "Set PROPYLON_TOKEN to a caller's token, or name a caller with --as.");
+}
+
+function tokenOf(caller: string, { callers }: Settings): string {
+  const token = callers.get(caller)?.token;
+  if (token) return token;
+  throw new PropylonError("invalid", `The settings have no caller named ${caller} with a token.`);
+}
+
+/** The gateway's URL may be given with or without its `/mcp`. */
+function endpointOf(options: Options, command: Command): string {
+  const url = options.url ?? (process.env.PROPYLON_URL?.trim() || localUrl(settingsOf(command).listen));
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
+    throw new PropylonError("invalid", "The gateway's URL must start with http:// or https://.");
+  }
+  return `${url.replace(/(\/mcp)?\/*$/, "")}/mcp`;
+}
