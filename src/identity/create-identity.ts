@@ -18,6 +18,8 @@ export interface IdentityService extends Identity, Service {
   readonly credentials: Credentials;
   readonly sessions: Sessions;
   readonly failures: Failures;
+  /** Who is at a sign-in page. Unlike `operator` it takes nobody for an answer, with the reason if something was shown. */
+  greet(request: Knock): Promise<{ operator: Operator | null; problem: string | null }>;
   /** Trades an operator's token for a console session. */
   signIn(request: Knock, token: string): Promise<{ operator: Operator; cookie: string }>;
 }
@@ -94,6 +96,17 @@ export function createIdentity(ground: Ground): IdentityService {
 
     async operator(request) {
       return operatorNamed((await accept(request, "operator", await shownBy(request, "operator"))).holder);
+    },
+
+    async greet(request) {
+      try {
+        const shown = await shownBy(request, "operator");
+        const operator = shown ? operatorNamed((await accept(request, "operator", shown)).holder) : null;
+        return { operator, problem: null };
+      } catch (error) {
+        if (!(error instanceof PropylonError)) throw error;
+        return { operator: null, problem: error.message };
+      }
     },
 
     async signIn(request, token) {
