@@ -1,7 +1,7 @@
 import type { Grant } from "../contracts/grant.ts";
 import type { Json } from "../json/value.ts";
 
-/** What happened, as its author tells it. The log adds `seq`, `time` and `content_hash`. */
+/** What happened, as its author tells it. The log adds `seq`, `time`, `prev` and `content_hash`. */
 export interface Draft {
   /** `subject.verb`, such as `tool.called`. */
   readonly event: `${string}.${string}`;
@@ -25,6 +25,8 @@ export interface Entry extends Draft {
   readonly seq: number;
   /** RFC 3339, in UTC. It never runs backward from one entry to the next. */
   readonly time: string;
+  /** The start of the previous leaf's hash. */
+  readonly prev?: string | undefined;
   readonly content_hash?: string | undefined;
   readonly content?: undefined;
 }
@@ -33,3 +35,9 @@ export interface Entry extends Draft {
 export function under({ owner, job }: Pick<Grant, "owner"> & { job?: { id: string } | null }) {
   return { caller: owner.caller, actor: owner.actor || undefined, job_id: job?.id };
 }
+
+/** RFC 8785 has no form for half a surrogate pair, and PostgreSQL none for NUL. Either would fail a whole batch. */
+export const storable = (text: string): string => text.toWellFormed().replaceAll("\0", "\ufffd");
+
+/** What a field is indexed under. PostgreSQL refuses a long index key, and a client chooses some of these. */
+export const lookUpKey = (value: string): string => storable(value.slice(0, 512));

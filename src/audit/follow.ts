@@ -4,6 +4,7 @@ import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Entry } from "./entry.ts";
 import type { Ground } from "./ground.ts";
+import { sizeOfLog } from "./tree/stored.ts";
 
 const PAGE = 100;
 
@@ -62,13 +63,7 @@ export function follow(ground: Ground, follower: Follower): Service {
     async start() {
       await log.commit(async ({ db }) => {
         if ((await readFact(db, fact)) !== undefined) return;
-        const last = await db
-          .selectFrom("audit_entries")
-          .select("seq")
-          .orderBy("seq", "desc")
-          .limit(1)
-          .executeTakeFirst();
-        await writeFact(db, fact, last?.seq ?? -1);
+        await writeFact(db, fact, (await sizeOfLog(db)) - 1);
       });
       stopHearing = log.onEntry((entry) => follower.events.includes(entry.event) && chore.wake());
       // Not awaited: a receiver that is down must not hold up the gateway's start.

@@ -1,0 +1,119 @@
+import { backOff } from "../contracts/clock.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Service } from "../contracts/health.ts";
+import { readFact, writeFact } from "../store/facts.ts";
+import { repeat } from "../store/repeat.ts";
+import { type Destination, destinationsOf } from "./anchors/destinations.ts";
+import { checkLog, keepCheckpoint, lastCheckpoint } from "./anchors/last-checkpoint.ts";
+import type { Checkpoint } from "./checkpoint.ts";
+import { expireContent } from "./content.ts";
+import { timeOfEntry } from "./find-entries.ts";
+import type { Ground } from "./ground.ts";
+import { type Notary, openNotary } from "./notary.ts";
+
+const LAST_ROUND_MS = 2000;
+
+/** What a destination last took, and why it has taken nothing since. */
+interface Delivery {
+  readonly size: number;
+  readonly at?: number | undefined;
+  readonly error?: string | undefined;
+}
+
+export interface AnchorState extends Delivery, Pick<Destination, "id" | "kind" | "target"> {
+  /** `behind` is ordinary: entries wait for the next round. */
+  readonly state: "current" | "behind" | "failing";
+  /** How long the oldest entry that it lacks has waited; 0 when it lacks none. */
+  readonly ageMs: number;
+}
+
+export interface Anchors extends Service {
+  readonly notary: Notary;
+  /** The same on every replica. */
+  states(): Promise<AnchorState[]>;
+}
+
+/** Throws if the log does not match its last checkpoint. Once started, it signs, anchors and expires on a timer. */
+export async function createAnchors(ground: Ground): Promise<Anchors> {
+  const { settings, store, log, clock, logger } = ground;
+  await checkLog(ground);
+  const notary = await openNotary(ground);
+  const destinations = settings.derive(destinationsOf);
+  const factOf = ({ id }: Destination) => `audit:anchor:${notary.origin}:${id}`;
+  const deliveryTo = async (to: Destination) => (await readFact<Delivery>(store.read, factOf(to))) ?? { size: 0 };
+  let failures = 0;
+
+  async function anchor(to: Destination, { size, note }: Checkpoint, signal: AbortSignal): Promise<boolean> {
+    const before = await deliveryTo(to);
+    if (before.size >= size) return true;
+    const after: Delivery = await to.send(note, signal).then(
+      () => ({ size, at: clock.now() }),
+      (error) => ({ ...before, error: settings.redact(messageOf(error)) }),
+    );
+    if (after.error && (signal.aborted || after.error === before.error)) return false;
+    if (after.error) logger.warn({ anchor: to.target, error: after.error }, "Could not anchor; will try again.");
+    await log.commit((tx) => writeFact(tx.db, factOf(to), after));
+    return !after.error;
+  }
+
+  async function round(signal: AbortSignal): Promise<void> {
+    const lock = await store.tryLock("anchors");
+    if (!lock) return;
+    try {
+      failures++;
+      const checkpoint = await notary.checkpoint();
+      const last = await lastCheckpoint(store.read, notary.origin);
+      // Side by side: neither a silent destination nor our own full disk may keep a checkpoint from the others.
+      const [kept, ...sent] = await Promise.allSettled([
+        checkpoint.size > (last?.size ?? 0) && keepCheckpoint(ground, checkpoint),
+        ...destinations().map((to) => anchor(to, checkpoint, signal)),
+      ]);
+      if (kept.status === "rejected") throw kept.reason;
+      if (sent.every((outcome) => outcome.status === "fulfilled" && outcome.value)) failures = 0;
+    } finally {
+      await lock.release();
+    }
+  }
+
+  const anchoring = repeat(ground, {
+    name: "anchor the log",
+    get everyMs() {
+      const usual = settings.current.audit.anchor_seconds * 1000;
+      return failures === 0 ? usual : backOff(failures, Math.min(1000, usual), usual);
+    },
+    run: round,
+  });
+  const chores = [anchoring, expireContent(ground)];
+  let stopHearing = () => {};
+
+  return {
+    notary,
+
+    states: () =>
+      Promise.all(
+        destinations().map(async (to) => {
+          const delivery = await deliveryTo(to);
+          const waitingSince = await timeOfEntry(store.read, delivery.size);
+          const state = delivery.error ? "failing" : waitingSince === undefined ? "current" : "behind";
+          const ageMs = Math.max(0, clock.now() - (waitingSince ?? Infinity));
+          return { id: to.id, kind: to.kind, target: settings.redact(to.target), ...delivery, state, ageMs };
+        }),
+      ),
+
+    async start() {
+      stopHearing = settings.onChange(() => {
+        for (const chore of chores) chore.wake();
+      });
+      // Not awaited: an anchor that is down must not hold up the gateway's start.
+      for (const chore of chores) void chore.start();
+    },
+
+    async stop() {
+      stopHearing();
+      await Promise.all(chores.map((chore) => chore.stop()));
+      await round(AbortSignal.timeout(LAST_ROUND_MS)).catch((err) =>
+        logger.warn({ err }, "Could not anchor the log before stopping."),
+      );
+    },
+  };
+}

@@ -1,0 +1,82 @@
+// The two documents that carry entries with their proofs: a job's receipt, and the proof of one entry.
+import { z } from "zod";
+import type { Entry } from "./entry.ts";
+import { sealOf } from "./tree/hash.ts";
+import type { Tree } from "./tree/proofs.ts";
+
+export const entrySchema = z.looseObject({
+  seq: z.int().min(0),
+  time: z.string(),
+  event: z.string(),
+}) as unknown as z.ZodType<Entry>;
+
+// Base64 of 32 bytes. The last letter has two bits to spare, which must be zero for a hash to have one spelling.
+const hashes = z.array(z.string().regex(/^[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/));
+
+const proven = {
+  entry: entrySchema,
+  proof: hashes.describe("The entry's inclusion proof, against `checkpoint`."),
+  content: z
+    .strictObject({ salt: z.string().regex(/^[0-9a-f]{32}$/), body: z.string() })
+    .optional()
+    .describe("What `content_hash` is the hash of."),
+};
+
+export const consistencySchema = z.strictObject({ from: z.int().min(0), proof: hashes });
+
+const anchored = {
+  checkpoint: z.string(),
+  consistency: consistencySchema.describe("Proves that `checkpoint` extends the log as it was at `from` entries."),
+};
+
+export const entryProofSchema = z.strictObject({
+  format: z.literal("propylon-proof/1"),
+  id: z.string(),
+  state: z.literal("included"),
+  ...proven,
+  ...anchored,
+});
+
+export const receiptSchema = z.strictObject({
+  format: z.literal("propylon-receipt/1"),
+  id: z.string(),
+  state: z.string(),
+  caller: z.string().nullable(),
+  actor: z.string().nullable(),
+  cost_usd: z.number().nullable(),
+  approvals: z.array(
+    z.strictObject({
+      id: z.string(),
+      state: z.string(),
+      tool: z.string().nullable(),
+      operator: z.string().nullable(),
+    }),
+  ),
+  entries: z.array(z.strictObject(proven)),
+  ...anchored,
+  statement: z.string().describe("A signed note that lists every entry of the job, those after its end too."),
+});
+
+export type EntryProof = z.output<typeof entryProofSchema>;
+export type Receipt = z.output<typeof receiptSchema>;
+export type Proven = Receipt["entries"][number];
+
+/** The head of a receipt. A verifier works it out again from the entries, so a change here needs a new format. */
+export function summaryOf(ended: Entry, entries: readonly Entry[]) {
+  const approvals = entries
+    .filter(({ event }) => event === "approval.requested")
+    .map(({ approval_id: id = "", tool = null }) => {
+      const answer = entries.find(
+        ({ event, approval_id }) => approval_id === id && (event === "approval.decided" || event === "write.closed"),
+      );
+      return { id, state: answer?.outcome ?? "pending", tool, operator: answer?.operator ?? null };
+    });
+  const { job_id: id = "", outcome: state = "ended", caller = null, actor = null, cost_usd = null } = ended;
+  return { id, state, caller, actor, cost_usd, approvals };
+}
+
+/** The text of a receipt's `statement`. Its first line keeps it from ever passing for a checkpoint. */
+export function statementText(jobId: string, { size }: Tree, leafHashes: readonly Buffer[]): string {
+  const { count, hash } = sealOf(leafHashes);
+  return `propylon-receipt/1\njob ${jobId}\nlog size ${size}\nentries ${count} ${hash}\n`;
+}

@@ -1,0 +1,130 @@
+import { z } from "zod";
+import type { Anchors } from "../../../audit/create-anchors.ts";
+import type { Ground } from "../../../audit/ground.ts";
+import { consistencyOf, makeReceipt, proveEntry } from "../../../audit/prove.ts";
+import { consistencySchema, entryProofSchema, receiptSchema } from "../../../audit/receipt.ts";
+import { sizeOfLog } from "../../../audit/tree/stored.ts";
+import { PropylonError } from "../../../contracts/errors.ts";
+import { type Route, route } from "../route.ts";
+
+/** An entry's number, or a count of entries. */
+export const position = z
+  .string()
+  .regex(/^\d{1,15}$/, "must be a whole number")
+  .transform(Number);
+
+export function seqOf(text: string): number {
+  const { data } = position.safeParse(text);
+  if (data === undefined) throw new PropylonError("invalid", "An entry is named by its `seq`, a whole number.");
+  return data;
+}
+
+const proofOptions = z.object({
+  content: z.stringbool().default(false).describe("Disclose prompts, arguments and results."),
+  from: position.optional().describe("The size of a checkpoint that the reader holds. Unset: the last one anchored."),
+});
+
+const anchor = z.object({
+  id: z.string(),
+  state: z.enum(["current", "behind", "failing"]),
+  kind: z.enum(["file", "url"]),
+  target: z.string(),
+  size: z.int().describe("How many entries it has a checkpoint for."),
+  anchored_at: z.string().nullable(),
+  age_seconds: z.number().describe("How long the oldest entry that it lacks has waited."),
+  error: z.string().nullable(),
+});
+
+const logView = z.object({
+  id: z.string().describe("The origin."),
+  state: z.enum(["unanchored", "anchored", "failing"]),
+  key: z.string(),
+  size: z.int(),
+  anchor_seconds: z.number(),
+  keep_content_days: z.number(),
+  anchors: z.array(anchor),
+});
+export type LogView = z.output<typeof logView>;
+
+const checkpointView = z.object({
+  id: z.string().describe("The origin."),
+  state: z.literal("signed"),
+  size: z.int(),
+  root: z.string(),
+  note: z.string().describe("The signed note: the text of a checkpoint file."),
+});
+export type CheckpointView = z.output<typeof checkpointView>;
+
+export function auditProofRoutes({ store, settings, anchors }: Ground & { anchors: Anchors }): Route[] {
+  const { notary } = anchors;
+  return [
+    route({
+      method: "GET",
+      path: "/audit",
+      summary: "The log's origin, key and size, and how its anchors stand",
+      role: "auditor",
+      returns: logView,
+      async handle() {
+        const states = await anchors.states();
+        const failing = states.some(({ state }) => state === "failing");
+        const { anchor_seconds, keep_content_days } = settings.current.audit;
+        return {
+          id: notary.origin,
+          state: failing ? "failing" : states.length > 0 ? "anchored" : "unanchored",
+          key: notary.verifierKey,
+          size: await sizeOfLog(store.read),
+          anchor_seconds,
+          keep_content_days,
+          anchors: states.map(({ at, ageMs, error = null, ...rest }) => ({
+            ...rest,
+            anchored_at: at === undefined ? null : new Date(at).toISOString(),
+            age_seconds: Math.floor(ageMs / 1000),
+            error,
+          })),
+        } as const;
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/audit/checkpoint",
+      summary: "A signed checkpoint",
+      role: "auditor",
+      query: z.object({ size: position.optional().describe("Sign only this many entries. Unset: all.") }),
+      returns: checkpointView,
+      async handle({ query }) {
+        const { origin, size, root, note } = await notary.checkpoint(query.size);
+        return { id: origin, state: "signed", size, root: root.toString("base64"), note } as const;
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/audit/consistency",
+      summary: "Proof that the log at one size begins with the log at a smaller one",
+      role: "auditor",
+      query: z.object({ from: position, to: position.optional() }),
+      returns: consistencySchema.extend({ to: z.int(), checkpoint: z.string() }),
+      async handle({ query }) {
+        const { size, note } = await notary.checkpoint(query.to);
+        return { ...(await consistencyOf(store.read, query.from, size)), to: size, checkpoint: note };
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/audit/entries/:seq/proof",
+      summary: "One entry with proof that the log holds it, as a file that `audit verify` checks",
+      role: "auditor",
+      query: proofOptions,
+      returns: entryProofSchema,
+      handle: ({ param, query }) => proveEntry(store.read, notary, seqOf(param("seq")), query),
+    }),
+    route({
+      method: "GET",
+      path: "/audit/receipts/:job",
+      summary: "Every entry of a job that has ended, with proofs, as a file that `audit verify` checks",
+      role: "auditor",
+      query: proofOptions,
+      returns: receiptSchema,
+      handle: ({ param, query }) => makeReceipt(store.read, notary, param("job"), query),
+    }),
+  ];
+}
