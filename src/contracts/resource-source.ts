@@ -1,6 +1,6 @@
 import type { JsonObject } from "../json/value.ts";
 import type { Grant } from "./grant.ts";
-import type { Outcome } from "./tool-source.ts";
+import type { Listeners, Outcome } from "./tool-source.ts";
 
 export const RESOURCE_METHODS = [
   "resources/list",
@@ -13,11 +13,10 @@ export const RESOURCE_METHODS = [
 
 export type ResourceMethod = (typeof RESOURCE_METHODS)[number];
 
-export interface ResourceRequest {
+export interface ResourceRequest extends Listeners {
   readonly grant: Grant;
   readonly method: ResourceMethod;
   readonly params: JsonObject;
-  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
 }
 
 /** The resources and prompts of the fleet. */

@@ -21,25 +21,32 @@ export interface Tool {
   readonly effect: "read" | "write" | "allowed_write";
   /**
    * Who may be granted it. Unset: whoever's list matches. `direct`: never a lane. `exact`: only a list that spells
-   * its name out. `everyone`: all callers, whatever their lists say.
+   * its name out. `everyone`: all callers, and `lane`: all lanes, whatever their lists say.
    */
-  readonly reach?: "direct" | "exact" | "everyone";
+  readonly reach?: "direct" | "exact" | "everyone" | "lane";
   /** Whether its server acts once per idempotency key, which makes a resend safe. */
   readonly honoursKey?: boolean;
   readonly price?: Nanos;
+  /** It only stops things, so it runs past the rate limit and while the log is unwritable. */
+  readonly stops?: boolean;
   /** Makes one attempt. It may throw a `Refusal`, which must mean that nothing was changed. */
   run(request: ToolRequest): Promise<Outcome>;
 }
 
-export interface ToolCall {
+/** Takes the parameters of each notification that belongs to a call. */
+export interface Listeners {
+  /** Less the progress token. */
+  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
+  readonly onLog?: ((message: JsonObject) => void) | undefined;
+}
+
+export interface ToolCall extends Listeners {
   readonly name: string;
   readonly args: JsonObject;
   /** The caller's `_meta`, less its progress token. */
   readonly meta?: JsonObject | undefined;
   /** The `inputResponses` and `requestState` of a later round of a multi-round-trip call. */
   readonly continuation?: JsonObject | undefined;
-  /** Takes the parameters of each progress notification, less the token. */
-  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
 }
 
 export interface ToolRequest extends ToolCall {

@@ -1,10 +1,8 @@
-import { randomBytes } from "node:crypto";
-
 export type Json = null | boolean | number | ExactNumber | string | readonly Json[] | JsonObject;
 export type JsonObject = { readonly [key: string]: Json | undefined };
 
 // Unguessable, so that no string a client sends can pose as a number.
-const MARK = `exact-${randomBytes(16).toString("hex")}:`;
+const MARK = `exact-${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
 const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, "g");
 
 /** A number whose digits a double would change, such as `9007199254740993` or `1.10`. */
@@ -35,17 +33,28 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
-/** Rebuilds `value` with each string, number and other leaf passed through `change`. Untouched branches are shared. */
-export function mapLeaves(value: Json, change: (leaf: Json) => Json): Json {
+/** Rebuilds `value` with each leaf passed through `change`, and each key through `changeKey`. Untouched branches are shared. */
+export function mapLeaves(value: Json, change: (leaf: Json) => Json, changeKey?: (key: string) => string): Json {
   if (Array.isArray(value)) {
-    const items = value.map((item) => mapLeaves(item, change));
+    const items = value.map((item) => mapLeaves(item, change, changeKey));
     return items.every((item, index) => item === value[index]) ? value : items;
   }
   if (!isJsonObject(value)) return change(value);
-  const entries = Object.entries(value).map(
-    ([key, item]) => [key, item === undefined ? item : mapLeaves(item, change)] as const,
-  );
-  return entries.every(([key, item]) => item === value[key]) ? value : Object.fromEntries(entries);
+  const keys = Object.keys(value);
+  let changed: [string, Json | undefined][] | undefined;
+  for (const [index, key] of keys.entries()) {
+    const item = value[key];
+    const newKey = changeKey ? changeKey(key) : key;
+    const newItem = item === undefined ? item : mapLeaves(item, change, changeKey);
+    if (newKey !== key || newItem !== item) changed ??= keys.slice(0, index).map((kept) => [kept, value[kept]]);
+    changed?.push([newKey, newItem]);
+  }
+  return changed ? Object.fromEntries(changed) : value;
+}
+
+/** Passes every string in `value`, keys included, through `change`. */
+export function mapText<Value extends Json>(value: Value, change: (text: string) => string): Value {
+  return mapLeaves(value, (leaf) => (typeof leaf === "string" ? change(leaf) : leaf), change) as Value;
 }
 
 /** The value as `JSON.parse` would read it, for code that computes with it. Never send this copy on. */

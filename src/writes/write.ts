@@ -1,5 +1,7 @@
-import type { Owner } from "../contracts/grant.ts";
+import type { JobTerms, Owner } from "../contracts/grant.ts";
 import type { Nanos } from "../contracts/money.ts";
+import type { RefusalStatus } from "../contracts/refusal.ts";
+import type { RpcError } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
 
 export const WRITE_STATES = [
@@ -33,23 +35,36 @@ export type RuleNote = {
   readonly approvers?: readonly string[] | undefined;
 };
 
-/** One call of a tool that is not known to be a read. Its id is its `approval_id` and its idempotency key. */
-export interface Write {
-  readonly id: string;
-  readonly state: WriteState;
+export type StoredAnswer =
+  | { readonly kind: "result"; readonly result: JsonObject }
+  | { readonly kind: "error"; readonly error: RpcError }
+  | { readonly kind: "refusal"; readonly status: RefusalStatus; readonly reason: string; readonly nextStep: string };
+
+/** What was asked for. None of it ever changes. */
+export interface WriteRequest {
   readonly owner: Owner;
   readonly agent: string | null;
-  readonly job: { readonly id: string; readonly maxCost: Nanos | null } | null;
+  readonly job: JobTerms | null;
   readonly tool: string;
+  readonly server: string;
   readonly address: string;
   /** A digest of the tool's definition and address. */
   readonly pin: string;
   readonly call: StoredCall;
   readonly rule: RuleNote;
+  /** A digest of the tool and its `once_per` arguments; null where no rule names any. */
+  readonly action: string | null;
   /** Who sends it once it is approved: we do, a capability's holder does, or the agent runs it by itself. */
   readonly sender: "gateway" | "holder" | "agent";
   readonly needsApproval: boolean;
   readonly honoursKey: boolean;
+  readonly traceparent?: string | undefined;
+}
+
+/** One call of a tool that is not known to be a read. Its id is its `approval_id` and its idempotency key. */
+export interface Write extends WriteRequest {
+  readonly id: string;
+  readonly state: WriteState;
   readonly createdAt: number;
   /** For a decision while it is pending; for use once it is approved. */
   readonly deadline: number;
@@ -60,6 +75,19 @@ export interface Write {
   readonly note: string | null;
   /** A fixed code for why it is in this state, where that is not plain. */
   readonly reason: string | null;
-  /** Sends that may have reached the server. */
+  /** Attempts to send it, and those of them that may have reached the server. */
+  readonly tries: number;
   readonly sends: number;
+  readonly charged: Nanos;
+  readonly answer: StoredAnswer | null;
+  /** Whether the same call would join it: it is open, or nobody has received its result. */
+  readonly joinable: boolean;
+  readonly holdsAction: boolean;
 }
+
+export const isOpen = ({ state }: Write): boolean =>
+  state === "pending" || state === "approved" || state === "dispatching";
+
+/** Whether it waits for an operator to say if it happened. */
+export const needsSettling = (write: Write): boolean =>
+  write.state === "unknown" || (write.state === "failed" && write.holdsAction);

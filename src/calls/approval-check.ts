@@ -1,0 +1,54 @@
+import type { Ground } from "../audit/ground.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { Tool, ToolSource } from "../contracts/tool-source.ts";
+import { withDoubles } from "../json/value.ts";
+import { findWrite } from "../writes/rows.ts";
+import { awaitWrite, collect, waitMsOf } from "./await-write.ts";
+import { refusalResult } from "./to-result.ts";
+
+const definition = {
+  description:
+    "Get the result of a call that answered pending_approval. Once an operator has approved it and it has run, this returns that tool's own result.",
+  inputSchema: {
+    type: "object",
+    properties: {
+      approval_id: { type: "string", description: "From the pending_approval answer." },
+      wait_s: { type: "number", minimum: 0, description: "How long to wait for a decision, in seconds. Default 0." },
+    },
+    required: ["approval_id"],
+  },
+  annotations: { readOnlyHint: true },
+};
+
+export function createApprovalCheck(ground: Ground): ToolSource {
+  const tool: Tool = {
+    name: "approval_check",
+    definition,
+    server: "approvals",
+    address: "propylon",
+    effect: "read",
+    reach: "everyone",
+    async run({ grant, args }) {
+      const write = await findWrite(ground.store.read, "id", String(args.approval_id));
+      const owned = write?.owner.caller === grant.owner.caller && write.owner.actor === grant.owner.actor;
+      // A model sees only what its own lane asked for: the caller's direct calls may use tools that the lane lacks.
+      if (!write || !owned || (grant.agent !== null && (write.agent !== grant.agent || write.job !== null))) {
+        throw new Refusal(
+          "approval_rejected",
+          "unknown_approval",
+          "You have no approval with this id. Use the approval_id of a pending_approval answer.",
+        );
+      }
+      const patienceMs = Math.min(Number(withDoubles(args.wait_s ?? 0)) * 1000, waitMsOf(ground, grant));
+      const answer = collect(ground, grant, await awaitWrite(ground, grant, write, patienceMs));
+      if (answer.kind === "error") {
+        answer.onDelivered?.();
+        return { kind: "rejected", error: answer.error };
+      }
+      const result = answer.kind === "result" ? answer.result : refusalResult(answer.refusal);
+      return { kind: "answered", result, onDelivered: answer.onDelivered };
+    },
+  };
+  const tools = [tool];
+  return { tools: () => tools };
+}

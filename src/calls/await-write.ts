@@ -1,0 +1,66 @@
+import type { Ground } from "../audit/ground.ts";
+import type { Grant } from "../contracts/grant.ts";
+import { waitFor } from "../store/wait-for.ts";
+import { readFreeze } from "../writes/freeze.ts";
+import { topicOf } from "../writes/moves.ts";
+import { findWrite } from "../writes/rows.ts";
+import { isOpen, type Write } from "../writes/write.ts";
+import type { Answer } from "./calls.ts";
+import { answerFor } from "./write-answer.ts";
+
+export const waitMsOf = ({ settings }: Ground, grant: Grant) =>
+  (settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0) * 1000;
+
+/** How long a lane holds a call: a job's until it ends, the standing lane's for `wait_seconds`. A direct caller is told at once. */
+export function patienceOf(ground: Ground, grant: Grant): number {
+  if (grant.job) return Number.POSITIVE_INFINITY;
+  return grant.agent === null ? 0 : waitMsOf(ground, grant);
+}
+
+/** Follows a write until `enough` says so, the time is up or the grant aborts, and returns it as it then stands. */
+export async function watchWrite(
+  ground: Ground,
+  grant: Grant,
+  write: Write,
+  until: number,
+  enough: (write: Write) => boolean | Promise<boolean>,
+): Promise<Write> {
+  let latest = write;
+  await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, until }, async () => {
+    latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
+    return (await enough(latest)) || undefined;
+  });
+  return latest;
+}
+
+/**
+ * Waits for a write to end. While it waits for a person, a thaw or a server, that is for `patienceMs`.
+ * While it is on its way, an answer is near, and the caller's `wait_seconds` apply.
+ */
+export async function awaitWrite(ground: Ground, grant: Grant, write: Write, patienceMs: number): Promise<Write> {
+  const { clock, store } = ground;
+  if (!isOpen(write)) return write;
+  const startedAt = clock.now();
+  const held = await watchWrite(ground, grant, write, startedAt + patienceMs, (latest) => !isOpen(latest));
+  return watchWrite(ground, grant, held, startedAt + waitMsOf(ground, grant), async (latest) => {
+    if (latest.state !== "approved") return latest.state !== "dispatching";
+    return (
+      latest.sender !== "gateway" ||
+      (latest.sends === 0 && latest.reason !== null && latest.reason !== "action_in_progress") ||
+      (await readFreeze(store.read)) !== undefined
+    );
+  });
+}
+
+/** The answer for a write. Once its result has reached the one who asked, the same call is a new write. */
+export function collect({ log }: Ground, grant: Grant, write: Write, answer: Answer = answerFor(write)): Answer {
+  const ended = write.state === "done" || write.state === "failed" || write.state === "denied";
+  if (!ended || !write.joinable || grant.job?.id !== write.job?.id) return answer;
+  const onDelivered = () => {
+    // If this is lost, the same call gets the same result once more, which is the safe side.
+    log
+      .commit((tx) => tx.db.updateTable("writes").set({ joinable: null }).where("id", "=", write.id).execute())
+      .catch(() => {});
+  };
+  return { ...answer, onDelivered };
+}

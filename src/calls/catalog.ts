@@ -1,0 +1,35 @@
+import { undotted } from "../contracts/names.ts";
+import type { Tool, ToolSource } from "../contracts/tool-source.ts";
+import { digestJson } from "../json/digest.ts";
+
+export interface Catalog {
+  /** Every tool by its listed name. It is the very same map until some source changes. */
+  all(): ReadonlyMap<string, Tool>;
+  find(name: string): Tool | undefined;
+}
+
+/** Where two sources have a tool of one name, the earlier source's is the one. */
+export function createCatalog(sources: readonly ToolSource[]): Catalog {
+  let lists: (readonly Tool[])[] = [];
+  let byName = new Map<string, Tool>();
+
+  function all(): ReadonlyMap<string, Tool> {
+    if (sources.some((source, index) => source.tools() !== lists[index])) {
+      lists = sources.map((source) => source.tools());
+      byName = new Map();
+      for (const tool of lists.flat()) if (!byName.has(tool.name)) byName.set(tool.name, tool);
+    }
+    return byName;
+  }
+
+  return { all, find: (name) => all().get(undotted(name)) };
+}
+
+const pins = new WeakMap<Tool, string>();
+
+/** What an approval covers of the tool itself. */
+export function pinOf(tool: Tool): string {
+  const pin = pins.get(tool) ?? digestJson([tool.address, tool.definition]);
+  pins.set(tool, pin);
+  return pin;
+}

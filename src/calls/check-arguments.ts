@@ -1,0 +1,41 @@
+import { messageOf } from "../contracts/errors.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { Tool } from "../contracts/tool-source.ts";
+import { digestJson } from "../json/digest.ts";
+import { isJsonObject, type JsonObject, withDoubles } from "../json/value.ts";
+import type { Validator } from "./compile-schema.ts";
+
+const KEPT_VALIDATORS = 1000;
+
+/** Returns the step that holds arguments to the tool's pinned schema. A schema is compiled when it is first needed. */
+export function createArgumentCheck(): (tool: Pick<Tool, "name" | "definition">, args: JsonObject) => Promise<void> {
+  const bySchema = new WeakMap<JsonObject, Validator>();
+  // An agent sends its own tools' schemas anew with every request.
+  const byDigest = new Map<string, Validator>();
+
+  async function compile(name: string, schema: JsonObject): Promise<Validator> {
+    const { compileSchema } = await import("./compile-schema.ts");
+    const digest = digestJson(schema);
+    try {
+      const validator = byDigest.get(digest) ?? compileSchema(withDoubles(schema) as JsonObject);
+      if (byDigest.size >= KEPT_VALIDATORS) byDigest.clear();
+      byDigest.set(digest, validator);
+      bySchema.set(schema, validator);
+      return validator;
+    } catch (error) {
+      const words = `The arguments cannot be checked, because the schema of ${name} is broken (${messageOf(error)}). Nothing was sent. Its server needs mending.`;
+      throw new Refusal("unavailable", "unusable_schema", words);
+    }
+  }
+
+  return async ({ name, definition: { inputSchema } }, args) => {
+    if (!isJsonObject(inputSchema)) return;
+    const problem = (bySchema.get(inputSchema) ?? (await compile(name, inputSchema)))(withDoubles(args));
+    if (problem)
+      throw new Refusal(
+        "invalid_arguments",
+        "schema_mismatch",
+        `${problem}. Nothing was sent. Correct the arguments and call again.`,
+      );
+  };
+}

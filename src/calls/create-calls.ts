@@ -1,0 +1,203 @@
+import { under } from "../audit/entry.ts";
+import type { Ground } from "../audit/ground.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { Grant } from "../contracts/grant.ts";
+import type { Service } from "../contracts/health.ts";
+import { admits } from "../contracts/names.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { ResourceSource } from "../contracts/resource-source.ts";
+import type { Tool, ToolCall, ToolSource } from "../contracts/tool-source.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Ruling } from "../policy/rules.ts";
+import { inScope } from "../policy/scope.ts";
+import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
+import { frozenRefusal, readFreeze } from "../writes/freeze.ts";
+import { asTool } from "./agent-tool.ts";
+import { createApprovalCheck } from "./approval-check.ts";
+import { redacting } from "./attempt.ts";
+import { patienceOf } from "./await-write.ts";
+import type { Answer, Calls } from "./calls.ts";
+import { createCatalog } from "./catalog.ts";
+import { createArgumentCheck } from "./check-arguments.ts";
+import { explainRuling } from "./explain.ts";
+import { createListing } from "./listing.ts";
+import { read, stoppedRefusal } from "./read.ts";
+import { createRefuser, deniedBy, unknownTool } from "./refusals.ts";
+import { createSender } from "./sender.ts";
+import { release, write } from "./write.ts";
+import { writeRequest } from "./write-request.ts";
+
+export interface CallParts extends Ground {
+  readonly policy: Policy;
+  readonly budget: Budget;
+  /** In order of precedence. */
+  readonly sources: readonly ToolSource[];
+  readonly resources: ResourceSource;
+}
+
+const isRead = (tool: Tool, { verdict }: Ruling) => tool.effect === "read" && verdict === "allow";
+
+/** The one path of a tool call: scope → arguments → rules → approval → budget → dispatch → record. */
+export function createCalls(given: CallParts): Calls & Service {
+  const catalog = createCatalog([createApprovalCheck(given), ...given.sources]);
+  const parts = { ...given, catalog, sender: createSender({ ...given, catalog }) };
+  const { settings, store, log, policy, tracer } = parts;
+  const checkArguments = createArgumentCheck();
+  const refuse = createRefuser(parts);
+
+  async function takePath(
+    grant: Grant,
+    found: Tool | undefined,
+    call: ToolCall,
+    capability: string | undefined,
+  ): Promise<Answer> {
+    admit(grant, found);
+    const tool = scope(grant, found, call.name);
+    await checkArguments(tool, call.args);
+    const ruling = rules(grant, tool, call.args);
+    const listeners = redacting(parts, call);
+    if (!isRead(tool, ruling))
+      return write(parts, { grant, tool, request: writeRequest(grant, tool, call, ruling), capability, listeners });
+    return readTool(grant, tool, { ...call, name: tool.name, ...listeners });
+  }
+
+  function admit(grant: Grant, tool?: Tool): void {
+    if (tool?.stops && inScope(settings.current, grant, tool)) return;
+    const refusal =
+      log.failure ?? policy.admit(grant.owner.caller) ?? (grant.signal.aborted ? stoppedRefusal() : undefined);
+    if (refusal) throw refusal;
+  }
+
+  function scope(grant: Grant, tool: Tool | undefined, name: string): Tool {
+    if (!tool || !inScope(settings.current, grant, tool)) throw unknownTool(name);
+    return tool;
+  }
+
+  function rules(grant: Grant, tool: Tool, args: JsonObject): Ruling {
+    const ruling = policy.decide(grant.owner, tool, args);
+    if (ruling.verdict === "deny") throw deniedBy(ruling);
+    return ruling;
+  }
+
+  function readTool(grant: Grant, tool: Tool, call: ToolCall): Promise<Answer> {
+    const entry = { event: "tool.called", tool: tool.name, server: tool.server } as const;
+    const asked = { arguments: call.args, ...call.continuation };
+    return read(parts, {
+      grant,
+      entry,
+      asked,
+      price: tool.price,
+      stops: tool.stops,
+      run: () => tool.run({ ...call, grant }),
+    });
+  }
+
+  const refused = async (grant: Grant, name: string, thrown: unknown, args?: JsonObject): Promise<Answer> => ({
+    kind: "refusal",
+    refusal: await refuse(grant, name, thrown, args),
+  });
+
+  return {
+    start: parts.sender.start,
+    stop: parts.sender.stop,
+    list: createListing(parts),
+    refuse: refused,
+    offers: (grant, tool) => inScope(settings.current, grant, asTool(grant, tool)),
+
+    async call(grant, asked) {
+      const { args, capability } = takeCapability(grant, asked.args);
+      const tool = catalog.find(asked.name);
+      const span = tracer.start(`tools/call ${tool?.name ?? "unknown"}`, grant.traceparent, {
+        "propylon.caller": grant.owner.caller,
+        "propylon.job_id": grant.job?.id,
+      });
+      const answer = await takePath(
+        { ...grant, traceparent: span.traceparent },
+        tool,
+        { ...asked, args },
+        capability,
+      ).catch((thrown) => refused(grant, tool?.name ?? asked.name, thrown, args));
+      span.end({ "propylon.outcome": answer.kind === "refusal" ? answer.refusal.status : answer.kind });
+      return answer;
+    },
+
+    async release(grant, agentTool, args) {
+      const tool = asTool(grant, agentTool);
+      try {
+        admit(grant);
+        await checkArguments(scope(grant, tool, tool.name), args);
+        const ruling = rules(grant, tool, args);
+        if (isRead(tool, ruling)) {
+          await log.record({
+            event: "tool.called",
+            ...under(grant),
+            tool: tool.name,
+            server: tool.server,
+            outcome: "released",
+            content: { arguments: args },
+          });
+          return null;
+        }
+        const request = { ...writeRequest(grant, tool, { name: tool.name, args }, ruling), sender: "agent" as const };
+        // A prompt cannot be asked again later, so it is held for as long as the agent keeps it open.
+        return await release(
+          parts,
+          { grant, tool, request },
+          agentTool.effect === "prompt" ? Number.POSITIVE_INFINITY : patienceOf(parts, grant),
+        );
+      } catch (thrown) {
+        return refuse(grant, tool.name, thrown, args);
+      }
+    },
+
+    async ask(request) {
+      const { grant, method, params } = request;
+      const visible = (server: string) =>
+        admits(settings.current.callers.get(grant.owner.caller)?.resources_from ?? [], server);
+      const run = () =>
+        parts.resources.ask({ ...request, ...redacting(parts, request) }, visible);
+      try {
+        admit(grant);
+        const { _meta, ...asked } = params;
+        const event = method.startsWith("resources/") ? "resource.read" : "prompt.read";
+        return await read(parts, { grant, entry: { event, method }, asked: { params: asked }, run });
+      } catch (thrown) {
+        return refused(grant, method, thrown);
+      }
+    },
+
+    async explain(grant, call) {
+      try {
+        const { args } = takeCapability(grant, call.args);
+        const tool = scope(grant, catalog.find(call.name), call.name);
+        await checkArguments(tool, args);
+        const ruling = policy.decide(grant.owner, tool, args);
+        if (ruling.verdict !== "deny" && !isRead(tool, ruling) && (await readFreeze(store.read))) throw frozenRefusal();
+        return explainRuling(ruling);
+      } catch (thrown) {
+        if (!(thrown instanceof Refusal)) throw thrown;
+        return {
+          verdict: "deny",
+          reason: thrown.status === "invalid_arguments" ? thrown.status : thrown.reason,
+          explanation: thrown.message,
+        };
+      }
+    },
+
+    toolsOf(server) {
+      const names = [...catalog.all().values()].filter((tool) => tool.server === server).map((tool) => tool.name);
+      return names.length > 0 || settings.current.servers.has(server) ? names : undefined;
+    },
+  };
+}
+
+/** Takes a capability out of the arguments before anything can store or send it. A lane's is dropped: no model may hold one. */
+function takeCapability(grant: Grant, given: JsonObject): { args: JsonObject; capability?: string | undefined } {
+  if (!Object.hasOwn(given, CAPABILITY_ARGUMENT)) return { args: given };
+  const { [CAPABILITY_ARGUMENT]: capability, ...args } = given;
+  return {
+    args,
+    capability: (grant.agent === null && typeof capability === "string" && capability.trim()) || undefined,
+  };
+}

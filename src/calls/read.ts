@@ -1,0 +1,73 @@
+import type { Draft } from "../audit/entry.ts";
+import { under } from "../audit/entry.ts";
+import type { Ground } from "../audit/ground.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { Grant } from "../contracts/grant.ts";
+import { type Nanos, toUsd } from "../contracts/money.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { Outcome } from "../contracts/tool-source.ts";
+import type { JsonObject } from "../json/value.ts";
+import { attempt } from "./attempt.ts";
+import type { Answer } from "./calls.ts";
+
+export interface Read {
+  readonly grant: Grant;
+  readonly entry: Draft & { readonly tool?: string | undefined };
+  /** What was asked, as the log keeps it. */
+  readonly asked: JsonObject;
+  readonly price?: Nanos | undefined;
+  /** It only stops things, so its answer does not wait for a log that cannot be written. */
+  readonly stops?: boolean | undefined;
+  run(): Promise<Outcome>;
+}
+
+export const stoppedRefusal = () =>
+  new Refusal("unavailable", "cancelled", "The call was cancelled before it was sent. Nothing was changed.");
+
+/** The last three steps for a call that changes nothing: budget, dispatch, record. */
+export async function read(
+  parts: Ground & { budget: Budget },
+  { grant, entry, asked, price = 0, stops, run }: Read,
+): Promise<Answer> {
+  const { log, clock, budget } = parts;
+  const tool = entry.tool ?? "";
+  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price));
+
+  while (price > 0 && !(await log.commit((tx) => budget.charge(tx, grant, tool, price)))) {
+    await budget.settling(grant);
+    if (grant.signal.aborted) throw stoppedRefusal();
+  }
+
+  const startedAt = clock.now();
+  const outcome = await attempt(parts, run).catch(async (refusal) => {
+    if (price > 0) await refund();
+    throw refusal;
+  });
+  const charged = outcome.kind === "not_sent" ? 0 : price;
+  if (charged < price) await refund();
+
+  const draft = {
+    ...entry,
+    ...under(grant),
+    ...summarise(outcome, grant, asked),
+    duration_ms: clock.now() - startedAt,
+    cost_usd: charged > 0 ? toUsd(charged) : undefined,
+  };
+  if (stops && log.failure) void log.insist(async (tx) => tx.record(draft));
+  else await log.record(draft);
+  return answerOf(outcome);
+}
+
+function summarise(outcome: Outcome, grant: Grant, asked: JsonObject): Pick<Draft, "outcome" | "reason" | "content"> {
+  if (outcome.kind === "answered")
+    return { outcome: outcome.result.isError === true ? "error" : "ok", content: { ...asked, result: outcome.result } };
+  if (outcome.kind === "rejected") return { outcome: "error", content: { ...asked, error: outcome.error } };
+  return { outcome: grant.signal.aborted ? "cancelled" : "unavailable", reason: outcome.reason, content: asked };
+}
+
+function answerOf(outcome: Outcome): Answer {
+  if (outcome.kind === "answered") return { kind: "result", result: outcome.result, onDelivered: outcome.onDelivered };
+  if (outcome.kind === "rejected") return { kind: "error", error: outcome.error };
+  const status = outcome.reason.startsWith("result_too_") ? "limit_reached" : "unavailable";
+  return { kind: "refusal", refusal: new Refusal(status, outcome.reason, `${outcome.detail} Nothing was changed.`) };
+}

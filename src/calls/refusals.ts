@@ -1,0 +1,59 @@
+import { LogUnwritable } from "../audit/audit-log.ts";
+import { under } from "../audit/entry.ts";
+import type { Ground } from "../audit/ground.ts";
+import type { Grant } from "../contracts/grant.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { Ruling } from "../policy/rules.ts";
+
+const LONGEST_NAME = 128;
+const RATE_ENTRY_EVERY_MS = 10_000;
+
+/** The same words for a tool that is forbidden and one that does not exist, so that neither can be told from the other. */
+export const unknownTool = (name: string) =>
+  new Refusal(
+    "denied",
+    "unknown_tool",
+    `There is no tool named ${JSON.stringify(name.slice(0, LONGEST_NAME))}. Nothing was done. Use one of the listed tools.`,
+  );
+
+export function deniedBy({ reason, rule }: Ruling): Refusal {
+  const words =
+    reason === "rule_error"
+      ? "A rule could not be evaluated for these arguments, which counts as a denial."
+      : (rule?.reason ?? "A rule denies this call.");
+  return new Refusal("denied", reason, `${words} Nothing was done.`, { rule: rule?.index });
+}
+
+/** Returns the function that turns whatever a step threw into a refusal, and puts it on record. It never rejects. */
+export function createRefuser({ log, clock, logger }: Ground) {
+  const floodRecordedAt = new Map<string, number>();
+
+  function asRefusal(thrown: unknown): Refusal {
+    if (thrown instanceof Refusal) return thrown;
+    if (thrown instanceof LogUnwritable)
+      return new Refusal("unavailable", "log_unwritable", `${thrown.message} An operator must mend that first.`);
+    logger.error({ err: thrown }, "A call failed unexpectedly.");
+    return new Refusal("unavailable", "internal_error", "The gateway failed on this call; its log says why.");
+  }
+
+  /** A caller past its rate limit must not be able to fill the disk with refusals. */
+  function isFlood(caller: string, refusal: Refusal): boolean {
+    if (refusal.reason !== "calls_per_minute") return false;
+    if (clock.now() - (floodRecordedAt.get(caller) ?? 0) < RATE_ENTRY_EVERY_MS) return true;
+    floodRecordedAt.set(caller, clock.now());
+    return false;
+  }
+
+  return async (grant: Grant, name: string, thrown: unknown, args?: JsonObject): Promise<Refusal> => {
+    const refusal = asRefusal(thrown);
+    if (log.failure || isFlood(grant.owner.caller, refusal)) return refusal;
+    const { status: outcome, reason, details } = refusal;
+    const entry = { ...under(grant), tool: name.slice(0, LONGEST_NAME), outcome, reason, rule: details.rule };
+    // Saying no is safe even when it cannot be recorded.
+    await log
+      .record({ event: "tool.refused", ...entry, content: { arguments: args, next_step: refusal.message } })
+      .catch(() => {});
+    return refusal;
+  };
+}

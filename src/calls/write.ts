@@ -1,0 +1,91 @@
+import type { Ground } from "../audit/ground.ts";
+import type { Grant } from "../contracts/grant.ts";
+import type { Refusal } from "../contracts/refusal.ts";
+import type { Listeners, Tool } from "../contracts/tool-source.ts";
+import { redeem } from "../writes/capability.ts";
+import { withdraw } from "../writes/moves.ts";
+import { findWrite } from "../writes/rows.ts";
+import { takeIn } from "../writes/take-in.ts";
+import { isOpen, type Write, type WriteRequest } from "../writes/write.ts";
+import { awaitWrite, collect, patienceOf, watchWrite } from "./await-write.ts";
+import type { Answer } from "./calls.ts";
+import { stoppedRefusal } from "./read.ts";
+import type { Sender } from "./sender.ts";
+import { answerForHolder } from "./write-answer.ts";
+
+type Parts = Ground & { sender: Sender };
+
+export interface Asked {
+  readonly grant: Grant;
+  readonly tool: Tool;
+  readonly request: WriteRequest;
+  readonly capability?: string | undefined;
+  readonly listeners?: Listeners;
+}
+
+/** The last four steps for a write: approval, budget, dispatch, record. */
+export async function write(parts: Parts, asked: Asked): Promise<Answer> {
+  const { grant, tool, capability, listeners } = asked;
+  const entered = await enter(parts, asked);
+  const current =
+    entered.claimed && entered.write.state === "dispatching"
+      ? await parts.sender.send(entered.write, tool, listeners)
+      : entered.write;
+  if (capability !== undefined && entered.claimed) return collect(parts, grant, current, answerForHolder(current));
+
+  const ended = await awaitWrite(parts, grant, current, patienceOf(parts, grant));
+  return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
+}
+
+/** The same steps for a tool that the agent runs by itself. Null: it may, this once. */
+export async function release(parts: Parts, asked: Asked, patienceMs: number): Promise<Refusal | null> {
+  const { log, clock, sender } = parts;
+  const { grant, tool } = asked;
+  const until = clock.now() + patienceMs;
+  let { write, claimed } = await enter(parts, asked);
+
+  while (isOpen(write) && !grant.signal.aborted && clock.now() < until) {
+    // One that was claimed and is still approved waits for a thaw, so it is tried again after a pause.
+    const pause = write.state === "approved" ? Math.min(until, clock.now() + 1000) : until;
+    const { state } = write;
+    await watchWrite(parts, grant, write, pause, (latest) => latest.state !== state);
+    ({ write, claimed } = await log.commit(async (tx) => {
+      const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
+      const mine = latest.state === "approved" && !grant.signal.aborted;
+      return { write: mine ? await sender.claim(tx, latest, tool) : latest, claimed: mine };
+    }));
+  }
+  if (claimed && write.state === "released") return null;
+
+  const answer = collect(parts, grant, grant.signal.aborted ? await giveUp(parts, write, "no_longer_asked") : write);
+  answer.onDelivered?.();
+  if (answer.kind !== "refusal") throw new Error(`Write ${write.id} is the agent's to run, and has a result.`);
+  return answer.refusal;
+}
+
+/** One commit that finds or makes the record and, where it is this call's to send, claims it. */
+function enter(
+  { log, clock, settings, sender }: Parts,
+  { grant, tool, request, capability }: Asked,
+): Promise<{ write: Write; claimed: boolean }> {
+  return log.commit(async (tx) => {
+    if (grant.signal.aborted) throw stoppedRefusal();
+    const { write, joined } =
+      capability === undefined
+        ? await takeIn(tx, request, settings.current, clock.now())
+        : { write: await redeem(tx, capability, request), joined: true };
+    const mine = write.sender === "gateway" ? !joined : write.sender === "agent" || capability !== undefined;
+    const claimed = mine && write.state === "approved";
+    return { write: claimed ? await sender.claim(tx, write, tool) : write, claimed };
+  });
+}
+
+async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {
+  if (!isOpen(write)) return write;
+  const withdrawing = log.insist(async (tx) => {
+    const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
+    const unsent = latest.sends === 0 && (latest.state === "pending" || latest.state === "approved");
+    return unsent ? withdraw(tx, latest, reason) : latest;
+  });
+  return log.failure ? write : withdrawing;
+}

@@ -1,0 +1,27 @@
+import type { Settings } from "../config/settings.ts";
+
+/** Everything that the settings grant, one line a grant, so that two loads can be compared as sets. It holds no secret. */
+export function authorityOf(settings: Settings): string[] {
+  const lines: string[] = [];
+  for (const [name, caller] of settings.callers) {
+    lines.push(`caller ${name}`);
+    for (const list of ["tools", "job_tools", "models", "resources_from", "actors", "memory", "access"] as const) {
+      for (const entry of caller[list] ?? []) lines.push(`caller ${name}: ${list} ${entry}`);
+    }
+    for (const [limit, value] of Object.entries(caller.limits)) lines.push(`caller ${name}: ${limit} ${value}`);
+  }
+  for (const [name, { role, email, matrix }] of settings.operators) {
+    lines.push(`operator ${name}: role ${role}`);
+    if (email) lines.push(`operator ${name}: email ${email}`);
+    if (matrix) lines.push(`operator ${name}: matrix ${matrix.user} ${matrix.key}`);
+  }
+  for (const [name, { read_only, trust_changes }] of settings.servers) {
+    lines.push(`server ${name}`);
+    for (const entry of read_only ?? []) lines.push(`server ${name}: read_only ${entry}`);
+    if (trust_changes) lines.push(`server ${name}: trust_changes`);
+  }
+  for (const [id, { caller }] of settings.oauth?.clients ?? []) lines.push(`oauth client ${id}: caller ${caller}`);
+  for (const board of settings.kanban?.boards ?? []) lines.push(`kanban: board ${board}`);
+  for (const [index, rule] of settings.rules.entries()) lines.push(`rules[${index}]: ${JSON.stringify(rule)}`);
+  return lines;
+}

@@ -1,0 +1,40 @@
+import type { LiveSettings } from "../config/live-settings.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Clock } from "../contracts/clock.ts";
+import type { Owner } from "../contracts/grant.ts";
+import type { Refusal } from "../contracts/refusal.ts";
+import type { Tool } from "../contracts/tool-source.ts";
+import type { JsonObject } from "../json/value.ts";
+import { createRateLimit } from "./rate-limit.ts";
+import { applyRules, compileRules, type Rule, type Ruling } from "./rules.ts";
+import { listsTool } from "./scope.ts";
+
+/** Whether a call may go ahead. It answers, and the floors above act. */
+export interface Policy {
+  /** Counts one call against `calls_per_minute`, or refuses it. */
+  admit(caller: string): Refusal | undefined;
+  decide(owner: Owner, tool: Pick<Tool, "name" | "effect" | "reach">, args: JsonObject): Ruling;
+  /** Whether some rule may hand out a capability for this call. */
+  takesCapability(tool: string): boolean;
+  /** Compiles the rules of settings that are about to be loaded, and throws if it cannot. */
+  prepare(settings: Settings): Promise<void>;
+}
+
+export async function createPolicy({ settings, clock }: { settings: LiveSettings; clock: Clock }): Promise<Policy> {
+  const compiled = new WeakMap<Settings, Rule[]>();
+  const prepare = async (next: Settings) => void compiled.set(next, await compileRules(next));
+  await prepare(settings.current);
+
+  function rules(): Rule[] {
+    const today = compiled.get(settings.current);
+    if (!today) throw new Error("Settings were loaded without compiling their rules.");
+    return today;
+  }
+
+  return {
+    prepare,
+    admit: createRateLimit(settings, clock),
+    decide: (owner, tool, args) => applyRules(rules(), owner, tool, args),
+    takesCapability: (tool) => rules().some((rule) => rule.release === "capability" && listsTool(rule.tools, tool)),
+  };
+}

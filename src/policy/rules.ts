@@ -1,0 +1,66 @@
+import type { RuleSettings } from "../config/schema/rules.ts";
+import type { Problem, Settings } from "../config/settings.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Owner } from "../contracts/grant.ts";
+import { admits } from "../contracts/names.ts";
+import type { Tool } from "../contracts/tool-source.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { Condition } from "./condition.ts";
+import { listsTool } from "./scope.ts";
+
+export interface Rule extends RuleSettings {
+  readonly index: number;
+  readonly condition: Condition | undefined;
+}
+
+export interface Ruling {
+  readonly verdict: "allow" | "deny" | "approve";
+  readonly reason: "rule" | "rule_error" | "default_read" | "default_write";
+  readonly rule?: Rule | undefined;
+  /** Why the rule's condition could not be evaluated. */
+  readonly error?: string | undefined;
+  /** The arguments that identify an action on this tool, where a rule names them. */
+  readonly oncePer?: readonly string[] | undefined;
+}
+
+/** Throws a settings error, with lines, for every condition that does not compile. */
+export async function compileRules(settings: Settings): Promise<Rule[]> {
+  const cel = settings.rules.some((rule) => rule.when) ? await import("./condition.ts") : undefined;
+  const problems: Problem[] = [];
+  const rules = settings.rules.map((rule, index) => {
+    let condition: Condition | undefined;
+    try {
+      condition = rule.when === undefined ? undefined : cel?.compileCondition(rule.when);
+    } catch (error) {
+      problems.push({
+        path: ["rules", index, "when"],
+        message: `is not valid CEL: ${messageOf(error).replace("<input>:", "at ")}.`,
+      });
+    }
+    return { ...rule, index, condition };
+  });
+  if (problems.length > 0) throw settings.source.errorFor(problems);
+  return rules;
+}
+
+/** The first rule that matches wins. With none, a read is allowed and a write needs approval. */
+export function applyRules(
+  rules: readonly Rule[],
+  owner: Owner,
+  tool: Pick<Tool, "name" | "effect" | "reach">,
+  args: JsonObject,
+): Ruling {
+  // A catch-all rule must not make a caller ask for approval to learn how an approval went.
+  const covering = tool.reach === "everyone" ? [] : rules.filter((rule) => listsTool(rule.tools, tool.name));
+  // An action belongs to the tool, so it happens once even for a caller whom an earlier rule lets through.
+  const oncePer = covering.find((rule) => rule.once_per)?.once_per;
+
+  for (const rule of covering) {
+    if (!admits(rule.callers, owner.caller)) continue;
+    const holds = rule.condition?.({ args, caller: owner.caller, actor: owner.actor, tool: tool.name }) ?? true;
+    if (holds === true) return { verdict: rule.then, reason: "rule", rule, oncePer: rule.once_per ?? oncePer };
+    if (holds !== false) return { verdict: "deny", reason: "rule_error", rule, error: holds.error };
+  }
+  if (tool.effect === "read") return { verdict: "allow", reason: "default_read" };
+  return { verdict: tool.effect === "write" ? "approve" : "allow", reason: "default_write", oncePer };
+}

@@ -1,0 +1,35 @@
+import type { Settings } from "../config/settings.ts";
+import type { Grant, JobTerms } from "../contracts/grant.ts";
+import { admits, undotted } from "../contracts/names.ts";
+import type { Tool } from "../contracts/tool-source.ts";
+
+/** The part of a grant that decides its scope. A stored write has it too. */
+export interface Scoped extends Pick<Grant, "owner" | "agent"> {
+  readonly job: Pick<JobTerms, "tools" | "narrowedTo"> | null;
+}
+
+/** Whether a list of tool names from the settings or a request admits a listed name, in either spelling. */
+export function listsTool(patterns: readonly string[], name: string): boolean {
+  return admits(patterns.map(undotted), name);
+}
+
+/** Whether today's settings, and the job's own terms if there is one, let the grant see and call the tool. */
+export function inScope(
+  settings: Settings,
+  { owner, agent, job }: Scoped,
+  tool: Pick<Tool, "name" | "reach">,
+): boolean {
+  const caller = settings.callers.get(owner.caller);
+  if (!caller) return false;
+  // A running job must not outlive its actor's removal.
+  if (caller.actors && owner.actor !== "" && !admits(caller.actors, owner.actor)) return false;
+  // A job's calls are held until they end, so it has nothing to check on.
+  if (tool.reach === "everyone") return job === null;
+  if (tool.reach === "lane") return agent !== null;
+  if (tool.reach === "direct" && agent !== null) return false;
+
+  const grants = (list: readonly string[]) =>
+    tool.reach === "exact" ? list.includes(tool.name) : listsTool(list, tool.name);
+  if (!grants(agent === null ? caller.tools : caller.job_tools)) return false;
+  return job === null || (grants(job.tools) && (job.narrowedTo === null || listsTool(job.narrowedTo, tool.name)));
+}

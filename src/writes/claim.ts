@@ -1,0 +1,61 @@
+import type { Tx } from "../audit/audit-log.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { Nanos } from "../contracts/money.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import { readFreeze } from "./freeze.ts";
+import { about, close, expire, move } from "./moves.ts";
+import { findWrite } from "./rows.ts";
+import { actionTaken, contentOf, isLapsed } from "./take-in.ts";
+import { isOpen, type Write } from "./write.ts";
+
+const LOOK_AGAIN_MS = 500;
+
+export interface Claimant {
+  readonly budget: Pick<Budget, "charge">;
+  readonly processId: string;
+  readonly now: number;
+  readonly price: Nanos;
+}
+
+/**
+ * The last gate: takes an approved write to `dispatching` (or `released`, for an agent's own tool) and records the
+ * intent. Otherwise the write ends, or stays approved with the reason that it waits.
+ */
+export async function claim(tx: Tx, write: Write, { budget, processId, now, price }: Claimant): Promise<Write> {
+  const wait = (reason: string) => move(tx, write, "approved", { reason, due_at: now + LOOK_AGAIN_MS });
+  if (isLapsed(write, now)) return expire(tx, write);
+  if (await readFreeze(tx.db)) return wait("frozen");
+
+  const holder =
+    write.action === null || write.holdsAction ? undefined : await findWrite(tx.db, "held_action", write.action);
+  // An attempt that is under way may yet prove not to have been sent.
+  if (holder) return isOpen(holder) ? wait("action_in_progress") : close(tx, write, "withdrawn", actionTaken(holder));
+
+  const firstSend = write.sends === 0;
+  try {
+    if (firstSend && price > 0 && !(await budget.charge(tx, write, write.tool, price)))
+      return await wait("budget_reserved");
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    return close(tx, write, "withdrawn", { status: error.status, reason: error.reason, nextStep: error.message });
+  }
+
+  const intent = {
+    ...about(write),
+    server: write.server,
+    operator: write.decidedBy ?? undefined,
+    content: contentOf(write),
+  };
+  if (write.sender === "agent") {
+    tx.record({ event: "tool.called", ...intent, outcome: "released" });
+    return move(tx, write, "released", { held_action: write.action, joinable: null });
+  }
+  tx.record({ event: "tool.dispatched", ...intent, attempt: write.tries + 1 });
+  const charged = firstSend ? price : write.charged;
+  return move(tx, write, "dispatching", {
+    held_action: write.action,
+    process: processId,
+    tries: write.tries + 1,
+    charged,
+  });
+}

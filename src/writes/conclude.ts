@@ -1,0 +1,79 @@
+import type { Tx } from "../audit/audit-log.ts";
+import type { Budget } from "../budget/budget.ts";
+import { backOff } from "../contracts/clock.ts";
+import { toUsd } from "../contracts/money.ts";
+import type { Outcome } from "../contracts/tool-source.ts";
+import { stringifyJson } from "../json/value.ts";
+import { about, close, markUnknown, move, type Objection } from "./moves.ts";
+import type { StoredAnswer, Write } from "./write.ts";
+
+/** The first send and three more, half a second, one second and two seconds apart. */
+const MOST_SENDS = 4;
+
+/** How an attempt ended. A `refused` one is a tool's own word that it changed nothing and will not. */
+export type Attempt = Outcome | ({ readonly kind: "refused" } & Objection);
+
+export interface Ending {
+  readonly budget: Pick<Budget, "refund">;
+  readonly now: number;
+  readonly durationMs?: number | undefined;
+}
+
+/** Records how one attempt at a `dispatching` write ended, and decides whether there may be another. */
+export async function conclude(
+  tx: Tx,
+  write: Write,
+  attempt: Attempt,
+  { budget, now, durationMs }: Ending,
+): Promise<Write> {
+  const entry = { event: "tool.called", ...about(write), server: write.server, duration_ms: durationMs } as const;
+  const again = { process: null, due_at: now + backOff(write.tries, 500, 5000) };
+
+  if (attempt.kind === "not_sent" || attempt.kind === "refused") {
+    tx.record({ ...entry, outcome: "unavailable", reason: attempt.reason });
+    const neverSent = write.sends === 0;
+    if (neverSent && write.charged > 0) await budget.refund(tx, write, write.tool, write.charged);
+    const waiting = await move(tx, write, "approved", {
+      ...again,
+      reason: attempt.reason,
+      ...(neverSent && { held_action: null, charged: 0 }),
+    });
+    if (attempt.kind === "refused") return close(tx, waiting, "withdrawn", attempt);
+    // A person's approval is not used up by a server that is down. But a caller who is told that nothing changed must not see it run later.
+    if (write.needsApproval || !neverSent) return waiting;
+    return close(tx, waiting, "withdrawn", {
+      status: "unavailable",
+      reason: attempt.reason,
+      nextStep: `${attempt.detail} Nothing was changed.`,
+    });
+  }
+
+  const sent = { process: null, sends: write.sends + 1 };
+  const cost_usd = write.sends === 0 && write.charged > 0 ? toUsd(write.charged) : undefined;
+  // A holder decides for itself how often to try; the deadline bounds that.
+  const mayResend = write.honoursKey && (write.sender === "holder" || sent.sends < MOST_SENDS);
+
+  if (attempt.kind === "lost") {
+    tx.record({ ...entry, outcome: "unknown", reason: attempt.reason, cost_usd });
+    const unanswered = { ...sent, answer: null };
+    if (mayResend) return move(tx, write, "approved", { ...unanswered, ...again, reason: attempt.reason });
+    return markUnknown(tx, write, attempt.reason, unanswered);
+  }
+
+  const content = attempt.kind === "answered" ? { result: attempt.result } : { error: attempt.error };
+  const answered = {
+    ...sent,
+    answer: stringifyJson({ kind: content.result ? "result" : "error", ...content } as StoredAnswer),
+  };
+  const ok = attempt.kind === "answered" && attempt.result.isError !== true;
+  tx.record({ ...entry, outcome: ok ? "ok" : "error", cost_usd, content });
+  if (!ok)
+    return mayResend
+      ? move(tx, write, "approved", { ...answered, ...again, reason: "server_error" })
+      : move(tx, write, "failed", answered);
+  // A server that asks for more input has not acted yet, and the next round is a write of its own.
+  return move(tx, write, "done", {
+    ...answered,
+    ...(attempt.result.resultType === "input_required" && { held_action: null }),
+  });
+}

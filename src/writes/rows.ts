@@ -1,0 +1,43 @@
+import { parseJson } from "../json/parse.ts";
+import type { Db } from "../store/store.ts";
+import type { WritesTables } from "../store/tables/writes.ts";
+import type { StoredAnswer, Write, WriteRequest, WriteState } from "./write.ts";
+
+export type Row = WritesTables["writes"];
+
+export function fromRow(row: Row): Write {
+  return withColumns(parseJson(row.request) as unknown as WriteRequest, row) as Write;
+}
+
+/** Lays columns over a write, so that a move needs no second read. */
+export function withColumns<Base extends WriteRequest>(base: Base, columns: Partial<Row>): Base {
+  const write: WriteRequest & { -readonly [Field in keyof Write]?: Write[Field] } = { ...base };
+  if (columns.id !== undefined) write.id = columns.id;
+  if (columns.state !== undefined) write.state = columns.state as WriteState;
+  if (columns.created_at !== undefined) write.createdAt = columns.created_at;
+  if (columns.deadline !== undefined) write.deadline = columns.deadline;
+  if (columns.decided_by !== undefined) write.decidedBy = columns.decided_by;
+  if (columns.decided_at !== undefined) write.decidedAt = columns.decided_at;
+  if (columns.settled_by !== undefined) write.settledBy = columns.settled_by;
+  if (columns.note !== undefined) write.note = columns.note && JSON.parse(columns.note);
+  if (columns.reason !== undefined) write.reason = columns.reason;
+  if (columns.tries !== undefined) write.tries = columns.tries;
+  if (columns.sends !== undefined) write.sends = columns.sends;
+  if (columns.charged !== undefined) write.charged = columns.charged;
+  if (columns.answer !== undefined)
+    write.answer = columns.answer === null ? null : (parseJson(columns.answer) as StoredAnswer);
+  if (columns.joinable !== undefined) write.joinable = columns.joinable !== null;
+  if (columns.held_action !== undefined) write.holdsAction = columns.held_action !== null;
+  return write as Base;
+}
+
+export async function findWrite(
+  db: Db,
+  by: "id" | "joinable" | "held_action" | "capability_hash",
+  value: string,
+): Promise<Write | undefined> {
+  // An id from a request may hold a NUL, which PostgreSQL takes for an error.
+  if (!/^[0-9a-f]+$/.test(value)) return undefined;
+  const row = await db.selectFrom("writes").selectAll().where(by, "=", value).executeTakeFirst();
+  return row && fromRow(row);
+}

@@ -1,0 +1,109 @@
+import { randomBytes } from "node:crypto";
+import type { Tx } from "../audit/audit-log.ts";
+import type { Settings } from "../config/settings.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import { digestJson } from "../json/digest.ts";
+import { stringifyJson } from "../json/value.ts";
+import { frozenRefusal, readFreeze } from "./freeze.ts";
+import { about, expire, type Objection, topicOf } from "./moves.ts";
+import { findWrite, type Row, withColumns } from "./rows.ts";
+import { isOpen, type Write, type WriteRequest } from "./write.ts";
+
+/** Two calls are the same when this is. */
+export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
+  return digestJson([owner.caller, owner.actor, job?.id ?? null, tool, pin, call.args, call.continuation ?? null]);
+}
+
+/** Why a write may not go ahead while `holder` has its action. It does not name the holder, who may be another owner. */
+export function actionTaken(holder: Write): Objection {
+  const nextStep =
+    holder.state === "failed" || holder.state === "unknown"
+      ? "This action was already attempted and may have taken effect. It is held until an operator settles that attempt."
+      : "This action has already been applied, and happens only once. Nothing was changed this time.";
+  return { status: "approval_rejected", reason: "action_already_applied", nextStep };
+}
+
+/** Joins the record of the same call, or makes a new one. Throws a refusal where there may be none. */
+export async function takeIn(
+  tx: Tx,
+  request: WriteRequest,
+  settings: Settings,
+  now: number,
+): Promise<{ write: Write; joined: boolean }> {
+  const fingerprint = fingerprintOf(request);
+  let same = await findWrite(tx.db, "joinable", fingerprint);
+  if (same && isLapsed(same, now)) same = await expire(tx, same);
+  if (same?.joinable) return { write: same, joined: true };
+
+  if (await readFreeze(tx.db)) throw frozenRefusal();
+  const holder = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);
+  if (holder && !isOpen(holder)) {
+    const { status, reason, nextStep } = actionTaken(holder);
+    throw new Refusal(status, reason, nextStep);
+  }
+  if (request.needsApproval) await checkRoom(tx, request.owner.caller, settings.limits.open_approvals);
+
+  const { decide_seconds, use_seconds } = settings.approvals;
+  const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Number.POSITIVE_INFINITY);
+  const row: Row = {
+    ...BLANK,
+    id: randomBytes(16).toString("hex"),
+    state: request.needsApproval ? "pending" : "approved",
+    request: stringifyJson(request),
+    caller: request.owner.caller,
+    job_id: request.job?.id ?? null,
+    sender: request.sender,
+    joinable: fingerprint,
+    created_at: now,
+    due_at: now,
+    deadline: Math.round(request.needsApproval ? decideBy : now + use_seconds * 1000),
+  };
+  await tx.db.insertInto("writes").values(row).execute();
+  const write = withColumns(request, row) as Write;
+  if (request.needsApproval) {
+    const deadline = new Date(write.deadline).toISOString();
+    tx.record({
+      event: "approval.requested",
+      ...about(write),
+      rule: write.rule.index,
+      deadline,
+      content: contentOf(write),
+    });
+    tx.announce(topicOf(write.id));
+  }
+  return { write, joined: false };
+}
+
+export const isLapsed = (write: Write, now: number) =>
+  (write.state === "pending" || write.state === "approved") && write.deadline <= now;
+
+/** The call, as the log keeps it. */
+export const contentOf = ({ call }: Write) => ({ arguments: call.args, _meta: call.meta, ...call.continuation });
+
+const BLANK = {
+  held_action: null,
+  capability_hash: null,
+  process: null,
+  tries: 0,
+  sends: 0,
+  charged: 0,
+  decided_by: null,
+  decided_at: null,
+  settled_by: null,
+  note: null,
+  reason: null,
+  answer: null,
+};
+
+async function checkRoom(tx: Tx, caller: string, limit: number): Promise<void> {
+  const open = await tx.db
+    .selectFrom("writes")
+    .select("id")
+    .where("state", "=", "pending")
+    .where("caller", "=", caller)
+    .limit(limit)
+    .execute();
+  if (open.length < limit) return;
+  const words = `This caller already has ${limit} requests waiting for a decision (limits.open_approvals). Nothing was changed; ask again once some are decided.`;
+  throw new Refusal("limit_reached", "open_approvals", words);
+}
