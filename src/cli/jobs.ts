@@ -1,0 +1,95 @@
+import { Option } from "commander";
+import { inert, inertLine } from "../contracts/inert.ts";
+import type { JobItem, JobView } from "../doors/admin/routes/jobs/views.ts";
+import { isOpen, JOB_STATES } from "../jobs/job.ts";
+import { apiOf } from "./api-client.ts";
+import { dollars, secondsOf, stateOf, timeline } from "./jobs/describe.ts";
+import { followJob } from "./jobs/follow-job.ts";
+import { print, table } from "./print.ts";
+import type { DefineVerb } from "./verb.ts";
+
+const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
+
+export const define: DefineVerb = (command) => {
+  command
+    .command("list", { isDefault: true })
+    .description("List the latest jobs")
+    .addOption(new Option("--state <state>", "only jobs in this state").choices(JOB_STATES))
+    .option("--caller <caller>", "only this caller's")
+    .option("--agent <agent>", "only this agent's")
+    .option("--limit <count>", "how many, up to 500", "50")
+    .action(async (filter: Record<string, string>) => {
+      const { items } = await apiOf(command).json<{ items: JobItem[] }>("GET", `/jobs?${new URLSearchParams(filter)}`);
+      print(command, items, listing);
+    });
+
+  command
+    .command("show <id>")
+    .description("Show a job with its task, limits and result")
+    .option("--steps", "also show its steps, following them until it ends")
+    .action(async (id: string, { steps }: { steps?: boolean }) => {
+      const api = apiOf(command);
+      let job = await api.json<JobView>("GET", pathOf(id));
+      const lineFor = timeline(job);
+      if (steps) job = await followJob(api, id, (entry) => process.stderr.write(`${lineFor(entry)}\n`));
+      print(command, job, details);
+    });
+
+  command
+    .command("cancel <id>")
+    .description("Stop a job. What it has already done stays done")
+    .action(async (id: string) => {
+      const job = await apiOf(command).json<JobView>("POST", `${pathOf(id)}/cancel`);
+      print(command, job, ({ state }) =>
+        state === "cancelled" ? `Job ${job.id} is cancelled.` : `Job ${job.id} had already ended: ${stateOf(job)}.`,
+      );
+    });
+};
+
+const ownerOf = ({ caller, actor }: JobItem) => (actor ? `${caller} for ${actor}` : caller);
+
+function listing(jobs: readonly JobItem[]): string {
+  if (jobs.length === 0) return "There are no such jobs.";
+  return table(
+    ["ID", "STATE", "CALLER", "ACCEPTED", "TIME", "STEPS", "COST", "TASK"],
+    jobs.map((job) => [
+      job.id,
+      stateOf(job),
+      ownerOf(job),
+      job.created_at.replace(/\.\d+/, ""),
+      secondsOf(job),
+      String(job.steps_taken),
+      dollars(job.cost_usd),
+      [...(job.task ?? "(expired)").replace(/\s+/g, " ")].slice(0, 50).join(""),
+    ]),
+  );
+}
+
+function details(job: JobView): string {
+  const { max_duration_s, max_cost_usd, max_steps, job_tools, tools_allowed, memory_namespaces } = job.limits;
+  const metered = max_cost_usd !== null;
+  const listed = (names: readonly string[]) => names.join(", ") || "none";
+  const facts = {
+    Job: job.id,
+    State: stateOf(job),
+    Why: job.error,
+    Agent: job.agent,
+    Caller: ownerOf(job) + (job.operator ? `, started by ${job.operator}` : ""),
+    Session: job.session_id,
+    Accepted: job.created_at,
+    Time: `${secondsOf(job)} of ${max_duration_s} s`,
+    Cost: dollars(job.cost_usd) + (metered ? ` of ${dollars(max_cost_usd)}` : ""),
+    Steps: metered && `${job.steps_taken} of ${max_steps}`,
+    Tools: metered && listed(job_tools) + (tools_allowed ? `, narrowed to ${listed(tools_allowed)}` : ""),
+    Memory: memory_namespaces.join(", "),
+    "Waits for": job.approvals.map(({ id, tool }) => `${tool} (approval ${id})`).join(", "),
+  };
+  // Indented, so that no line of someone's text can pass for one of ours.
+  const quoted = (title: string, text: string | null) =>
+    `\n${title}\n${inert(text ?? "(none kept)").replace(/^/gm, "  ")}`;
+  return [
+    ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${inertLine(value)}` : [])),
+    quoted("Task", job.task),
+    ...(isOpen(job) ? [] : [quoted("Result", job.result)]),
+  ].join("\n");
+}

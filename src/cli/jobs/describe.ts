@@ -1,0 +1,48 @@
+import type { Entry } from "../../audit/entry.ts";
+import { inertLine } from "../../contracts/inert.ts";
+import type { JobItem } from "../../doors/admin/routes/jobs/views.ts";
+
+export const dollars = (usd: number | null): string => (usd === null ? "unmetered" : `$${Number(usd.toFixed(6))}`);
+
+export const stateOf = ({ state, reason }: JobItem): string => (reason ? `${state} (${reason})` : state);
+
+export function secondsOf({ created_at, finished_at }: JobItem): string {
+  return `${(((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(created_at)) / 1000).toFixed(1)} s`;
+}
+
+/** Returns a function that puts each entry of one job's trail on a line, with the time and the money spent so far. */
+export function timeline(job: JobItem): (entry: Entry) => string {
+  let steps = 0;
+  let spent = 0;
+
+  function wordsFor(entry: Entry): string {
+    const { event, tool, outcome, reason, approval_id, operator } = entry;
+    const how = [outcome, reason && `(${reason})`].filter(Boolean).join(" ");
+    switch (event) {
+      case "job.accepted":
+        return `queued as ${entry.caller}`;
+      case "job.started":
+        return `started on ${entry.agent}`;
+      case "model.called":
+        return `step ${++steps}: model ${entry.model}, ${entry.input_tokens ?? 0} tokens in, ${entry.output_tokens ?? 0} out${outcome === "ok" ? "" : `: ${how}`}`;
+      case "tool.called":
+      case "tool.refused":
+        return `tool ${tool}: ${how}`;
+      case "approval.requested":
+        return `tool ${tool} waits for a decision: propylon approvals show ${approval_id}`;
+      case "approval.decided":
+        return `tool ${tool}: ${outcome} by ${operator}`;
+      case "job.ended":
+        return how;
+      default:
+        return [event, tool, how].filter(Boolean).join(" ");
+    }
+  }
+
+  return (entry) => {
+    spent = entry.event === "job.ended" ? (entry.cost_usd ?? 0) : spent + (entry.cost_usd ?? 0);
+    const seconds = ((Date.parse(entry.time) - Date.parse(job.created_at)) / 1000).toFixed(1);
+    const money = job.cost_usd === null ? "" : `$${spent.toFixed(4)}  `;
+    return inertLine(`${seconds.padStart(6)} s  ${money}${wordsFor(entry)}`);
+  };
+}

@@ -1,0 +1,63 @@
+import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
+import type { Ground } from "../../../../audit/ground.ts";
+import { isOpen } from "../../../../jobs/job.ts";
+import { waitFor } from "../../../../store/wait-for.ts";
+import type { JobView } from "./views.ts";
+
+const PAGE = 100;
+/** Proxies cut a response that stays silent. */
+const KEEP_ALIVE_MS = 15_000;
+
+interface Watch {
+  readonly id: string;
+  /** The `seq` of the last entry that the client has. */
+  readonly after: number;
+  readonly signal: AbortSignal;
+  view(): Promise<JobView>;
+}
+
+/**
+ * A job as server-sent events: an `entry` for each entry of its trail, and after each batch of them a `job` with its
+ * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
+ */
+export function jobEvents(ground: Ground, watch: Watch): Response {
+  const events = eventsOf(ground, watch);
+  const body = new ReadableStream({
+    async pull(stream) {
+      const { done, value } = await events.next();
+      if (done) stream.close();
+      else stream.enqueue(Buffer.from(value));
+    },
+  });
+  return new Response(body, { headers: { "content-type": "text/event-stream", "cache-control": "no-store" } });
+}
+
+async function* eventsOf(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
+  let seen = after;
+  async function unseen() {
+    const rows = await ground.store.read
+      .selectFrom("audit_entries")
+      .select(["seq", "leaf"])
+      .where("job_id", "=", id)
+      .where("seq", ">", seen)
+      .orderBy("seq")
+      .limit(PAGE)
+      .execute();
+    return rows.length > 0 ? rows : undefined;
+  }
+
+  while (!signal.aborted) {
+    // The job first: if it has ended, the entries that are read next are all there are.
+    const job = await view();
+    for (let rows = await unseen(); rows; rows = await unseen()) {
+      yield rows.map(({ seq, leaf }) => `id: ${seq}\nevent: entry\ndata: ${leaf}\n\n`).join("");
+      seen = rows.at(-1)?.seq ?? seen;
+    }
+    const latest = isOpen(job) ? await view() : job;
+    if (isOpen(job) && !isOpen(latest)) continue;
+    yield `event: job\ndata: ${JSON.stringify(latest)}\n\n`;
+    if (!isOpen(latest)) return;
+    const wait = () => ({ topic: AUDIT_TOPIC, signal, until: ground.clock.now() + KEEP_ALIVE_MS });
+    while (!(await waitFor(ground, wait(), unseen)) && !signal.aborted) yield ":\n\n";
+  }
+}

@@ -1,0 +1,138 @@
+import { randomBytes } from "node:crypto";
+import type { Tx } from "../audit/audit-log.ts";
+import { under } from "../audit/entry.ts";
+import type { AgentRuntime } from "../contracts/agent-runtime.ts";
+import type { JobTerms } from "../contracts/grant.ts";
+import { toUsd } from "../contracts/money.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import { digestJson } from "../json/digest.ts";
+import type { JobsTables } from "../store/tables/jobs.ts";
+import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
+import type { JobParts, JobRequest, Origin } from "./jobs.ts";
+import { toJob } from "./read-jobs.ts";
+import { termsFor, unenforceable } from "./terms.ts";
+
+const EXCERPT_CHARS = 200;
+/** How long jobs go on queueing for a managed agent that is down, in the hope of its restart. */
+const RESTART_MS = 30_000;
+
+export async function acceptJob(parts: JobParts, request: JobRequest, origin: Origin): Promise<Job> {
+  const { settings, log, clock, agents, approvals } = parts;
+  const agent = agents.get(request.agent);
+  const caller = settings.current.callers.get(request.owner.caller);
+  if (!agent || !caller) {
+    throw new Refusal("denied", "not_in_settings", "No job was started: its agent or caller is not in the settings.");
+  }
+  const obstacle =
+    (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, caller)) ?? outage(parts, agent);
+  const joinKey = origin.operator ? null : digestJson({ ...request, owner: { ...request.owner } });
+  const id = randomBytes(16).toString("hex");
+
+  return log.commit(async (tx) => {
+    // Joining comes first: a client that retries must reach its job even when no new one could start.
+    const same =
+      joinKey && (await tx.db.selectFrom("jobs").selectAll().where("join_key", "=", joinKey).executeTakeFirst());
+    if (same) return toJob(same);
+    if (obstacle) throw obstacle;
+    if (!agent.metered && (await approvals.frozen(tx.db))) {
+      throw new Refusal(
+        "denied",
+        "frozen",
+        `No job was started: the gateway is frozen, and without lanes nothing could keep ${agent.name} from writing. Ask again once an operator has unfrozen it.`,
+      );
+    }
+    await checkRoom(tx, request.owner.caller, settings.current.limits.open_jobs);
+    const now = clock.now();
+    const terms = termsFor(request, caller, { id, now, metered: agent.metered });
+    return enqueue(parts, tx, { request, origin, terms, joinKey, now });
+  });
+}
+
+/** Every job in a lane has a money limit, and so needs a model with a price. */
+async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime): Promise<Refusal | undefined> {
+  const model = settings.current.agents.get(agent.name)?.model ?? "default";
+  if (!settings.current.models.has(model)) {
+    const nextStep = `No job was started: ${agent.name} has no model. Add one to the settings under models.${model}.`;
+    return new Refusal("unavailable", "no_model", nextStep);
+  }
+  const why = await models.unpriced(model);
+  return why === undefined ? undefined : new Refusal("denied", "no_price", `No job was started. ${why}`);
+}
+
+/** A job waits for an agent that is coming back, or that another replica may have. Otherwise its client is told at once. */
+function outage({ settings, clock }: JobParts, agent: AgentRuntime): Refusal | undefined {
+  const { state, since, detail } = agent.health();
+  const managed = settings.current.agents.get(agent.name)?.url === undefined;
+  if (state !== "down" || (managed && (settings.current.database || clock.now() - since < RESTART_MS))) return;
+  const nextStep = `No job was started: ${agent.name} is down${detail ? ` (${detail})` : ""}. Ask again when it is back.`;
+  return new Refusal("unavailable", "agent_down", nextStep);
+}
+
+async function checkRoom({ db }: Tx, caller: string, most: number): Promise<void> {
+  const open = await db.selectFrom("jobs").select("caller").where("state", "in", OPEN_STATES).execute();
+  // Counted here: given both conditions, a planner may read every job that this caller ever had.
+  if (open.filter((job) => job.caller === caller).length < most) return;
+  throw new Refusal(
+    "limit_reached",
+    "open_jobs",
+    `No job was started: this caller already has ${most} open (limits.open_jobs). Wait for one to end, or cancel one.`,
+  );
+}
+
+interface Accepted {
+  readonly request: JobRequest;
+  readonly origin: Origin;
+  readonly terms: JobTerms;
+  readonly joinKey: string | null;
+  readonly now: number;
+}
+
+async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted): Promise<Job> {
+  const { request, origin, terms, joinKey, now } = accepted;
+  const { agent, owner, task, sessionId } = request;
+  const last = await tx.db.selectFrom("jobs").select("number").orderBy("number", "desc").limit(1).executeTakeFirst();
+  const row: JobsTables["jobs"] = {
+    number: (last?.number ?? 0) + 1,
+    id: terms.id,
+    state: "pending",
+    agent,
+    caller: owner.caller,
+    actor: owner.actor,
+    operator: origin.operator ?? null,
+    session: sessionId === undefined ? null : JSON.stringify(sessionId),
+    join_key: joinKey,
+    terms: JSON.stringify(terms),
+    // In code points, as hermes-mcp counts them.
+    task_chars: task.length - (task.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0),
+    traceparent: origin.traceparent ?? null,
+    process_id: store.processId,
+    run_id: null,
+    ending: null,
+    cost: null,
+    steps: null,
+    cleared: 0,
+    created_at: now,
+    started_at: null,
+    finished_at: null,
+  };
+  // The task goes to the model, which sees none of our secrets.
+  const told = settings.redact(task);
+  const excerpt = JSON.stringify(told.slice(0, EXCERPT_CHARS).toWellFormed());
+  await tx.db.insertInto("jobs").values(row).execute();
+  await tx.db
+    .insertInto("job_texts")
+    .values({ job_id: row.id, excerpt, task: JSON.stringify(told) })
+    .execute();
+  tx.record({
+    event: "job.accepted",
+    ...under({ owner, job: terms }),
+    operator: origin.operator,
+    agent,
+    max_duration_s: (terms.deadline - now) / 1000,
+    max_cost_usd: terms.maxCost === null ? undefined : toUsd(terms.maxCost),
+    max_steps: terms.maxSteps ?? undefined,
+    content: { task, session_id: sessionId, memory_namespaces: terms.memory, tools_allowed: terms.narrowedTo },
+  });
+  tx.announce(QUEUE_TOPIC);
+  return toJob(row);
+}

@@ -1,0 +1,91 @@
+import type { Tx } from "../audit/audit-log.ts";
+import { under } from "../audit/entry.ts";
+import { sleep } from "../contracts/clock.ts";
+import type { Service } from "../contracts/health.ts";
+import { waitFor } from "../store/wait-for.ts";
+import { acceptJob } from "./accept-job.ts";
+import { stopJob } from "./end-job.ts";
+import { expireTexts } from "./expire-texts.ts";
+import { type Ending, isOpen, type Job, type JobReport, type JobState, topicOf } from "./job.ts";
+import type { JobParts, Jobs, JobWait, Shelf } from "./jobs.ts";
+import { createQueue } from "./queue.ts";
+import { listJobs, onShelf, readReport, readTask } from "./read-jobs.ts";
+import { Runs } from "./runs.ts";
+
+/** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */
+const PATIENCE_MS = 5000;
+
+export function createJobs(parts: JobParts): Jobs & Service {
+  const { store, log, clock, logger } = parts;
+  const runs = new Runs(parts);
+  const chores = [createQueue(parts, runs), expireTexts(parts)];
+
+  async function wait({ id }: Job, { signal, until, onLook }: JobWait): Promise<JobReport> {
+    let latest: JobReport | undefined;
+    await waitFor(parts, { topic: topicOf(id), signal, until }, async () => {
+      latest = await readReport(parts, id);
+      if (!latest || !isOpen(latest)) return true;
+      onLook?.(latest);
+      return undefined;
+    });
+    if (!latest) throw new Error(`Job ${id} is missing from the database.`);
+    return latest;
+  }
+
+  async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
+    if (!isOpen(job)) return job;
+    const ending: Ending = { state: "cancelled", detail: `${operator ?? "Its owner"} cancelled the job.`, operator };
+    runs.stop(job.id, ending);
+    log
+      .insist((tx) => stopJob(parts, tx, job.id, ending))
+      .catch((err) => logger.error({ err, job_id: job.id }, "A cancel could not be recorded."));
+    const until = clock.now() + (log.failure ? 0 : PATIENCE_MS);
+    const after = await wait(job, { signal: new AbortController().signal, until });
+    // The stop goes ahead of every other change, so this is how the job will end.
+    return isOpen(after) ? { ...after, state: "cancelled", ending } : after;
+  }
+
+  return {
+    accept: (request, origin) => acceptJob(parts, request, origin),
+    get: (id, shelf) => readReport(parts, id, shelf),
+    taskOf: (id) => readTask(store.read, id),
+    list: (filter) => listJobs(parts, filter),
+    wait,
+    cancel,
+    reset: (shelf) => log.commit((tx) => clearShelf(parts, tx, shelf)),
+
+    received(id) {
+      log
+        .insist(({ db }) => db.updateTable("jobs").set({ join_key: null }).where("id", "=", id).execute())
+        .catch((err) => logger.warn({ err, job_id: id }, "A result's delivery could not be noted."));
+    },
+
+    async start() {
+      await Promise.all(chores.map((chore) => chore.start()));
+    },
+
+    async stop() {
+      await Promise.all(chores.map((chore) => chore.stop()));
+      // What cannot be recorded now is recovered by the next process, once this one is gone.
+      const done = new AbortController();
+      await Promise.race([runs.interruptAll(), sleep(clock, PATIENCE_MS, done.signal)]);
+      done.abort();
+    },
+  };
+}
+
+async function clearShelf(parts: JobParts, tx: Tx, shelf: Shelf): Promise<Partial<Record<JobState, number>>> {
+  const cleared = await tx.db
+    .updateTable("jobs")
+    .set({ cleared: 1, join_key: null })
+    .where((where) => where.and(onShelf(shelf)))
+    .returning(["id", "state"])
+    .execute();
+  const counts: Partial<Record<JobState, number>> = {};
+  for (const job of cleared) {
+    counts[job.state] = (counts[job.state] ?? 0) + 1;
+    if (isOpen(job)) await stopJob(parts, tx, job.id, { state: "cancelled", detail: "Its owner reset its jobs." });
+  }
+  tx.record({ event: "jobs.cleared", ...under(shelf), agent: shelf.agent, count: cleared.length });
+  return counts;
+}

@@ -1,0 +1,79 @@
+import type { Tx } from "../audit/audit-log.ts";
+import { type Entry, under } from "../audit/entry.ts";
+import { toUsd } from "../contracts/money.ts";
+import type { Db } from "../store/store.ts";
+import { type Ending, type Job, QUEUE_TOPIC, topicOf } from "./job.ts";
+import type { JobParts } from "./jobs.ts";
+import { readOpenJob } from "./read-jobs.ts";
+
+type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
+
+/**
+ * The one way in which a job ends. It does nothing to a job that has ended, and a stop that is on record wins over
+ * `ending`, so a late finish never overwrites a cancel. `output` is the answer, or what the agent had said so far.
+ */
+export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, output = ""): Promise<void> {
+  const { settings, clock, budget, approvals } = parts;
+  const job = await readOpenJob(tx.db, id);
+  if (!job) return;
+  const final = job.ending ?? ending;
+  const { cost, steps } = await budget.usage(tx.db, id);
+  const said = final.state === "failed" ? await accountOf(tx.db, job, final.detail, output) : output;
+  const result = said === "" ? null : settings.redact(said);
+  const now = clock.now();
+
+  await approvals.withdrawJob(tx, id);
+  await tx.db
+    .updateTable("jobs")
+    .set({ state: final.state, ending: settings.redact(JSON.stringify(final)), cost, steps, finished_at: now })
+    .where("id", "=", id)
+    .execute();
+  await tx.db
+    .updateTable("job_texts")
+    .set({ result: result && JSON.stringify(result), kept_since: now })
+    .where("job_id", "=", id)
+    .execute();
+  tx.record({
+    event: "job.ended",
+    ...under({ owner: job.owner, job }),
+    operator: final.state === "cancelled" ? final.operator : undefined,
+    agent: job.agent,
+    outcome: final.state,
+    reason: final.reason,
+    cost_usd: job.terms.maxCost === null ? undefined : toUsd(cost),
+    steps,
+    duration_ms: now - job.createdAt,
+    content: { result, error: final.detail },
+  });
+  tx.announce(topicOf(id));
+  tx.announce(QUEUE_TOPIC);
+}
+
+/** Ends a pending job. A running one is told to stop, since only its own process can settle its calls first. */
+export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending): Promise<void> {
+  const job = await readOpenJob(tx.db, id);
+  if (!job || job.ending) return;
+  if (job.state === "pending") return endJob(parts, tx, id, ending);
+  // At once, so that nothing more of it can be approved while its process is catching up.
+  await parts.approvals.withdrawJob(tx, id);
+  await tx.db
+    .updateTable("jobs")
+    .set({ ending: JSON.stringify(ending) })
+    .where("id", "=", id)
+    .execute();
+  tx.announce(QUEUE_TOPIC);
+}
+
+/** What a job that failed had done by then, from the record and not from the agent's own account. */
+async function accountOf(db: Db, job: Job, detail: string, output: string): Promise<string> {
+  if (job.state === "pending") return `${detail} It was still in the queue, so nothing was done.`;
+  const trail = await db.selectFrom("audit_entries").select("leaf").where("job_id", "=", job.id).execute();
+  const calls = new Map<string, number>();
+  for (const { leaf } of trail) {
+    const { event, tool }: Entry = JSON.parse(leaf);
+    if (event === "tool.called" && tool) calls.set(tool, (calls.get(tool) ?? 0) + 1);
+  }
+  const called = [...calls].map(([tool, times]) => (times === 1 ? tool : `${tool} (${times} times)`)).join(", ");
+  const done = job.terms.maxCost === null ? "" : ` So far it had called ${called || "no tool"}.`;
+  return `${detail}${done}${output.trim() && `\n\nThe agent had said:\n${output}`}`;
+}

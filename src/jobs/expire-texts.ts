@@ -1,0 +1,32 @@
+import type { Ground } from "../audit/ground.ts";
+import type { Service } from "../contracts/health.ts";
+import { repeat } from "../store/repeat.ts";
+
+const HOUR_MS = 3_600_000;
+const BATCH = 500;
+
+/** Tasks and results are kept as long as the log's content, and for an hour at least, so that a result can be collected. */
+export function expireTexts(ground: Ground): Service {
+  const { settings, store, log, clock } = ground;
+  const chore = repeat(ground, {
+    name: "expire old tasks and results",
+    everyMs: HOUR_MS / 6,
+    async run() {
+      const keepMs = Math.round(HOUR_MS * Math.max(1, 24 * settings.current.audit.keep_content_days));
+      const old = await store.read
+        .selectFrom("job_texts")
+        .select("job_id")
+        .where("kept_since", "<", clock.now() - keepMs)
+        .limit(BATCH)
+        .execute();
+      if (old.length === 0) return;
+      const ids = old.map((row) => row.job_id);
+      await log.commit(async ({ db }) => {
+        await db.deleteFrom("job_texts").where("job_id", "in", ids).execute();
+        await db.updateTable("jobs").set({ join_key: null }).where("id", "in", ids).execute();
+      });
+      chore.wake();
+    },
+  });
+  return chore;
+}

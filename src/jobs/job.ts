@@ -1,0 +1,75 @@
+import type { FailReason } from "../contracts/agent-runtime.ts";
+import type { JobTerms, Owner } from "../contracts/grant.ts";
+import type { Nanos } from "../contracts/money.ts";
+
+export const OPEN_STATES = ["pending", "running"] as const;
+export const JOB_STATES = [...OPEN_STATES, "completed", "failed", "cancelled"] as const;
+
+export type JobState = (typeof JOB_STATES)[number];
+
+/** How a job ends. `detail` is a sentence fit to show its owner. */
+export type Ending =
+  | { readonly state: "completed"; readonly reason?: undefined; readonly detail?: undefined }
+  | { readonly state: "failed"; readonly reason: FailReason; readonly detail: string }
+  | {
+      readonly state: "cancelled";
+      /** Unset when somebody asked for it. */
+      readonly reason?: "frozen" | "caller_removed" | undefined;
+      readonly detail: string;
+      readonly operator?: string | undefined;
+    };
+
+/** One delegated run of an agent. Its id is also its `audit_trail_id`. */
+export interface Job {
+  readonly id: string;
+  /** The order of acceptance, and the cursor of a list. */
+  readonly number: number;
+  readonly state: JobState;
+  /** Set once it has ended, and on a running job that has been told to stop. */
+  readonly ending: Ending | null;
+  readonly agent: string;
+  readonly owner: Owner;
+  readonly operator: string | null;
+  readonly sessionId: string | null;
+  readonly terms: JobTerms;
+  readonly taskChars: number;
+  readonly traceparent: string | undefined;
+  readonly processId: string;
+  readonly runId: string | null;
+  readonly createdAt: number;
+  readonly startedAt: number | null;
+  readonly finishedAt: number | null;
+}
+
+/** A job with what it has used so far. */
+export interface JobSummary extends Job {
+  /** Null on an agent without lanes, where nothing is metered. */
+  readonly cost: Nanos | null;
+  readonly steps: number;
+  /** The start of its task; null once that has expired. */
+  readonly excerpt: string | null;
+}
+
+export interface JobReport extends JobSummary {
+  /** The answer, or for a job that was stopped, what it had done by then. Null until it ends, and once expired. */
+  readonly result: string | null;
+}
+
+export const isOpen = ({ state }: Pick<Job, "state">): boolean => state === "pending" || state === "running";
+
+/** Announced when a job is accepted, told to stop, or ends. */
+export const QUEUE_TOPIC = "jobs";
+
+/** Announced when this one job starts or ends. */
+export const topicOf = (id: string): string => `job:${id}`;
+
+export function outOfTime(job: Job, deadline: number): Ending {
+  const seconds = Math.round(deadline - job.createdAt) / 1000;
+  return { state: "failed", reason: "time_limit", detail: `The job reached its time limit of ${seconds} s.` };
+}
+
+export const INTERRUPTED: Ending = {
+  state: "failed",
+  reason: "interrupted",
+  detail: "The gateway stopped while the job ran. It was not started again: see what it did before you ask anew.",
+};

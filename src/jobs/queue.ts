@@ -1,0 +1,64 @@
+import type { AgentRuntime } from "../contracts/agent-runtime.ts";
+import type { Service } from "../contracts/health.ts";
+import { repeat } from "../store/repeat.ts";
+import { FREEZE_TOPIC } from "../writes/approvals.ts";
+import { claimJob, nextFor } from "./claim-job.ts";
+import { type Job, QUEUE_TOPIC } from "./job.ts";
+import type { JobParts } from "./jobs.ts";
+import type { Runs } from "./runs.ts";
+import { sweep } from "./sweep.ts";
+
+/** This process's share of the queue that all replicas work on: it ends what must end, and starts what it has room for. */
+export function createQueue(parts: JobParts, runs: Runs): Service {
+  const { settings, store, log, clock, agents } = parts;
+  let callOffAlarm = () => {};
+  let unsubscribes: (() => void)[] = [];
+
+  async function startNext(agent: AgentRuntime, open: readonly Job[]): Promise<void> {
+    const lease = !log.failure && nextFor(parts, agent, open) && agent.lease();
+    if (!lease) return;
+    let job: Job | undefined;
+    try {
+      job = await log.commit((tx) => claimJob(parts, tx, agent));
+    } finally {
+      if (!job) lease.release();
+    }
+    if (!job) return;
+    runs.start(job, lease);
+    chore.wake();
+  }
+
+  const chore = repeat(parts, {
+    name: "work the job queue",
+    everyMs: 1000,
+    topic: QUEUE_TOPIC,
+    async run(stopping) {
+      const open = await sweep(parts, runs);
+      // A job that runs out of time in the queue ends then, and not at the next round.
+      const now = clock.now();
+      const soonest = open.reduce(
+        (time, { terms }) => (terms.deadline > now ? Math.min(time, terms.deadline) : time),
+        Infinity,
+      );
+      callOffAlarm();
+      if (soonest !== Infinity) callOffAlarm = clock.after(soonest - now + 1, chore.wake);
+      for (const agent of agents.values()) if (!stopping.aborted) await startNext(agent, open);
+    },
+  });
+
+  return {
+    async start() {
+      unsubscribes = [
+        store.subscribe(FREEZE_TOPIC, chore.wake),
+        settings.onChange(chore.wake),
+        ...[...agents.values()].map((agent) => agent.onChange(chore.wake)),
+      ];
+      await chore.start();
+    },
+    async stop() {
+      for (const unsubscribe of unsubscribes) unsubscribe();
+      await chore.stop();
+      callOffAlarm();
+    },
+  };
+}

@@ -1,0 +1,90 @@
+import type { Lease, RunEnd } from "../contracts/agent-runtime.ts";
+import { briefingFor } from "./briefing.ts";
+import { endJob } from "./end-job.ts";
+import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
+import type { JobParts } from "./jobs.ts";
+
+interface Run {
+  readonly stopper: AbortController;
+  /** Why it was stopped. The first reason stands. */
+  stoppedAs?: Ending;
+  ended?: Promise<void>;
+}
+
+/** The jobs that run in this process, from their claim until their end is on record. */
+export class Runs {
+  readonly #parts: JobParts;
+  readonly #runs = new Map<string, Run>();
+
+  constructor(parts: JobParts) {
+    this.#parts = parts;
+  }
+
+  ids(): Set<string> {
+    return new Set(this.#runs.keys());
+  }
+
+  start(job: Job, lease: Lease): void {
+    const run: Run = { stopper: new AbortController() };
+    this.#runs.set(job.id, run);
+    run.ended = this.#seeThrough(job, lease, run)
+      .catch((err) => this.#parts.logger.error({ err, job_id: job.id }, "A job's end could not be recorded."))
+      .finally(() => this.#runs.delete(job.id));
+  }
+
+  /** Stops a job if it runs here. It needs no database, and so works while the log is unwritable. */
+  stop(id: string, ending: Ending): void {
+    const run = this.#runs.get(id);
+    if (!run) return;
+    run.stoppedAs ??= ending;
+    run.stopper.abort();
+  }
+
+  async interruptAll(): Promise<void> {
+    for (const id of this.#runs.keys()) this.stop(id, INTERRUPTED);
+    await Promise.all([...this.#runs.values()].map((run) => run.ended));
+  }
+
+  async #seeThrough(job: Job, lease: Lease, run: Run): Promise<void> {
+    const { clock, log, tracer } = this.#parts;
+    const { id, agent, owner, terms } = job;
+    const span = tracer.start("job", job.traceparent, { job_id: id, agent, caller: owner.caller });
+    const callOff = clock.after(terms.deadline - clock.now(), () => this.stop(id, outOfTime(job, terms.deadline)));
+
+    const end = await this.#run(job, lease, run.stopper.signal, span.traceparent);
+    const ending = run.stoppedAs ?? endingOf(end);
+    callOff();
+    // Whatever the run left open, such as a subagent's call, ends with it.
+    run.stopper.abort();
+    span.end({ outcome: ending.state, reason: ending.reason });
+    await log.insist((tx) => endJob(this.#parts, tx, id, ending, end.output));
+  }
+
+  async #run(job: Job, lease: Lease, signal: AbortSignal, traceparent: string | undefined): Promise<RunEnd> {
+    const { store, log, logger } = this.#parts;
+    const briefing = await briefingFor(store.read, job).catch((err) =>
+      logger.error({ err, job_id: job.id }, "A job could not be read."),
+    );
+    if (!briefing || signal.aborted) {
+      lease.release();
+      return { kind: "failed", reason: "interrupted", detail: "The job never reached its agent.", output: "" };
+    }
+    return lease.run({
+      ...briefing,
+      grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent },
+      onStarted(runId) {
+        log
+          .insist(({ db }) => db.updateTable("jobs").set({ run_id: runId }).where("id", "=", job.id).execute())
+          .catch((err) => logger.warn({ err, job_id: job.id }, "A run's id could not be kept."));
+      },
+    });
+  }
+}
+
+function endingOf(end: RunEnd): Ending {
+  if (end.kind === "failed") return { state: "failed", reason: end.reason, detail: end.detail };
+  if (end.kind === "stopped") return { state: "failed", reason: "interrupted", detail: "The agent stopped the run." };
+  // An agent can report a run that failed as completed, with nothing to show for it.
+  if (end.output.trim() !== "") return { state: "completed" };
+  return { state: "failed", reason: "agent_error", detail: "The agent ended without an answer." };
+}

@@ -1,0 +1,74 @@
+import { endJob, stopJob } from "./end-job.ts";
+import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
+import type { JobParts } from "./jobs.ts";
+import { readOpenJobs } from "./read-jobs.ts";
+import type { Runs } from "./runs.ts";
+
+const FROZEN: Ending = {
+  state: "cancelled",
+  reason: "frozen",
+  detail: "An operator froze the gateway, which stops every job on an agent without lanes.",
+};
+const CALLER_REMOVED: Ending = {
+  state: "cancelled",
+  reason: "caller_removed",
+  detail: "The job's caller was removed from the settings.",
+};
+const AGENT_CHANGED: Ending = {
+  state: "failed",
+  reason: "interrupted",
+  detail: "The job's agent was removed, or its lanes were switched on or off.",
+};
+
+/** Ends every open job that may not go on, and returns the others. */
+export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
+  const { store, log, logger, agents, approvals } = parts;
+  // Taken before the read: a run that ends meanwhile must not pass for one that this process has lost.
+  const here = runs.ids();
+  const open = await readOpenJobs(store.read);
+  const stillOpen = new Set(open.map(({ id }) => id));
+  // Another replica took this process for dead, and has ended its jobs.
+  for (const id of here) if (!stillOpen.has(id)) runs.stop(id, INTERRUPTED);
+  if (open.length === 0) return [];
+
+  const frozen = (await approvals.frozen(store.read)) !== undefined;
+  const ours = await inOurCare(parts, open);
+  const changes: (() => Promise<void>)[] = [];
+  const goingOn = open.filter((job) => {
+    if (!ours.has(job.processId)) return true;
+    const orphan = job.state === "running" && !here.has(job.id);
+    const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen));
+    if (!ending) return true;
+    if (here.has(job.id)) runs.stop(job.id, ending);
+    else changes.push(() => log.commit((tx) => (orphan ? endJob : stopJob)(parts, tx, job.id, ending)));
+    if (orphan && job.runId !== null) {
+      // Not awaited: an agent that does not answer must not hold up the queue.
+      agents
+        .get(job.agent)
+        ?.stopOrphan(job.runId)
+        .catch((err) => logger.warn({ err, job_id: job.id }, "An interrupted job's run could not be stopped."));
+    }
+    return false;
+  });
+  await Promise.all(changes.map((change) => change()));
+  return goingOn;
+}
+
+/** This process, and those that are gone. A living replica judges its own jobs, by settings that may be newer than ours. */
+async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set<string>> {
+  const ours = new Set([store.processId]);
+  for (const other of new Set(open.map((job) => job.processId))) {
+    if (!ours.has(other) && (await store.isGone(other))) ours.add(other);
+  }
+  return ours;
+}
+
+function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
+  const caller = settings.current.callers.get(job.owner.caller);
+  const metered = job.terms.maxCost !== null;
+  if (!caller) return CALLER_REMOVED;
+  if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
+  if (frozen && !metered) return FROZEN;
+  const deadline = Math.min(job.terms.deadline, job.createdAt + Math.ceil(1000 * caller.limits.job_seconds));
+  return clock.now() >= deadline ? outOfTime(job, deadline) : undefined;
+}

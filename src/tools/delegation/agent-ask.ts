@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { Refusal } from "../../contracts/refusal.ts";
+import { answerWith, type Outcome, type Tool } from "../../contracts/tool-source.ts";
+import { isOpen, type JobReport } from "../../jobs/job.ts";
+import { jobFields } from "../../jobs/job-fields.ts";
+import { ownTool } from "../own-tool.ts";
+import type { DelegationParts, Desk } from "./desk.ts";
+
+// hermes-mcp's clients send null for what they leave out.
+const input = z.object({
+  prompt: jobFields.task,
+  session_id: jobFields.session_id.nullish(),
+  toolsets: z
+    .array(z.string())
+    .max(100)
+    .nullish()
+    .describe("The only toolsets and servers whose tools the agent may use. Unset: all that your jobs may."),
+  async_mode: z.boolean().default(false).describe("Return a job_id at once, for work that may take minutes."),
+});
+
+/** hermes-mcp's `hermes_ask`: the answer as plain text, and a failure as a tool error. */
+export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
+  const { agent } = desk;
+
+  function toolsIn(toolset: string): string[] {
+    const [own, served] = [agent.toolset(toolset), toolsOf(toolset)];
+    if (own || served) return [...(own ?? []), ...(served ?? [])];
+    throw new Refusal(
+      "invalid_arguments",
+      "unknown_toolset",
+      `No job was started: ${JSON.stringify(toolset)} is neither a toolset of ${agent.name} nor a server. Correct it, or leave toolsets out.`,
+    );
+  }
+
+  return ownTool({
+    ...desk.tool("ask"),
+    description: `Ask the agent ${agent.name} to answer or do something, and get its reply as text. If you get a job_id, the job goes on: get its result from ${agent.name}_check.`,
+    annotations: { readOnlyHint: false, openWorldHint: true },
+    input,
+    async run({ prompt, session_id, toolsets, async_mode }, request) {
+      // Without lanes any list is refused, and for that reason, whatever it names.
+      const tools = agent.metered ? toolsets?.flatMap(toolsIn) : (toolsets ?? undefined);
+      const accepted = await desk.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
+      if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state });
+      const job = await desk.wait(request, accepted);
+      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
+      return asText(job, desk.receipt(job));
+    },
+  });
+}
+
+function asText(job: JobReport, onDelivered: (() => void) | undefined): Outcome {
+  const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
+  const rest = job.state === "completed" ? { structuredContent: { result: text } } : { isError: true };
+  return { kind: "answered", result: { content: [{ type: "text", text }], ...rest }, onDelivered };
+}
+
+/** Why a job gave no answer, in words. */
+export function failureOf({ id, state, ending, result }: JobReport): string {
+  const account = (state === "failed" && result) || ending?.detail;
+  return `Job ${id} ${state === "failed" ? `failed (${ending?.reason})` : "was cancelled"}. ${account}`;
+}

@@ -1,0 +1,79 @@
+import type { Ground } from "../../audit/ground.ts";
+import type { AgentRuntime } from "../../contracts/agent-runtime.ts";
+import { toUsd } from "../../contracts/money.ts";
+import type { ToolRequest } from "../../contracts/tool-source.ts";
+import { isOpen, type Job, type JobReport, type JobSummary } from "../../jobs/job.ts";
+import type { JobRequest, Jobs } from "../../jobs/jobs.ts";
+import type { JsonObject } from "../../json/value.ts";
+import type { Approvals } from "../../writes/approvals.ts";
+
+/** A client that resets its timeout on progress hears from us at least this often. */
+const PROGRESS_MS = 5000;
+
+export interface DelegationParts extends Pick<Ground, "settings" | "clock"> {
+  readonly jobs: Jobs;
+  readonly agents: ReadonlyMap<string, AgentRuntime>;
+  readonly approvals: Pick<Approvals, "list">;
+  /** The listed names of one server's tools; undefined when there is no such server. */
+  toolsOf(server: string): string[] | undefined;
+}
+
+export type Desk = ReturnType<typeof deskFor>;
+
+/** What all the delegating tools of one agent do alike: hand a job in, wait for it, and say how it stands. */
+export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, agent: AgentRuntime) {
+  return {
+    agent,
+
+    /** A delegating call is a read: each write that its job makes takes the path by itself. */
+    tool: (verb: string) =>
+      ({ name: `${agent.name}_${verb}`, server: agent.name, effect: "read", reach: "direct" }) as const,
+
+    shelf: ({ grant }: ToolRequest) => ({ owner: grant.owner, agent: agent.name }),
+
+    accept: ({ grant }: ToolRequest, wanted: Omit<JobRequest, "agent" | "owner">) =>
+      jobs.accept({ ...wanted, agent: agent.name, owner: grant.owner }, { traceparent: grant.traceparent }),
+
+    /** Waits for the job's end, for the caller's `wait_seconds` at most. */
+    wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Number.POSITIVE_INFINITY): Promise<JobReport> {
+      const longest = settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0;
+      let last = { progress: 0, message: "", at: 0 };
+      const onLook = ({ id, state, steps }: JobReport) => {
+        const message = `Job ${id} is ${state}${steps > 0 ? `, at step ${steps}` : ""}.`;
+        if (message === last.message && clock.now() - last.at < PROGRESS_MS) return;
+        last = { progress: last.progress + 1, message, at: clock.now() };
+        onProgress?.({ progress: last.progress, message });
+      };
+      return jobs.wait(job, { signal: grant.signal, until: clock.now() + 1000 * Math.min(seconds, longest), onLook });
+    },
+
+    /** For `onDelivered`: an answer that tells of the job's end is its result. */
+    receipt: (job: Job) => (isOpen(job) ? undefined : () => jobs.received(job.id)),
+
+    /** For a job that is still open: the approvals that it waits for, and what its client should do. */
+    async outlook(job: Job): Promise<JsonObject> {
+      if (!isOpen(job)) return {};
+      const held = await approvals.list({ jobId: job.id, states: ["pending"] });
+      return {
+        approvals: held.map(({ id, tool, deadline }) => ({
+          approval_id: id,
+          tool,
+          deadline: new Date(deadline).toISOString(),
+        })),
+        next_step: `The job ${held.length > 0 ? "waits for an operator's approval" : "goes on"}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
+      };
+    },
+  };
+}
+
+/** The fields that every answer about a job has. */
+export function standingOf(job: JobSummary): JsonObject {
+  return {
+    job_id: job.id,
+    status: job.state,
+    reason: isOpen(job) ? undefined : job.ending?.reason,
+    steps_taken: job.steps,
+    cost_usd: job.cost === null ? null : toUsd(job.cost),
+    audit_trail_id: job.id,
+  };
+}

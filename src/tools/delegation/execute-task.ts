@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { answerWith, type Tool } from "../../contracts/tool-source.ts";
+import { jobFields } from "../../jobs/job-fields.ts";
+import { checkActor, ownTool } from "../own-tool.ts";
+import { type Desk, standingOf } from "./desk.ts";
+
+const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
+
+// Strict, so that a limit that is misspelt or out of place is refused and never ignored.
+const input = z.strictObject({
+  task,
+  context: z
+    .strictObject({
+      actor_omni: z.string().describe("The end user. It must be the one in the X-AgentKeys-Actor header."),
+      session_id,
+      memory_namespaces,
+    })
+    .partial()
+    .optional(),
+  constraints: z
+    .strictObject({ max_duration_s, max_cost_usd, tools_allowed })
+    .partial()
+    .optional()
+    .describe("These can only narrow the limits that you already have."),
+});
+
+export function executeTask(desk: Desk): Tool {
+  const { name } = desk.agent;
+  return ownTool({
+    ...desk.tool("execute_task"),
+    description: `Hand a task of several steps to the agent ${name}, which works on it with its own tools under limits of time and money. If status is pending or running, the job goes on: get its result from ${name}_check.`,
+    annotations: { readOnlyHint: false, openWorldHint: true },
+    input,
+    async run({ task, context, constraints }, request) {
+      checkActor(request.grant.owner, context?.actor_omni);
+      const accepted = await desk.accept(request, {
+        task,
+        sessionId: context?.session_id || undefined,
+        memory: context?.memory_namespaces,
+        maxSeconds: constraints?.max_duration_s,
+        maxUsd: constraints?.max_cost_usd,
+        tools: constraints?.tools_allowed,
+      });
+      const job = await desk.wait(request, accepted);
+      return answerWith({ ...standingOf(job), result: job.result, ...(await desk.outlook(job)) }, desk.receipt(job));
+    },
+  });
+}

@@ -1,0 +1,52 @@
+import { z } from "zod";
+import type { Owner } from "../contracts/grant.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { Outcome, Tool, ToolRequest } from "../contracts/tool-source.ts";
+import { type JsonObject, withDoubles } from "../json/value.ts";
+
+interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
+  readonly description: string;
+  readonly input: z.ZodType<Args>;
+  readonly annotations: JsonObject;
+  readonly address?: string;
+  run(args: Args, request: ToolRequest): Promise<Outcome>;
+}
+
+/** A tool that the gateway serves itself. One zod schema gives both its listed schema and its typed arguments. */
+export function ownTool<Args>({ description, input, annotations, run, ...tool }: OwnTool<Args>): Tool {
+  return {
+    address: `propylon:${tool.server}`,
+    ...tool,
+    definition: { description, inputSchema: flatSchema(input), annotations },
+    async run(request) {
+      const parsed = input.safeParse(withDoubles(request.args));
+      if (parsed.success) return run(parsed.data, request);
+      const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
+      throw new Refusal("invalid_arguments", "invalid_arguments", `Nothing was done. Correct ${problems}.`);
+    },
+  };
+}
+
+/** Small hosts hand a schema straight to their model, which may know neither `$schema` nor `anyOf`. */
+function flatSchema(input: z.ZodType): JsonObject {
+  const { $schema: _, ...schema } = z.toJSONSchema(input, {
+    io: "input",
+    override({ jsonSchema }) {
+      const [inner, other] = jsonSchema.anyOf ?? [];
+      if (!inner || other?.type !== "null") return;
+      delete jsonSchema.anyOf;
+      Object.assign(jsonSchema, inner, { type: [inner.type, "null"] });
+    },
+  });
+  return schema as JsonObject;
+}
+
+/** The actor is who the header says. One that is named in the arguments may only agree with it. */
+export function checkActor(owner: Owner, named: string | null | undefined): void {
+  if (!named || named === owner.actor) return;
+  throw new Refusal(
+    "denied",
+    "actor_mismatch",
+    "Nothing was done: the actor in the arguments is not the one in the X-AgentKeys-Actor header. Leave it out, or make them agree.",
+  );
+}
