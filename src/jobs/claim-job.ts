@@ -23,8 +23,9 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
     const here = running.filter((job) => job.processId === parts.store.processId);
     return here.length < (agent.metered ? Math.max(1, lanes - 1) : AT_ONCE_WITHOUT_LANES);
   };
-  const fit = (job: Job) => job.terms.deadline > now && agent.metered === (job.terms.maxCost !== null);
-  const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || fit(job)));
+  const mayStart = (job: Job) =>
+    !job.ending && job.terms.deadline > now && agent.metered === (job.terms.maxCost !== null);
+  const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
   return nextInTurn(candidates, { served, hasRoom });
 }
 

@@ -52,8 +52,8 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
 /** Ends a pending job. A running one is told to stop, since only its own process can settle its calls first. */
 export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending): Promise<void> {
   const job = await readOpenJob(tx.db, id);
+  if (job?.state === "pending") return endJob(parts, tx, id, ending);
   if (!job || job.ending) return;
-  if (job.state === "pending") return endJob(parts, tx, id, ending);
   // At once, so that nothing more of it can be approved while its process is catching up.
   await parts.approvals.withdrawJob(tx, id);
   await tx.db
@@ -66,7 +66,7 @@ export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending):
 
 /** What a job that failed had done by then, from the record and not from the agent's own account. */
 async function accountOf(db: Db, job: Job, detail: string, output: string): Promise<string> {
-  if (job.state === "pending") return `${detail} It was still in the queue, so nothing was done.`;
+  if (job.state === "pending") return `${detail} It was still in the queue.`;
   const trail = await db.selectFrom("audit_entries").select("leaf").where("job_id", "=", job.id).execute();
   const calls = new Map<string, number>();
   for (const { leaf } of trail) {

@@ -25,7 +25,7 @@ export interface Job {
   /** The order of acceptance, and the cursor of a list. */
   readonly number: number;
   readonly state: JobState;
-  /** Set once it has ended, and on a running job that has been told to stop. */
+  /** Set once it has ended, and on an open job that has been told to stop. */
   readonly ending: Ending | null;
   readonly agent: string;
   readonly owner: Owner;

@@ -20,7 +20,7 @@ export interface JobsTables {
     /** The process that accepted it; once it runs, the one that runs it. */
     process_id: string;
     run_id: string | null;
-    /** JSON: how it ended. On a running job: how it is to end, which its process has yet to see to. */
+    /** JSON: how it ended. On an open job: how it is to end, which a process has yet to see to. */
     ending: string | null;
     /** Both are set when it ends. */
     cost: number | null;
