@@ -1,0 +1,80 @@
+import { createPrivateKey, createPublicKey, type KeyObject, sign } from "node:crypto";
+import canonicalize from "canonicalize";
+import type { Keys } from "../../config/keys.ts";
+import { PropylonError } from "../../contracts/errors.ts";
+import { type Account, type Homeserver, MatrixError, passwordProof } from "./homeserver.ts";
+
+/** What makes 32 bytes an Ed25519 private key in PKCS #8 (RFC 8410). */
+const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
+
+/** The private halves of an account's three cross-signing keys. */
+export type Seeds = Readonly<Record<"master" | "self_signing" | "user_signing", Buffer>>;
+
+/** Derived and not drawn, so that Propylon keeps its identity on a new device and nobody's client raises an alarm. */
+export function seedsFrom(keys: Keys): Seeds {
+  return {
+    master: keys.derive("matrix master key"),
+    self_signing: keys.derive("matrix self-signing key"),
+    user_signing: keys.derive("matrix user-signing key"),
+  };
+}
+
+export const unpadded = (bytes: Buffer) => bytes.toString("base64").replace(/=+$/, "");
+
+export interface CrossSigningKey {
+  readonly keys: Readonly<Record<string, string>>;
+}
+
+/** An identity with several keys has none: we might compare one with the pin while the library trusts another. */
+export function soleKey(identity: CrossSigningKey | undefined): string | undefined {
+  const keys = Object.values(identity?.keys ?? {});
+  return keys.length === 1 ? keys[0] : undefined;
+}
+
+/** The master key that the homeserver shows for this account. */
+export async function publishedKey(server: Homeserver, user: string): Promise<string | undefined> {
+  const { master_keys } = await server<{ master_keys?: Record<string, CrossSigningKey> }>("POST", "/keys/query", {
+    device_keys: { [user]: [] },
+  });
+  return soleKey(master_keys?.[user]);
+}
+
+/** Makes these keys the account's identity, in place of any other. */
+export async function publishIdentity(server: Homeserver, account: Account, seeds: Seeds): Promise<void> {
+  const { user } = account;
+  const master = keyPair(seeds.master);
+  if ((await publishedKey(server, user)) === master.publicKey) return;
+
+  const signedKey = (usage: keyof Seeds) => {
+    const { publicKey } = keyPair(seeds[usage]);
+    const key = { user_id: user, usage: [usage], keys: { [`ed25519:${publicKey}`]: publicKey } };
+    const signature = unpadded(sign(null, Buffer.from(canonicalize(key) ?? ""), master.privateKey));
+    return { ...key, signatures: { [user]: { [`ed25519:${master.publicKey}`]: signature } } };
+  };
+  const upload = (auth?: object) =>
+    server("POST", "/keys/device_signing/upload", {
+      master_key: signedKey("master"),
+      self_signing_key: signedKey("self_signing"),
+      user_signing_key: signedKey("user_signing"),
+      auth,
+    });
+
+  try {
+    await upload();
+  } catch (error) {
+    // Replacing an identity takes the password again.
+    if (!(error instanceof MatrixError && error.body.session)) throw error;
+    await upload({ ...passwordProof(account), session: error.body.session }).catch((cause) => {
+      const advice = "Use an account that no other client has set up.";
+      throw new PropylonError("failed", `Cannot replace the identity of ${user}. ${advice} ${cause.message}`, {
+        cause,
+      });
+    });
+  }
+}
+
+function keyPair(seed: Buffer): { privateKey: KeyObject; publicKey: string } {
+  const privateKey = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: "der", type: "pkcs8" });
+  const publicKey = createPublicKey(privateKey).export({ format: "der", type: "spki" }).subarray(-32);
+  return { privateKey, publicKey: unpadded(publicKey) };
+}

@@ -1,0 +1,81 @@
+// A person's Matrix client: one login, which reads and writes in encrypted rooms.
+import { randomBytes, randomUUID } from "node:crypto";
+import { expect } from "vitest";
+import { publishedKey, publishIdentity } from "../../src/doors/matrix/cross-signing.ts";
+import { Device } from "../../src/doors/matrix/device.ts";
+import { homeserverAt, logIn, path } from "../../src/doors/matrix/homeserver.ts";
+import { membersOf } from "../../src/doors/matrix/room.ts";
+import { cleanUp } from "../support/scratch.ts";
+
+export const newIdentity = () => ({
+  master: randomBytes(32),
+  self_signing: randomBytes(32),
+  user_signing: randomBytes(32),
+});
+
+/** Logs in under `identity`, replacing any other that the account has. With null the login stays unverified. */
+export async function signIn(account, identity = newIdentity()) {
+  const login = await logIn(account, "A test");
+  const server = homeserverAt(account.homeserver, login.token);
+  const device = await Device.open({ server, login, keep: async () => {} });
+  cleanUp(() => device.close());
+  if (identity) {
+    await publishIdentity(server, account, identity);
+    await device.crossSign(identity);
+  } else await device.flush();
+  let since;
+
+  const person = {
+    account,
+    identity,
+    server,
+    device,
+    user: account.user,
+    pin: { user: account.user, key: await publishedKey(server, account.user) },
+
+    join: (room) => server("POST", path`/join/${room}`, {}),
+    invite: (room, user_id) => server("POST", path`/rooms/${room}/invite`, { user_id }),
+    post: async (room, type, content) =>
+      (await server("PUT", path`/rooms/${room}/send/${type}/${randomUUID()}`, content)).event_id,
+
+    /** Encrypts a message for everyone in the room, without posting it. */
+    async seal(room, content) {
+      const members = [...(await membersOf(server, room)).keys()];
+      await device.lookUp(members);
+      return device.encrypt(room, members, { msgtype: "m.text", ...content });
+    },
+    say: async (room, body, more = {}) =>
+      person.post(room, "m.room.encrypted", await person.seal(room, { body, ...more })),
+
+    /** The room's encrypted messages, oldest first. One that this login cannot read has no `body`. */
+    async read(room) {
+      const { chunk } = await server("GET", `${path`/rooms/${room}/messages`}?dir=f&limit=1000`);
+      const news = await server("GET", `/sync?timeout=0${since ? `&since=${since}` : ""}`);
+      since = news.next_batch;
+      await device.receive(news);
+      await device.flush();
+      const messages = [];
+      for (const event of chunk.filter(({ type }) => type === "m.room.encrypted")) {
+        const { event: clear } = await device.decrypt(room, event);
+        messages.push({ id: event.event_id, sender: event.sender, sealed: event.content, ...clear?.content });
+      }
+      return messages;
+    },
+
+    /** Waits for a message from someone else whose text matches. */
+    async hears(room, pattern, timeout = 60_000) {
+      const bodies = (messages) => messages.map(({ sender, body }) => (sender === person.user ? "" : (body ?? "")));
+      let messages;
+      const look = async () => bodies((messages = await person.read(room)));
+      await expect.poll(look, { timeout, interval: 200 }).toContainEqual(expect.stringMatching(pattern));
+      return messages[bodies(messages).findIndex((body) => body.match(pattern))];
+    },
+
+    /** The ids and keys of an account's devices. */
+    devicesOf: async (user) =>
+      Object.values((await server("POST", "/keys/query", { device_keys: { [user]: [] } })).device_keys[user]).map(
+        ({ keys }) => keys,
+      ),
+  };
+  return person;
+}
