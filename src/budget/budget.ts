@@ -6,7 +6,7 @@ import type { Db } from "../store/store.ts";
 /** Whose money: the job's if there is one, its actor's and its caller's. */
 export interface Payer {
   readonly owner: Owner;
-  readonly job: { readonly id: string; readonly maxCost: Nanos | null } | null;
+  readonly job: { readonly id: string; readonly maxCost: Nanos | null; readonly maxSteps?: number | null } | null;
 }
 
 export interface Usage {
@@ -14,7 +14,46 @@ export interface Usage {
   readonly steps: number;
 }
 
+/** One attempt at a model call, before it is made. */
+export interface Quote {
+  readonly model: string;
+  readonly backend: string;
+  readonly inputTokens: number;
+  /** The most output that is wanted. */
+  readonly outputTokens: number;
+  /** What the attempt costs with this much output. More output never costs less. */
+  cost(outputTokens: number): Nanos;
+}
+
+export interface Reservation {
+  /** The output that the money covers: what was wanted, or less. */
+  readonly outputTokens: number;
+  /** Zero when no money limit applies. */
+  readonly amount: Nanos;
+  /** Frees the money and charges the bill. False, charging nothing, if it was already settled as abandoned. */
+  settle(tx: Tx, bill: Bill): Promise<boolean>;
+}
+
+export interface Bill {
+  readonly cost: Nanos;
+  readonly inputTokens: number;
+  readonly outputTokens: number;
+  readonly estimated: boolean;
+  /** False for an attempt that failed before any answer began, so that failing over takes one step and not two. */
+  readonly isStep: boolean;
+}
+
 export interface Budget {
+  /**
+   * Sets aside a step and the quote's cost, with its output clamped to the money left. It waits while only other
+   * reservations are in the way, and resolves with undefined if the grant aborts meanwhile. Throws a `limit_reached`
+   * refusal, for `cost_limit` or `step_limit`, if the call cannot fit.
+   */
+  reserve(grant: Grant, quote: Quote): Promise<Reservation | undefined>;
+  /** Settles, by estimate, the reservations that a process now gone left open for this job. Call it before `job.ended`. */
+  abandon(tx: Tx, jobId: string): Promise<void>;
+  /** As `abandon`, for every reservation whose process is gone. */
+  recover(): Promise<void>;
   /**
    * Charges a tool's fixed price as part of a change. Throws a `limit_reached` refusal if it does not fit, and returns
    * false, charging nothing, if it fails to fit only because of other calls' reservations.

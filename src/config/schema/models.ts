@@ -1,7 +1,13 @@
 import { z } from "zod";
 import { amount, anyText, baseUrl, block, count, text } from "./fields.ts";
 
-const price = z.union([z.literal("free"), block({ input: amount, output: amount })], {
+const rates = block({
+  input: amount.describe("USD per million input tokens."),
+  output: amount.describe("USD per million output tokens."),
+  cached_input: amount.optional().describe("USD per million input tokens that the backend reports as cached."),
+});
+
+const price = z.union([z.literal("free"), rates], {
   error: "must be `free`, or { input: N, output: N } in USD per million tokens.",
 });
 
@@ -10,6 +16,10 @@ const backend = block({
   model: text.describe("The model's name at that backend."),
   api_key: anyText.optional().describe("Sent as a bearer token."),
   price: price.optional().describe("`free`, or USD per million tokens. Unset, a list of public prices is consulted."),
+  max_tokens_field: z
+    .enum(["max_tokens", "max_completion_tokens"])
+    .optional()
+    .describe("The request field that limits its output. Unset: the second for OpenAI and Azure, else the client's."),
 });
 
 export const model = block({

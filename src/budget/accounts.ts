@@ -1,0 +1,66 @@
+import type { Owner } from "../contracts/grant.ts";
+import type { Db } from "../store/store.ts";
+import type { Bill, Usage } from "./budget.ts";
+
+/** The accounts that one payment comes out of. */
+export interface Purse {
+  readonly owner: Owner;
+  readonly jobId: string | null;
+  readonly day: string;
+}
+
+/** A model call or a tool call, as the sums count it. A refund has negative `calls` and `cost`. */
+export interface Payment extends Partial<Bill> {
+  readonly kind: "model" | "tool";
+  readonly name: string;
+  readonly calls: number;
+  readonly cost: Bill["cost"];
+}
+
+export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
+
+export const jobAccount = (jobId: string) => JSON.stringify(["job", jobId]);
+export const callerAccount = ({ day, owner }: Purse) => JSON.stringify(["caller", day, owner.caller]);
+export const actorAccount = ({ day, owner }: Purse) => JSON.stringify(["actor", day, owner.caller, owner.actor]);
+
+export async function readAccount(db: Db, account: string): Promise<Usage> {
+  const row = await db
+    .selectFrom("budget_accounts")
+    .select(["cost", "steps"])
+    .where("account", "=", account)
+    .executeTakeFirst();
+  return row ?? { cost: 0, steps: 0 };
+}
+
+/** Every account is kept whether or not it has a limit, so that a limit set at noon counts the morning too. */
+export async function pay(db: Db, purse: Purse, payment: Payment): Promise<void> {
+  const { kind, name, calls, cost, inputTokens = 0, outputTokens = 0 } = payment;
+  const steps = payment.isStep ? 1 : 0;
+  const estimated = payment.estimated ? cost : 0;
+  const accounts = [callerAccount(purse), actorAccount(purse), ...(purse.jobId ? [jobAccount(purse.jobId)] : [])];
+  await db
+    .insertInto("budget_accounts")
+    .values(accounts.map((account) => ({ account, cost, steps })))
+    .onConflict((conflict) =>
+      conflict.column("account").doUpdateSet((row) => ({
+        cost: row("budget_accounts.cost", "+", cost),
+        steps: row("budget_accounts.steps", "+", steps),
+      })),
+    )
+    .execute();
+
+  const sums = { calls, cost, estimated_cost: estimated, input_tokens: inputTokens, output_tokens: outputTokens };
+  await db
+    .insertInto("budget_spend")
+    .values({ day: purse.day, caller: purse.owner.caller, kind, name, ...sums })
+    .onConflict((conflict) =>
+      conflict.columns(["day", "caller", "kind", "name"]).doUpdateSet((row) => ({
+        calls: row("budget_spend.calls", "+", calls),
+        cost: row("budget_spend.cost", "+", cost),
+        estimated_cost: row("budget_spend.estimated_cost", "+", estimated),
+        input_tokens: row("budget_spend.input_tokens", "+", inputTokens),
+        output_tokens: row("budget_spend.output_tokens", "+", outputTokens),
+      })),
+    )
+    .execute();
+}

@@ -1,0 +1,124 @@
+import { randomUUID } from "node:crypto";
+import type { Tx } from "../audit/audit-log.ts";
+import type { Ground } from "../audit/ground.ts";
+import { sleep } from "../contracts/clock.ts";
+import type { Nanos } from "../contracts/money.ts";
+import { waitFor } from "../store/wait-for.ts";
+import { abandon, budgetTopic } from "./abandon.ts";
+import { callerAccount, dayOf, jobAccount, type Purse, pay, readAccount } from "./accounts.ts";
+import type { Bill, Budget, Payer, Quote, Reservation } from "./budget.ts";
+import { limitsOf, readRoom } from "./room.ts";
+
+const LOOK_AGAIN_MS = 1000;
+
+export function createBudget(ground: Ground): Budget {
+  const { settings, store, log, clock } = ground;
+
+  const purseOf = ({ owner, job }: Payer): Purse => ({ owner, jobId: job?.id ?? null, day: dayOf(clock.now()) });
+
+  async function tryToReserve(tx: Tx, payer: Payer, quote: Quote): Promise<Reservation | undefined> {
+    const purse = purseOf(payer);
+    const { caller, actor } = payer.owner;
+    const room = await readRoom(tx.db, caller, limitsOf(settings.current, payer, purse));
+    const outputTokens = affordable(quote, room.left);
+    const amount = quote.cost(outputTokens);
+    if (!room.fits(amount, 1)) return undefined;
+
+    const id = randomUUID();
+    await tx.db
+      .insertInto("budget_reservations")
+      .values({
+        id,
+        process_id: store.processId,
+        caller,
+        actor: JSON.stringify(actor),
+        job_id: purse.jobId,
+        day: purse.day,
+        amount,
+        model: quote.model,
+        backend: quote.backend,
+        input_tokens: quote.inputTokens,
+        input_cost: quote.cost(0),
+      })
+      .execute();
+    return {
+      outputTokens,
+      amount,
+      async settle(later, bill) {
+        const { numDeletedRows } = await later.db
+          .deleteFrom("budget_reservations")
+          .where("id", "=", id)
+          .executeTakeFirstOrThrow();
+        later.announce(budgetTopic(caller));
+        return numDeletedRows > 0 && payBill(later, purse, quote, bill);
+      },
+    };
+  }
+
+  return {
+    async reserve(grant, quote) {
+      const purse = purseOf(grant);
+      // With no limit to hold there is nothing to set aside, which saves the call a commit.
+      if (limitsOf(settings.current, grant, purse).length === 0)
+        return { outputTokens: quote.outputTokens, amount: 0, settle: (tx, bill) => payBill(tx, purse, quote, bill) };
+      return waitFor(ground, { topic: budgetTopic(grant.owner.caller), signal: grant.signal }, () =>
+        log.commit(async (tx) => (grant.signal.aborted ? undefined : tryToReserve(tx, grant, quote))),
+      );
+    },
+
+    async charge(tx, payer, tool, price) {
+      if (price === 0) return true;
+      const purse = purseOf(payer);
+      const room = await readRoom(tx.db, payer.owner.caller, limitsOf(settings.current, payer, purse));
+      if (!room.fits(price, 0)) return false;
+      await pay(tx.db, purse, { kind: "tool", name: tool, calls: 1, cost: price });
+      return true;
+    },
+
+    async refund(tx, payer, tool, price) {
+      const purse = purseOf(payer);
+      // A charge from before midnight stands: giving it back today would raise today's limit.
+      if (price === 0 || (await readAccount(tx.db, callerAccount(purse))).cost < price) return;
+      await pay(tx.db, purse, { kind: "tool", name: tool, calls: -1, cost: -price });
+    },
+
+    async settling({ owner, signal }) {
+      const settled = new AbortController();
+      const wake = () => settled.abort();
+      const unsubscribe = store.subscribe(budgetTopic(owner.caller), wake);
+      signal.addEventListener("abort", wake);
+      if (!signal.aborted) await sleep(clock, LOOK_AGAIN_MS, settled.signal);
+      signal.removeEventListener("abort", wake);
+      unsubscribe();
+    },
+
+    usage: (db, jobId) => readAccount(db, jobAccount(jobId)),
+
+    abandon: (tx, jobId) => abandon(tx, "job_id", jobId),
+
+    async recover() {
+      const holders = await store.read.selectFrom("budget_reservations").select("process_id").distinct().execute();
+      for (const { process_id } of holders) {
+        if (process_id !== store.processId && (await store.isGone(process_id)))
+          await log.commit((tx) => abandon(tx, "process_id", process_id));
+      }
+    },
+  };
+}
+
+async function payBill(tx: Tx, purse: Purse, quote: Quote, bill: Bill): Promise<true> {
+  await pay(tx.db, purse, { kind: "model", name: quote.model, calls: bill.isStep ? 1 : 0, ...bill });
+  return true;
+}
+
+/** The most output that `money` covers, by bisection; one token if it covers none. */
+function affordable(quote: Quote, money: Nanos): number {
+  if (quote.cost(quote.outputTokens) <= money) return quote.outputTokens;
+  let [covered, tooMany] = [1, quote.outputTokens];
+  while (tooMany - covered > 1) {
+    const middle = Math.floor((covered + tooMany) / 2);
+    if (quote.cost(middle) <= money) covered = middle;
+    else tooMany = middle;
+  }
+  return covered;
+}

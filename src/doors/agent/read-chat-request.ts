@@ -1,0 +1,13 @@
+import type { IncomingMessage } from "node:http";
+import type { Settings } from "../../config/settings.ts";
+import { PropylonError } from "../../contracts/errors.ts";
+import { parseJson } from "../../json/parse.ts";
+import { isJsonObject, type JsonObject } from "../../json/value.ts";
+import { readBody } from "../http.ts";
+
+export async function readChatRequest(request: IncomingMessage, { limits }: Settings): Promise<JsonObject> {
+  const text = await readBody(request, limits.model_request_bytes, "limits.model_request_bytes");
+  const body = parseJson(text, limits.json_depth);
+  if (!isJsonObject(body)) throw new PropylonError("invalid", "The request must be a JSON object.");
+  return body;
+}

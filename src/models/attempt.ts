@@ -1,0 +1,81 @@
+import type { Ground } from "../audit/ground.ts";
+import type { BackendSettings } from "../config/schema/models.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Json } from "../json/value.ts";
+import { type Backends, isVerdict } from "./backends.ts";
+import type { ChatRequest } from "./chat-request.ts";
+import { startExchange } from "./exchange.ts";
+import { type Ending, type Metered, startMeter } from "./meter.ts";
+import type { ModelReply } from "./models.ts";
+import { BadAnswer } from "./read-answer.ts";
+import { relay } from "./relay.ts";
+
+/** Failures to connect, after which the backend cannot have seen the request. */
+const NOT_SENT =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|EADDRNOTAVAIL|UND_ERR_(CONNECT_TIMEOUT|INVALID_ARG)|ERR_(TLS|SSL))|CERT|SIGNATURE/;
+
+export interface Attempt extends Metered {
+  readonly backend: BackendSettings;
+  readonly request: ChatRequest;
+  readonly maxOutputTokens: number;
+}
+
+/** `detail` continues the sentence "The backend…", and holds none of the backend's own words. */
+export type Failed = { readonly kind: "failed"; readonly detail: string };
+
+/** Spends one reservation on one backend. However it ends, the reservation is settled and the attempt is on record. */
+export async function attempt(ground: Ground, backends: Backends, plan: Attempt): Promise<ModelReply | Failed> {
+  const { grant, backend, request, quote, reservation } = plan;
+  const clamped = reservation.outputTokens < quote.outputTokens;
+  const { transcript, traceparent, settle } = startMeter(ground, plan);
+  const text = request.textFor(backend, reservation.outputTokens);
+  const exchange = startExchange(ground, backend, { text, stream: request.stream, signal: grant.signal, traceparent });
+
+  function end(ending: Ending, said?: Json): Promise<void> {
+    exchange.close();
+    if (ending === "ok") backends.worked(backend);
+    return settle(ending, said);
+  }
+
+  async function fail(ending: Ending, detail: string, said?: Json): Promise<Failed> {
+    if (grant.signal.aborted) await end(ending === "unavailable" ? ending : "cancelled");
+    else {
+      backends.failed(backend, detail);
+      await end(ending, { message: `The backend ${detail}.`, said });
+    }
+    return { kind: "failed", detail };
+  }
+
+  function failFor(fault: unknown, ending: Ending): Promise<Failed> {
+    if (fault instanceof BadAnswer)
+      return fail(fault.said && ending === "lost" ? "unavailable" : ending, fault.message, fault.said);
+    const code = fault instanceof Error && "code" in fault ? String(fault.code) : "";
+    if (NOT_SENT.test(code)) return fail("unavailable", `could not be reached (${code})`);
+    return fail(ending, "dropped the connection", messageOf(fault));
+  }
+
+  const answer = await exchange.answer.catch((fault: unknown) => ({ kind: "none", fault }) as const);
+  switch (answer.kind) {
+    case "none":
+      return failFor(answer.fault, "lost");
+    case "error":
+      if (!isVerdict(answer.status)) return fail("unavailable", `answered ${answer.status}`, answer.body);
+      await end("error", answer.body);
+      return answer;
+    case "whole":
+      transcript.add(answer.body);
+      await end("ok");
+      return { ...answer, clamped };
+    case "stream": {
+      const chunks = relay(answer, {
+        transcript,
+        wantsUsage: request.wantsUsage,
+        // Where no money is at stake, a backend that counts its limit differently is left to finish.
+        mostTokens: (reservation.amount > 0 ? reservation.outputTokens : plan.maxOutputTokens) * request.choices,
+        broken: exchange.broken,
+        end: async (ending, fault) => void (await (fault === undefined ? end(ending) : failFor(fault, ending))),
+      });
+      return { kind: "stream", chunks, clamped };
+    }
+  }
+}

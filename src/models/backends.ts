@@ -1,0 +1,93 @@
+import { request } from "undici";
+import type { Ground } from "../audit/ground.ts";
+import type { BackendSettings } from "../config/schema/models.ts";
+import { backOff } from "../contracts/clock.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Health } from "../contracts/health.ts";
+
+const FIRST_REST_MS = 5000;
+const LONGEST_REST_MS = 120_000;
+const PROBE_MS = 10_000;
+
+interface State {
+  /** Since the last call that worked. A probe does not reset it: a server can list its models and still fail each call. */
+  readonly failures: number;
+  readonly since: number;
+  readonly down?: { readonly detail: string; readonly probeAt: number };
+}
+
+/** A backend's name in the log and in health reports. It leaves out the URL's path and credentials. */
+export const nameOf = ({ url, model }: BackendSettings): string => `${new URL(url).host}/${model}`;
+
+export const headersFor = ({ api_key }: BackendSettings) => (api_key ? { authorization: `Bearer ${api_key}` } : {});
+
+/** Adds to the path of a base URL, which may carry a query such as Azure's `api-version`. */
+export const endpointOf = ({ url }: BackendSettings, path: string): string => url.replace(/\/*(?=\?|$)/, path);
+
+/** Whether an HTTP error is the backend's verdict on one request, which another backend would share. */
+export const isVerdict = (status: number): boolean => status === 400 || status === 413 || status === 422;
+
+/** Which backends have failed, as this process has seen it. A reload of the settings gives each a fresh start. */
+export function createBackends({ settings, clock, logger }: Ground) {
+  const states = new WeakMap<BackendSettings, State>();
+  const untried: State = { failures: 0, since: clock.now() };
+  const stateOf = (backend: BackendSettings) => states.get(backend) ?? untried;
+  const all = () => [...settings.current.models.values()].flatMap(({ backends }) => backends);
+
+  function failed(backend: BackendSettings, detail: string): void {
+    const { down, since, failures } = stateOf(backend);
+    // Calls that fail together are one failure.
+    if (down && clock.now() < down.probeAt) return;
+    if (!down)
+      logger.warn({ backend: nameOf(backend), detail }, "A model backend failed. Others go first until it is healthy.");
+    const probeAt = clock.now() + backOff(failures + 1, FIRST_REST_MS, LONGEST_REST_MS);
+    states.set(backend, { failures: failures + 1, since: down ? since : clock.now(), down: { detail, probeAt } });
+  }
+
+  async function probe(backend: BackendSettings, signal: AbortSignal): Promise<void> {
+    const before = stateOf(backend);
+    const options = { headers: headersFor(backend), signal, headersTimeout: PROBE_MS, bodyTimeout: PROBE_MS };
+    const fault = await request(endpointOf(backend, "/models"), options).then(async ({ statusCode, body }) => {
+      await body.dump().catch(() => {});
+      // Not every server lists its models.
+      return [200, 404, 405].includes(statusCode) ? undefined : `answered ${statusCode}`;
+    }, messageOf);
+    if (stateOf(backend) !== before) return;
+    if (fault) failed(backend, settings.redact(fault));
+    else states.set(backend, { failures: before.failures, since: clock.now() });
+  }
+
+  return {
+    failed,
+
+    worked(backend: BackendSettings): void {
+      const { down, since, failures } = stateOf(backend);
+      if (failures > 0) states.set(backend, { failures: 0, since: down ? clock.now() : since });
+    },
+
+    /** The healthy ones in their own order, and then the others: a last resort is better than none. */
+    inOrder: <Entry extends { backend: BackendSettings }>(entries: readonly Entry[]): Entry[] =>
+      entries.toSorted(
+        (one, other) => Number("down" in stateOf(one.backend)) - Number("down" in stateOf(other.backend)),
+      ),
+
+    async probeFailed(signal: AbortSignal): Promise<void> {
+      const due = all().filter((backend) => (stateOf(backend).down?.probeAt ?? Infinity) <= clock.now());
+      await Promise.all(due.map((backend) => probe(backend, signal)));
+    },
+
+    health(): Health[] {
+      const byName = new Map<string, Health>();
+      for (const backend of all()) {
+        const name = nameOf(backend);
+        const { down, since } = stateOf(backend);
+        // Several models may share a backend.
+        if (down || !byName.has(name))
+          byName.set(name, { kind: "backend", name, state: down ? "down" : "up", detail: down?.detail, since });
+      }
+      return [...byName.values()];
+    },
+  };
+}
+
+export type Backends = ReturnType<typeof createBackends>;

@@ -1,0 +1,57 @@
+import { hash, randomBytes } from "node:crypto";
+import type { Grant } from "../contracts/grant.ts";
+import { type JsonObject, stringifyJson } from "../json/value.ts";
+import type { ChatRequest } from "./chat-request.ts";
+
+const REMEMBERED = 4096;
+
+/** One request, seen in the light of those before it. */
+export interface Turn {
+  /** The `call_id` of its entry. */
+  readonly id: string;
+  /** What the log keeps of it. With `continues`, it holds only the messages that follow that call's, and no tools. */
+  readonly content: JsonObject;
+  /** The estimate of its input, raised by as much as the last one fell short. */
+  readonly inputTokens: number;
+  /** Lets later requests build on this one, once it is on record. */
+  remember(reportedInput: number | undefined): void;
+}
+
+/**
+ * Each step of a job sends its whole history again, so keeping every request would cost the square of the steps.
+ * This finds the earlier request that a new one extends. Forgetting one costs only space, so it lives in memory.
+ */
+export function createConversations(): (grant: Grant, request: ChatRequest) => Turn {
+  const calls = new Map<string, { readonly id: string; readonly shortfall: number }>();
+  const keep = (key: string, id: string, shortfall: number) => {
+    calls.delete(key);
+    calls.set(key, { id, shortfall });
+    if (calls.size > REMEMBERED) calls.delete(calls.keys().next().value as string);
+  };
+
+  return ({ owner, job }, { messages, fields, inputTokens }) => {
+    const { tools, ...others } = fields;
+    // The chain starts from the owner and the job, so that no entry leans on one that its reader may not see.
+    let key = hash("sha256", stringifyJson([owner.caller, owner.actor, job?.id, tools]));
+    let earlier: ReturnType<typeof calls.get>;
+    let shared = 0;
+    for (const [index, message] of messages.entries()) {
+      key = hash("sha256", key + stringifyJson(message));
+      if (calls.has(key)) [earlier, shared] = [calls.get(key), index + 1];
+    }
+    const id = randomBytes(8).toString("hex");
+    return {
+      id,
+      content: earlier
+        ? { continues: earlier.id, messages: messages.slice(shared), ...others }
+        : { messages, ...fields },
+      inputTokens: inputTokens + ((earlier ?? (job ? calls.get(job.id) : undefined))?.shortfall ?? 0),
+      remember(reportedInput) {
+        const shortfall =
+          reportedInput === undefined ? (earlier?.shortfall ?? 0) : Math.max(0, reportedInput - inputTokens);
+        keep(key, id, shortfall);
+        if (job) keep(job.id, id, shortfall);
+      },
+    };
+  };
+}

@@ -1,0 +1,134 @@
+import { LogUnwritable } from "../audit/audit-log.ts";
+import { under } from "../audit/entry.ts";
+import type { Ground } from "../audit/ground.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { BackendSettings, ModelSettings } from "../config/schema/models.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import type { Grant } from "../contracts/grant.ts";
+import type { Service } from "../contracts/health.ts";
+import { admits } from "../contracts/names.ts";
+import { Refusal } from "../contracts/refusal.ts";
+import type { JsonObject } from "../json/value.ts";
+import { repeat } from "../store/repeat.ts";
+import { attempt } from "./attempt.ts";
+import { createBackends, nameOf } from "./backends.ts";
+import { parseChatRequest } from "./chat-request.ts";
+import { createConversations } from "./conversations.ts";
+import type { ModelReply, Models } from "./models.ts";
+import { noPriceMessage, type Price, priceOf } from "./prices.ts";
+
+type Parts = Ground & {
+  readonly budget: Budget;
+  readonly policy: { admit(caller: string): Refusal | undefined };
+};
+type Refused = Extract<ModelReply, { kind: "refused" }>;
+type Priced = { readonly backend: BackendSettings; readonly price: Price };
+
+const refused = (reason: Refused["reason"], message: string): Refused => ({ kind: "refused", reason, message });
+const STOPPED = refused("stopped", "The call was stopped.");
+
+export function createModels(parts: Parts): Models & Service {
+  const { settings, log, budget, policy } = parts;
+  const backends = createBackends(parts);
+  const turnOf = createConversations();
+  const chores = [
+    repeat(parts, { name: "probe failed model backends", everyMs: 1000, run: backends.probeFailed }),
+    repeat(parts, { name: "recover reservations", everyMs: 5000, run: budget.recover }),
+  ];
+
+  /** A lane's model is the operator's choice. A caller's own must be in its `models`. */
+  function modelFor({ owner, agent }: Grant, name: string): ModelSettings | undefined {
+    const caller = settings.current.callers.get(owner.caller);
+    return caller && (agent !== null || admits(caller.models, name)) ? settings.current.models.get(name) : undefined;
+  }
+
+  async function call(grant: Grant, name: string, body: JsonObject): Promise<ModelReply> {
+    if (log.failure) throw log.failure;
+    if (grant.signal.aborted) return STOPPED;
+    const tooFast = grant.agent === null ? policy.admit(grant.owner.caller) : undefined;
+    if (tooFast) return refused("rate_limit", tooFast.message);
+    const model = modelFor(grant, name);
+    if (!model)
+      return refused("unknown_model", "There is no such model for this caller. GET /v1/models lists its models.");
+    const priced = await pricesOf(name, model);
+    if (typeof priced === "string") return refused("no_price", priced);
+    const request = parseChatRequest(body, settings.redact);
+    const turn = turnOf(grant, request);
+
+    const { choices } = request;
+    const maxOutputTokens = model.max_output_tokens;
+    const failures: string[] = [];
+    for (const { backend, price } of backends.inOrder(priced)) {
+      const quote = {
+        model: name,
+        backend: nameOf(backend),
+        inputTokens: turn.inputTokens,
+        outputTokens: Math.min(request.maxTokens ?? maxOutputTokens, maxOutputTokens),
+        cost: (output: number) => price({ input: turn.inputTokens, cached: 0, output: output * choices }),
+      };
+      const reservation = await budget.reserve(grant, quote);
+      if (!reservation) return STOPPED;
+      const plan = { grant, backend, request, turn, quote, price, reservation, choices, maxOutputTokens };
+      const reply = await attempt(parts, backends, plan);
+      if (reply.kind !== "failed") return reply;
+      if (grant.signal.aborted) return STOPPED;
+      failures.push(`backends[${model.backends.indexOf(backend)}] ${reply.detail}`);
+    }
+    const message = `No backend of models.${name} gave an answer: ${failures.join("; ")}.`;
+    return { kind: "error", status: 502, body: { error: { message, type: "backend_error", code: "unavailable" } } };
+  }
+
+  async function recordRefusal(grant: Grant, name: string, reason: string, message: string): Promise<void> {
+    const model = settings.current.models.has(name) ? name : undefined;
+    await log.record({ event: "model.refused", ...under(grant), model, reason, content: { message } }).catch(() => {});
+  }
+
+  return {
+    async call(grant, name, body) {
+      try {
+        const reply = await call(grant, name, body).catch(asRefusal);
+        // A stopped job's trail may be sealed already, and says why it stopped.
+        if (reply.kind === "refused" && !grant.signal.aborted && !log.failure)
+          await recordRefusal(grant, name, reply.reason, reply.message);
+        return reply;
+      } catch (error) {
+        if (!(error instanceof PropylonError && error.code === "invalid")) throw error;
+        const { message } = error;
+        await recordRefusal(grant, name, "invalid_request", message);
+        return {
+          kind: "error",
+          status: 400,
+          body: { error: { message, type: "invalid_request_error", code: "invalid" } },
+        };
+      }
+    },
+
+    async unpriced(name) {
+      const model = settings.current.models.get(name);
+      const priced = model && (await pricesOf(name, model));
+      return typeof priced === "string" ? priced : undefined;
+    },
+
+    health: backends.health,
+    start: async () => void (await Promise.all(chores.map((chore) => chore.start()))),
+    stop: async () => void (await Promise.all(chores.map((chore) => chore.stop()))),
+  };
+}
+
+/** Every backend needs a price, or the fault would stay hidden until the day that one is needed. */
+async function pricesOf(name: string, model: ModelSettings): Promise<Priced[] | string> {
+  const priced: Priced[] = [];
+  for (const [index, backend] of model.backends.entries()) {
+    const price = await priceOf(backend);
+    if (!price) return noPriceMessage(name, index, backend);
+    priced.push({ backend, price });
+  }
+  return priced;
+}
+
+function asRefusal(error: unknown): Refused {
+  if (error instanceof LogUnwritable) return refused("log_unwritable", error.message);
+  if (error instanceof Refusal)
+    return refused(error.reason === "step_limit" ? "step_limit" : "cost_limit", error.message);
+  throw error;
+}

@@ -1,0 +1,93 @@
+import { request } from "undici";
+import type { Ground } from "../audit/ground.ts";
+import type { BackendSettings } from "../config/schema/models.ts";
+import type { JsonObject } from "../json/value.ts";
+import { endpointOf, headersFor } from "./backends.ts";
+import { asChunks, BadAnswer, completionFrom, objectFrom, readChunks, readText } from "./read-answer.ts";
+import { secretsOf } from "./split-secrets.ts";
+
+const LONGEST_ERROR = 2000;
+
+export type Answer =
+  | { readonly kind: "whole"; readonly body: JsonObject }
+  /** The first chunk has arrived. Until then nothing has begun, and another backend can still take over. */
+  | { readonly kind: "stream"; readonly first: JsonObject; readonly rest: AsyncGenerator<JsonObject, boolean> }
+  | { readonly kind: "error"; readonly status: number; readonly body: JsonObject };
+
+/** One HTTP request to one backend. */
+export interface Exchange {
+  /** Rejects when there is no usable answer. */
+  readonly answer: Promise<Answer>;
+  /** Aborts when the grant does, or when no byte has been read for the silence limit. */
+  readonly broken: AbortSignal;
+  close(): void;
+}
+
+export function startExchange(
+  { settings, clock }: Ground,
+  backend: BackendSettings,
+  call: {
+    readonly text: string;
+    readonly stream: boolean;
+    readonly signal: AbortSignal;
+    readonly traceparent: string | undefined;
+  },
+): Exchange {
+  const { model_silence_seconds, model_request_bytes } = settings.current.limits;
+  const reading = { maxBytes: model_request_bytes, secrets: secretsOf(settings.current), redact: settings.redact };
+  const broken = new AbortController();
+  const leave = () => broken.abort(call.signal.reason);
+  call.signal.addEventListener("abort", leave);
+  if (call.signal.aborted) leave();
+
+  let heardAt = clock.now();
+  let callOff = clock.after(model_silence_seconds * 1000, function watch() {
+    const wait = heardAt + model_silence_seconds * 1000 - clock.now();
+    if (wait > 0) callOff = clock.after(wait, watch);
+    else broken.abort(new BadAnswer(`was silent for ${model_silence_seconds} s (limits.model_silence_seconds)`));
+  });
+  let release = () => {};
+
+  async function ask(): Promise<Answer> {
+    const { statusCode, headers, body } = await request(endpointOf(backend, "/chat/completions"), {
+      method: "POST",
+      headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
+      body: call.text,
+      signal: broken.signal,
+      // The silence limit is ours alone. These would cut a slow local model off at 300 s.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+    body.on("error", () => {});
+    release = () => body.destroy();
+    const bytes = (async function* () {
+      for await (const part of body.iterator({ destroyOnReturn: false })) {
+        heardAt = clock.now();
+        yield part as Buffer;
+      }
+    })();
+
+    if (statusCode !== 200) {
+      const text = await readText(bytes, reading).catch(() => "");
+      const inWords = { error: { message: settings.redact(text).slice(0, LONGEST_ERROR), type: "backend_error" } };
+      return { kind: "error", status: statusCode, body: objectFrom(text, reading) ?? inWords };
+    }
+    const whole = async () => completionFrom(await readText(bytes, reading), reading);
+    if (!call.stream) return { kind: "whole", body: await whole() };
+    const isJson = String(headers["content-type"]).startsWith("application/json");
+    const rest = isJson ? asChunks(await whole()) : readChunks(bytes, reading);
+    const first = await rest.next();
+    if (first.done) throw new BadAnswer("ended its stream before the first chunk");
+    return { kind: "stream", first: first.value, rest };
+  }
+
+  return {
+    answer: ask(),
+    broken: broken.signal,
+    close() {
+      callOff();
+      call.signal.removeEventListener("abort", leave);
+      release();
+    },
+  };
+}

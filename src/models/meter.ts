@@ -1,0 +1,95 @@
+import { under } from "../audit/entry.ts";
+import type { Ground } from "../audit/ground.ts";
+import type { Bill, Quote, Reservation } from "../budget/budget.ts";
+import type { Grant } from "../contracts/grant.ts";
+import { toUsd } from "../contracts/money.ts";
+import type { Json } from "../json/value.ts";
+import type { Turn } from "./conversations.ts";
+import type { Price, Tokens } from "./prices.ts";
+import { Transcript } from "./transcript.ts";
+
+/** How an attempt can end: whether the backend may have billed it, and whether it counts as a step. */
+const ENDINGS = {
+  ok: { billed: true, isStep: true },
+  /** The stream broke off, or we cut it at its output limit. */
+  cut: { billed: true, isStep: true },
+  cancelled: { billed: true, isStep: true },
+  /** The request left, and no usable answer came back. */
+  lost: { billed: true, isStep: false },
+  /** The backend refused this request. */
+  error: { billed: false, isStep: false },
+  unavailable: { billed: false, isStep: false },
+} as const;
+
+export type Ending = keyof typeof ENDINGS;
+
+export interface Metered {
+  readonly grant: Grant;
+  readonly turn: Turn;
+  readonly quote: Quote;
+  readonly price: Price;
+  readonly reservation: Reservation;
+  readonly choices: number;
+}
+
+export interface Meter {
+  readonly transcript: Transcript;
+  readonly traceparent: string | undefined;
+  /** Charges and records the attempt, the first time that it is called. Rejects if that is not yet durable. */
+  settle(ending: Ending, error?: Json): Promise<void>;
+}
+
+export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Meter {
+  const { grant, turn, quote, reservation } = attempt;
+  const { model, backend } = quote;
+  const startedAt = clock.now();
+  const transcript = new Transcript();
+  const span = tracer.start("model.call", grant.traceparent, { model, backend, ...under(grant) });
+  let settled: Promise<void> | undefined;
+
+  async function settle(outcome: Ending, error?: Json): Promise<void> {
+    const bill = billFor(attempt, transcript, outcome);
+    const facts = {
+      outcome,
+      input_tokens: bill.inputTokens,
+      output_tokens: bill.outputTokens,
+      cost_usd: toUsd(bill.cost),
+      estimated: bill.estimated,
+    };
+    span.end(facts);
+    const entry = {
+      event: "model.called",
+      ...under(grant),
+      call_id: turn.id,
+      model,
+      backend,
+      ...facts,
+      clamped: reservation.outputTokens < quote.outputTokens || undefined,
+      duration_ms: clock.now() - startedAt,
+      content: { request: turn.content, response: transcript.toJSON(), error },
+    } as const;
+    const recorded = log.insist(async (tx) => {
+      if (await reservation.settle(tx, bill)) tx.record(entry);
+    });
+    // The money is spent, so the entry waits for the disk for as long as it takes. The call must not: this empty
+    // change shares the commit, and rejects if it fails.
+    await Promise.all([recorded, log.commit(async () => {})]);
+    turn.remember(transcript.reported?.input);
+  }
+
+  return { transcript, traceparent: span.traceparent, settle: (...ending) => (settled ??= settle(...ending)) };
+}
+
+function billFor({ quote, price, reservation, choices }: Metered, transcript: Transcript, ending: Ending): Bill {
+  const { billed, isStep } = ENDINGS[ending];
+  if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, estimated: false, isStep };
+  const { reported } = transcript;
+  // Usage that came before the end of the answer is only a running count.
+  const final = ending === "ok" || transcript.isFinished ? reported : undefined;
+  const tokens: Tokens = final ?? {
+    input: reported?.input ?? quote.inputTokens,
+    cached: reported?.cached ?? 0,
+    output: Math.max(reported?.output ?? 0, Math.min(transcript.likelyOutput, reservation.outputTokens * choices)),
+  };
+  return { cost: price(tokens), inputTokens: tokens.input, outputTokens: tokens.output, estimated: !final, isStep };
+}

@@ -1,0 +1,86 @@
+import type { Settings } from "../config/settings.ts";
+import { isJsonObject, type JsonObject } from "../json/value.ts";
+import { objectsIn } from "./tokens.ts";
+
+/** A secret is recognised by this many characters, so fewer than these may have gone out by then. */
+const START = 8;
+
+export interface SecretIndex {
+  readonly byStart: ReadonlyMap<string, readonly string[]>;
+  readonly longest: number;
+}
+
+/** A place in a chunk that holds the next piece of one running text. */
+interface Piece {
+  readonly run: string;
+  readonly holder: Record<string, unknown>;
+  readonly field: string;
+}
+
+const indexes = new WeakMap<Settings, SecretIndex>();
+
+export function secretsOf(settings: Settings): SecretIndex {
+  const known = indexes.get(settings);
+  if (known) return known;
+  const index = { byStart: new Map<string, string[]>(), longest: 0 };
+  for (const secret of settings.source.secrets) {
+    const start = secret.slice(0, START);
+    index.byStart.set(start, [...(index.byStart.get(start) ?? []), secret]);
+    index.longest = Math.max(index.longest, secret.length);
+  }
+  indexes.set(settings, index);
+  return index;
+}
+
+/**
+ * A model spells a secret out over many chunks, and none of them holds it whole. This keeps chunks back for as long
+ * as their text ends in the beginning of a secret, and blanks the secret if the rest of it follows.
+ */
+export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (text: string) => string) {
+  const runs = new Map<string, { readonly sent: string; readonly held: readonly Piece[] }>();
+  const queue: JsonObject[] = [];
+
+  function endsInSecret(text: string): boolean {
+    for (let at = 0; at + START <= text.length; at++) {
+      if (byStart.get(text.slice(at, at + START))?.some((secret) => secret.startsWith(text.slice(at)))) return true;
+    }
+    return false;
+  }
+
+  function extend(piece: Piece): void {
+    const { sent, held: before } = runs.get(piece.run) ?? { sent: "", held: [] };
+    const held = [...before, piece];
+    const text = sent + held.map(({ holder, field }) => holder[field]).join("");
+    const clean = redact(text);
+    if (clean !== text) {
+      let shared = 0;
+      while (shared < sent.length && sent[shared] === clean[shared]) shared++;
+      for (const { holder, field } of before) holder[field] = "";
+      piece.holder[piece.field] = clean.slice(shared);
+    }
+    runs.set(piece.run, endsInSecret(clean) ? { sent, held } : { sent: clean.slice(1 - START), held: [] });
+  }
+
+  return {
+    /** Takes the next chunk, which it may change, and returns those that are now safe to hand on. */
+    pass(chunk: JsonObject): JsonObject[] {
+      queue.push(chunk);
+      for (const piece of piecesOf(chunk)) extend(piece);
+      // What is kept back is not metered yet, so a text that never goes on must not hold the others for ever.
+      if (queue.length > longest) runs.clear();
+      return [...runs.values()].some(({ held }) => held.length > 0) ? [] : queue.splice(0);
+    },
+    rest: (): JsonObject[] => queue.splice(0),
+  };
+}
+
+function* piecesOf(chunk: JsonObject): Generator<Piece> {
+  for (const { index, delta } of objectsIn(chunk.choices)) {
+    if (!isJsonObject(delta)) continue;
+    for (const field of ["content", "reasoning", "reasoning_content"])
+      if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), holder: delta, field };
+    for (const { index: call, function: holder } of objectsIn(delta.tool_calls))
+      if (isJsonObject(holder) && typeof holder.arguments === "string")
+        yield { run: JSON.stringify([index, call]), holder, field: "arguments" };
+  }
+}

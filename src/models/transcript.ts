@@ -1,0 +1,94 @@
+import { isJsonObject, type Json, type JsonObject } from "../json/value.ts";
+import type { Tokens } from "./prices.ts";
+import { estimateTokens, objectsIn, reportedTokens } from "./tokens.ts";
+
+// Ordinary text has about four. Counting low means that a backend which keeps to its limit is not cut short.
+const MOST_CHARACTERS_PER_TOKEN = 6;
+
+interface Choice {
+  content: string;
+  reasoning: string;
+  readonly calls: Map<Json, { name: string; arguments: string }>;
+  finishReason: Json | undefined;
+}
+
+/** What a model has answered so far, from chunks or from a whole completion: for the meter, and for the record. */
+export class Transcript {
+  readonly #choices = new Map<Json, Choice>();
+  #reported: Tokens | undefined;
+  #pieces = 0;
+  #characters = 0;
+  #bytes = 0;
+
+  add(completion: JsonObject): void {
+    this.#reported = reportedTokens(completion.usage) ?? this.#reported;
+    for (const { index = 0, delta, message, finish_reason } of objectsIn(completion.choices)) {
+      const choice = this.#choices.get(index) ?? {
+        content: "",
+        reasoning: "",
+        calls: new Map(),
+        finishReason: undefined,
+      };
+      this.#choices.set(index, choice);
+      choice.finishReason ??= finish_reason || undefined;
+      const said = delta ?? message;
+      const before = this.#characters;
+      if (isJsonObject(said)) this.#addTo(choice, said);
+      if (this.#characters > before) this.#pieces++;
+    }
+  }
+
+  #addTo(choice: Choice, said: JsonObject): void {
+    choice.content += this.#counted(said.content) + this.#counted(said.refusal);
+    choice.reasoning += this.#counted(said.reasoning_content ?? said.reasoning);
+    for (const { index = choice.calls.size, function: part } of objectsIn(said.tool_calls)) {
+      if (!isJsonObject(part)) continue;
+      const call = choice.calls.get(index) ?? { name: "", arguments: "" };
+      choice.calls.set(index, call);
+      call.name ||= this.#counted(part.name);
+      call.arguments += this.#counted(part.arguments);
+    }
+  }
+
+  #counted(value: Json | undefined): string {
+    const text = typeof value === "string" ? value : value ? JSON.stringify(value) : "";
+    this.#characters += text.length;
+    this.#bytes += Buffer.byteLength(text);
+    return text;
+  }
+
+  /** The indexes of the choices that have begun and not ended. */
+  get open(): Json[] {
+    return [...this.#choices].flatMap(([index, { finishReason }]) => (finishReason ? [] : [index]));
+  }
+
+  get isFinished(): boolean {
+    return this.#choices.size > 0 && this.open.length === 0;
+  }
+
+  get reported(): Tokens | undefined {
+    return this.#reported;
+  }
+
+  /** The output cannot well have been fewer tokens than this. */
+  get leastOutput(): number {
+    return Math.max(
+      this.#pieces,
+      Math.floor(this.#characters / MOST_CHARACTERS_PER_TOKEN),
+      this.#reported?.output ?? 0,
+    );
+  }
+
+  get likelyOutput(): number {
+    return Math.max(this.leastOutput, estimateTokens(this.#bytes));
+  }
+
+  toJSON(): Json {
+    return [...this.#choices.values()].map(({ content, reasoning, calls, finishReason }) => ({
+      content,
+      reasoning: reasoning || undefined,
+      tool_calls: calls.size > 0 ? [...calls.values()] : undefined,
+      finish_reason: finishReason,
+    }));
+  }
+}
