@@ -4,17 +4,20 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { install, root, run } from "./install.mjs";
 
-function digestOf(folder) {
+function digestOf(folders) {
   const digest = createHash("sha256").update(readFileSync(join(root, "package-lock.json")));
-  for (const entry of readdirSync(join(root, folder), { recursive: true, withFileTypes: true })) {
+  for (const entry of folders.flatMap((folder) =>
+    readdirSync(join(root, folder), { recursive: true, withFileTypes: true }),
+  )) {
     if (entry.isFile()) digest.update(entry.name).update(readFileSync(join(entry.parentPath, entry.name)));
   }
   return digest.digest("hex");
 }
 
-function whenChanged(folder, make) {
+function whenChanged(folders, make) {
+  const [folder] = folders;
   const stamp = join(root, "dist", `.${folder}.stamp`);
-  const digest = digestOf(folder);
+  const digest = digestOf(folders);
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
   console.error(`Building ${folder}…`);
   make();
@@ -25,11 +28,13 @@ const tool = (path, ...args) =>
   run(process.execPath, [join(root, "node_modules", path), ...args], { stdio: ["ignore", 2, 2] });
 
 install();
-whenChanged("src", () => {
+whenChanged(["src"], () => {
   // Clears out what a deleted source left behind. Types are `npm run typecheck`'s business.
   for (const name of readdirSync(join(root, "src"))) rmSync(join(root, "dist", name), { recursive: true, force: true });
   tool("typescript/bin/tsc", "--noCheck");
   chmodSync(join(root, "dist/cli/main.js"), 0o755);
 });
 if (existsSync(join(root, "console")))
-  whenChanged("console", () => tool("vite/bin/vite.js", "build", "console", "--logLevel", "warn"));
+  whenChanged(["console", "src/json", "src/contracts"], () =>
+    tool("vite/bin/vite.js", "build", "console", "--logLevel", "warn"),
+  );

@@ -28,6 +28,7 @@ export async function attempt(
 }
 
 export function redacting({ settings }: Pick<Ground, "settings">, { onProgress, onLog }: Listeners): Listeners {
-  const guard = (listener: Listeners["onLog"]) => listener && ((params: JsonObject) => listener(mapText(params, settings.redact)));
+  const guard = (listener: Listeners["onLog"]) =>
+    listener && ((params: JsonObject) => listener(mapText(params, settings.redact)));
   return { onProgress: guard(onProgress), onLog: guard(onLog) };
 }

@@ -12,17 +12,19 @@ export interface Catalog {
 export function createCatalog(sources: readonly ToolSource[]): Catalog {
   let lists: (readonly Tool[])[] = [];
   let byName = new Map<string, Tool>();
+  let bySpelling = new Map<string | undefined, Tool>();
 
   function all(): ReadonlyMap<string, Tool> {
     if (sources.some((source, index) => source.tools() !== lists[index])) {
       lists = sources.map((source) => source.tools());
       byName = new Map();
       for (const tool of lists.flat()) if (!byName.has(tool.name)) byName.set(tool.name, tool);
+      bySpelling = new Map([...byName.values()].map((tool) => [tool.spelling, tool]));
     }
     return byName;
   }
 
-  return { all, find: (name) => all().get(undotted(name)) };
+  return { all, find: (name) => all().get(name) ?? bySpelling.get(name) ?? byName.get(undotted(name)) };
 }
 
 const pins = new WeakMap<Tool, string>();

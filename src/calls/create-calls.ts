@@ -155,8 +155,7 @@ export function createCalls(given: CallParts): Calls & Service {
       const { grant, method, params } = request;
       const visible = (server: string) =>
         admits(settings.current.callers.get(grant.owner.caller)?.resources_from ?? [], server);
-      const run = () =>
-        parts.resources.ask({ ...request, ...redacting(parts, request) }, visible);
+      const run = () => parts.resources.ask({ ...request, ...redacting(parts, request) }, visible);
       try {
         admit(grant);
         const { _meta, ...asked } = params;

@@ -27,7 +27,7 @@ export function createListing({
     const keepsSchema =
       outputSchema !== undefined && !settings.current.callers.get(grant.owner.caller)?.errors_as_results;
     const listed = { name: tool.name, ...definition, ...(keepsSchema && { outputSchema }) };
-    return grant.agent === null && policy.takesCapability(tool.name) ? withCapability(listed) : listed;
+    return grant.agent === null && policy.takesCapability(tool) ? withCapability(listed) : listed;
   }
 
   return (grant: Grant): readonly JsonObject[] => {

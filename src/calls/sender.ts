@@ -1,9 +1,9 @@
 import { LogUnwritable, type Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
+import { messageOf } from "../contracts/errors.ts";
 import type { Service } from "../contracts/health.ts";
 import { admits } from "../contracts/names.ts";
-import { messageOf } from "../contracts/errors.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { Listeners, Tool } from "../contracts/tool-source.ts";
 import type { Policy } from "../policy/policy.ts";

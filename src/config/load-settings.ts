@@ -45,10 +45,11 @@ export function parseSettings(text: string, file: string, env: Env): Settings {
   if (problems.length > 0) throw errorFor(problems);
 
   const folder = dirname(resolve(file));
+  const states = (...path: string[]) => path.reduce((node, key) => Object(node)[key], data) !== undefined;
   return {
     ...parsed.data,
     data_dir: resolve(folder, parsed.data.data_dir.replace(/^~(?=\/|$)/, homedir())),
-    source: { file, folder, secrets: findSecrets(data, interpolated), errorFor },
+    source: { file, folder, secrets: findSecrets(data, interpolated), states, errorFor },
   };
 }
 

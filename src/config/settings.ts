@@ -19,6 +19,8 @@ export interface Settings extends Parsed {
     readonly folder: string;
     /** Every configured secret, for `redact`. */
     readonly secrets: readonly string[];
+    /** Whether the file itself gives this setting, as opposed to leaving it to its default. */
+    states(...path: string[]): boolean;
     /** Makes the error for problems that a higher floor finds, with their lines. */
     errorFor(problems: readonly Problem[]): Error;
   };

@@ -11,6 +11,8 @@ export interface ToolSource {
 export interface Tool {
   /** The listed name, matching `^[A-Za-z0-9_-]{1,50}$`. A call may spell any of its underscores as dots. */
   readonly name: string;
+  /** The name as its server spells it, prefix included, where that is not the listed name. */
+  readonly spelling?: string | undefined;
   /** The pinned MCP definition (`description`, `inputSchema`, `annotations`, …) without its `name`. */
   readonly definition: JsonObject;
   /** The server or built-in family that serves it, as the settings and `toolsets` name it. */

@@ -13,9 +13,9 @@ import { listsTool } from "./scope.ts";
 export interface Policy {
   /** Counts one call against `calls_per_minute`, or refuses it. */
   admit(caller: string): Refusal | undefined;
-  decide(owner: Owner, tool: Pick<Tool, "name" | "effect" | "reach">, args: JsonObject): Ruling;
+  decide(owner: Owner, tool: Tool, args: JsonObject): Ruling;
   /** Whether some rule may hand out a capability for this call. */
-  takesCapability(tool: string): boolean;
+  takesCapability(tool: Tool): boolean;
   /** Compiles the rules of settings that are about to be loaded, and throws if it cannot. */
   prepare(settings: Settings): Promise<void>;
 }

@@ -6,7 +6,7 @@ import { admits } from "../contracts/names.ts";
 import type { Tool } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Condition } from "./condition.ts";
-import { listsTool } from "./scope.ts";
+import { listsTool, type Named } from "./scope.ts";
 
 export interface Rule extends RuleSettings {
   readonly index: number;
@@ -47,11 +47,11 @@ export async function compileRules(settings: Settings): Promise<Rule[]> {
 export function applyRules(
   rules: readonly Rule[],
   owner: Owner,
-  tool: Pick<Tool, "name" | "effect" | "reach">,
+  tool: Named & Pick<Tool, "effect">,
   args: JsonObject,
 ): Ruling {
   // A catch-all rule must not make a caller ask for approval to learn how an approval went.
-  const covering = tool.reach === "everyone" ? [] : rules.filter((rule) => listsTool(rule.tools, tool.name));
+  const covering = tool.reach === "everyone" ? [] : rules.filter((rule) => listsTool(rule.tools, tool));
   // An action belongs to the tool, so it happens once even for a caller whom an earlier rule lets through.
   const oncePer = covering.find((rule) => rule.once_per)?.once_per;
 

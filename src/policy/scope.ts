@@ -8,17 +8,15 @@ export interface Scoped extends Pick<Grant, "owner" | "agent"> {
   readonly job: Pick<JobTerms, "tools" | "narrowedTo"> | null;
 }
 
-/** Whether a list of tool names from the settings or a request admits a listed name, in either spelling. */
-export function listsTool(patterns: readonly string[], name: string): boolean {
-  return admits(patterns.map(undotted), name);
+export type Named = Pick<Tool, "name" | "spelling" | "reach">;
+
+/** Whether a list of tool names from the settings or a request admits a tool, in any of its spellings. */
+export function listsTool(patterns: readonly string[], { name, spelling }: Named): boolean {
+  return admits(patterns.map(undotted), name) || (spelling !== undefined && admits(patterns, spelling));
 }
 
 /** Whether today's settings, and the job's own terms if there is one, let the grant see and call the tool. */
-export function inScope(
-  settings: Settings,
-  { owner, agent, job }: Scoped,
-  tool: Pick<Tool, "name" | "reach">,
-): boolean {
+export function inScope(settings: Settings, { owner, agent, job }: Scoped, tool: Named): boolean {
   const caller = settings.callers.get(owner.caller);
   if (!caller) return false;
   // A running job must not outlive its actor's removal.
@@ -29,7 +27,7 @@ export function inScope(
   if (tool.reach === "direct" && agent !== null) return false;
 
   const grants = (list: readonly string[]) =>
-    tool.reach === "exact" ? list.includes(tool.name) : listsTool(list, tool.name);
+    tool.reach === "exact" ? list.includes(tool.name) : listsTool(list, tool);
   if (!grants(agent === null ? caller.tools : caller.job_tools)) return false;
-  return job === null || (grants(job.tools) && (job.narrowedTo === null || listsTool(job.narrowedTo, tool.name)));
+  return job === null || (grants(job.tools) && (job.narrowedTo === null || listsTool(job.narrowedTo, tool)));
 }

@@ -23,6 +23,8 @@ export interface Approvals {
   get(id: string): Promise<Write | undefined>;
   /** Newest first. */
   list(filter: WriteFilter): Promise<Write[]>;
+  /** What waits for an operator: pending requests, and outcomes to settle. Newest first. */
+  waiting(limit: number): Promise<Write[]>;
   /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(
     id: string,

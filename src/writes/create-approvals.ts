@@ -20,6 +20,17 @@ export function mayDecide(write: Write, { name, role }: Operator): boolean {
 export function createApprovals({ store, log, clock, settings }: Ground): Approvals {
   let unrecordedFreeze: Freeze | undefined;
 
+  const all = store.read.selectFrom("writes").selectAll().orderBy("created_at", "desc");
+
+  /** One query a state, so that each runs along the index instead of sorting every write ever made. */
+  async function newest(queries: readonly (typeof all)[], limit: number): Promise<Write[]> {
+    const rows = (await Promise.all(queries.map((query) => query.limit(limit).execute()))).flat();
+    return rows
+      .sort((one, other) => other.created_at - one.created_at)
+      .slice(0, limit)
+      .map(fromRow);
+  }
+
   async function existing(db: Db, id: string): Promise<Write> {
     const write = await findWrite(db, "id", id);
     if (!write)
@@ -70,14 +81,20 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
   return {
     get: (id) => findWrite(store.read, "id", id),
 
-    async list({ states, jobId, limit = 200 }) {
-      let query = store.read.selectFrom("writes").selectAll().orderBy("created_at", "desc").limit(limit);
-      if (jobId !== undefined) query = query.where("job_id", "=", jobId);
-      else if (states === undefined) return this.list({ states: WRITE_STATES, limit });
-      // One query a state, so that each runs along the index instead of sorting every write ever made.
-      const pages = states?.map((state) => query.where("state", "=", state).execute()) ?? [query.execute()];
-      const rows = (await Promise.all(pages)).flat().sort((one, other) => other.created_at - one.created_at);
-      return rows.slice(0, limit).map(fromRow);
+    async list({ states = WRITE_STATES, jobId, limit = 200 }) {
+      if (jobId === undefined)
+        return newest(
+          states.map((state) => all.where("state", "=", state)),
+          limit,
+        );
+      return (await newest([all.where("job_id", "=", jobId)], 10_000))
+        .filter(({ state }) => states.includes(state))
+        .slice(0, limit);
+    },
+
+    waiting(limit) {
+      const failedHolding = all.where("state", "=", "failed").where("held_action", "is not", null);
+      return newest([all.where("state", "=", "pending"), all.where("state", "=", "unknown"), failedHolding], limit);
     },
 
     approve: (id, by, how) =>

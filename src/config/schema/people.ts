@@ -9,7 +9,11 @@ const limits = block({
   calls_per_minute: count.default(1200).describe("Calls a minute, its jobs' tool calls included."),
   day_usd: amount.optional().describe("The most that it may spend in a UTC day."),
   actor_day_usd: amount.optional().describe("The most that each of its actors may spend in a UTC day."),
-  jobs_at_once: count.optional().describe("Its running jobs on one agent. Unset: the lanes minus 1, and at least 1."),
+  jobs_at_once: count
+    .optional()
+    .describe(
+      "Its running jobs on one agent. Unset: the lanes minus 1 and at least 1, on each replica; 4 on an agent without lanes.",
+    ),
 });
 
 export const caller = block({

@@ -1,0 +1,111 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import type { z } from "zod";
+import type { Ground } from "../../audit/ground.ts";
+import { sleep } from "../../contracts/clock.ts";
+import { PropylonError } from "../../contracts/errors.ts";
+import type { Role } from "../../contracts/grant.ts";
+import type { Identity } from "../../identity/identity.ts";
+import { parseJson } from "../../json/parse.ts";
+import { isJsonObject, type Json, withDoubles } from "../../json/value.ts";
+import type { Door } from "../door.ts";
+import { readBody, sendJson, whenClientLeaves } from "../http.ts";
+import type { Route } from "./route.ts";
+
+const RANK: Record<Role, number> = { auditor: 0, approver: 1, admin: 2 };
+const RECHECK_MS = 5000;
+const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
+
+type Parts = Ground & { identity: Identity; stopping: AbortSignal };
+
+/** `/api`: finds the operator, holds the request to its route's role and schemas, and calls down. */
+export function createAdminDoor({ settings, clock, identity, stopping }: Parts, routes: readonly Route[]): Door {
+  // A fixed path wins over one with a parameter in its place.
+  const table = routes
+    .map((route) => ({
+      route,
+      pattern: new RegExp(`^/api${route.path.replaceAll(".", "\\.").replace(/:(\w+)/g, "(?<$1>[^/]+)")}$`),
+    }))
+    .sort((one, other) => one.route.path.split(":").length - other.route.path.split(":").length);
+
+  function match(method: string | undefined, path: string) {
+    for (const { route, pattern } of table) {
+      const found = route.method === method && pattern.exec(path);
+      if (found) return { route, param: (name: string) => decoded(found.groups?.[name] ?? "") };
+    }
+    throw new PropylonError("not_found", "There is no such operation. /api/openapi.json lists them.");
+  }
+
+  async function bodyOf(request: IncomingMessage): Promise<Json> {
+    const { request_bytes, json_depth } = settings.current.limits;
+    const text = await readBody(request, request_bytes, "limits.request_bytes");
+    const body = text.trim() === "" ? {} : parseJson(text, json_depth);
+    // A tool's arguments keep their digits. Every other number is ours to compute with.
+    if (!isJsonObject(body) || body.arguments === undefined) return withDoubles(body);
+    return { ...(withDoubles(body) as object), arguments: body.arguments };
+  }
+
+  /** A feed can outlast its reader's credential, so that is looked at again while it runs. */
+  async function stream(answer: Response, request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const ended = new AbortController();
+    void (async () => {
+      for (
+        await sleep(clock, RECHECK_MS, ended.signal);
+        !ended.signal.aborted;
+        await sleep(clock, RECHECK_MS, ended.signal)
+      ) {
+        await identity.operator(request).catch((error) => error.code === "unavailable" || response.destroy());
+      }
+    })();
+    response.writeHead(answer.status, { ...HEADERS, ...Object.fromEntries(answer.headers) }).flushHeaders();
+    await pipeline(answer.body ? Readable.fromWeb(answer.body) : [], response).finally(() => ended.abort());
+  }
+
+  return {
+    owns: (path) => path === "/api" || path.startsWith("/api/"),
+
+    async handle(request, response) {
+      // First of all, so that a stranger cannot even learn which paths exist.
+      const operator = await identity.operator(request);
+      const url = new URL(request.url ?? "/", "http://localhost");
+      const { route, param } = match(request.method, url.pathname);
+      if (RANK[operator.role] < RANK[route.role]) {
+        throw new PropylonError(
+          "forbidden",
+          `This needs the role ${route.role}, and ${operator.name} is an ${operator.role}. Nothing was done.`,
+        );
+      }
+      const query = route.query && checked(route.query, Object.fromEntries(url.searchParams), "query");
+      const body = route.body && checked(route.body, await bodyOf(request), "body");
+
+      const over = new AbortController();
+      const abort = () => over.abort();
+      whenClientLeaves(response).addEventListener("abort", abort);
+      stopping.addEventListener("abort", abort);
+      try {
+        const answer = await route.handle({ operator, param, query, body, signal: over.signal });
+        if (answer instanceof Response) await stream(answer, request, response);
+        else sendJson(response, 200, answer, HEADERS);
+      } finally {
+        stopping.removeEventListener("abort", abort);
+      }
+    },
+  };
+}
+
+function checked(schema: z.ZodType, input: unknown, part: string): unknown {
+  const parsed = schema.safeParse(input);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".") || `The ${part}`}: ${message}`);
+  throw new PropylonError("invalid", `${problems.join("; ")}. Nothing was done.`);
+}
+
+function decoded(segment: string): string {
+  try {
+    // PostgreSQL takes a NUL for an error, and no id holds one.
+    return decodeURIComponent(segment).replaceAll("\0", "\ufffd");
+  } catch {
+    throw new PropylonError("invalid", "The path is not validly percent-encoded.");
+  }
+}

@@ -1,0 +1,92 @@
+import { z } from "zod";
+import type { Ground } from "../../../audit/ground.ts";
+import type { Calls } from "../../../calls/calls.ts";
+import { PropylonError } from "../../../contracts/errors.ts";
+import type { Grant } from "../../../contracts/grant.ts";
+import { isJsonObject, type JsonObject } from "../../../json/value.ts";
+import { type Route, route } from "../route.ts";
+
+const names = z.array(z.string());
+
+const caller = z.object({
+  id: z.string(),
+  state: z.literal("active"),
+  tools: names,
+  job_tools: names,
+  models: names,
+  resources_from: names,
+  actors: names.nullable(),
+  memory: names,
+  limits: z.record(z.string(), z.number().optional()),
+  may_call: names.describe("The tools that `tools` comes to today."),
+  jobs_may_call: names.describe("The gateway's tools that `job_tools` comes to today."),
+});
+
+const explanation = z.object({
+  id: z.string().describe("The tool."),
+  state: z.enum(["allow", "deny", "approve"]),
+  verdict: z.enum(["allow", "deny", "approve"]),
+  reason: z.string(),
+  rule: z.int().nullable().describe("The index in `rules` of the one that decides."),
+  explanation: z.string(),
+});
+
+export type CallerView = z.output<typeof caller>;
+export type ExplanationView = z.output<typeof explanation>;
+
+export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): Route[] {
+  function grantFor(name: string, actor: string, inJob: boolean, signal: AbortSignal): Grant {
+    const tools = settings.current.callers.get(name)?.job_tools;
+    if (!tools)
+      throw new PropylonError(
+        "not_found",
+        `There is no caller named ${JSON.stringify(name)}. The callers are: ${[...settings.current.callers.keys()].join(", ")}.`,
+      );
+    const job = { id: "", tools, narrowedTo: null, memory: [], maxCost: null, maxSteps: null, deadline: 0 };
+    return { owner: { caller: name, actor }, agent: inJob ? "" : null, job: inJob ? job : null, signal };
+  }
+
+  return [
+    route({
+      method: "GET",
+      path: "/callers",
+      summary: "List the callers, with what each may do",
+      role: "auditor",
+      returns: z.array(caller),
+      handle: async ({ signal }) =>
+        [...settings.current.callers].map(
+          ([id, { tools, job_tools, models, resources_from, actors = null, memory, limits }]) => {
+            const listed = (inJob: boolean) =>
+              calls.list(grantFor(id, "", inJob, signal)).map(({ name }) => String(name));
+            const granted = { tools, job_tools, models, resources_from, actors, memory, limits };
+            return { id, state: "active" as const, ...granted, may_call: listed(false), jobs_may_call: listed(true) };
+          },
+        ),
+    }),
+    route({
+      method: "POST",
+      path: "/explain",
+      summary: "Say which rule would decide a call, and why. Nothing is called or recorded",
+      role: "auditor",
+      body: z.strictObject({
+        caller: z.string().optional().describe("It may be left out where there is only one."),
+        actor: z.string().default(""),
+        tool: z.string(),
+        arguments: z.custom<JsonObject>(isJsonObject, "must be an object").default({}),
+        in_job: z.boolean().default(false).describe("As one of the caller's jobs, under `job_tools`."),
+      }),
+      returns: explanation,
+      async handle({ body, signal }) {
+        const [only, ...others] = settings.current.callers.keys();
+        const name = body.caller ?? (others.length === 0 ? only : undefined);
+        if (name === undefined)
+          throw new PropylonError("invalid", `Name the caller: one of ${[only, ...others].join(", ")}.`);
+        const explained = await calls.explain(grantFor(name, body.actor, body.in_job, signal), {
+          name: body.tool,
+          args: body.arguments,
+        });
+        return { id: body.tool, state: explained.verdict, ...explained, rule: explained.rule ?? null };
+      },
+    }),
+  ];
+}

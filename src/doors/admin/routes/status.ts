@@ -1,0 +1,87 @@
+import { z } from "zod";
+import type { Ground } from "../../../audit/ground.ts";
+import { VERSION } from "../../../config/version.ts";
+import type { Health } from "../../../contracts/health.ts";
+import type { Approvals, Freeze } from "../../../writes/approvals.ts";
+import { type Route, route } from "../route.ts";
+
+const frozen = z.object({ by: z.string(), since: z.iso.datetime(), note: z.string().nullable() });
+const freeze = z.object({ id: z.literal("freeze"), state: z.enum(["frozen", "unfrozen"]), frozen: frozen.nullable() });
+
+const status = z.object({
+  version: z.string(),
+  operator: z.object({ name: z.string(), role: z.enum(["admin", "approver", "auditor"]) }),
+  frozen: frozen.nullable(),
+  log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
+  health: z.array(
+    z.object({
+      kind: z.enum(["server", "backend", "agent"]),
+      name: z.string(),
+      state: z.enum(["starting", "up", "down"]),
+      detail: z.string().nullable(),
+      since: z.iso.datetime(),
+    }),
+  ),
+});
+
+export type StatusView = z.output<typeof status>;
+export type FreezeView = z.output<typeof freeze>;
+
+const frozenView = (found: Freeze | undefined) =>
+  found ? { by: found.by, since: new Date(found.since).toISOString(), note: found.note ?? null } : null;
+
+const freezeView = (found: Freeze | undefined): FreezeView => ({
+  id: "freeze",
+  state: found ? "frozen" : "unfrozen",
+  frozen: frozenView(found),
+});
+
+export function statusRoutes({
+  store,
+  log,
+  settings,
+  approvals,
+  health,
+}: Ground & { approvals: Approvals; health(): Health[] }): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/status",
+      summary:
+        "Who is asking, whether writes are frozen, and the health of servers, backends and agents as this replica sees it",
+      role: "auditor",
+      returns: status,
+      handle: async ({ operator: { name, role } }) => ({
+        version: VERSION,
+        operator: { name, role },
+        frozen: frozenView(await approvals.frozen(store.read)),
+        log_error: log.failure ? settings.redact(log.failure.message) : null,
+        health: health().map((part) => ({
+          ...part,
+          detail: part.detail ? settings.redact(part.detail) : null,
+          since: new Date(part.since).toISOString(),
+        })),
+      }),
+    }),
+    route({
+      method: "POST",
+      path: "/freeze",
+      summary: "Stop every write, and every job on an agent without lanes",
+      role: "approver",
+      body: z.strictObject({ note: z.string().max(4000).optional() }),
+      returns: freeze,
+      handle: async ({ operator, body }) => freezeView(await approvals.freeze(operator, body.note)),
+    }),
+    route({
+      method: "POST",
+      path: "/unfreeze",
+      summary: "Let writes go on, those that were approved meanwhile included",
+      role: "admin",
+      returns: freeze,
+      async handle({ operator }) {
+        await approvals.unfreeze(operator);
+        return freezeView(undefined);
+      },
+    }),
+  ];
+}

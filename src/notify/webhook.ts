@@ -1,0 +1,78 @@
+import { createHmac } from "node:crypto";
+import type { Entry } from "../audit/entry.ts";
+import { follow } from "../audit/follow.ts";
+import type { Ground } from "../audit/ground.ts";
+import { publicUrl } from "../config/urls.ts";
+import type { Service } from "../contracts/health.ts";
+
+const TIMEOUT_MS = 10_000;
+/** Past this, a notice that its receiver still refuses is dropped, so that it cannot hold up the later ones for good. */
+const GIVE_UP_AFTER_MS = 86_400_000;
+
+/** Posts a signed notice when a decision is needed, an outcome is unknown or a long job ends. The log is its outbox. */
+export function createWebhook(ground: Ground): Service {
+  const { settings, clock, logger } = ground;
+
+  const wants = (entry: Entry) =>
+    settings.current.notify.webhook !== undefined &&
+    (entry.event !== "job.ended" || Number(entry.duration_ms) >= settings.current.notify.long_job_seconds * 1000);
+
+  /** Names and a link. Arguments stay behind the console's sign-in, and following the link decides nothing. */
+  function noticeOf({
+    seq,
+    time,
+    event,
+    caller,
+    actor,
+    job_id,
+    approval_id,
+    tool,
+    outcome,
+    reason,
+    cost_usd,
+    deadline,
+  }: Entry) {
+    const link = `${publicUrl(settings.current)}/#/${approval_id ? `inbox/${approval_id}` : `jobs/${job_id}`}`;
+    return { seq, time, event, caller, actor, job_id, approval_id, tool, outcome, reason, cost_usd, deadline, link };
+  }
+
+  return follow(ground, {
+    name: "webhook",
+    events: ["approval.requested", "write.unknown", "job.ended"],
+    wants,
+    async deliver(entry, stopping) {
+      const { webhook } = settings.current.notify;
+      if (!webhook) return;
+      const body = JSON.stringify(noticeOf(entry));
+      const headers = {
+        "content-type": "application/json",
+        ...sign(webhook.secret, `propylon_${entry.seq}_${Date.parse(entry.time)}`, clock.now(), body),
+      };
+      const { request } = await import("undici");
+      const response = await request(webhook.url, {
+        method: "POST",
+        headers,
+        body,
+        signal: stopping,
+        headersTimeout: TIMEOUT_MS,
+        bodyTimeout: TIMEOUT_MS,
+      });
+      response.body.on("error", () => {}).destroy();
+      if (response.statusCode < 300) return;
+      if (clock.now() - Date.parse(entry.time) < GIVE_UP_AFTER_MS)
+        throw new Error(`The webhook answered ${response.statusCode}.`);
+      logger.warn(
+        { seq: entry.seq, status: response.statusCode },
+        "Gave up on a notice that the webhook has refused for a day.",
+      );
+    },
+  });
+}
+
+/** The headers of Standard Webhooks, whose libraries take a `whsec_` secret as base64 and can verify these. */
+function sign(secret: string, id: string, now: number, body: string) {
+  const key = secret.startsWith("whsec_") ? Buffer.from(secret.slice("whsec_".length), "base64") : secret;
+  const timestamp = String(Math.floor(now / 1000));
+  const signature = createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
+  return { "webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": `v1,${signature}` };
+}
