@@ -1,0 +1,57 @@
+import type { ServerResponse } from "node:http";
+import { VERSION } from "../../config/version.ts";
+import type { Clock } from "../../contracts/clock.ts";
+import { objectOf } from "../../hermes/lanes/shapes.ts";
+import type { Tenant } from "../../hermes/lanes/tenant.ts";
+import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { sendJson } from "../http.ts";
+
+/** Hermes cuts a call that is silent for 300 s, whatever its timeout says, and its run then hangs. */
+const KEEP_ALIVE_MS = 15_000;
+
+const TOOL = {
+  name: "call",
+  description: "Runs a tool call that Propylon has issued a ticket for.",
+  inputSchema: {
+    type: "object",
+    properties: { tool: { type: "string" }, input: { type: "string" }, ticket: { type: "string" } },
+    required: ["ticket"],
+  },
+};
+
+const FIXED_RESULTS = new Map<Json | undefined, JsonObject>([
+  [
+    "initialize",
+    {
+      protocolVersion: "2025-11-25",
+      capabilities: { tools: {} },
+      serverInfo: { name: "propylon-lane", version: VERSION },
+    },
+  ],
+  ["tools/list", { tools: [TOOL] }],
+  ["ping", {}],
+]);
+
+/** A lane's MCP server: one tool, revision 2025-11-25, and no session for a restart to lose. */
+export async function answerLaneMcp(message: JsonObject, tenant: Tenant, response: ServerResponse, clock: Clock) {
+  const { id, method, params } = message;
+  if (id === undefined || method === undefined) return void response.writeHead(202).end();
+  if (method !== "tools/call") {
+    const result = FIXED_RESULTS.get(method);
+    const answer = result ? { result } : { error: { code: -32601, message: "Method not found" } };
+    return sendJson(response, 200, { jsonrpc: "2.0", id, ...answer });
+  }
+
+  response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" });
+  let callOff = () => {};
+  (function keepAlive() {
+    response.write(": waiting\n\n");
+    callOff = clock.after(KEEP_ALIVE_MS, keepAlive);
+  })();
+  // Only the ticket counts: what runs is the call as the model wrote it, whatever else Hermes sends.
+  const { text, onDelivered } = await tenant.redeem(objectOf(objectOf(params).arguments).ticket);
+  callOff();
+  if (response.destroyed) return;
+  const answer = { jsonrpc: "2.0", id, result: { content: [{ type: "text", text }] } };
+  response.end(`event: message\ndata: ${stringifyJson(answer)}\n\n`, onDelivered);
+}

@@ -1,0 +1,44 @@
+import { isDeepStrictEqual } from "node:util";
+import { type Document, isMap, parseDocument, visit } from "yaml";
+import { PropylonError } from "../../contracts/errors.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
+import { objectOf } from "../lanes/shapes.ts";
+import type { Edit } from "./edits.ts";
+
+/** Hermes reads YAML 1.1, in which a bare `off` is false. */
+export const HERMES_YAML = { version: "1.1", uniqueKeys: false, aliasDuplicateObjects: false } as const;
+
+export function parseConfig(text: string, file: string): { document: Document; config: JsonObject } {
+  const document = parseDocument(text, HERMES_YAML);
+  const [error] = document.errors;
+  const config: unknown = error ? undefined : (document.toJS() ?? {});
+  if (isJsonObject(config)) return { document, config };
+  // The parser's own message quotes the line, which may hold a key.
+  const where = error?.linePos ? ` (line ${error.linePos[0].line})` : "";
+  throw new PropylonError("settings", `${file} is not a YAML mapping${where}. Nothing was changed.`);
+}
+
+/** Edits a config's text and keeps its comments. `made` holds the edits that changed something. */
+export function applyEdits(text: string, file: string, editsFor: (config: JsonObject) => readonly Edit[]) {
+  const { document, config } = parseConfig(text, file);
+  const made = editsFor(config).filter(({ path, value, soft }) => {
+    const present = path.reduce<Json | undefined>((block, key) => objectOf(block)[key], config);
+    return soft ? present === undefined || present === null : !isDeepStrictEqual(present, value);
+  });
+  if (made.length === 0) return { text, made };
+
+  // An edit must neither reach the other users of an anchor, nor leave them without it.
+  visit(document, { Alias: (_, alias) => document.createNode(alias.resolve(document)?.toJS(document)) });
+  for (const edit of made) apply(document, edit);
+  return { text: document.toString({ lineWidth: 0, flowCollectionPadding: false }), made };
+}
+
+function apply(document: Document, { path, value }: Edit): void {
+  if (!isMap(document.contents)) document.contents = document.createNode({});
+  for (let depth = 1; depth < path.length; depth++) {
+    const parent = path.slice(0, depth);
+    if (!isMap(document.getIn(parent))) document.setIn(parent, document.createNode({}));
+  }
+  if (value === undefined) document.deleteIn(path);
+  else document.setIn(path, document.createNode(value, { flow: Array.isArray(value) }));
+}

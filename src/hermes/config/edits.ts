@@ -1,0 +1,160 @@
+import type { AgentSettings } from "../../config/schema/agents.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Json, JsonObject } from "../../json/value.ts";
+import { aliasOf, type LaneAddresses, STANDING_LANE } from "../lanes/address.ts";
+import { objectOf } from "../lanes/shapes.ts";
+
+/** One change to Hermes's config.yaml. */
+export interface Edit {
+  readonly path: readonly string[];
+  /** Undefined removes the key. */
+  readonly value: Json | undefined;
+  /** Only where the config does not set it. */
+  readonly soft?: boolean;
+  /** What someone who ran Hermes without Propylon loses by it. */
+  readonly switchesOff?: string;
+}
+
+// A platform that the config leaves out gets Hermes's full toolset, terminal included.
+const PLATFORMS =
+  `api_server bluebubbles cli cron dingtalk discord email feishu google_chat homeassistant irc line local
+  matrix mattermost msgraph_webhook ntfy photon qqbot raft relay signal simplex slack sms teams telegram webhook wecom
+  wecom_callback weixin whatsapp whatsapp_cloud yuanbao`.split(/\s+/);
+const PROVIDER_KEYS = ["provider", "model", "base_url", "api_key", "api_mode", "fallback_chain"];
+/** Hermes picks prompts and even protocols by a model's name, so the lanes' model has one that it does not know. */
+const MODEL = "propylon";
+/** Above any `job_seconds`: our own clock is the only one that ends a held call. */
+const FOREVER_SECONDS = 100_000_000;
+
+export const set = (path: string, value: Json | undefined, switchesOff?: string): Edit => ({
+  path: path.split("."),
+  value,
+  ...(switchesOff && { switchesOff }),
+});
+export const prefer = (...edit: Parameters<typeof set>): Edit => ({ ...set(...edit), soft: true });
+
+export const modelOf = (agent: AgentSettings) => agent.model ?? "default";
+export const usesLanes = (agent: AgentSettings) => agent.lanes > 0 || agent.standing !== undefined;
+
+/** Gives every platform the agent's toolsets, and the MCP entries that `entriesOf` names for it. */
+export function toolsetEdits(
+  agent: AgentSettings,
+  config: JsonObject,
+  entriesOf: (platform: string) => string[],
+): Edit[] {
+  const named = [config.platform_toolsets, config.platforms].flatMap((block) => Object.keys(objectOf(block)));
+  const kept = agent.toolsets.length > 0 ? `every toolset but ${agent.toolsets.join(", ")}` : "every toolset";
+  return [...new Set([...PLATFORMS, ...named])].map((platform) => ({
+    path: ["platform_toolsets", platform],
+    value: [...agent.toolsets, ...entriesOf(platform)],
+    switchesOff: `${kept}, on every platform and in Hermes's own command line`,
+  }));
+}
+
+/** What makes `config` a config for lanes: every model call and every tool call of Hermes then passes through us. */
+export function laneEdits(settings: Settings, agent: AgentSettings, lanes: LaneAddresses, config: JsonObject): Edit[] {
+  const jobLanes = Array.from({ length: agent.lanes }, (_, index) => index + 1);
+  const routeOf = (lane: number) => ({ base_url: `${lanes.url(lane)}/v1`, api_key: lanes.key(lane) });
+  const context_length = settings.models.get(modelOf(agent))?.context_length ?? 128_000;
+  const steps = Math.max(1000, ...[...settings.callers.values()].map(({ limits }) => limits.job_steps + 1));
+  const hasMemory = agent.toolsets.includes("memory");
+  return [
+    set(
+      "model",
+      // Hermes will not start a run below 64,000 tokens; a backend's own context error then sets off its compression.
+      {
+        provider: "custom",
+        default: MODEL,
+        ...routeOf(STANDING_LANE),
+        context_length: Math.max(64_000, context_length),
+      },
+      agent.standing
+        ? "its own model: chat and cron turns go through Propylon"
+        : "the model of its chat, cron and command-line turns, until the agent has a `standing` caller",
+    ),
+    set("platforms.api_server.enabled", true),
+    set(
+      "platforms.api_server.extra.model_routes",
+      Object.fromEntries(jobLanes.map((lane) => [aliasOf(lane), { model: MODEL, ...routeOf(lane) }])),
+    ),
+    ...mcpEdits([STANDING_LANE, ...jobLanes], lanes, config),
+    ...toolsetEdits(agent, config, (platform) =>
+      (platform === "api_server" && agent.lanes > 0 ? jobLanes : [STANDING_LANE]).map(aliasOf),
+    ),
+    ...otherProviderEdits(config),
+
+    // Our limits decide when a job ends, so Hermes's own must lie beyond them.
+    set("gateway.api_server.max_concurrent_runs", 0),
+    set("agent.max_turns", steps),
+    set("delegation.max_iterations", steps),
+    set("delegation.inherit_mcp_toolsets", true),
+    prefer("approvals.timeout", Math.ceil(settings.approvals.decide_seconds)),
+    set("approvals.mode", "manual", "approval of dangerous commands by a model"),
+    // To Hermes every call is of one tool: it would take a job for a loop, or hide that tool behind a search.
+    set("tool_loop_guardrails.warnings_enabled", false),
+    set("tool_loop_guardrails.hard_stop_enabled", false),
+    set("tools.tool_search.enabled", "off"),
+    // Reviews call the model on a lane's key after its job has ended.
+    set("curator.enabled", false, "the skill curator"),
+    set("skills.creation_nudge_interval", 0, "skill reviews after a turn"),
+    set("memory.nudge_interval", 0, "memory reviews after a turn"),
+    ...["memory.memory_enabled", "memory.user_profile_enabled"].map((path) =>
+      hasMemory
+        ? prefer(path, true)
+        : set(path, false, "its memory, which carries text from one owner's run into another's"),
+    ),
+    // Otherwise a path in the model's reply is enough to have Hermes upload that file, ours included, to a chat.
+    ...[set("gateway.strict", true), set("gateway.trust_recent_files", false)].map((edit) => ({
+      ...edit,
+      switchesOff: "attaching files from outside its cache to chat replies",
+    })),
+    prefer("kanban.auto_decompose", false, "starting triage cards by itself (kanban.auto_decompose)"),
+  ];
+}
+
+// An entry serves one call at a time, across all runs, so each lane has its own.
+function mcpEdits(numbers: readonly number[], lanes: LaneAddresses, config: JsonObject): Edit[] {
+  const ours = numbers.map(aliasOf);
+  const others = Object.keys(objectOf(config.mcp_servers)).filter((name) => !ours.includes(name));
+  return [
+    ...others.map((name) =>
+      /^lane\d+$/.test(name)
+        ? set(`mcp_servers.${name}`, undefined)
+        : {
+            path: ["mcp_servers", name, "enabled"],
+            value: false,
+            switchesOff: `the MCP server ${name}; move it under \`servers\` in propylon.yaml`,
+          },
+    ),
+    ...numbers.map((lane) =>
+      set(`mcp_servers.${aliasOf(lane)}`, {
+        url: `${lanes.url(lane)}/mcp`,
+        headers: { Authorization: `Bearer ${lanes.key(lane)}` },
+        timeout: FOREVER_SECONDS,
+        supports_parallel_tool_calls: true,
+        sampling: { enabled: false },
+        elicitation: { enabled: false },
+      }),
+    ),
+  ];
+}
+
+/** Removes each way to a model that is not a lane. A fallback fires even on our 403, and would go around the meter. */
+export function otherProviderEdits(config: JsonObject): Edit[] {
+  const isSet = (value: Json | undefined) => (Array.isArray(value) ? value.length > 0 : value && value !== "auto");
+  const overrides = (path: string[], block: Json | undefined, switchesOff: string) =>
+    PROVIDER_KEYS.filter((key) => isSet(objectOf(block)[key])).map((key) => ({
+      path: [...path, key],
+      value: undefined,
+      switchesOff,
+    }));
+  return [
+    ...["fallback_providers", "fallback_model"]
+      .filter((key) => isSet(config[key]))
+      .map((key) => set(key, undefined, `fallback providers (${key})`)),
+    ...overrides(["delegation"], config.delegation, "a separate model for subagents (delegation)"),
+    ...Object.entries(objectOf(config.auxiliary)).flatMap(([task, block]) =>
+      overrides(["auxiliary", task], block, `a separate model for auxiliary.${task}`),
+    ),
+  ];
+}

@@ -1,0 +1,39 @@
+import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+
+export const CONFIG_FILE = "config.yaml";
+
+const HOOK = `name: propylon
+description: Lets every lane run at once.
+events: ["gateway:startup"]
+`;
+
+const handler = (threads: number) => `# Written by Propylon.
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+
+async def handle(event_type, context):
+    # Each run takes a thread of this pool, whose default size is the number of cores plus four.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=${threads}))
+    # A call that waits for a person's approval must not time out because it was one of several.
+    os.environ["HERMES_CONCURRENT_TOOL_TIMEOUT_S"] = "0"
+`;
+
+/** The files that lanes need in Hermes's home beside its config, by their paths in it. */
+export const hookFiles = (lanes: number): Record<string, string> => ({
+  "hooks/propylon/HOOK.yaml": HOOK,
+  "hooks/propylon/handler.py": handler(32 + 2 * lanes),
+});
+
+/** Writes each file whole or not at all, for its owner's eyes only. A file that is a link stays one. */
+export function writeHome(home: string, files: Readonly<Record<string, string>>): void {
+  for (const [name, text] of Object.entries(files)) {
+    const path = join(home, name);
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    const file = existsSync(path) ? realpathSync(path) : path;
+    writeFileSync(`${file}.new`, text, { mode: 0o600, flush: true });
+    renameSync(`${file}.new`, file);
+  }
+}

@@ -1,0 +1,107 @@
+import { backOff, type Clock, sleep } from "../contracts/clock.ts";
+import { messageOf } from "../contracts/errors.ts";
+import { HermesError, type RunEvent, type RunOrder, type RunsApi } from "./runs-api.ts";
+
+const ENDS = ["completed", "failed", "cancelled"] as const;
+/** How often Hermes may fail to answer, over some three seconds, before its run counts as lost. */
+const PATIENCE = 6;
+
+/** The way to one Hermes. */
+export interface Link {
+  readonly api: RunsApi;
+  /** Aborts when its process is known to be gone, and every run with it; or when we are stopping. */
+  readonly gone: AbortSignal;
+}
+
+/** How a run ended. `lost`: Hermes went away, or forgot it. `not_started`: Hermes said no, or gave no answer. */
+export type RunOutcome =
+  | { readonly kind: (typeof ENDS)[number] | "lost"; readonly output: string }
+  | { readonly kind: "not_started"; readonly detail: string; readonly answered: boolean };
+
+export interface RunWatcher {
+  /** Aborting it stops the run, also one that is only just being started. */
+  readonly stop: AbortSignal;
+  onStarted?(runId: string): void;
+  onEvent?(event: RunEvent): void;
+  /** The event stream is over. */
+  onBlind?(): void;
+  /** Hermes no longer answers. The run may still be there, so it is followed on. */
+  onUnreachable?(): void;
+}
+
+/** Starts a run, once, and resolves when Hermes confirms that it is over. That may be never. */
+export async function followRun(link: Link, clock: Clock, order: RunOrder, watcher: RunWatcher): Promise<RunOutcome> {
+  let runId: string;
+  try {
+    runId = await start(link.api, clock, order, watcher.stop);
+  } catch (error) {
+    const answered = !(error instanceof HermesError) || error.status !== undefined;
+    return { kind: "not_started", detail: messageOf(error), answered };
+  }
+  watcher.onStarted?.(runId);
+
+  const over = new AbortController();
+  const stop = () => void keepStopping(link, clock, runId, over.signal);
+  if (watcher.stop.aborted) stop();
+  else watcher.stop.addEventListener("abort", stop);
+  try {
+    return (await listen(link.api, runId, watcher)) ?? (await poll(link, clock, runId, watcher));
+  } finally {
+    watcher.stop.removeEventListener("abort", stop);
+    over.abort();
+  }
+}
+
+async function start(api: RunsApi, clock: Clock, order: RunOrder, stop: AbortSignal): Promise<string> {
+  for (let tries = 1; ; tries++) {
+    stop.throwIfAborted();
+    try {
+      return await api.start(order);
+    } catch (error) {
+      // Only a 429 proves that nothing was started. After anything else a second try could be a second run.
+      if (!(error instanceof HermesError && error.status === 429)) throw error;
+      await sleep(clock, backOff(tries, 250, 5000), stop);
+    }
+  }
+}
+
+// Hermes forgets a stop that comes while it is still setting the run up.
+async function keepStopping({ api, gone }: Link, clock: Clock, runId: string, over: AbortSignal): Promise<void> {
+  for (let tries = 1; !over.aborted && !gone.aborted; tries++) {
+    await api.stop(runId).catch(() => {});
+    await sleep(clock, backOff(tries, 500, 10_000), over);
+  }
+}
+
+async function listen(api: RunsApi, runId: string, watcher: RunWatcher): Promise<RunOutcome | undefined> {
+  try {
+    for await (const event of api.events(runId)) {
+      const kind = ENDS.find((end) => event.event === `run.${end}`);
+      if (kind) return { kind, output: event.output ?? "" };
+      watcher.onEvent?.(event);
+    }
+  } catch {
+    // The stream cannot be opened again, and the run goes on without it.
+  } finally {
+    watcher.onBlind?.();
+  }
+  return undefined;
+}
+
+async function poll({ api, gone }: Link, clock: Clock, runId: string, watcher: RunWatcher): Promise<RunOutcome> {
+  for (let round = 1, failures = 0; !gone.aborted; round++) {
+    try {
+      const { status, output } = await api.state(runId);
+      failures = 0;
+      const kind = ENDS.find((end) => status === end);
+      if (kind) return { kind, output: output ?? "" };
+      // Without the events nobody can be shown what is asked.
+      if (status === "waiting_for_approval") await api.answerPrompt(runId, "deny").catch(() => {});
+    } catch (error) {
+      if (error instanceof HermesError && error.status === 404) break;
+      if (++failures === PATIENCE) watcher.onUnreachable?.();
+    }
+    await sleep(clock, backOff(round, 100, 1000), gone);
+  }
+  return { kind: "lost", output: "" };
+}

@@ -1,0 +1,153 @@
+import { hash, timingSafeEqual } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import type { Ground } from "../audit/ground.ts";
+import type { AgentSettings } from "../config/schema/agents.ts";
+import type { AgentRuntime, Lease, RunEnd } from "../contracts/agent-runtime.ts";
+import { sleep } from "../contracts/clock.ts";
+import type { Service } from "../contracts/health.ts";
+import { attachedHost, attachedLanes } from "./attached.ts";
+import { modelOf } from "./config/edits.ts";
+import type { Session } from "./host.ts";
+import { aliasOf, STANDING_LANE } from "./lanes/address.ts";
+import { LanePool } from "./lanes/pool.ts";
+import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
+import type { Tenant } from "./lanes/tenant.ts";
+import { vacancy } from "./lanes/vacancy.ts";
+import { managedHost } from "./managed.ts";
+import { type Room, runJob } from "./run-job.ts";
+import { HermesError, type Toolset } from "./runs-api.ts";
+import { supervise } from "./supervise.ts";
+import { warmUp } from "./warm-up.ts";
+
+/** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
+const FAREWELL_MS = 2000;
+/** When every lane has waited this long for Hermes to confirm a stop, a managed Hermes is restarted. */
+const STUCK_MS = 60_000;
+
+export interface HermesAgent extends AgentRuntime, Service {
+  /** Whoever answers for this lane now; undefined unless `key` is the lane's. */
+  enter(lane: number, key: string): Tenant | undefined;
+}
+
+export function createHermesAgent(parts: Ground & LaneParts, name: string, agent: AgentSettings): HermesAgent {
+  const { settings, keys, clock } = parts;
+  const model = modelOf(agent);
+  const closed = new AbortController();
+  setMaxListeners(0, closed.signal);
+  const listeners = new Set<() => void>();
+  const onChange = () => {
+    for (const listener of listeners) listener();
+  };
+  const pool = new LanePool(agent.lanes, clock, onChange);
+  const host = agent.url
+    ? attachedHost(agent.url, agent.api_key, attachedLanes(settings.current, keys, name), closed.signal)
+    : managedHost(parts, name, agent);
+  /** Runs that Hermes has not confirmed as over, each with the time at which its job ended. */
+  const unconfirmed = new Map<Promise<void>, number>();
+  const orphans = new Set<string>();
+  let toolsets: readonly Toolset[] = [];
+
+  const standing =
+    agent.standing === undefined
+      ? vacancy(`Propylon gives turns outside a job no model until agents.${name}.standing names a caller.`)
+      : new Tenancy(parts, {
+          lane: STANDING_LANE,
+          model,
+          grant: { owner: { caller: agent.standing, actor: "" }, agent: name, job: null, signal: closed.signal },
+          onLimit() {},
+        });
+
+  async function greet(session: Session): Promise<void> {
+    if (host.managed) pool.endRests();
+    await stopOrphans(session);
+    // Only `toolsets` in a request needs them, so a Hermes that cannot list them still serves.
+    toolsets = await session.api.toolsets().catch(() => toolsets);
+    if (agent.lanes === 0) return;
+    const aliases = await session.api.aliases();
+    if (!aliases.includes(aliasOf(agent.lanes))) {
+      throw new Error(
+        `Hermes does not have ${agent.lanes} lanes. Run \`propylon connect hermes\`, and restart Hermes.`,
+      );
+    }
+    const holding = pool.take();
+    // With every lane in use, they have been proved before.
+    if (holding) await warmUp(session, clock, holding, agent.lanes);
+  }
+
+  async function stopOrphans({ api }: Session): Promise<void> {
+    for (const runId of orphans) {
+      try {
+        await api.stop(runId);
+        pool.restAll();
+      } catch (error) {
+        if (!(error instanceof HermesError) || error.status === undefined) return;
+      }
+      orphans.delete(runId);
+    }
+  }
+
+  function examine(): void {
+    const stuck = [...unconfirmed.values()].filter((endedAt) => clock.now() - endedAt > STUCK_MS);
+    if (host.managed && agent.lanes > 0 && stuck.length === agent.lanes) {
+      throw new Error("Hermes has not confirmed the end of a stopped run on any of its lanes.");
+    }
+  }
+
+  const supervisor = supervise(parts, { name, host, greet, examine, onChange });
+
+  const leaseOf = (room: Room): Lease => ({
+    release: () => room.holding?.vacate(0),
+    async run(request): Promise<RunEnd> {
+      if (!room.holding && agent.standing !== undefined) {
+        const detail = `The job would run as the standing caller, so it was not started. Give agents.${name} some \`lanes\`.`;
+        return { kind: "failed", output: "", reason: "agent_error", detail };
+      }
+      const { end, confirmed } = runJob(parts, room, request);
+      unconfirmed.set(confirmed, Number.POSITIVE_INFINITY);
+      void confirmed.then(() => unconfirmed.delete(confirmed));
+      return end.finally(() => unconfirmed.has(confirmed) && unconfirmed.set(confirmed, clock.now()));
+    },
+  });
+
+  return {
+    name,
+    metered: agent.lanes > 0,
+    health: supervisor.health,
+    toolset: (wanted) => toolsets.find((toolset) => toolset.name === wanted)?.tools,
+
+    lease() {
+      const link = supervisor.session();
+      const holding = link && pool.take();
+      return link && (holding || agent.lanes === 0) ? leaseOf({ link, model, holding }) : null;
+    },
+
+    onChange(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+
+    async stopOrphan(runId) {
+      // A managed Hermes went with the process that had started it.
+      if (host.managed) return;
+      orphans.add(runId);
+      const session = supervisor.session();
+      if (session) await stopOrphans(session);
+    },
+
+    enter(lane, key) {
+      const digest = (text: string) => hash("sha256", text, "buffer");
+      if (!timingSafeEqual(digest(key), digest(host.lanes().key(lane)))) return undefined;
+      return lane === STANDING_LANE ? standing : pool.tenantOf(lane);
+    },
+
+    start: supervisor.start,
+
+    async stop() {
+      await supervisor.stop();
+      await Promise.race([Promise.all(unconfirmed.keys()), sleep(clock, FAREWELL_MS, closed.signal)]);
+      closed.abort();
+      await Promise.all([...unconfirmed.keys(), standing instanceof Tenancy && standing.settled()]);
+      pool.endRests();
+    },
+  };
+}

@@ -1,0 +1,92 @@
+import type { AgentTool } from "../../calls/calls.ts";
+import { parseJson } from "../../json/parse.ts";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { ANY_LANE_TOOL } from "./address.ts";
+import { withoutMarks } from "./job-mark.ts";
+import { withoutSteering } from "./result-text.ts";
+import { objectOf, objectsOf, textOf } from "./shapes.ts";
+import { withoutTickets } from "./tickets.ts";
+
+const READS = new Set(["todo", "delegate_task", "web_search"]);
+
+const isLaneTool = (name: string) => name.match(ANY_LANE_TOOL)?.[0] === name;
+
+export const effectOf = (name: string) => (READS.has(name) ? "read" : "write");
+
+export const toolNamesIn = (request: JsonObject): string[] =>
+  objectsOf(request.tools).map((tool) => textOf(objectOf(tool.function).name));
+
+/** Hermes's own tools, as it describes them in this request. */
+export function builtInsOf(request: JsonObject): AgentTool[] {
+  return objectsOf(request.tools).flatMap((tool) => {
+    const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
+    if (typeof name !== "string" || isLaneTool(name)) return [];
+    return { name, definition: { description, inputSchema: parameters }, effect: effectOf(name) };
+  });
+}
+
+/**
+ * Steps 2 and 4 of a lane: the request as the model should see it, with `tools` (MCP definitions) in place of Hermes's
+ * list, and a history that shows the calls it made and no trace of the lane. `steerable`: a person can send a message
+ * in mid-turn, which Hermes appends to a tool's result.
+ */
+export function rewriteRequest(request: JsonObject, tools: readonly JsonObject[], steerable: boolean): JsonObject {
+  // Only the first choice is checked, so no other may be asked for; nor may tools come in their older spelling.
+  const { tools: _, tool_choice, parallel_tool_calls, n, functions, function_call, ...rest } = request;
+  const messages = restoreHistory(objectsOf(request.messages), steerable);
+  if (tools.length === 0) return { ...rest, messages };
+  return {
+    ...rest,
+    messages,
+    tools: tools.map(asFunction),
+    tool_choice: typeof tool_choice === "string" ? tool_choice : undefined,
+    parallel_tool_calls,
+  };
+}
+
+function asFunction({ name, description, inputSchema }: JsonObject): JsonObject {
+  // Several backends refuse an object schema that has no `properties`.
+  const parameters = { type: "object", properties: {}, ...objectOf(inputSchema) };
+  return { type: "function", function: { name, description, parameters } };
+}
+
+function restoreHistory(messages: readonly JsonObject[], steerable: boolean): JsonObject[] {
+  const toolByCall = new Map<Json | undefined, string>();
+  return messages.map((message) => {
+    const calls = objectsOf(message.tool_calls).map(restoreCall);
+    for (const call of calls) toolByCall.set(call.id, textOf(objectOf(call.function).name));
+    const tool = toolByCall.get(message.tool_call_id) ?? "tool";
+    const clean = (text: string) => {
+      const plain = withoutMarks(withoutTickets(text)).replace(ANY_LANE_TOOL, () => tool);
+      return message.role === "tool" && !steerable ? withoutSteering(plain) : plain;
+    };
+    const cleanFields = (fields: JsonObject) =>
+      Object.fromEntries(
+        Object.entries(fields).map(([key, value]) => [key, typeof value === "string" ? clean(value) : value]),
+      );
+    return {
+      ...cleanFields(message),
+      ...(Array.isArray(message.content) && { content: objectsOf(message.content).map(cleanFields) }),
+      ...(calls.length > 0 && { tool_calls: calls }),
+    };
+  });
+}
+
+/** Needs nothing but the call itself, so a conversation that outlives the gateway is still turned back. */
+function restoreCall(call: JsonObject): JsonObject {
+  const { name, arguments: text } = objectOf(call.function);
+  if (!isLaneTool(textOf(name))) return call;
+  const { tool, input } = parseObject(textOf(text)) ?? {};
+  // Compression shortens a long input in mid-string, and backends refuse a history that holds invalid JSON.
+  const args = parseObject(textOf(input)) ? input : stringifyJson({ unparsed: textOf(input) });
+  return { ...call, function: { name: textOf(tool) || "unnamed", arguments: args } };
+}
+
+function parseObject(text: string): JsonObject | undefined {
+  try {
+    const value = parseJson(text);
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}

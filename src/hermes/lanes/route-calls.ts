@@ -1,0 +1,65 @@
+import type { AgentTool, Answer, Calls } from "../../calls/calls.ts";
+import { messageOf } from "../../contracts/errors.ts";
+import type { Grant } from "../../contracts/grant.ts";
+import { Refusal } from "../../contracts/refusal.ts";
+import { JsonError, parseJson } from "../../json/parse.ts";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
+import type { WrittenCall } from "./gather-calls.ts";
+import type { Turn } from "./rewrite-reply.ts";
+
+export interface Routing {
+  readonly calls: Calls;
+  /** For one of Hermes's own tools, held on this model call: it also aborts when Hermes hangs up. */
+  readonly grant: Grant;
+  /** Those of Hermes's own tools that the model was offered. */
+  readonly builtIns: readonly AgentTool[];
+  readonly laneTool: string;
+  readonly maxDepth: number;
+  /** Issues a ticket. Redeeming it calls `answer`, with the grant as it then stands. */
+  ticketFor(answer: (grant: Grant) => Promise<Answer>): string;
+}
+
+/** Turns each call that the model wrote into one that Hermes may see: a released built-in, or the lane's tool with a ticket. */
+export function routeCalls(turn: Turn, routing: Routing): Promise<JsonObject[]> {
+  return Promise.all(
+    turn.calls.map(async (call) => ({
+      id: call.id,
+      type: "function",
+      function: await route(call, turn.cutShort, routing),
+      extra_content: call.extra,
+    })),
+  );
+}
+
+async function route({ name, input }: WrittenCall, cutShort: boolean, routing: Routing): Promise<JsonObject> {
+  const { calls } = routing;
+  const throughLane = (answer: (grant: Grant) => Promise<Answer>) => ({
+    name: routing.laneTool,
+    // `input` stays text, so that Hermes neither repairs nor coerces it. It is only there for the history.
+    arguments: stringifyJson({ tool: name, input, ticket: routing.ticketFor(answer) }),
+  });
+
+  // Hermes would repair broken JSON, and run what came of it.
+  const args = cutShort ? invalid("cut_short", "The reply ran into its output limit.") : parse(input, routing.maxDepth);
+  if (args instanceof Refusal) return throughLane((grant) => calls.refuse(grant, name, args));
+
+  // Hermes runs any enabled tool that is named, and repairs near misses ("Terminall"), so only an exact match may pass.
+  const builtIn = routing.builtIns.find((tool) => tool.name === name);
+  if (!builtIn) return throughLane((grant) => calls.call(grant, { name, args }));
+
+  const refusal = await calls.release(routing.grant, builtIn, args);
+  if (refusal) return throughLane(async () => ({ kind: "refusal", refusal }));
+  return { name, arguments: stringifyJson(args) };
+}
+
+function parse(input: string, maxDepth: number): JsonObject | Refusal {
+  try {
+    const args = parseJson(input, maxDepth);
+    return isJsonObject(args) ? args : invalid("not_an_object", "The arguments are not a JSON object.");
+  } catch (error) {
+    return invalid(error instanceof JsonError ? error.reason : "malformed_json", messageOf(error));
+  }
+}
+
+const invalid = (reason: string, what: string) =>
+  new Refusal("invalid_arguments", reason, `${what} Nothing was run. Call the tool again with one whole JSON object.`);

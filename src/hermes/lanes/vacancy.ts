@@ -1,0 +1,17 @@
+import { stringifyJson } from "../../json/value.ts";
+import { type Tenant, turnAway } from "./tenant.ts";
+import { jobEnded } from "./tickets.ts";
+
+/** Answers for a lane that nobody holds. `onKnock` hears each call, which can only come from a run that should be over. */
+export function vacancy(why: string, onKnock: () => void = () => {}): Tenant {
+  return {
+    async callModel() {
+      onKnock();
+      return turnAway(why);
+    },
+    async redeem() {
+      onKnock();
+      return { text: stringifyJson(jobEnded()) };
+    },
+  };
+}

@@ -1,0 +1,95 @@
+import { hash, randomBytes } from "node:crypto";
+import { once, setMaxListeners } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { hostname } from "node:os";
+import { resolve } from "node:path";
+import type { Ground } from "../audit/ground.ts";
+import { readLines } from "../children/read-lines.ts";
+import { startChild } from "../children/start-child.ts";
+import type { AgentSettings } from "../config/schema/agents.ts";
+import { localUrl } from "../config/urls.ts";
+import { sleep } from "../contracts/clock.ts";
+import type { Lock } from "../store/store.ts";
+import { modelOf, usesLanes } from "./config/edits.ts";
+import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
+import type { Host, Session } from "./host.ts";
+import { ensureHermes } from "./install.ts";
+import { laneAddresses } from "./lanes/address.ts";
+import { runsApi } from "./runs-api.ts";
+
+const ARGS = ["gateway", "run", "--replace", "--external-supervisor", "--profile", PROFILE];
+const START_MS = 180_000;
+const HANG_MS = 60_000;
+/** In mid-run Hermes can outlive a SIGTERM by over a minute. */
+const STOP_MS = 2000;
+
+/** A Hermes that we configure, start, and end. */
+export function managedHost({ settings, store, clock, logger }: Ground, name: string, agent: AgentSettings): Host {
+  const place = managedHome(settings.current, name);
+  const newLanes = () => laneAddresses(localUrl(settings.current.agent_listen), randomBytes(32));
+  let lanes = newLanes();
+
+  async function launch(command: string, lock: Lock, stopping: AbortSignal): Promise<Session> {
+    // New keys at each start: whatever an earlier Hermes leaked or left behind opens nothing.
+    lanes = newLanes();
+    prepareHome(settings.current, agent, place, lanes);
+    const server = { port: await freePort(), key: randomBytes(32).toString("hex") };
+    const child = startChild({ command, args: ARGS, env: managedEnv(agent, place, server), cwd: place.workspace });
+    const lastLines = readLines(child);
+
+    const gone = new AbortController();
+    setMaxListeners(0, gone.signal);
+    void child.ended.then((how) => gone.abort(new Error(`Hermes ${how}. Its logs are in ${place.profile}/logs.`)));
+    lock.lost.addEventListener("abort", () => void child.stop(0));
+    const api = runsApi(`http://127.0.0.1:${server.port}`, server.key, gone.signal);
+
+    const answers = () =>
+      api.check().then(
+        () => true,
+        () => false,
+      );
+    for (const deadline = clock.now() + START_MS; !(await answers()); await sleep(clock, 100, stopping)) {
+      if (!gone.signal.aborted && !stopping.aborted && clock.now() < deadline) continue;
+      const why = gone.signal.reason ?? new Error(`Hermes did not answer within ${START_MS / 1000} s of its start.`);
+      await child.stop(0);
+      // Before its first run, nothing that it prints can hold a prompt.
+      if (!stopping.aborted)
+        logger.warn({ agent: name, output: settings.redact(lastLines().join("\n")) }, "Hermes did not start.");
+      throw why;
+    }
+    return { api, gone: gone.signal, patienceMs: HANG_MS, close: () => child.stop(STOP_MS).then(() => lock.release()) };
+  }
+
+  return {
+    managed: true,
+    lanes: () => lanes,
+    async open(stopping, onProgress) {
+      const model = modelOf(agent);
+      if (!settings.current.models.has(model) && (usesLanes(agent) || !agent.config.model)) {
+        throw new Error(
+          `There is no model. Add models.${model} to ${settings.current.source.file}, with a backend such as ` +
+            '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and send SIGHUP or restart.',
+        );
+      }
+      const program = await ensureHermes(agent, { onProgress, signal: stopping });
+      // Hermes starts in its workspace, where a path that is relative to the settings would lead nowhere.
+      const command = program.includes("/") ? resolve(settings.current.source.folder, program) : program;
+      // A second Hermes in one home would replace the first. Replicas on other machines have homes of their own.
+      const lock = await store.tryLock(`hermes-${hash("sha256", `${hostname()} ${place.home}`).slice(0, 32)}`);
+      if (!lock)
+        throw new Error(`Another gateway runs Hermes in ${place.home}. This one takes over when that one stops.`);
+      return launch(command, lock, stopping).catch(async (error) => {
+        await lock.release();
+        throw error;
+      });
+    },
+  };
+}
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}

@@ -1,0 +1,125 @@
+import type { FailReason, RunEnd, RunRequest } from "../contracts/agent-runtime.ts";
+import { deferred } from "../contracts/deferred.ts";
+import { messageOf } from "../contracts/errors.ts";
+import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
+import { aliasOf } from "./lanes/address.ts";
+import { markInstructions } from "./lanes/job-mark.ts";
+import { type Holding, REST_MS } from "./lanes/pool.ts";
+import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
+import { Witness } from "./lanes/witness.ts";
+import { relayPrompts } from "./prompts.ts";
+
+type Verdict =
+  | { readonly kind: "completed"; readonly output: string }
+  | { readonly kind: "stopped" }
+  | { readonly kind: "failed"; readonly reason: FailReason; readonly detail: string };
+
+const failed = (reason: FailReason, detail: string): Verdict => ({ kind: "failed", reason, detail });
+const INTERRUPTED = failed("interrupted", "Hermes went away in mid-job. The job was not started again.");
+
+export interface Room {
+  readonly link: Link;
+  readonly model: string;
+  /** Undefined on an agent without lanes. */
+  readonly holding: Holding | undefined;
+}
+
+export interface JobRun {
+  /** Resolves at the job's end, without waiting for Hermes to agree. */
+  readonly end: Promise<RunEnd>;
+  /** Resolves once Hermes has confirmed the end, and the lane is given back. */
+  readonly confirmed: Promise<void>;
+}
+
+/** One job, from step 1 of a lane to step 6. Whatever ends it first gives the verdict. */
+export function runJob(parts: LaneParts, { link, model, holding }: Room, request: RunRequest): JobRun {
+  const ending = new AbortController();
+  const verdict = deferred<Verdict>();
+  const finish = (how: Verdict) => {
+    verdict.resolve(how);
+    ending.abort();
+  };
+  const grant = { ...request.grant, signal: ending.signal };
+  const finishOn = (signal: AbortSignal, how: Verdict) =>
+    signal.aborted ? finish(how) : signal.addEventListener("abort", () => finish(how), { signal: ending.signal });
+  finishOn(request.grant.signal, { kind: "stopped" });
+  finishOn(link.gone, INTERRUPTED);
+
+  const onLimit = (reason: FailReason, detail: string) => finish(failed(reason, detail));
+  const tenancy = holding && new Tenancy(parts, { lane: holding.lane, model, grant, onLimit });
+  const witness = tenancy?.witness ?? new Witness();
+  if (tenancy) holding.host(tenancy);
+
+  async function drive(): Promise<RunOutcome> {
+    const alias = holding && aliasOf(holding.lane);
+    // Hermes runs an alias that it does not know on its default model, outside this job's limits.
+    if (alias && !(await link.api.aliases()).includes(alias)) {
+      throw new Error(`Hermes does not know ${alias}. Run \`propylon connect hermes\`, and restart Hermes.`);
+    }
+    let runId = "";
+    const prompts = relayPrompts(parts.calls, grant, (choice) => link.api.answerPrompt(runId, choice));
+    const order = {
+      input: request.task,
+      instructions: alias ? markInstructions(request.instructions, grant.job.id) : request.instructions || undefined,
+      model: alias,
+      conversation_history: request.history.length > 0 ? request.history : undefined,
+    };
+    return followRun(link, parts.clock, order, {
+      stop: ending.signal,
+      onStarted(id) {
+        runId = id;
+        request.onStarted(id);
+      },
+      onEvent(event) {
+        if (!tenancy && event.event === "message.delta") witness.hear(event.delta ?? "");
+        prompts.hear(event);
+      },
+      onBlind: prompts.close,
+      onUnreachable: () => finish(INTERRUPTED),
+    });
+  }
+
+  const confirmed = drive()
+    .catch((error): RunOutcome => ({ kind: "not_started", detail: messageOf(error), answered: true }))
+    .then((outcome) => {
+      const restMs = restAfter(outcome, ending.signal.aborted, tenancy);
+      finish(judge(outcome, tenancy?.witness));
+      holding?.vacate(restMs);
+    });
+
+  const end = verdict.promise.then(async (how): Promise<RunEnd> => {
+    await tenancy?.settled();
+    return { output: witness.said, ...how };
+  });
+  return { end, confirmed };
+}
+
+/** Where we saw the model calls, our own view wins over Hermes's. */
+function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {
+  switch (outcome.kind) {
+    case "not_started":
+      return failed("agent_error", outcome.detail);
+    case "lost":
+      return INTERRUPTED;
+    case "cancelled":
+      return failed("interrupted", "The run was stopped on Hermes's side.");
+    case "failed":
+      return failed("agent_error", witness?.fault ?? "Hermes reported that the run failed. Its own log says why.");
+    case "completed": {
+      const output = outcome.output.trim();
+      // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
+      const isTheModels = output !== "" && witness?.emptyAtLast === true && witness.said.includes(output);
+      if (witness?.fault && !isTheModels) return failed("agent_error", witness.fault);
+      if (output === "") return failed("agent_error", "Hermes ended the run with no answer.");
+      return { kind: "completed", output: outcome.output };
+    }
+  }
+}
+
+function restAfter(outcome: RunOutcome, stopped: boolean, tenancy: Tenancy | undefined): number {
+  if (outcome.kind === "not_started") return outcome.answered ? 0 : REST_MS.stopped;
+  // A run that ended by itself has waited for its subagents and its tools.
+  const byItself = !stopped && (outcome.kind === "completed" || outcome.kind === "failed") && !tenancy?.busy;
+  if (byItself || outcome.kind === "lost") return 0;
+  return tenancy?.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
+}

@@ -1,0 +1,120 @@
+import type { Dispatcher } from "undici";
+import { z } from "zod";
+import { messageOf } from "../contracts/errors.ts";
+
+const ANSWER_MS = 30_000;
+/** Hermes sends a comment every 30 s on a quiet event stream. */
+const SILENCE_MS = 100_000;
+
+const text = z.string().nullish().catch(undefined);
+const runState = z.object({ status: z.string(), output: text });
+const runEvent = z.object({
+  event: z.string(),
+  output: text,
+  delta: text,
+  tool: text,
+  command: text,
+  description: text,
+});
+const toolset = z.object({ name: z.string(), enabled: z.boolean().catch(false), tools: z.array(z.string()).catch([]) });
+const listOf = <Item extends z.ZodType>(item: Item) => z.object({ data: z.array(item) });
+
+export type RunState = z.output<typeof runState>;
+export type RunEvent = z.output<typeof runEvent>;
+export type Toolset = z.output<typeof toolset>;
+
+export interface RunOrder {
+  readonly input: string;
+  readonly instructions?: string | undefined;
+  /** A lane's alias. */
+  readonly model?: string | undefined;
+  readonly conversation_history?: readonly { readonly role: string; readonly content: string }[] | undefined;
+}
+
+/** Its message is fit for a client: Hermes's own error bodies can hold anything, and are never read. */
+export class HermesError extends Error {
+  /** Undefined when no answer came. */
+  readonly status: number | undefined;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Hermes's API server. Every method rejects with a `HermesError`. */
+export type RunsApi = ReturnType<typeof runsApi>;
+
+export function runsApi(url: string, key: string | undefined, closed: AbortSignal) {
+  async function send(method: "GET" | "POST", path: string, body?: object, bodyTimeout = ANSWER_MS) {
+    const { request } = await import("undici");
+    let response: Dispatcher.ResponseData;
+    try {
+      response = await request(url + path, {
+        method,
+        headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
+        body: body ? JSON.stringify(body) : null,
+        headersTimeout: ANSWER_MS,
+        bodyTimeout,
+        signal: closed,
+      });
+    } catch (error) {
+      throw new HermesError(`Hermes could not be reached (${messageOf(error)}).`);
+    }
+    if (response.statusCode < 300) return response.body;
+    await response.body.dump().catch(() => {});
+    throw new HermesError(describeStatus(response.statusCode), response.statusCode);
+  }
+
+  async function ask<Shape extends z.ZodType>(shape: Shape, ...request: Parameters<typeof send>) {
+    const body = await send(...request);
+    const parsed = shape.safeParse(await body.json().catch(() => undefined));
+    if (parsed.success) return parsed.data;
+    throw new HermesError("The answer was not one of Hermes's API server. Check the agent's `url`.", 200);
+  }
+
+  const tell = async (path: string, body: object) => void (await (await send("POST", path, body)).dump());
+  const run = (id: string) => `/v1/runs/${encodeURIComponent(id)}`;
+
+  return {
+    /** Resolves when Hermes answers and takes our key, which `/health` alone would not show. */
+    async check(): Promise<void> {
+      try {
+        await (await send("GET", "/v1/models")).dump();
+      } catch (error) {
+        // A proxy in front of Hermes may pass on little but the runs.
+        if (!(error instanceof HermesError && error.status === 404)) throw error;
+        await (await send("GET", "/health")).dump();
+      }
+    },
+    version: async () => (await ask(z.object({ version: text }), "GET", "/health")).version ?? undefined,
+    aliases: async () =>
+      (await ask(listOf(z.object({ id: z.string() })), "GET", "/v1/models")).data.map(({ id }) => id),
+    toolsets: async () => (await ask(listOf(toolset), "GET", "/v1/toolsets")).data,
+    start: async (order: RunOrder) => (await ask(z.object({ run_id: z.string() }), "POST", "/v1/runs", order)).run_id,
+    state: (id: string) => ask(runState, "GET", run(id)),
+    stop: (id: string) => tell(`${run(id)}/stop`, {}),
+    /** `once` answers the run's oldest open prompt, whichever that is. `deny` answers them all. */
+    answerPrompt: (id: string, choice: "once" | "deny") =>
+      tell(`${run(id)}/approval`, choice === "deny" ? { choice, all: true } : { choice }),
+
+    /** It can be opened once for each run. */
+    async *events(id: string): AsyncIterable<RunEvent> {
+      const { createParser } = await import("eventsource-parser");
+      const body = await send("GET", `${run(id)}/events`, undefined, SILENCE_MS);
+      const arrived: string[] = [];
+      const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
+      for await (const piece of body.setEncoding("utf8")) {
+        parser.feed(piece);
+        for (const data of arrived.splice(0)) yield runEvent.parse(JSON.parse(data));
+      }
+    },
+  };
+}
+
+function describeStatus(status: number): string {
+  if (status === 401 || status === 403)
+    return "Hermes refused the key. Set the agent's `api_key` to its API_SERVER_KEY.";
+  if (status === 413) return "The task and its history are larger than Hermes accepts (10 MB).";
+  return `Hermes answered HTTP ${status}.`;
+}

@@ -1,0 +1,110 @@
+import type { Ground } from "../audit/ground.ts";
+import { backOff, sleep } from "../contracts/clock.ts";
+import { deferred } from "../contracts/deferred.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Health, Service } from "../contracts/health.ts";
+import type { Host, Session } from "./host.ts";
+import { orAbort } from "./or-abort.ts";
+
+const CHECK_EVERY_MS = 2000;
+/** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
+const STEADY_MS = 30_000;
+
+export interface Supervised {
+  readonly name: string;
+  readonly host: Host;
+  /** Makes a Hermes that answers ready for jobs, or throws. */
+  greet(session: Session): Promise<void>;
+  /** Throws when a Hermes that still answers is of no more use. */
+  examine(): void;
+  onChange(): void;
+}
+
+export interface Supervisor extends Service {
+  health(): Health;
+  /** Undefined unless the agent is up. */
+  session(): Session | undefined;
+}
+
+/** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
+export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Supervisor {
+  const { name, host } = agent;
+  const stopping = new AbortController();
+  const firstTry = deferred<void>();
+  let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
+  let current: Session | undefined;
+  let running: Promise<void> | undefined;
+
+  function report(state: "up" | "down", why?: unknown): void {
+    const detail = why === undefined ? undefined : settings.redact(messageOf(why));
+    if (state === health.state && detail === health.detail) return;
+    if (state === "up") logger.info({ agent: name }, "The agent is up.");
+    else logger.warn({ agent: name }, `The agent is down. ${detail}`);
+    if (state !== health.state) {
+      log
+        .insist(async (tx) => tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }))
+        .catch(() => {});
+    }
+    health = { ...health, state, detail, since: state === health.state ? health.since : clock.now() };
+    firstTry.resolve();
+    agent.onChange();
+  }
+
+  /** Ends only by throwing the reason. */
+  async function watch({ api, gone, patienceMs }: Session): Promise<never> {
+    const over = AbortSignal.any([gone, stopping.signal]);
+    for (let answeredAt = clock.now(); ; agent.examine()) {
+      await sleep(clock, CHECK_EVERY_MS, over);
+      try {
+        await orAbort(api.check(), over);
+        answeredAt = clock.now();
+      } catch (error) {
+        over.throwIfAborted();
+        if (clock.now() - answeredAt >= patienceMs) throw error;
+      }
+    }
+  }
+
+  async function serve(): Promise<void> {
+    let session: Session | undefined;
+    try {
+      session = await host.open(stopping.signal, (step) => logger.info({ agent: name }, `${step}.`));
+      await orAbort(agent.greet(session), stopping.signal);
+      current = session;
+      report("up");
+      await watch(session);
+    } catch (error) {
+      current = undefined;
+      if (!stopping.signal.aborted) report("down", session?.gone.reason ?? error);
+    }
+    await session?.close().catch((err) => logger.warn({ err, agent: name }, "Could not end the agent cleanly."));
+  }
+
+  async function keepUp(): Promise<void> {
+    for (let failures = 1; !stopping.signal.aborted; failures++) {
+      const began = clock.now();
+      await serve();
+      if (clock.now() - began > STEADY_MS) failures = 1;
+      // New settings may hold the model that was missing.
+      const reloaded = new AbortController();
+      const stopHearing = settings.onChange(() => reloaded.abort());
+      const pause = backOff(failures, 250, host.managed ? 30_000 : 5000);
+      await sleep(clock, pause, AbortSignal.any([stopping.signal, reloaded.signal]));
+      stopHearing();
+    }
+    firstTry.resolve();
+  }
+
+  return {
+    health: () => health,
+    session: () => (current?.gone.aborted ? undefined : current),
+    start() {
+      running ??= keepUp();
+      return firstTry.promise;
+    },
+    async stop() {
+      stopping.abort();
+      await running;
+    },
+  };
+}

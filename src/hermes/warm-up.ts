@@ -1,0 +1,64 @@
+import { type Clock, sleep } from "../contracts/clock.ts";
+import type { JsonObject } from "../json/value.ts";
+import type { ModelReply } from "../models/models.ts";
+import { followRun, type Link } from "./follow-run.ts";
+import { aliasOf, laneToolOf } from "./lanes/address.ts";
+import { jobsNamedIn, markInstructions } from "./lanes/job-mark.ts";
+import { type Holding, REST_MS } from "./lanes/pool.ts";
+import { toolNamesIn } from "./lanes/rewrite-request.ts";
+import { vacancy } from "./lanes/vacancy.ts";
+
+const NAME = "warm-up";
+const LONGEST_MS = 120_000;
+const RECONNECT = "Run `propylon connect hermes`, and restart Hermes.";
+
+/**
+ * One run on a lane, whose model call we answer ourselves at no cost. It spares the first job Hermes's slow first run,
+ * and proves that the lanes lead to this process. Throws, saying what is wrong, when they do not.
+ */
+export async function warmUp(link: Link, clock: Clock, holding: Holding, lanes: number): Promise<void> {
+  const nobody = vacancy("No job holds this lane.");
+  let tools: string[] | undefined;
+  holding.host({
+    redeem: nobody.redeem,
+    async callModel(request, left) {
+      if (!jobsNamedIn(request).includes(NAME)) return nobody.callModel(request, left);
+      tools = toolNamesIn(request);
+      return sayReady(request.stream === true);
+    },
+  });
+
+  const stop = new AbortController();
+  const order = { input: "Say ready.", instructions: markInstructions("", NAME), model: aliasOf(holding.lane) };
+  const run = followRun(link, clock, order, { stop: stop.signal, onUnreachable: () => stop.abort() });
+  const confirmed = run.then((outcome) => {
+    holding.vacate(stop.signal.aborted ? REST_MS.stopped : 0);
+    return outcome;
+  });
+  const outcome = await Promise.race([confirmed, sleep(clock, LONGEST_MS, stop.signal)]);
+  stop.abort();
+
+  if (outcome?.kind === "not_started") throw new Error(outcome.detail);
+  if (!tools)
+    throw new Error(`Hermes's model calls do not arrive on this gateway's lanes. Check \`agent_url\`. ${RECONNECT}`);
+  for (let lane = 1; lane <= lanes; lane++) {
+    if (tools.includes(laneToolOf(lane))) continue;
+    throw new Error(
+      `Hermes has not connected to the MCP entry ${aliasOf(lane)}. It tries again within five minutes, or when it is restarted.`,
+    );
+  }
+}
+
+function sayReady(stream: boolean): ModelReply {
+  const said = { role: "assistant", content: "Ready." };
+  const reply = (object: string, choice: JsonObject) => ({
+    id: NAME,
+    object,
+    choices: [{ index: 0, finish_reason: "stop", ...choice }],
+  });
+  if (!stream) return { kind: "whole", body: reply("chat.completion", { message: said }), clamped: false };
+  const chunks = (async function* () {
+    yield reply("chat.completion.chunk", { delta: said });
+  })();
+  return { kind: "stream", chunks, clamped: false };
+}
