@@ -21,18 +21,21 @@ export interface InstallOptions {
   readonly signal?: AbortSignal | undefined;
 }
 
+type Wanted = Partial<Pick<AgentSettings, "command" | "env">>;
+
 /**
  * The program to start for a managed agent. Any `command` but `hermes` is taken as it is. Otherwise it is the private
- * Hermes if there is one, or the one on the PATH, or else the private one, installed now.
+ * Hermes if there is one, or else the one on the PATH. Undefined when there is neither.
  */
-export async function ensureHermes(
-  { command = "hermes", env = {} }: Partial<Pick<AgentSettings, "command" | "env">> = {},
-  options: InstallOptions = {},
-): Promise<string> {
+export function findHermes({ command = "hermes", env = {} }: Wanted): string | undefined {
   if (command !== "hermes") return command;
-  const extras = env.MATRIX_HOMESERVER ? ["mcp", "matrix"] : ["mcp"];
-  const theirs = isInstalled(extras) ? undefined : onPath("hermes", env.PATH ?? process.env.PATH);
-  return theirs ?? installHermes(extras, options);
+  const extras = extrasFor(env);
+  return isInstalled(extras) ? join(folderFor(extras), "bin", "hermes") : onPath("hermes", env);
+}
+
+/** As `findHermes`, installing the private one when it must. */
+export async function ensureHermes(agent: Wanted = {}, options: InstallOptions = {}): Promise<string> {
+  return findHermes(agent) ?? installHermes(extrasFor(agent.env ?? {}), options);
 }
 
 /** Puts the pinned Hermes in a private environment under the user's cache folder, unless it is there. Returns its program. */
@@ -47,6 +50,7 @@ export async function installHermes(extras: readonly string[], options: InstallO
   return join(folder, "bin", "hermes");
 }
 
+const extrasFor = (env: AgentSettings["env"]) => (env.MATRIX_HOMESERVER ? ["mcp", "matrix"] : ["mcp"]);
 const cacheFolder = () => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "propylon");
 const nameFor = (extras: readonly string[]) => ["hermes", HERMES_VERSION, ...extras].join("-");
 const folderFor = (extras: readonly string[]) => join(cacheFolder(), nameFor(extras));
@@ -55,8 +59,8 @@ const folderFor = (extras: readonly string[]) => join(cacheFolder(), nameFor(ext
 const isInstalled = (extras: readonly string[]) =>
   [".complete", "bin/python"].every((file) => existsSync(join(folderFor(extras), file)));
 
-function onPath(program: string, path = ""): string | undefined {
-  return path
+export function onPath(program: string, env: AgentSettings["env"]): string | undefined {
+  return (env.PATH ?? process.env.PATH ?? "")
     .split(delimiter)
     .filter(Boolean)
     .map((folder) => join(folder, program))

@@ -6,7 +6,11 @@ export const agentName = z
   .regex(/^[A-Za-z][A-Za-z0-9_-]{0,35}$/, "must be up to 36 letters, digits, _ or -, since tools are named after it.");
 
 export const agent = block({
-  command: text.optional().describe("Managed: the Hermes to start, configure and restart."),
+  command: text
+    .optional()
+    .describe(
+      "Managed: the Hermes to start, configure and restart. Unset or `hermes`: a private one, installed if the PATH has none.",
+    ),
   url: baseUrl.optional().describe("Attached: the API server of a Hermes that you run yourself."),
   api_key: text.optional().describe("Attached: its API_SERVER_KEY."),
   model: text.optional().describe("The entry of `models` that it thinks with. Unset: `default`."),
@@ -22,6 +26,20 @@ export const agent = block({
     (entry) => !(entry.command && entry.url),
     "has both `command` and `url`. Keep `command` to have Hermes managed, or `url` to attach to your own.",
   )
+  .superRefine(({ url, standing, env }, context) => {
+    if (url || !env.MATRIX_HOMESERVER) return;
+    const users = (env.MATRIX_ALLOWED_USERS ?? "").split(",").map((user) => user.trim());
+    if (!users.some(Boolean) || users.includes("*")) {
+      const message =
+        "needs MATRIX_ALLOWED_USERS: the Matrix ids, with commas between, of those whom Hermes may answer.";
+      context.addIssue({ code: "custom", path: ["env"], message });
+    }
+    if (standing === undefined) {
+      const message =
+        "uses Matrix and has no `standing`, so its chat would get no model. Name the caller that it acts as.";
+      context.addIssue({ code: "custom", message });
+    }
+  })
   .transform((entry) => ({ ...entry, lanes: entry.lanes ?? (entry.url ? 0 : 4) }));
 
 export type AgentSettings = z.output<typeof agent>;

@@ -5,6 +5,7 @@ import type { AgentSettings } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { JsonObject } from "../../json/value.ts";
 import type { LaneAddresses } from "../lanes/address.ts";
+import { objectOf } from "../lanes/shapes.ts";
 import { applyEdits, HERMES_YAML } from "./apply-edits.ts";
 import { type Edit, laneEdits, modelOf, prefer, set, toolsetEdits, usesLanes } from "./edits.ts";
 import { CONFIG_FILE, hookFiles, writeHome } from "./write-home.ts";
@@ -12,6 +13,12 @@ import { CONFIG_FILE, hookFiles, writeHome } from "./write-home.ts";
 export const PROFILE = "propylon";
 
 const HEADER = "# Written by Propylon at each start. Change `config` under this agent in propylon.yaml instead.\n";
+
+// These beat the environment, which is where they are set otherwise.
+const MATRIX_EDITS = [
+  set("platforms.matrix.extra.e2ee_mode", "required"),
+  set("platforms.matrix.extra.require_mention", true),
+];
 
 export interface ManagedHome {
   /** Hermes's `HOME`. With the user's own, it would rewrite their systemd unit and read their AGENTS.md into every job. */
@@ -45,6 +52,7 @@ export function prepareHome(settings: Settings, agent: AgentSettings, place: Man
   const editsFor = (config: JsonObject) => [
     ...quietEdits(agent),
     prefer("terminal.cwd", place.workspace),
+    ...(objectOf(config.platforms).matrix ? MATRIX_EDITS : []),
     ...(usesLanes(agent) ? laneEdits(settings, agent, lanes, config) : unmeteredEdits(settings, agent, config)),
   ];
   const { text } = applyEdits(stringify(agent.config, HERMES_YAML), "The agent's `config`", editsFor);
@@ -94,5 +102,7 @@ function matrixEnv(env: AgentSettings["env"], place: ManagedHome): Record<string
     ...env,
     MATRIX_E2EE_MODE: "required",
     MATRIX_REQUIRE_MENTION: "true",
+    MATRIX_ALLOW_ALL_USERS: "false",
+    GATEWAY_ALLOW_ALL_USERS: "false",
   };
 }

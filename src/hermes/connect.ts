@@ -1,0 +1,104 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { createTwoFilesPatch } from "diff";
+import type { Keys } from "../config/keys.ts";
+import { readText } from "../config/read-text.ts";
+import type { AgentSettings } from "../config/schema/agents.ts";
+import { createRedactor, findSecrets } from "../config/secrets.ts";
+import type { Settings } from "../config/settings.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { attachedLanes } from "./attached.ts";
+import { applyEdits, parseConfig } from "./config/apply-edits.ts";
+import { type Edit, laneEdits, prefer, set, usesLanes } from "./config/edits.ts";
+import { quietEdits } from "./config/managed-home.ts";
+import { CONFIG_FILE, hookFiles, writeHome } from "./config/write-home.ts";
+
+/** The change that gives an attached Hermes its lanes. Nothing is written until `apply`. */
+export interface Connection {
+  /** Its config.yaml. */
+  readonly file: string;
+  readonly changed: boolean;
+  /** A unified diff of every file, with the secrets masked. */
+  readonly diff: string;
+  /** What its user loses by the change, each continuing the words "It switches off". */
+  readonly switchedOff: readonly string[];
+  /** Writes the change, after a copy of the config that it replaces. */
+  apply(): { readonly backup: string | undefined };
+}
+
+/** `home` is the folder of Hermes's config.yaml. Without one there, it gets a whole config, API server included. */
+export function planConnection(
+  { settings, keys }: { settings: Settings; keys: Keys },
+  name: string,
+  home: string,
+): Connection {
+  const agent = attachedAgent(settings, name);
+  const file = resolve(home, CONFIG_FILE);
+  const read = (path: string) => (existsSync(join(home, path)) ? readText(join(home, path)) : "");
+  const before = read(CONFIG_FILE);
+  const isFresh = before.trim() === "";
+  const { text, made } = applyEdits(before, file, (config) => [
+    ...(isFresh ? [...quietEdits(agent), ...listenerEdits(agent.url)] : []),
+    ...keyEdits(agent, read(".env")),
+    ...laneEdits(settings, agent, attachedLanes(settings, keys, name), config),
+  ]);
+
+  const changes = Object.entries({ [CONFIG_FILE]: text, ...hookFiles(agent.lanes) }).filter(
+    ([path, after]) => read(path) !== after,
+  );
+  const secrets = [before, text].flatMap((config) => findSecrets(parseConfig(config, file).config, new Map()));
+  const mask = createRedactor([...settings.source.secrets, ...secrets]);
+  const patchOf = ([path, after]: [string, string]) =>
+    createTwoFilesPatch(join(home, path), join(home, path), read(path), after).replace(/^(Index: .*\n)?=+\n/, "");
+
+  return {
+    file,
+    changed: changes.length > 0,
+    diff: mask(changes.map(patchOf).join("")),
+    switchedOff: isFresh ? [] : [...new Set(made.flatMap(({ switchesOff }) => switchesOff ?? []))],
+    apply() {
+      if (read(CONFIG_FILE) !== before) {
+        throw new PropylonError(
+          "conflict",
+          `${file} has changed since it was read. Nothing was written; run this again.`,
+        );
+      }
+      const backup = isFresh || text === before ? undefined : keepCopy(file);
+      writeHome(home, Object.fromEntries(changes));
+      return { backup };
+    },
+  };
+}
+
+function attachedAgent(settings: Settings, name: string): AgentSettings & { url: string } {
+  const agent = settings.agents.get(name);
+  const refuse = (why: string) => new PropylonError("settings", `agents.${name} ${why} Nothing was changed.`);
+  if (!agent) throw refuse("is not in the settings. Add it, with `url`, `api_key` and `lanes`.");
+  if (!agent.url) throw refuse("is managed, so Propylon writes its config at each start.");
+  if (!usesLanes(agent))
+    throw refuse("has no lanes, so its Hermes is left as it is. Set `lanes: 4` to have limits hold.");
+  return { ...agent, url: agent.url };
+}
+
+function listenerEdits(url: string): Edit[] {
+  const { hostname, port } = new URL(url);
+  const isLocal = /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
+  return [
+    prefer("platforms.api_server.extra.host", isLocal ? hostname.replace(/[[\]]/g, "") : "0.0.0.0"),
+    prefer("platforms.api_server.extra.port", Number(port || 8642)),
+  ];
+}
+
+// The API server does not start without a key. One in Hermes's own .env wins, and is not copied beside it.
+const keyEdits = ({ api_key }: AgentSettings, envFile: string): Edit[] =>
+  api_key && !/^\s*(export\s+)?API_SERVER_KEY=/m.test(envFile) ? [set("platforms.api_server.extra.key", api_key)] : [];
+
+/** Never over an earlier copy: the first is the only one from before Propylon. */
+function keepCopy(file: string): string {
+  for (let number = 1; ; number++) {
+    const backup = `${file}.before-propylon${number === 1 ? "" : `.${number}`}`;
+    if (existsSync(backup)) continue;
+    writeFileSync(backup, readFileSync(file), { mode: 0o600, flag: "wx", flush: true });
+    return backup;
+  }
+}
