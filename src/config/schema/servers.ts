@@ -1,15 +1,100 @@
 import { z } from "zod";
-import { amount, anyText, block, flag, httpUrl, names, text } from "./fields.ts";
+import { amount, anyText, block, flag, httpUrl, names, seconds, text } from "./fields.ts";
 
-export const server = block({
+/** What other MCP clients call our settings. */
+const SPELLINGS = new Map(
+  Object.entries({
+    url: ["serverUrl", "httpUrl", "baseUrl"],
+    type: ["transport", "transportType"],
+    headers: ["http_headers"],
+    env: ["environment"],
+    timeout: ["tool_timeout_sec"],
+    include_tools: ["includeTools", "enabled_tools"],
+    exclude_tools: ["excludeTools", "disabledTools", "disabled_tools"],
+  }).flatMap(([ours, theirs]) => theirs.map((name) => [name, ours])),
+);
+
+/** A client's labels and preferences. Its lists of tools to approve unasked are among them: here `rules` decide that. */
+const IGNORED = new Set([
+  ...["name", "description", "icon", "iconPath", "gallery", "version", "source", "dev", "watchPaths"],
+  ...["autoApprove", "alwaysAllow", "trust", "sampling", "elicitation", "supports_parallel_tool_calls"],
+  ...["connect_timeout", "initTimeout", "startup_timeout_sec", "startup_timeout_ms"],
+]);
+
+/** What we cannot do as the client did, and the way to do it here. */
+const ADVICE = new Map([
+  ["envFile", "Move its lines to the .env beside this file and name them under `env`, so that its secrets are known."],
+  ["bearer_token_env_var", 'Write headers: { Authorization: "Bearer ${NAME}" }.'],
+  ["oauth", "Give the server a token under `headers`, or reach it through a stdio bridge that signs in."],
+]);
+
+const isMapping = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Rewrites an entry from any common client's `mcpServers` block in our own words. */
+function fromAnyClient(pasted: unknown, context: z.RefinementCtx): unknown {
+  if (!isMapping(pasted)) return pasted;
+  for (const [key, advice] of ADVICE) {
+    if (key in pasted) context.addIssue({ code: "custom", path: [key], message: `is not supported. ${advice}` });
+  }
+  const { enabled, isActive, tools, ...entry } = Object.fromEntries(
+    Object.entries(pasted)
+      .filter(([key, value]) => value !== null && !IGNORED.has(key))
+      .map(([key, value]) => [SPELLINGS.get(key) ?? key, value]),
+  );
+  if (String(enabled ?? isActive) === "false") entry.disabled = true;
+  if (isMapping(tools)) return { include_tools: tools.include, exclude_tools: tools.exclude, ...withArgs(entry) };
+  return { include_tools: tools, ...withArgs(entry) };
+}
+
+function withArgs(entry: Record<string, unknown>): Record<string, unknown> {
+  if (!Array.isArray(entry.command)) return entry;
+  const [command, ...args] = entry.command;
+  return { ...entry, command, args: args.concat(entry.args ?? []) };
+}
+
+const transportName = (value: unknown) =>
+  typeof value !== "string"
+    ? value
+    : value
+        .toLowerCase()
+        .replace(/^(streamable[-_]?http|remote)$/, "http")
+        .replace(/^local$/, "stdio");
+
+const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name.");
+const headerValue = anyText.pipe(
+  z
+    .string()
+    .trim()
+    .regex(/^[\t\x20-\x7e\xa0-\xff]*$/, "must be one line of Latin text."),
+);
+
+const entry = block({
   url: httpUrl.optional().describe("An HTTP server's endpoint."),
   headers: z
-    .record(z.string(), anyText)
+    .record(headerName, headerValue)
     .default({})
     .describe("Sent with every request. `{actor}` stands for the call's actor."),
   command: text.optional().describe("A stdio server's program."),
   args: z.array(anyText).default([]).describe("Its arguments."),
   env: z.record(z.string(), anyText).default({}).describe("Its environment, beside a short allowlist such as PATH."),
+  cwd: text.optional().describe("Its working folder. Unset, the folder of this file."),
+  type: z
+    .preprocess(transportName, z.enum(["http", "sse", "stdio"]))
+    .optional()
+    .describe("The transport to try first: `http`, `sse` or `stdio`. Unset, it is found out."),
+  revision: z
+    .enum(["2026-07-28", "2025-11-25"])
+    .optional()
+    .describe("The MCP revision to try first. Unset: 2026-07-28 over HTTP, 2025-11-25 otherwise."),
+  disabled: flag.default(false).describe("Leave it out. Its pins are kept."),
+  timeout: seconds
+    // Clients disagree on the unit, and none that counts in seconds allows more than an hour.
+    .transform((value) => (value > 3600 ? value / 1000 : value))
+    .optional()
+    .describe("Seconds for one call, within `limits.tool_seconds`. A number above 3600 is read as milliseconds."),
+  include_tools: names.default(["*"]).describe("The tools to take from it, by the server's own names."),
+  exclude_tools: names.default([]).describe("The tools to leave out, by the server's own names."),
   prefix: anyText.optional().describe("Put before each tool's name. Unset: the server's name and `_`; \"\" for none."),
   read_only: names.optional().describe("Its reads, by the server's own names. Unset, the pinned readOnlyHint decides."),
   idempotency: z
@@ -18,6 +103,13 @@ export const server = block({
     .describe("Where it takes an idempotency key that it honours. Unset, a write is never resent."),
   price: z.record(z.string(), amount).default({}).describe("USD a call, by the server's own names."),
   trust_changes: flag.default(false).describe("Accept new and changed tools without `tools accept`."),
-}).refine((entry) => (entry.url === undefined) !== (entry.command === undefined), "needs either `url` or `command`.");
+})
+  .refine(({ url, command }) => (url === undefined) !== (command === undefined), "needs either `url` or `command`.")
+  .refine(
+    ({ url, type }) => type === undefined || (type === "stdio") === (url === undefined),
+    "has a `type` that does not fit: `stdio` goes with `command`, and the others with `url`.",
+  );
+
+export const server = z.preprocess(fromAnyClient, entry);
 
 export type ServerSettings = z.output<typeof server>;

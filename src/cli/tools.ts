@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert, inertLine } from "../contracts/inert.ts";
+import { admits, undotted } from "../contracts/names.ts";
+import type { ToolView } from "../doors/admin/routes/tools.ts";
+import { apiOf } from "./api-client.ts";
+import { print, table } from "./print.ts";
+import type { DefineVerb } from "./verb.ts";
+
+export const define: DefineVerb = (tools) => {
+  tools
+    .command("list", { isDefault: true })
+    .description("List the servers' tools, with a diff for each that is new or changed")
+    .option("--held", "only those that wait for `tools accept`")
+    .action(async ({ held }: { held?: boolean }, command: Command) => {
+      const all = await apiOf(command).json<ToolView[]>("GET", "/tools?refresh=true");
+      print(command, held ? all.filter(isHeld) : all, (shown) =>
+        describeList(shown, held ? "No tool is held." : "No server has listed a tool yet."),
+      );
+    });
+
+  tools
+    .command("accept")
+    .description("Accept a new or changed tool, and show what was accepted")
+    .argument("<name>", "its listed name, or a pattern such as 'pages_*' for all held tools that fit")
+    .option("--digest <digest>", "accept only the very definition that `tools list` showed")
+    .action(async (name: string, { digest }: { digest?: string }, command: Command) => {
+      const api = apiOf(command);
+      const chosen = choose(await api.json<ToolView[]>("GET", "/tools"), name);
+      const accepted: ToolView[] = [];
+      for (const tool of chosen) {
+        accepted.push(
+          await api.json("POST", `/tools/${tool.id}/accept`, { digest: digest ?? tool.digest ?? undefined }),
+        );
+      }
+      const report = (tool: ToolView) =>
+        isHeld(tool) ? `${describeChange(tool)}\nAccepted ${tool.id}.` : `${tool.id} was not held.`;
+      print(command, name.includes("*") ? accepted : (accepted[0] as ToolView), () => chosen.map(report).join("\n\n"));
+    });
+};
+
+const isHeld = (tool: ToolView) => tool.diff !== undefined;
+
+function choose(tools: readonly ToolView[], name: string): ToolView[] {
+  const chosen = tools.filter((tool) => admits([undotted(name)], tool.id) && (isHeld(tool) || !name.includes("*")));
+  if (chosen.length > 0) return chosen;
+  const what = name.includes("*") ? `No held tool fits ${name}` : `No server has a tool listed as ${name}`;
+  throw new PropylonError("not_found", `${what}. \`propylon tools list\` shows the names.`);
+}
+
+function describeList(tools: readonly ToolView[], whenEmpty: string): string {
+  if (tools.length === 0) return whenEmpty;
+  const rows = tools.map(({ id, state, effect, server, tool }) => [id, state, effect, server, tool]);
+  const changes = tools
+    .filter(isHeld)
+    .map((tool) => `${describeChange(tool)}\nTo release it: propylon tools accept ${tool.id} --digest ${tool.digest}`);
+  return [table(["NAME", "STATE", "EFFECT", "SERVER", "ITS NAME THERE"], rows), ...changes].join("\n\n");
+}
+
+function describeChange({ id, state, effect, server, diff = "" }: ToolView): string {
+  return `${id}: ${state} on ${inertLine(server)}, and a ${effect} once accepted\n${inert(diff)}`;
+}

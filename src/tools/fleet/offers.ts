@@ -1,0 +1,53 @@
+import { digestJson } from "../../json/digest.ts";
+import { parseJson } from "../../json/parse.ts";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { readList } from "./read-list.ts";
+import type { Setback } from "./wire/connect.ts";
+import type { Connection } from "./wire/connection.ts";
+
+const PAGE_SECONDS = 15;
+const METHOD_NOT_FOUND = -32601;
+
+/** One version of a tool's MCP definition, without its name. */
+export interface Version {
+  readonly definition: JsonObject;
+  readonly digest: string;
+}
+
+/** What a server lists today, by its own names. */
+export type Offers = ReadonlyMap<string, Version>;
+
+export const versionOf = (definition: JsonObject): Version => ({ definition, digest: digestJson(definition) });
+
+export async function readOffers(
+  connection: Connection,
+  { signal, redact }: { signal: AbortSignal; redact(text: string): string },
+): Promise<Offers | Setback> {
+  const listed = await readList("tools", (params) =>
+    connection.request({ method: "tools/list", params, signal, seconds: PAGE_SECONDS }),
+  );
+  if (!Array.isArray(listed)) {
+    const hasNone =
+      listed.kind === "rejected" && (listed.error.code === METHOD_NOT_FOUND || !connection.offers("tools"));
+    return hasNone ? new Map() : listed;
+  }
+  const offers = new Map<string, Version>();
+  for (const { name, ...definition } of listed) {
+    if (typeof name !== "string" || name === "" || offers.has(name)) continue;
+    offers.set(name, versionOf(withoutSecrets(listable(definition), redact)));
+  }
+  return offers;
+}
+
+/** Strict clients throw the whole list away over one tool with a null member, or with no object schema. */
+function listable(definition: JsonObject): JsonObject {
+  const members = Object.fromEntries(Object.entries(definition).filter(([, value]) => value !== null));
+  return { ...members, inputSchema: { ...(isJsonObject(members.inputSchema) && members.inputSchema), type: "object" } };
+}
+
+/** A server may put its own key into a description or a default, and definitions are stored and shown. */
+function withoutSecrets(definition: JsonObject, redact: (text: string) => string): JsonObject {
+  const text = stringifyJson(definition);
+  const clean = redact(text);
+  return clean === text ? definition : (parseJson(clean) as JsonObject);
+}

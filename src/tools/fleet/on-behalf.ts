@@ -1,0 +1,28 @@
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import type { Settings } from "../../config/settings.ts";
+import type { Grant } from "../../contracts/grant.ts";
+import type { ServerRequest } from "./wire/connection.ts";
+
+/** Makes a request a caller's: all that a server learns of a grant is its actor and its trace. */
+export function onBehalfOf(
+  grant: Grant,
+  request: ServerRequest,
+  entry: ServerSettings,
+  { limits }: Settings,
+): ServerRequest {
+  const { traceparent, signal, owner } = grant;
+  const seconds = Math.min(
+    limits.tool_seconds,
+    entry.timeout ?? limits.tool_seconds,
+    request.seconds ?? limits.tool_seconds,
+  );
+  const params = traceparent ? { ...request.params, _meta: { ...request.params._meta, traceparent } } : request.params;
+  return {
+    ...request,
+    params,
+    seconds,
+    actor: owner.actor,
+    signal: request.isWrite ? undefined : signal,
+    headers: { traceparent },
+  };
+}

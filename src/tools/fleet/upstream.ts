@@ -1,0 +1,206 @@
+import type { Ground } from "../../audit/ground.ts";
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import { backOff, sleep } from "../../contracts/clock.ts";
+import { deferred } from "../../contracts/deferred.ts";
+import { messageOf } from "../../contracts/errors.ts";
+import type { Health } from "../../contracts/health.ts";
+import { Bell } from "./bell.ts";
+import { type Offers, readOffers } from "./offers.ts";
+import { connect, describe } from "./wire/connect.ts";
+import type { Connection, ServerRequest } from "./wire/connection.ts";
+import type { Reply } from "./wire/rpc.ts";
+import { type Failure, notSent } from "./wire/transport.ts";
+
+/** Not every server announces a change, or its own death. */
+const LOOK_EVERY_MS = 30_000;
+const SHORTEST_PAUSE_MS = 200;
+const LONGEST_PAUSE_MS = 30_000;
+/** How long calls wait for a server that is expected to come up, and for one that was down at the last try. */
+const HOPEFUL_MS = 10_000;
+const DOUBTFUL_MS = 2000;
+
+export interface Overseer {
+  /** Takes each list of tools before any call is made against it. */
+  onOffers(offers: Offers): Promise<void>;
+  onHealth(health: Health, before: Health["state"]): void;
+}
+
+/** Keeps one server connected and its list of tools current. Its troubles reach no other server. */
+export class Upstream {
+  health: Health;
+  offers: Offers = new Map();
+  readonly name: string;
+  readonly entry: ServerSettings;
+  readonly #ground: Ground;
+  readonly #overseer: Overseer;
+  readonly #leaving = new AbortController();
+  /** Every connection not yet closed: the current one, and old ones that still owe answers. */
+  readonly #open = new Set<Connection>();
+  /** Rung for another look at the server: a new list while it is up, a new try while it is down. */
+  readonly #look: Bell;
+  #looked = deferred<void>();
+  #connection: Connection | undefined;
+  #lastConnection: Connection | undefined;
+  #callsWaitUntil: number;
+  #callTimedOut = false;
+  #supervising: Promise<unknown> | undefined;
+
+  constructor(ground: Ground, name: string, entry: ServerSettings, overseer: Overseer) {
+    this.name = name;
+    this.entry = entry;
+    this.#ground = ground;
+    this.#overseer = overseer;
+    this.#look = new Bell(ground.clock, SHORTEST_PAUSE_MS);
+    this.health = { kind: "server", name, state: "starting", since: ground.clock.now() };
+    this.#callsWaitUntil = ground.clock.now() + HOPEFUL_MS;
+  }
+
+  /** Resolves after the first try, which begins once `after` has resolved. */
+  start(after?: Promise<void>): Promise<void> {
+    this.#supervising = Promise.resolve(after).then(() => this.#supervise());
+    return this.#looked.promise;
+  }
+
+  /** Takes no more calls. Resolves when those in flight have ended and every connection is closed. */
+  async retire(): Promise<void> {
+    this.#leaving.abort();
+    this.#look.ring();
+    await this.#supervising;
+    await Promise.all([...this.#open].map((connection) => connection.retire()));
+  }
+
+  async stop(): Promise<void> {
+    this.#leaving.abort();
+    await Promise.all([...this.#open].map((connection) => connection.close()));
+    await this.retire();
+  }
+
+  /** Reads the list again now. Resolves when that is done or has failed. */
+  refresh(): Promise<void> {
+    if (!this.#connection) return Promise.resolve();
+    this.#look.ring();
+    return this.#looked.promise;
+  }
+
+  /** Whether it had this capability when it was last reached. */
+  has(capability: string): boolean {
+    return this.#lastConnection?.offers(capability) ?? false;
+  }
+
+  /** One attempt at a write; a read gets a second after a lost session or connection. `veto` has the last word on each. */
+  async send(request: ServerRequest, veto?: () => Failure | undefined): Promise<Reply> {
+    for (let retries = request.isWrite ? 0 : 1; ; retries--) {
+      const connection = this.#connection ?? (await this.#awaitConnection(request.signal));
+      if (!connection)
+        return notSent("server_down", `The server "${this.name}" is down. The gateway keeps trying to reach it.`);
+      const reply = veto?.() ?? (await connection.request(request));
+      if (reply.kind === "answered" || reply.kind === "rejected") return reply;
+      const broken = reply.reason === "session_lost" || reply.reason === "server_down";
+      if (broken) this.#letGo(connection);
+      else if (["timeout", "connection_lost", "server_refused"].includes(reply.reason)) this.#look.ring();
+      this.#callTimedOut ||= reply.reason === "timeout";
+      if (retries === 0 || !(broken || reply.reason === "connection_lost")) return reply;
+    }
+  }
+
+  async #awaitConnection(signal: AbortSignal | undefined): Promise<Connection | undefined> {
+    const { clock } = this.#ground;
+    // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits its turn.
+    if (this.entry.url && this.#look.awaited) {
+      this.#look.ring();
+      this.#callsWaitUntil = clock.now() + DOUBTFUL_MS;
+    }
+    const done = new AbortController();
+    const waitMs = this.#callsWaitUntil - clock.now();
+    if (waitMs > 0 && !signal?.aborted) await Promise.race([this.#looked.promise, sleep(clock, waitMs, done.signal)]);
+    done.abort();
+    return this.#connection;
+  }
+
+  async #supervise(): Promise<void> {
+    const { clock, settings } = this.#ground;
+    const { signal } = this.#leaving;
+    for (let failures = 0; !signal.aborted; ) {
+      const began = clock.now();
+      const trouble = await this.#serve().catch(messageOf);
+      if (clock.now() - began > LONGEST_PAUSE_MS && this.health.state === "up") failures = 0;
+      if (trouble === undefined || signal.aborted) continue;
+      const wasUp = this.health.state === "up";
+      const pause = backOff(++failures, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
+      this.#report("down", settings.redact(trouble));
+      if (!wasUp || pause > DOUBTFUL_MS) this.#endLook();
+      this.#look.reset();
+      await this.#look.wait(pause);
+    }
+    this.#endLook();
+  }
+
+  /** Connects, and serves until the connection is no good. Resolves with the trouble, or with none if a new one may do. */
+  async #serve(): Promise<string | undefined> {
+    const { clock, settings } = this.#ground;
+    const options = {
+      clock,
+      signal: this.#leaving.signal,
+      folder: settings.current.source.folder,
+      redact: settings.redact,
+      limits: () => settings.current.limits,
+      onNotification: (method: string) => method === "notifications/tools/list_changed" && this.#look.ring(),
+    };
+    const connection = await connect(this.entry, options);
+    let ended: string | undefined;
+    this.#open.add(connection);
+    void connection.watch(() => this.#look.ring());
+    void connection.ended.then((detail) => {
+      ended = detail;
+      this.#letGo(connection);
+    });
+    try {
+      for (let first = true; !options.signal.aborted && (first || this.#connection === connection); first = false) {
+        this.#look.reset();
+        let offers = await readOffers(connection, options);
+        // Many servers add tools as soon as they are greeted, and those belong to what is first seen.
+        if (first && this.#look.rung && !("kind" in offers)) offers = await readOffers(connection, options);
+        if ("kind" in offers) {
+          const reason = offers.kind === "rejected" ? "rejected" : offers.reason;
+          // A server that does one thing at a time is slow to list while it works, and is not to be restarted for that.
+          if (first || reason !== "timeout" || !connection.busy || this.#callTimedOut) {
+            return !first && this.entry.url && reason !== "timeout" ? undefined : describe(offers);
+          }
+        } else {
+          this.offers = offers;
+          await this.#overseer.onOffers(offers);
+          if (ended !== undefined || (!first && this.#connection !== connection)) break;
+          this.#connection = this.#lastConnection = connection;
+          this.#report("up");
+        }
+        this.#callTimedOut = false;
+        this.#endLook();
+        await this.#look.wait(LOOK_EVERY_MS);
+      }
+      return ended;
+    } finally {
+      this.#letGo(connection);
+      void connection.retire().then(() => this.#open.delete(connection));
+    }
+  }
+
+  #letGo(connection: Connection): void {
+    if (this.#connection !== connection) return;
+    this.#connection = undefined;
+    this.#callsWaitUntil = this.#ground.clock.now() + HOPEFUL_MS;
+    this.#look.ring();
+  }
+
+  #endLook(): void {
+    this.#callsWaitUntil = 0;
+    this.#looked.resolve();
+    this.#looked = deferred();
+  }
+
+  #report(state: "up" | "down", detail?: string): void {
+    const before = this.health.state;
+    const changed = state !== before;
+    this.health = { ...this.health, state, detail, since: changed ? this.#ground.clock.now() : this.health.since };
+    if (changed) this.#overseer.onHealth(this.health, before);
+  }
+}

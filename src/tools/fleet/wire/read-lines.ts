@@ -1,0 +1,69 @@
+import { createParser, type EventSourceMessage } from "eventsource-parser";
+import type { Inbox } from "./transport.ts";
+
+const NEWLINE = 0x0a;
+/** Enough of each end of a message to hold its id. */
+const END_BYTES = 256;
+
+/** Splits a stream into lines. One that is too long is skipped in constant memory, so that the next is still read. */
+export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): (chunk: Buffer) => void {
+  let parts: Buffer[] = [];
+  let size = 0;
+  let cut = false;
+
+  function add(part: Buffer): void {
+    parts.push(part);
+    size += part.length;
+    if (!cut && size <= inbox.maxBytes()) return;
+    const whole = Buffer.concat(parts);
+    const tailStart = Math.max(END_BYTES, whole.length - END_BYTES);
+    parts = [Buffer.concat([whole.subarray(0, END_BYTES), whole.subarray(tailStart)])];
+    cut = true;
+  }
+
+  return (chunk) => {
+    let from = 0;
+    for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, from)) {
+      add(chunk.subarray(from, end));
+      from = end + 1;
+      const line = textOf(parts);
+      const wasCut = cut;
+      parts = [];
+      size = 0;
+      cut = false;
+      if (wasCut) inbox.oversized(line);
+      else inbox.message(line);
+    }
+    if (from < chunk.length) add(chunk.subarray(from));
+  };
+}
+
+export function textOf(parts: readonly Buffer[]): string {
+  return String(parts.length === 1 ? parts[0] : Buffer.concat(parts));
+}
+
+/** Reads an event stream. Its messages go to the inbox; `onEvent` sees every event, for their ids and other types. */
+export function readEvents(
+  inbox: Inbox,
+  onEvent: (event: EventSourceMessage) => void,
+  onRetry: (ms: number) => void = () => {},
+): (chunk: Buffer) => void {
+  const parser = createParser({
+    maxBufferSize: inbox.maxBytes(),
+    onRetry,
+    onEvent(event) {
+      onEvent(event);
+      if (event.data !== "" && (event.event ?? "message") === "message") inbox.message(event.data);
+    },
+    onError(error) {
+      if (error.type !== "max-buffer-size-exceeded") return;
+      parser.reset();
+      inbox.oversized("");
+    },
+  });
+  return readLines({
+    maxBytes: () => inbox.maxBytes(),
+    message: (line) => parser.feed(`${line}\n`),
+    oversized: (ends) => inbox.oversized(ends.replace(/^data:/, "")),
+  });
+}

@@ -1,0 +1,23 @@
+import type { Outcome } from "../../../contracts/tool-source.ts";
+import { isJsonObject, type JsonObject } from "../../../json/value.ts";
+import { lost } from "./transport.ts";
+
+// An answer has three members, so its id stands next to one end or the other, with at most `jsonrpc` between.
+const ID_FIRST = /^\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,(?!\s*"(?:method|params)")/;
+const ID_LAST = /"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
+
+/** The request that an answer is for, when the answer cannot be parsed: it is too large, too deep or broken. */
+export function idOf(text: string): number | undefined {
+  const digits = (ID_FIRST.exec(text.slice(0, 256)) ?? ID_LAST.exec(text.slice(-256)))?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+export const malformed = (why: string) => lost("malformed_result", `The server's answer cannot be used. ${why}`);
+
+export function outcomeOf({ result, error }: JsonObject): Outcome {
+  if (isJsonObject(error) && typeof error.code === "number") {
+    const message = typeof error.message === "string" ? error.message : "";
+    return { kind: "rejected", error: { code: error.code, message, data: error.data } };
+  }
+  return isJsonObject(result) ? { kind: "answered", result } : malformed("It holds neither a result nor an error.");
+}

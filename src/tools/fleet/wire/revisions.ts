@@ -1,0 +1,69 @@
+// What differs between the revisions of MCP, as a client sees it.
+import { VERSION } from "../../../config/version.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
+import type { Reply, RpcRequest } from "./rpc.ts";
+
+export const MODERN = "2026-07-28";
+export const LEGACY = "2025-11-25";
+export const CLIENT_INFO = { name: "propylon", version: VERSION };
+
+const PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion";
+const CLIENT = "io.modelcontextprotocol/clientInfo";
+const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
+const LOG_LEVEL = "io.modelcontextprotocol/logLevel";
+const SERVER = "io.modelcontextprotocol/serverInfo";
+
+/** Each request stands alone. It carries the caller's own capabilities, since the caller answers any `input_required`. */
+export function inModern(request: RpcRequest, mirrored?: Readonly<Record<string, string>>): RpcRequest {
+  const { method, params } = request;
+  const _meta = { [CAPABILITIES]: {}, ...params._meta, [PROTOCOL_VERSION]: MODERN, [CLIENT]: CLIENT_INFO };
+  const name = method === "resources/read" ? params.uri : params.name;
+  const headers = {
+    ...request.headers,
+    ...mirrored,
+    "mcp-protocol-version": MODERN,
+    "mcp-method": method,
+    "mcp-name": typeof name === "string" ? asHeader(name) : undefined,
+  };
+  return { ...request, params: { ...params, _meta }, headers };
+}
+
+/** A server that speaks both revisions would take a caller's envelope to mean the new one. */
+export function inLegacy(request: RpcRequest): RpcRequest {
+  const { _meta: meta, ...params } = request.params;
+  if (meta === undefined) return request;
+  const { [PROTOCOL_VERSION]: _version, [CLIENT]: _client, [CAPABILITIES]: _can, [LOG_LEVEL]: _level, ..._meta } = meta;
+  return { ...request, params: isEmpty(_meta) ? params : { ...params, _meta } };
+}
+
+/** Takes off what the new revision stamps on each result, so that a caller cannot tell which one a server speaks. */
+export function fromModern(reply: Reply): Reply {
+  if (reply.kind !== "answered") return reply;
+  const { resultType, _meta: meta, ...rest } = reply.result;
+  const { [SERVER]: _server, ..._meta } = isJsonObject(meta) ? meta : {};
+  const result = { ...rest, ...(resultType !== "complete" && { resultType }), ...(!isEmpty(_meta) && { _meta }) };
+  return { kind: "answered", result };
+}
+
+/** The `Mcp-Param-…` headers that a tool's schema asks for with `x-mcp-header`. A server refuses a call without them. */
+export function mirrorArguments(
+  schema: Json | undefined,
+  value: Json | undefined,
+  headers: Record<string, string> = {},
+) {
+  if (!isJsonObject(schema) || value === undefined || value === null) return headers;
+  const name = schema["x-mcp-header"];
+  if (isJsonObject(value) && isJsonObject(schema.properties)) {
+    for (const key of Object.keys(value)) mirrorArguments(schema.properties[key], value[key], headers);
+  } else if (typeof name === "string" && (typeof value !== "object" || value instanceof ExactNumber)) {
+    headers[`mcp-param-${name.toLowerCase()}`] = asHeader(value instanceof ExactNumber ? value.digits : String(value));
+  }
+  return headers;
+}
+
+function asHeader(text: string): string {
+  const plain = /^[\x20-\x7e]+$/.test(text) && text === text.trim() && !text.startsWith("=?base64?");
+  return plain ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
+}
+
+const isEmpty = (object: JsonObject) => Object.values(object).every((value) => value === undefined);

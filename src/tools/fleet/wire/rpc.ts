@@ -1,0 +1,181 @@
+import type { Settings } from "../../../config/settings.ts";
+import type { Clock } from "../../../contracts/clock.ts";
+import { deferred } from "../../../contracts/deferred.ts";
+import type { Outcome } from "../../../contracts/tool-source.ts";
+import { JsonError, parseJson } from "../../../json/parse.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
+import { idOf, malformed, outcomeOf } from "./read-message.ts";
+import {
+  type Failure,
+  type Inbox,
+  lost,
+  notSent,
+  type Outgoing,
+  type Sending,
+  type Transport,
+  tooLarge,
+} from "./transport.ts";
+
+/** A server's list of tools is not a tool's result, and low limits on those must not cut the server off. */
+const OWN_LIMITS = { result_bytes: 16 * 1024 * 1024, json_depth: 1000 };
+
+export interface RpcRequest extends Omit<Outgoing, "message"> {
+  readonly method: string;
+  readonly params: JsonObject & { readonly _meta?: JsonObject | undefined };
+  /** Unset, it may stay open for good. */
+  readonly seconds?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
+  readonly onLog?: ((message: JsonObject) => void) | undefined;
+}
+
+export type Reply = Extract<Outcome, { kind: "answered" | "rejected" }> | Failure;
+
+export interface RpcOptions {
+  readonly clock: Clock;
+  limits(): Pick<Settings["limits"], "result_bytes" | "json_depth">;
+  onNotification(method: string): void;
+}
+
+interface Pending {
+  readonly request: RpcRequest;
+  settle(reply: Reply): void;
+  sending?: Sending;
+}
+
+/** JSON-RPC over one transport. Every request ends in a reply, and a failure says whether the request can have arrived. */
+export class Rpc {
+  readonly transport: Transport;
+  /** Sent with every message, once a handshake has settled them. */
+  headers: Outgoing["headers"];
+  cancelsByHangingUp = false;
+  readonly #options: RpcOptions;
+  readonly #pending = new Map<Json | undefined, Pending>();
+  readonly #ended = deferred<string>();
+  #endDetail: string | undefined;
+  #lastId = 0;
+
+  constructor(open: (inbox: Inbox) => Transport, options: RpcOptions) {
+    this.#options = options;
+    this.transport = open({
+      maxBytes: () => Math.max(options.limits().result_bytes, OWN_LIMITS.result_bytes),
+      message: (text, during) => this.#receive(text, during),
+      oversized: (ends) => this.#pending.get(idOf(ends))?.settle(tooLarge(options.limits().result_bytes)),
+      closed: (detail) => this.#end(detail),
+    });
+  }
+
+  /** Resolves, with the reason, once no request can be made any more. */
+  get ended(): Promise<string> {
+    return this.#ended.promise;
+  }
+
+  request(request: RpcRequest): Promise<Reply> {
+    const { method, seconds, signal, actor, isWrite } = request;
+    if (this.#endDetail !== undefined) return Promise.resolve(notSent("server_down", this.#endDetail));
+    if (signal?.aborted) return Promise.resolve(notSent("cancelled", "The call was cancelled."));
+    const id = ++this.#lastId;
+    const params = request.onProgress
+      ? { ...request.params, _meta: { ...request.params._meta, progressToken: id } }
+      : request.params;
+
+    return new Promise((resolve) => {
+      const pending: Pending = {
+        request,
+        settle: (reply) => {
+          if (!this.#pending.delete(id)) return;
+          callOff?.();
+          signal?.removeEventListener("abort", cancel);
+          resolve(reply);
+        },
+      };
+      const cancel = () => this.#giveUp(id, "cancelled", "The call was cancelled.");
+      const timeOut = () => this.#giveUp(id, "timeout", `The server did not answer within ${seconds} s.`);
+      const callOff = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
+      signal?.addEventListener("abort", cancel);
+      this.#pending.set(id, pending);
+      const headers = { ...this.headers, ...request.headers };
+      pending.sending = this.transport.send(
+        { message: { jsonrpc: "2.0", id, method, params }, actor, headers, isWrite },
+        pending.settle,
+      );
+    });
+  }
+
+  /** Sends a message that wants no answer. Resolves once it has gone, or has had ten seconds to. */
+  tell(message: JsonObject, actor?: string): Promise<void> {
+    if (this.#endDetail !== undefined) return Promise.resolve();
+    const gone = deferred<void>();
+    const sending = this.transport.send({ message: { jsonrpc: "2.0", ...message }, actor, headers: this.headers }, () =>
+      gone.resolve(),
+    );
+    const callOff = this.#options.clock.after(10_000, () => {
+      sending.hangUp();
+      gone.resolve();
+    });
+    return gone.promise.then(callOff);
+  }
+
+  async close(): Promise<void> {
+    this.#end("The gateway closed its connection to the server.");
+    await this.transport.close();
+  }
+
+  #giveUp(id: number, reason: string, detail: string): void {
+    const { request, sending, settle } = this.#pending.get(id) as Pending;
+    if (!sending?.hangUp()) return settle(notSent(reason, detail));
+    settle(lost(reason, detail));
+    // A write that is told to stop half-way is worse than one that ends late.
+    if (request.isWrite || this.cancelsByHangingUp || request.method === "initialize") return;
+    void this.tell({ method: "notifications/cancelled", params: { requestId: id, reason } }, request.actor);
+  }
+
+  #end(detail: string): void {
+    this.#endDetail ??= detail;
+    for (const { sending, settle } of this.#pending.values()) {
+      settle(sending?.hangUp() ? lost("connection_lost", detail) : notSent("server_down", detail));
+    }
+    this.#ended.resolve(this.#endDetail);
+  }
+
+  #receive(text: string, during: Json | undefined, limits = this.#options.limits()): void {
+    let message: Json;
+    try {
+      // The message itself is one level around the result.
+      message = parseJson(text, limits.json_depth + 1);
+    } catch (error) {
+      // What is no answer is passed over: many servers print a banner on stdout.
+      const pending = this.#pending.get(idOf(text));
+      if (!pending || !(error instanceof JsonError)) return;
+      if (error.reason !== "too_deep") return answer(pending, malformed(error.message));
+      if (pending.request.actor === undefined && limits !== OWN_LIMITS) return this.#receive(text, during, OWN_LIMITS);
+      const detail = `The server's answer is nested deeper than ${limits.json_depth} levels (limits.json_depth).`;
+      return answer(pending, lost("result_too_deep", detail));
+    }
+    if (!isJsonObject(message)) return;
+    if (typeof message.method === "string") return this.#hear(message.method, message, during);
+    const pending = this.#pending.get(message.id);
+    if (!pending) return;
+    const fits = pending.request.actor === undefined || Buffer.byteLength(text) <= limits.result_bytes;
+    answer(pending, fits ? outcomeOf(message) : tooLarge(limits.result_bytes));
+  }
+
+  #hear(method: string, { id, params }: JsonObject, during: Json | undefined): void {
+    if (id !== undefined) {
+      // One session serves every caller, so there is nobody to put a server's question to.
+      const error = { code: -32601, message: "The gateway takes no requests from servers." };
+      void this.tell(method === "ping" ? { id, result: {} } : { id, error });
+    } else if (method === "notifications/progress" && isJsonObject(params)) {
+      const { progressToken, ...progress } = params;
+      this.#pending.get(progressToken)?.request.onProgress?.(progress);
+    } else if (method === "notifications/message" && isJsonObject(params)) {
+      // On a shared stream there is no telling whose call a log line is about, so it is shown to nobody.
+      this.#pending.get(during)?.request.onLog?.(params);
+    } else this.#options.onNotification(method);
+  }
+}
+
+function answer({ sending, settle }: Pending, reply: Reply): void {
+  sending?.finish();
+  settle(reply);
+}

@@ -1,0 +1,81 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { type ChildOptions, startChild } from "../../../children/start-child.ts";
+import { type Clock, sleep } from "../../../contracts/clock.ts";
+import { inertLine } from "../../../contracts/inert.ts";
+import { stringifyJson } from "../../../json/value.ts";
+import { readLines } from "./read-lines.ts";
+import { type Inbox, isRequest, NO_ANSWER, notSent, type Transport } from "./transport.ts";
+
+const GRACE_MS = 2000;
+const LARGEST_BACKLOG = 32 * 1024 * 1024;
+const NOT_READING = notSent("server_down", "The server is not reading its input.");
+
+interface StdioOptions extends ChildOptions {
+  /** Where a relative `cwd` starts. */
+  readonly folder: string;
+  readonly clock: Clock;
+  redact(text: string): string;
+}
+
+/** One child process, shared by every call, with a message a line. */
+export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
+  const cwd = resolve(options.folder, atHome(options.cwd ?? "."));
+  if (!existsSync(cwd)) throw new Error(`The server's folder ${cwd} does not exist.`);
+  const child = startChild({ ...commandLine(options, cwd), env: options.env, cwd });
+  const { stdin, stdout, stderr } = child.process;
+  // Why it would not start. Once a call has gone in, its stderr may quote arguments, which no log of ours may hold.
+  let complaint: string | undefined = "";
+
+  stdout.on("data", readLines(inbox));
+  stderr.setEncoding("utf8").on("data", (text: string) => {
+    if (complaint !== undefined) complaint = (complaint + text).slice(-8192);
+  });
+  const drained = new AbortController();
+  child.process.once("close", () => drained.abort());
+  void child.ended.then(async (how) => {
+    // Its last answers may still be in the pipe.
+    await sleep(options.clock, 1000, drained.signal);
+    const said = inertLine(
+      options
+        .redact(complaint ?? "")
+        .trim()
+        .replace(/\s+/g, " ")
+        .slice(-400),
+    );
+    inbox.closed(`The server ${how}.${said && ` It said: ${said}`}`);
+  });
+
+  return {
+    streamPerRequest: false,
+    send({ message, actor }, onEnd) {
+      if (actor !== undefined) complaint = undefined;
+      const backlog = stdin.writableLength;
+      if (backlog > LARGEST_BACKLOG) onEnd(NOT_READING);
+      else {
+        stdin.write(`${stringifyJson(message)}\n`, (error) => {
+          if (!isRequest(message)) onEnd(NO_ANSWER);
+          // Lines that wait are written together, and fail together though the first of them arrived.
+          else if (error && backlog === 0 && actor !== undefined) onEnd(NOT_READING);
+        });
+      }
+      return { hangUp: () => true, finish() {} };
+    },
+    async close() {
+      stdin.end();
+      await child.stop(GRACE_MS);
+    },
+  };
+}
+
+const atHome = (path: string) => path.replace(/^~(?=\/|$)/, homedir);
+
+/** Some clients take a whole command line as `command`. No shell reads it here: it is only split, minding quotes. */
+function commandLine({ command, args }: ChildOptions, cwd: string): Pick<ChildOptions, "command" | "args"> {
+  if (existsSync(resolve(cwd, atHome(command)))) return { command: atHome(command), args };
+  const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|\S+/g)].map(
+    ([word, double, single]) => double ?? single ?? word,
+  );
+  return { command: atHome(words[0] ?? command), args: [...words.slice(1), ...args] };
+}
