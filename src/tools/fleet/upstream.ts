@@ -70,9 +70,7 @@ export class Upstream {
   }
 
   async stop(): Promise<void> {
-    this.#leaving.abort();
-    await Promise.all([...this.#open].map((connection) => connection.close()));
-    await this.retire();
+    await Promise.all([this.retire(), ...[...this.#open].map((connection) => connection.close())]);
   }
 
   /** Reads the list again now. Resolves when that is done or has failed. */
@@ -130,7 +128,7 @@ export class Upstream {
       this.#report("down", settings.redact(trouble));
       if (!wasUp || pause > DOUBTFUL_MS) this.#endLook();
       this.#look.reset();
-      await this.#look.wait(pause);
+      await this.#look.wait(pause, signal);
     }
     this.#endLook();
   }
@@ -175,7 +173,7 @@ export class Upstream {
         }
         this.#callTimedOut = false;
         this.#endLook();
-        await this.#look.wait(LOOK_EVERY_MS);
+        await this.#look.wait(LOOK_EVERY_MS, options.signal);
       }
       return ended;
     } finally {

@@ -14,6 +14,12 @@ export function idOf(text: string): number | undefined {
 
 export const malformed = (why: string) => lost("malformed_result", `The server's answer cannot be used. ${why}`);
 
+export const tooLarge = (bytes: number) =>
+  lost("result_too_large", `The server's answer is larger than ${bytes} bytes (limits.result_bytes).`);
+
+export const tooDeep = (levels: number) =>
+  lost("result_too_deep", `The server's answer is nested deeper than ${levels} levels (limits.json_depth).`);
+
 export function outcomeOf({ result, error }: JsonObject): Outcome {
   if (isJsonObject(error) && typeof error.code === "number") {
     const message = typeof error.message === "string" ? error.message : "";

@@ -4,17 +4,8 @@ import { deferred } from "../../../contracts/deferred.ts";
 import type { Outcome } from "../../../contracts/tool-source.ts";
 import { JsonError, parseJson } from "../../../json/parse.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
-import { idOf, malformed, outcomeOf } from "./read-message.ts";
-import {
-  type Failure,
-  type Inbox,
-  lost,
-  notSent,
-  type Outgoing,
-  type Sending,
-  type Transport,
-  tooLarge,
-} from "./transport.ts";
+import { idOf, malformed, outcomeOf, tooDeep, tooLarge } from "./read-message.ts";
+import { type Failure, type Inbox, lost, notSent, type Outgoing, type Sending, type Transport } from "./transport.ts";
 
 /** A server's list of tools is not a tool's result, and low limits on those must not cut the server off. */
 const OWN_LIMITS = { result_bytes: 16 * 1024 * 1024, json_depth: 1000 };
@@ -60,7 +51,8 @@ export class Rpc {
     this.transport = open({
       maxBytes: () => Math.max(options.limits().result_bytes, OWN_LIMITS.result_bytes),
       message: (text, during) => this.#receive(text, during),
-      oversized: (ends) => this.#pending.get(idOf(ends))?.settle(tooLarge(options.limits().result_bytes)),
+      oversized: (ends, during = idOf(ends)) =>
+        this.#pending.get(during)?.settle(tooLarge(options.limits().result_bytes)),
       closed: (detail) => this.#end(detail),
     });
   }
@@ -123,10 +115,10 @@ export class Rpc {
 
   #giveUp(id: number, reason: string, detail: string): void {
     const { request, sending, settle } = this.#pending.get(id) as Pending;
-    if (!sending?.hangUp()) return settle(notSent(reason, detail));
-    settle(lost(reason, detail));
+    const left = sending?.hangUp();
+    settle((left ? lost : notSent)(reason, detail));
     // A write that is told to stop half-way is worse than one that ends late.
-    if (request.isWrite || this.cancelsByHangingUp || request.method === "initialize") return;
+    if (!left || request.isWrite || this.cancelsByHangingUp || request.method === "initialize") return;
     void this.tell({ method: "notifications/cancelled", params: { requestId: id, reason } }, request.actor);
   }
 
@@ -138,26 +130,31 @@ export class Rpc {
     this.#ended.resolve(this.#endDetail);
   }
 
-  #receive(text: string, during: Json | undefined, limits = this.#options.limits()): void {
-    let message: Json;
+  #receive(text: string, during: Json | undefined): void {
+    const limits = this.#options.limits();
+    const message = this.#parse(text, limits.json_depth);
+    if (!isJsonObject(message)) return;
+    const pending = this.#pending.get(message.id);
+    if (typeof message.method === "string") this.#hear(message.method, message, during);
+    else if (pending) {
+      const fits = pending.request.actor === undefined || Buffer.byteLength(text) <= limits.result_bytes;
+      answer(pending, fits ? outcomeOf(message) : tooLarge(limits.result_bytes));
+    }
+  }
+
+  /** An answer that will not parse fails its own request. Other text is passed over: many servers print a banner. */
+  #parse(text: string, depth: number): Json {
     try {
       // The message itself is one level around the result.
-      message = parseJson(text, limits.json_depth + 1);
+      return parseJson(text, depth + 1);
     } catch (error) {
-      // What is no answer is passed over: many servers print a banner on stdout.
       const pending = this.#pending.get(idOf(text));
-      if (!pending || !(error instanceof JsonError)) return;
-      if (error.reason !== "too_deep") return answer(pending, malformed(error.message));
-      if (pending.request.actor === undefined && limits !== OWN_LIMITS) return this.#receive(text, during, OWN_LIMITS);
-      const detail = `The server's answer is nested deeper than ${limits.json_depth} levels (limits.json_depth).`;
-      return answer(pending, lost("result_too_deep", detail));
+      if (!pending || !(error instanceof JsonError)) return null;
+      const isOurs = pending.request.actor === undefined;
+      if (isOurs && depth < OWN_LIMITS.json_depth) return this.#parse(text, OWN_LIMITS.json_depth);
+      answer(pending, error.reason === "too_deep" ? tooDeep(depth) : malformed(error.message));
+      return null;
     }
-    if (!isJsonObject(message)) return;
-    if (typeof message.method === "string") return this.#hear(message.method, message, during);
-    const pending = this.#pending.get(message.id);
-    if (!pending) return;
-    const fits = pending.request.actor === undefined || Buffer.byteLength(text) <= limits.result_bytes;
-    answer(pending, fits ? outcomeOf(message) : tooLarge(limits.result_bytes));
   }
 
   #hear(method: string, { id, params }: JsonObject, during: Json | undefined): void {

@@ -2,7 +2,7 @@ import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { type Json, stringifyJson } from "../../../json/value.ts";
 import { type Endpoint, failureOf, type HttpRequest, isEventStream } from "./endpoint.ts";
 import { readEvents, textOf } from "./read-lines.ts";
-import { type Failure, type Inbox, NO_ANSWER, notSent, type Sending, type Transport, tooLarge } from "./transport.ts";
+import { type Failure, type Inbox, NO_ANSWER, notSent, type Sending, type Transport } from "./transport.ts";
 
 const SESSION_LOST = notSent("session_lost", "The server has forgotten the gateway's session.");
 const LINGER_MS = 1000;
@@ -26,7 +26,8 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
     };
     const refuseSize = () => {
       stop();
-      onEnd(tooLarge(inbox.maxBytes()));
+      inbox.oversized("", id);
+      onEnd(NO_ANSWER);
     };
 
     function start(request: HttpRequest, fail: (failure: Failure) => void): void {

@@ -43,14 +43,11 @@ export interface Inbox {
   /** `during` is the id of the request on whose own stream it came. */
   message(text: string, during?: Json): void;
   /** A message past `maxBytes`, with its middle cut out. */
-  oversized(ends: string): void;
+  oversized(ends: string, during?: Json): void;
   /** The server is gone, and so is every answer that it still owed. */
   closed(detail: string): void;
 }
 
 export const NO_ANSWER = lost("connection_lost", "The server ended the exchange without an answer.");
-
-export const tooLarge = (bytes: number) =>
-  lost("result_too_large", `The server's answer is larger than ${bytes} bytes (limits.result_bytes).`);
 
 export const isRequest = (message: JsonObject) => message.id !== undefined && message.method !== undefined;

@@ -1,0 +1,51 @@
+// The fleet in the test's own process, below the path of a call.
+import { createFleet } from "../../src/tools/fleet/create-fleet.ts";
+import { stateOf } from "../../src/tools/fleet/pin.ts";
+import { settingsFrom, testGround } from "../support/ground.ts";
+import { cleanUp } from "../support/scratch.ts";
+
+export const ADMIN = { name: "admin", role: "admin" };
+
+/** Every way that the recording server can be reached. */
+export const WAYS = [
+  ["HTTP with sessions", {}],
+  ["HTTP without sessions", { sessions: false, revision: "2025-06-18" }],
+  ["HTTP on 2026-07-28", { revision: "2026-07-28" }],
+  ["the SSE transport of 2024", { transport: "sse", revision: "2024-11-05" }],
+  ["stdio", { transport: "stdio" }],
+  ["stdio on 2026-07-28", { transport: "stdio", revision: "2026-07-28" }],
+];
+
+export const grantOf = ({ actor = "", signal = new AbortController().signal, traceparent = undefined } = {}) => ({
+  owner: { caller: "tester", actor },
+  agent: null,
+  job: null,
+  signal,
+  traceparent,
+});
+
+export const textOf = (outcome) => outcome.result?.content[0].text ?? outcome;
+
+export async function startFleet(servers, { settings = {}, wait = true, ...options } = {}) {
+  const ground = await testGround({ servers, ...settings }, options);
+  const fleet = createFleet(ground);
+  const stop = () => fleet.stop().then(ground.close);
+  cleanUp(stop);
+  const started = fleet.start();
+  if (wait) await started;
+  const tool = (name) => fleet.tools().find((candidate) => candidate.name === name);
+  const read = (name, args = {}, { actor, signal, traceparent, ...rest } = {}) =>
+    tool(name).run({ name, args, grant: grantOf({ actor, signal, traceparent }), ...rest });
+  return {
+    ...fleet,
+    ground,
+    stop,
+    tool,
+    read,
+    write: (name, args = {}, more = {}) => read(name, args, { idempotencyKey: "key-1", ...more }),
+    names: () => fleet.tools().map(({ name }) => name),
+    states: () => Object.fromEntries(fleet.pins().map((pin) => [pin.name, stateOf(pin)])),
+    healthOf: (server) => fleet.health().find(({ name }) => name === server),
+    reload: (next) => ground.settings.replace(settingsFrom({ servers: next, ...settings }, ground.folder)),
+  };
+}
