@@ -1,28 +1,28 @@
-import type { Tx } from "../../audit/audit-log.ts";
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
-import type { Ground } from "../../audit/ground.ts";
 import type { Settings } from "../../config/settings.ts";
 import { publicUrl } from "../../config/urls.ts";
 import { inertLine } from "../../contracts/inert.ts";
+import type { Write, WriteState } from "../../writes/write.ts";
 import { requestFor } from "./codes.ts";
 import { linkTo } from "./describe-request.ts";
 import { queue, queueRequest } from "./outbox.ts";
+import type { MatrixParts } from "./session.ts";
 
-type Words = (entry: Entry, settings: Settings) => string;
-
-const RAN: Record<string, string> = {
-  ok: "Done.",
-  error: "It was sent, and the tool reported an error.",
-  released: "Handed to the agent, which runs it by itself.",
+/** What became of a request that was posted. A send that is to be tried again is not worth a word. */
+const OUTCOMES: Record<string, (entry: Entry, write: Write) => string | undefined> = {
+  "approval.decided": ({ outcome, operator }) => `${outcome === "approved" ? "Approved" : "Denied"} by ${operator}.`,
+  "tool.called": (_entry, write) => (write.settledBy ? undefined : ENDINGS[write.state]),
+  "write.closed": (_entry, write) => ENDINGS[write.state],
+  "write.settled": ({ outcome, operator }) => `Settled as ${outcome} by ${operator}.`,
 };
 
-/** What became of a request that was posted. */
-const OUTCOMES: Record<string, Words> = {
-  "approval.decided": ({ outcome, operator }) => `${outcome === "approved" ? "Approved" : "Denied"} by ${operator}.`,
-  "tool.called": ({ outcome = "" }) => RAN[outcome] ?? `It ended as ${outcome}.`,
-  "write.closed": ({ outcome }) => `${outcome === "expired" ? "Expired" : "Withdrawn"}, and not run.`,
-  "write.settled": ({ outcome, operator }) => `Settled as ${outcome} by ${operator}.`,
+const ENDINGS: Partial<Record<WriteState, string>> = {
+  done: "Done.",
+  failed: "It was sent, and the tool reported an error.",
+  released: "Handed to the agent, which runs it by itself.",
+  expired: "Expired, and not run.",
+  withdrawn: "Withdrawn, and not run.",
 };
 
 /** Each gives its subject and its line. */
@@ -44,7 +44,7 @@ const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [strin
 };
 
 /** Turns the log's entries into notices in the outbox. It needs no homeserver, so any replica can do it. */
-export function noticesFollower({ settings, log }: Ground): Follower {
+export function noticesFollower({ settings, store, log, approvals }: MatrixParts): Follower {
   function wants(entry: Entry): boolean {
     if (!settings.current.notify.matrix) return false;
     if (entry.event === "job.ended")
@@ -52,22 +52,21 @@ export function noticesFollower({ settings, log }: Ground): Follower {
     return entry.event in NEWS || entry.approval_id !== undefined;
   }
 
-  async function note(tx: Tx, entry: Entry): Promise<void> {
+  async function deliver(entry: Entry): Promise<void> {
     const { event, approval_id: writeId = "" } = entry;
     const [subject, line] = NEWS[event]?.(entry, settings.current) ?? [];
-    if (subject && line) return queue(tx, subject, { kind: "news", text: inertLine(line) });
-    if (event === "approval.requested") return queueRequest(tx, writeId);
-    const text = OUTCOMES[event]?.(entry, settings.current);
-    if (text && (await requestFor(tx.db, writeId)))
-      await queue(tx, `entry ${entry.seq}`, { kind: "outcome", writeId, text: inertLine(text) });
+    if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: inertLine(line) }));
+    if (event === "approval.requested") return log.commit((tx) => queueRequest(tx, writeId));
+
+    const write = (await requestFor(store.read, writeId)) && (await approvals.get(writeId));
+    const text = write && OUTCOMES[event]?.(entry, write);
+    if (text) await log.commit((tx) => queue(tx, `${writeId} ${text}`, { kind: "outcome", writeId, text }));
   }
 
   return {
     name: "matrix",
     events: ["approval.requested", ...Object.keys(OUTCOMES), ...Object.keys(NEWS)],
     wants,
-    async deliver(entry) {
-      if (wants(entry)) await log.commit((tx) => note(tx, entry));
-    },
+    deliver,
   };
 }

@@ -1,0 +1,85 @@
+import { setTimeout } from "node:timers/promises";
+import { type Context, ROOT_CONTEXT, SpanStatusCode, trace } from "@opentelemetry/api";
+import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
+import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
+import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
+import type { LiveSettings } from "../config/live-settings.ts";
+import { VERSION } from "../config/version.ts";
+import { messageOf } from "../contracts/errors.ts";
+import type { Logger } from "../contracts/logger.ts";
+import type { Attributes, Tracer } from "../contracts/tracer.ts";
+
+const LAST_EXPORT_MS = 2000;
+const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})/;
+/** Outcomes that are faults. A refusal or a cancel is the gateway doing its work. */
+const FAULTS = new Set<unknown>(["error", "failed", "unavailable", "outcome_unknown"]);
+
+/** Exports spans to `telemetry.otlp_url` in batches. A collector that is down costs spans, and never delays a call. */
+export async function createTracer(
+  settings: LiveSettings,
+  logger?: Logger,
+): Promise<Tracer & { stop(): Promise<void> }> {
+  const provider = new BasicTracerProvider({
+    resource: resourceFromAttributes({ "service.name": "propylon", "service.version": VERSION }).merge(
+      detectResources({ detectors: [envDetector] }),
+    ),
+    spanProcessors: [new BatchSpanProcessor(collectorIn(settings, logger), { scheduledDelayMillis: 1000 })],
+  });
+  const tracer = provider.getTracer("propylon", VERSION);
+
+  return {
+    start(name, parent, attributes) {
+      const span = tracer.startSpan(name, { attributes: namespaced(attributes) }, contextOf(parent));
+      const { traceId, spanId, traceFlags } = span.spanContext();
+      return {
+        traceparent: `00-${traceId}-${spanId}-0${traceFlags & 1}`,
+        end(attributes) {
+          const facts = namespaced(attributes);
+          if (FAULTS.has(facts["propylon.outcome"])) span.setStatus({ code: SpanStatusCode.ERROR });
+          span.setAttributes(facts).end();
+        },
+      };
+    },
+    stop: () =>
+      Promise.race([provider.shutdown().catch(() => {}), setTimeout(LAST_EXPORT_MS, undefined, { ref: false })]),
+  };
+}
+
+/** Whichever collector today's settings name. It warns when exports begin to fail. */
+function collectorIn(settings: LiveSettings, logger: Logger | undefined): SpanExporter {
+  const current = settings.derive(({ telemetry: { otlp_url, otlp_headers } }) =>
+    otlp_url === undefined
+      ? undefined
+      : new OTLPTraceExporter({ url: otlp_url.replace(/(\/v1\/traces)?$/, "/v1/traces"), headers: otlp_headers }),
+  );
+  let failing = false;
+  return {
+    export(spans, done) {
+      const exporter = current();
+      if (!exporter) return done({ code: 0 });
+      exporter.export(spans, (result) => {
+        if (result.error && !failing) logger?.warn({}, `Traces are being dropped: ${messageOf(result.error)}`);
+        failing = result.error !== undefined;
+        done(result);
+      });
+    },
+    shutdown: async () => current()?.shutdown(),
+  };
+}
+
+function contextOf(traceparent = ""): Context {
+  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
+  if (!traceId || !spanId || !flags) return ROOT_CONTEXT;
+  return trace.setSpanContext(ROOT_CONTEXT, {
+    traceId,
+    spanId,
+    traceFlags: Number.parseInt(flags, 16),
+    isRemote: true,
+  });
+}
+
+function namespaced(attributes: Attributes = {}): Attributes {
+  return Object.fromEntries(
+    Object.entries(attributes).map(([name, value]) => [name.includes(".") ? name : `propylon.${name}`, value]),
+  );
+}
