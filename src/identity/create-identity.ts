@@ -6,7 +6,7 @@ import type { Service } from "../contracts/health.ts";
 import { createAccess, type Visitor } from "./access.ts";
 import { actorOf } from "./actor.ts";
 import { refuseCrossSite } from "./browser.ts";
-import type { Credential, Rejection, Side } from "./credential.ts";
+import { type Credential, type Rejection, SCOPE, type Side } from "./credential.ts";
 import { type Credentials, createCredentials } from "./credentials.ts";
 import { type Failures, trackFailures } from "./failures.ts";
 import type { Identity, Knock } from "./identity.ts";
@@ -117,7 +117,7 @@ export function createIdentity(ground: Ground): IdentityService {
 
     challenge() {
       if (!settings.current.oauth) return 'Bearer realm="propylon"';
-      return `Bearer resource_metadata="${publicUrl(settings.current)}/.well-known/oauth-protected-resource/mcp", scope="mcp"`;
+      return `Bearer resource_metadata="${publicUrl(settings.current)}/.well-known/oauth-protected-resource/mcp", scope="${SCOPE}"`;
     },
 
     start: lastUse.start,

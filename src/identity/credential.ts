@@ -28,6 +28,9 @@ export const newSecret = () => randomBytes(32).toString("base64url");
 
 export const newCredentialId = () => randomBytes(8).toString("hex");
 
+/** OAuth's one scope. What a token may do is its caller's business. */
+export const SCOPE = "mcp";
+
 /** The audience of every access token. */
 export const resourceOf = (settings: Settings) => `${publicUrl(settings)}/mcp`;
 

@@ -33,7 +33,9 @@ export const oauth = block({
     ),
   max_registrations: count
     .default(500)
-    .describe("Self-registered clients kept while they wait for consent. Past it, the oldest makes room."),
+    .describe(
+      "Self-registered clients that may wait for consent. Past it, one that has waited ten minutes makes room.",
+    ),
   access_token_seconds: count.default(3600).describe("How long an access token lasts."),
   refresh_token_seconds: count.default(30 * 86_400).describe("How long a client may stay away without new consent."),
   refresh_grace_seconds: seconds

@@ -11,7 +11,7 @@ import { redirect, withProblemPage } from "../page/page.ts";
 const ATTEMPT_MS = 15 * 60_000;
 
 /** A path of ours, or else the console. To a browser `//host` and `/\host` are other sites. */
-const ownPath = (path: string | null) => (path && /^\/(?![/\\])[\x21-\x7e]{0,1000}$/.test(path) ? path : "/");
+const ownPath = (path: string | null) => (path && /^\/(?![/\\])[\x21-\x7e]{0,2500}$/.test(path) ? path : "/");
 
 /** The browser's two stops on its way to the operators' provider and back. */
 export function oidcSteps(parts: Ground & { identity: IdentityService }) {

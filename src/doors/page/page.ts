@@ -34,6 +34,10 @@ export function page(title: string, body: Html): string {
 </html>`.markup;
 }
 
+export function problemPage(title: string, message: string): string {
+  return page(title, html`<p>${message}</p><p><a href="/">Go to the console</a></p>`);
+}
+
 export function redirect(response: ServerResponse, location: string, cookies: readonly string[] = []): void {
   response.writeHead(303, { location, "set-cookie": [...cookies], "cache-control": "no-store" }).end();
 }
@@ -45,7 +49,6 @@ export function withProblemPage(title: string, step: Step): Step {
   return (request, response) =>
     step(request, response).catch((error) => {
       if (!(error instanceof PropylonError) || response.headersSent) throw error;
-      const body = html`<p>${error.message}</p><p><a href="/">Go to the console</a></p>`;
-      response.writeHead(error.httpStatus, PAGE_HEADERS).end(page(title, body));
+      response.writeHead(error.httpStatus, PAGE_HEADERS).end(problemPage(title, error.message));
     });
 }

@@ -1,0 +1,66 @@
+// The sign-in and OAuth doors in the test's own process, where it can move the clock. `/mcp` and `/api/me` say who asked.
+import { createServer } from "node:http";
+import { createSignInDoor } from "../../src/doors/admin/sign-in-door.ts";
+import { createGuard } from "../../src/doors/guard.ts";
+import { sendError, sendJson } from "../../src/doors/http.ts";
+import { createOauthDoor } from "../../src/doors/oauth/oauth-door.ts";
+import { createIdentity } from "../../src/identity/create-identity.ts";
+import { tokenOf } from "../support/gateway.ts";
+import { manualClock, settingsFrom, testGround } from "../support/ground.ts";
+import { cleanUp, freePort, listenOnLoopback } from "../support/scratch.ts";
+
+export const ADMIN = { name: "admin", role: "admin" };
+export const bearer = (token) => ({ authorization: `Bearer ${token}` });
+
+const PEOPLE = {
+  callers: { phone: { token: tokenOf("phone") }, laptop: { token: tokenOf("laptop") } },
+  operators: {
+    admin: { token: tokenOf("admin"), role: "admin", email: "Kim@example.com" },
+    auditor: { token: tokenOf("auditor"), role: "auditor" },
+  },
+};
+
+/** Two of these over one `folder` are replicas. */
+export async function openDoors(settings = {}, { folder = undefined, port = undefined, ...parts } = {}) {
+  const listen = `127.0.0.1:${port ?? (await freePort())}`;
+  const clock = manualClock(Date.now());
+  const ground = await testGround({ listen, ...PEOPLE, ...settings }, { clock, folder });
+  const identity = createIdentity(ground);
+  await identity.start();
+  cleanUp(identity.stop);
+  const guard = createGuard(ground);
+  const doors = [createSignInDoor, createOauthDoor].map((create) => create({ ...ground, identity, ...parts }));
+
+  const server = createServer(async (request, response) => {
+    try {
+      guard(request);
+      const door = doors.find((one) => one.owns(request.url.split("?")[0]));
+      if (door) await door.handle(request, response);
+      else sendJson(response, 200, await (request.url === "/mcp" ? identity.owner : identity.operator)(request));
+    } catch (error) {
+      if (!error.httpStatus) throw error;
+      sendError(response, error);
+    }
+  });
+  const url = await listenOnLoopback(server, ground.settings.current.listen.port);
+
+  async function ask(path, headers = {}, init = {}) {
+    const response = await fetch(new URL(path, url), { headers, redirect: "manual", ...init });
+    const text = await response.text();
+    const body = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : text;
+    return { status: response.status, headers: response.headers, body };
+  }
+
+  return {
+    ...ground,
+    identity,
+    url,
+    ask,
+    asCaller: (headers) => ask("/mcp", headers, { method: "POST" }),
+    asOperator: (headers, method = "GET") => ask("/api/me", headers, { method }),
+    reload: (next) => ground.settings.replace(settingsFrom({ listen, ...PEOPLE, ...next }, ground.folder)),
+    events: async (event) => (await ground.entries()).filter((entry) => entry.event === event),
+    issue: (holder, request = {}) =>
+      identity.credentials.create({ side: "caller", holder, name: null, lifeMs: null, ...request }, ADMIN),
+  };
+}
