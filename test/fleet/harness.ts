@@ -1,4 +1,6 @@
 // The fleet in the test's own process, below the path of a call.
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
 import { createFleet } from "../../src/tools/fleet/create-fleet.ts";
 import { stateOf } from "../../src/tools/fleet/pin.ts";
 import { settingsFrom, testGround } from "../support/ground.ts";
@@ -49,3 +51,13 @@ export async function startFleet(servers, { settings = {}, wait = true, ...optio
     reload: (next) => ground.settings.replace(settingsFrom({ servers: next, ...settings }, ground.folder)),
   };
 }
+
+/** A zombie counts as dead: in a container, nobody may be there to collect it. */
+export function isAlive(pid) {
+  const { stdout } = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
+  return /^\s*[^Z\s]/.test(stdout);
+}
+
+export const EVERYTHING = fileURLToPath(
+  new URL("../../node_modules/@modelcontextprotocol/server-everything/dist/index.js", import.meta.url),
+);

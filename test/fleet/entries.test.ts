@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { settingsFrom } from "../support/ground.ts";
+
+const url = "https://example.com/mcp";
+const read = (entry) => settingsFrom({ servers: { s: entry } }).servers.get("s");
+
+test.each([
+  [
+    "Claude Desktop",
+    { command: "npx", args: ["-y", "x", 8080], env: { PORT: 1 } },
+    { args: ["-y", "x", "8080"], env: { PORT: "1" } },
+  ],
+  ["Claude Code", { type: "http", url, headers: { A: "b" }, timeout: 60_000 }, { url, type: "http", timeout: 60 }],
+  ["VS Code", { type: "stdio", command: "x", cwd: "/srv", gallery: true, version: "1" }, { cwd: "/srv" }],
+  [
+    "Cline",
+    { type: "streamableHttp", url, autoApprove: ["a"], disabled: true, timeout: 60 },
+    { disabled: true, timeout: 60 },
+  ],
+  ["Roo Code", { type: "streamable-http", url, alwaysAllow: ["a"], disabledTools: ["b"] }, { exclude_tools: ["b"] }],
+  ["Windsurf", { serverUrl: url }, { url }],
+  [
+    "Gemini CLI",
+    { httpUrl: url, trust: true, includeTools: ["a"] },
+    { url, include_tools: ["a"], trust_changes: false },
+  ],
+  ["Copilot", { type: "local", command: "x", tools: ["a"] }, { type: "stdio", include_tools: ["a"] }],
+  [
+    "OpenCode",
+    { type: "local", command: ["npx", "x"], environment: { A: "b" }, enabled: false },
+    { command: "npx", args: ["x"], env: { A: "b" }, disabled: true },
+  ],
+  ["xiaozhi", { transport: "sse", url, env: null }, { type: "sse" }],
+  [
+    "Hermes",
+    { url, enabled: true, connect_timeout: 5, tools: { exclude: ["b"] } },
+    { disabled: false, include_tools: ["*"], exclude_tools: ["b"] },
+  ],
+])("an entry pasted from %s works", (_client, pasted, meaning) => {
+  expect(read(pasted)).toMatchObject(meaning);
+});
+
+test.each([
+  [{}, "needs either `url` or `command`"],
+  [{ url, command: "x" }, "needs either `url` or `command`"],
+  [{ url, type: "stdio" }, "does not fit"],
+  [{ url, type: "websocket" }, "must be one of: http, sse, stdio"],
+  [{ url, readonly: [] }, 'Did you mean "read_only"'],
+  [{ url, headers: { A: "b\r\nC: d" } }, "must be one line"],
+  [{ url, headers: { "A b": "c" } }, "not a valid header name"],
+  [{ command: "x", envFile: ".env" }, "Move its lines to the .env"],
+])("%j is refused, with the reason", (entry, reason) => {
+  expect(() => read(entry)).toThrow(reason);
+});
