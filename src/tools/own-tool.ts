@@ -4,7 +4,7 @@ import { Refusal } from "../contracts/refusal.ts";
 import type { Outcome, Tool, ToolRequest } from "../contracts/tool-source.ts";
 import { type JsonObject, withDoubles } from "../json/value.ts";
 
-interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
+export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
   readonly description: string;
   readonly input: z.ZodType<Args>;
   readonly annotations: JsonObject;
@@ -32,17 +32,17 @@ function flatSchema(input: z.ZodType): JsonObject {
   const { $schema: _, ...schema } = z.toJSONSchema(input, {
     io: "input",
     override({ jsonSchema }) {
-      const [inner, other] = jsonSchema.anyOf ?? [];
-      if (!inner || other?.type !== "null") return;
+      const choices = jsonSchema.anyOf;
+      if (!choices) return;
       delete jsonSchema.anyOf;
-      Object.assign(jsonSchema, inner, { type: [inner.type, "null"] });
+      Object.assign(jsonSchema, ...choices, { type: choices.flatMap(({ type }) => type) });
     },
   });
   return schema as JsonObject;
 }
 
 /** The actor is who the header says. One that is named in the arguments may only agree with it. */
-export function checkActor(owner: Owner, named: string | null | undefined): void {
+export function checkActor(owner: Owner, named: unknown): void {
   if (!named || named === owner.actor) return;
   throw new Refusal(
     "denied",

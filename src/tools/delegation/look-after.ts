@@ -42,6 +42,7 @@ export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
 
     ownTool({
       ...desk.tool("cancel"),
+      stops: true,
       description: "Stop a job. What it has already done stays done, and a job that has ended is unchanged.",
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true },
       input: z.object({ job_id: jobId }),

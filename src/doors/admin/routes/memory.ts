@@ -1,0 +1,41 @@
+import { z } from "zod";
+import type { Ground } from "../../../audit/ground.ts";
+import { readVersions } from "../../../tools/memory/notes.ts";
+import { type Route, route } from "../route.ts";
+
+const printable = z.string().regex(/^[\x20-\x7e]*$/, "must be printable ASCII");
+
+export function memoryRoutes({ store }: Ground): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/memory",
+      summary: "List the versions of one owner's note in one namespace, newest first",
+      role: "admin",
+      query: z.strictObject({
+        caller: printable,
+        actor: printable.default(""),
+        namespace: z.string(),
+        before: z.coerce.number().int().min(1).max(2e9).optional().describe("Only versions below this one."),
+        limit: z.coerce.number().int().min(1).max(50).default(10),
+      }),
+      returns: z.array(
+        z.object({
+          version: z.int(),
+          written_at: z.iso.datetime(),
+          job_id: z.string().nullable(),
+          content: z.string(),
+        }),
+      ),
+      async handle({ query: { caller, actor, namespace, ...page } }) {
+        const versions = await readVersions(store.read, { owner: { caller, actor }, namespace }, page);
+        return versions.map(({ version, writtenAt, jobId, content }) => ({
+          version,
+          written_at: new Date(writtenAt).toISOString(),
+          job_id: jobId,
+          content,
+        }));
+      },
+    }),
+  ];
+}

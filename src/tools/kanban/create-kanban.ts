@@ -1,0 +1,52 @@
+import { hostname } from "node:os";
+import { z } from "zod";
+import type { Ground } from "../../audit/ground.ts";
+import type { AgentRuntime } from "../../contracts/agent-runtime.ts";
+import { answerWith, type Tool, type ToolSource } from "../../contracts/tool-source.ts";
+import { defaultAgent } from "../../jobs/default-agent.ts";
+import { ownTool } from "../own-tool.ts";
+import { boardTools } from "./board-tools.ts";
+import { type Dashboard, openDashboard } from "./dashboard.ts";
+
+const HEALTH_TIMEOUT_MS = 5000;
+
+interface KanbanParts extends Pick<Ground, "settings" | "clock"> {
+  readonly agents: ReadonlyMap<string, Pick<AgentRuntime, "health">>;
+}
+
+/** hermes-agent-bridge's tools, but for `ask`. They need no agent, so one that is down does not take them along. */
+export function createKanban({ settings, clock, agents }: KanbanParts): ToolSource {
+  const tools = settings.derive(({ kanban, limits, site = hostname() }) => {
+    if (!kanban) return [health(site, undefined, agents)];
+    const dashboard = openDashboard(kanban, clock, limits.result_bytes);
+    const timeoutMs = Math.min(2 ** 31 - 1, Math.ceil(limits.tool_seconds * 1000));
+    return [health(site, dashboard, agents), ...boardTools(kanban, dashboard, timeoutMs)];
+  });
+  return { tools };
+}
+
+function health(site: string, dashboard: Dashboard | undefined, agents: KanbanParts["agents"]): Tool {
+  function ofAgent(): string {
+    const health = agents.get(defaultAgent(agents) ?? "")?.health();
+    if (!health) return "disabled";
+    if (health.state !== "down") return health.state === "up" ? "ok" : "error:Starting";
+    const status = /answered ([45]\d\d)\b/.exec(health.detail ?? "")?.[1];
+    return status ? `http_${status}` : "error:ConnectError";
+  }
+
+  const ofDashboard = async (): Promise<string> =>
+    dashboard?.ask("/boards", AbortSignal.timeout(HEALTH_TIMEOUT_MS)).then(
+      () => "ok",
+      (fault) => fault.code,
+    ) ?? "disabled";
+
+  return ownTool({
+    name: "health",
+    server: "kanban",
+    effect: "read",
+    description: "Say which site this is, and whether its kanban dashboard and its agent answer.",
+    annotations: { readOnlyHint: true, openWorldHint: false },
+    input: z.object({}),
+    run: async () => answerWith({ site, dashboard: await ofDashboard(), ask: ofAgent() }),
+  });
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import type { Settings } from "../../config/settings.ts";
+import type { Grant } from "../../contracts/grant.ts";
+import { admits } from "../../contracts/names.ts";
+import type { Tool } from "../../contracts/tool-source.ts";
+import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
+
+const actor = z.string().nullish().describe("Leave it out. If given, it must be the end user that you act for.");
+
+/** The arguments of an AgentKeys tool. Each may name the actor, which can never choose whose data is used. */
+export const withActor = <Shape extends z.ZodRawShape>(shape: Shape) => z.looseObject({ ...shape, actor });
+
+export function agentKeysTool<Args extends { actor?: string | null | undefined; actor_omni?: unknown }>(
+  tool: Omit<OwnTool<Args>, "server">,
+): Tool {
+  return ownTool<Args>({
+    ...tool,
+    server: "agentkeys",
+    async run(args, request) {
+      for (const named of [args.actor, args.actor_omni]) checkActor(request.grant.owner, named);
+      return tool.run(args, request);
+    },
+  });
+}
+
+/** The namespaces that a grant holds today. A job's are exact names, and a caller's may be patterns. */
+export function namespacesOf({ callers }: Settings, { owner, job }: Grant): readonly string[] {
+  const patterns = callers.get(owner.caller)?.memory ?? [];
+  return job ? job.memory.filter((namespace) => admits(patterns, namespace)) : patterns;
+}
+
+export function mayUse(settings: Settings, grant: Grant, namespace: string): boolean {
+  const granted = namespacesOf(settings, grant);
+  return grant.job ? granted.includes(namespace) : admits(granted, namespace);
+}
