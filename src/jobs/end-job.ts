@@ -17,6 +17,8 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
   const job = await readOpenJob(tx.db, id);
   if (!job) return;
   const final = job.ending ?? ending;
+  // Model calls that died with their process are charged now, and so lie inside the job's trail.
+  await budget.abandon(tx, id);
   const { cost, steps } = await budget.usage(tx.db, id);
   const said = final.state === "failed" ? await accountOf(tx.db, job, final.detail, output) : output;
   const result = said === "" ? null : settings.redact(said);

@@ -8,7 +8,7 @@ import type { Job, JobReport, JobState, JobSummary } from "./job.ts";
 
 export interface JobParts extends Ground {
   readonly agents: ReadonlyMap<string, AgentRuntime>;
-  readonly budget: Pick<Budget, "usage">;
+  readonly budget: Pick<Budget, "usage" | "abandon">;
   readonly approvals: Pick<Approvals, "frozen" | "withdrawJob">;
   readonly models: Pick<Models, "unpriced">;
 }

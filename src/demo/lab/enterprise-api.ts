@@ -1,0 +1,113 @@
+import { hash, randomUUID, timingSafeEqual } from "node:crypto";
+import { createServer, type IncomingMessage, type Server } from "node:http";
+import { z } from "zod";
+import { sleep, systemClock } from "../../contracts/clock.ts";
+import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { bearerOf, readBody, sendJson, whenClientLeaves } from "../../doors/http.ts";
+import { parseJson } from "../../json/parse.ts";
+import { INCIDENT, INCIDENT_ID, RUNBOOK } from "./fixture.ts";
+
+export const FAILURES = ["error", "error_after_commit", "timeout"] as const;
+export type Failure = (typeof FAILURES)[number];
+
+export interface Tokens {
+  readonly read: string;
+  /** Without one, nothing can be written. */
+  readonly write: string | undefined;
+}
+
+export interface AppliedAction {
+  readonly record_id: string;
+  readonly incident_id: string;
+  readonly action_id: string;
+  readonly note: string | null;
+  readonly idempotency_key: string;
+  readonly applied_at: string;
+}
+
+type Answer = readonly [status: number, body: object];
+
+const STALL_MS = 60_000;
+const INJECTED = new PropylonError("failed", "This failure was injected.");
+const actionBody = z.object({ action_id: z.string(), note: z.string().nullish() });
+
+/** A mock of a company's incident API, with its records in memory. The caller makes it listen. */
+export function createEnterpriseApi(tokens: Tokens): Server {
+  const applied: AppliedAction[] = [];
+
+  async function answer(request: IncomingMessage, left: AbortSignal): Promise<Answer> {
+    const { pathname, searchParams } = new URL(request.url ?? "/", "http://lab");
+    if (pathname === "/healthz") return [200, { status: "ok" }];
+    if (pathname === "/readyz") return [200, { status: "ready" }];
+    authorize(request, tokens);
+
+    const inject = searchParams.get("inject") || undefined;
+    if (inject && !FAILURES.some((failure) => failure === inject)) {
+      throw new PropylonError("invalid", `inject must be one of: ${FAILURES.join(", ")}.`);
+    }
+    if (inject === "error") throw INJECTED;
+    const [status, body] = await route(request, pathname);
+    // A replay is spared, as a real fault would have passed by then.
+    if (request.method === "POST" && status === 200) return [status, body];
+    if (inject === "error_after_commit") throw INJECTED;
+    if (inject === "timeout") await sleep(systemClock, STALL_MS, left);
+    return [status, body];
+  }
+
+  async function route(request: IncomingMessage, path: string): Promise<Answer> {
+    const [, id, rest] = /^\/v1\/incidents\/([^/]+)(.*)$/.exec(path) ?? [];
+    switch (id === INCIDENT_ID && `${request.method} ${rest}`) {
+      case "GET ":
+        return [200, INCIDENT];
+      case "GET /runbook":
+        return [200, RUNBOOK];
+      case "GET /actions":
+        return [200, { incident_id: id, count: applied.length, applied_actions: applied }];
+      case "POST /actions":
+        return apply(request.headers["idempotency-key"], await readBody(request, 1 << 20, "the lab's limit"));
+      default:
+        throw new PropylonError("not_found", "There is no such incident or route.");
+    }
+  }
+
+  function apply(key: unknown, text: string): Answer {
+    if (typeof key !== "string" || key === "") throw new PropylonError("invalid", "Idempotency-Key is required.");
+    const { data } = actionBody.safeParse(parseJson(text));
+    if (!data) throw new PropylonError("invalid", "The body must be {action_id, note?}, both of them text.");
+    const { action_id, note = null } = data;
+    if (!RUNBOOK.steps.some(({ step_id }) => step_id === action_id)) {
+      throw new PropylonError("invalid", "action_id is not a step of this incident's runbook.");
+    }
+    const earlier = applied.filter((record) => record.idempotency_key === key || record.action_id === action_id);
+    const same = earlier.find((record) => record.idempotency_key === key && record.action_id === action_id);
+    if (same) return [200, { replayed: true, record: same }];
+    if (earlier.length > 0) throw new PropylonError("conflict", "An action has one key, and a key has one action.");
+
+    const record = {
+      record_id: `ACT-${String(applied.length + 1).padStart(4, "0")}`,
+      incident_id: INCIDENT_ID,
+      action_id,
+      note,
+      idempotency_key: key,
+      applied_at: new Date().toISOString(),
+    };
+    applied.push(record);
+    return [201, { replayed: false, record }];
+  }
+
+  return createServer(async (request, response) => {
+    const [status, body] = await answer(request, whenClientLeaves(response)).catch((thrown): Answer => {
+      const error = thrown instanceof PropylonError ? thrown : new PropylonError("failed", messageOf(thrown));
+      return [error.httpStatus, { error: { code: error.code, message: error.message } }];
+    });
+    sendJson(response, status, body, { "x-correlation-id": request.headers["x-correlation-id"] ?? randomUUID() });
+  });
+}
+
+function authorize(request: IncomingMessage, { read, write }: Tokens): void {
+  const bearer = hash("sha256", bearerOf(request) ?? "", "buffer");
+  const holds = (token: string | undefined) => !!token && timingSafeEqual(bearer, hash("sha256", token, "buffer"));
+  if (holds(write)) return;
+  if (!holds(read)) throw new PropylonError("unauthorized", "A valid bearer token is required.");
+  if (request.method !== "GET") throw new PropylonError("forbidden", "This token may only read.");
+}
