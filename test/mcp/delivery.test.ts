@@ -1,0 +1,91 @@
+// The door alone, over a scripted path, so that the test sees exactly when an answer counts as delivered.
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { connect } from "node:net";
+import { expect, test } from "vitest";
+import { LiveSettings } from "../../src/config/live-settings.ts";
+import { systemClock } from "../../src/contracts/clock.ts";
+import { createMcpDoor } from "../../src/doors/mcp/mcp-door.ts";
+import { quietLogger, settingsFrom } from "../support/ground.ts";
+import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
+import { legacy, send } from "./wire.ts";
+
+const MIB = 1024 * 1024;
+
+async function startDoor() {
+  const calls = [];
+  const responses = [];
+  const call = (grant, { onProgress }) =>
+    new Promise((resolve) => {
+      const made = { signal: grant.signal, onProgress, delivered: false };
+      const onDelivered = () => (made.delivered = true);
+      made.answer = (text) => resolve({ kind: "result", result: { content: [{ type: "text", text }] }, onDelivered });
+      calls.push(made);
+    });
+  const door = createMcpDoor({
+    settings: new LiveSettings(settingsFrom({})),
+    clock: systemClock,
+    logger: quietLogger,
+    identity: { owner: async () => ({ caller: "phone", actor: "" }) },
+    calls: { call },
+  });
+  const server = createServer((request, response) => responses.push(response) && door.handle(request, response));
+  const url = await listenOnLoopback(server);
+
+  /** A client that sends a call and reads nothing. */
+  async function deafClient() {
+    const body = JSON.stringify(legacy("tools/call", { name: "a", _meta: { progressToken: 1 } }).body);
+    const socket = connect(server.address().port, "127.0.0.1").pause();
+    cleanUp(() => socket.destroy());
+    const headers = `host: a\r\ncontent-type: application/json\r\naccept: text/event-stream\r\ncontent-length: ${body.length}`;
+    socket.write(`POST /mcp HTTP/1.1\r\n${headers}\r\n\r\n${body}`);
+    await expect.poll(() => calls).toHaveLength(1);
+    return socket;
+  }
+  return { url, calls, responses, deafClient };
+}
+
+test("an answer counts as delivered once a client has been sent all of it", async () => {
+  const { calls, responses, deafClient } = await startDoor();
+  const socket = await deafClient();
+  calls[0].answer("x".repeat(32 * MIB));
+  await expect.poll(() => responses[0].writableEnded).toBe(true);
+  expect(calls[0].delivered).toBe(false);
+  socket.resume();
+  await expect.poll(() => calls[0].delivered).toBe(true);
+});
+
+test("an answer is not delivered to a client that left before it, or in the middle of it", async () => {
+  for (const leavesFirst of [true, false]) {
+    const { calls, responses, deafClient } = await startDoor();
+    const socket = await deafClient();
+    if (!leavesFirst) {
+      calls[0].answer("x".repeat(32 * MIB));
+      await expect.poll(() => responses[0].writableEnded).toBe(true);
+    }
+    socket.destroy();
+    await once(responses[0], "close");
+    calls[0].answer("late");
+    await new Promise(setImmediate);
+    expect(calls[0]).toMatchObject({ delivered: false, signal: { aborted: leavesFirst } });
+  }
+});
+
+test("an answer is not delivered to a client that has cancelled", async () => {
+  const { url, calls } = await startDoor();
+  const answer = send(url, legacy("tools/call", { name: "a" }, 5));
+  await expect.poll(() => calls).toHaveLength(1);
+  await send(url, { body: { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 5 } } });
+  calls[0].answer("unwanted");
+  expect((await answer).messages).toEqual([]);
+  expect(calls[0]).toMatchObject({ delivered: false, signal: { aborted: true } });
+});
+
+test("progress does not pile up for a client that does not read, and others are served", async () => {
+  const { url, calls, responses, deafClient } = await startDoor();
+  await deafClient();
+  const message = "x".repeat(64 * 1024);
+  for (let progress = 0; progress < 1000; progress++) calls[0].onProgress({ progress, message });
+  expect(responses[0].writableLength).toBeLessThan(MIB);
+  expect((await send(url, legacy("ping"))).result).toEqual({});
+});
