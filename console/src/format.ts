@@ -1,0 +1,33 @@
+const dollars = (options: Intl.NumberFormatOptions) =>
+  new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", ...options });
+const CENTS = dollars({});
+const FRACTIONS = dollars({ maximumFractionDigits: 4 });
+const TINY = dollars({ maximumSignificantDigits: 2 });
+
+/** A model call can cost a fraction of a cent, which must not read as nothing. */
+export function usd(amount: number): string {
+  if (amount === 0 || amount >= 1) return CENTS.format(amount);
+  return (amount < 0.001 ? TINY : FRACTIONS).format(amount);
+}
+
+/** The two largest units of a length of time. */
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
+  if (ms < 9950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const pair = (large: number, unit: string, small: number, smallUnit: string) =>
+    `${Math.floor(large)} ${unit}${small >= 1 ? ` ${Math.floor(small)} ${smallUnit}` : ""}`;
+  if (seconds < 60) return `${seconds} s`;
+  if (seconds < 3600) return pair(seconds / 60, "min", seconds % 60, "s");
+  if (seconds < 86_400) return pair(seconds / 3600, "h", (seconds % 3600) / 60, "min");
+  return pair(seconds / 86_400, "d", (seconds % 86_400) / 3600, "h");
+}
+
+/** The largest unit alone. */
+export const roughly = (ms: number) => duration(Math.max(10_000, ms)).split(" ").slice(0, 2).join(" ");
+
+export const count = (amount: number, one: string, many = `${one}s`) =>
+  `${amount.toLocaleString("en-US")} ${amount === 1 ? one : many}`;
+
+/** A fixed code, such as `time_limit`, as words. */
+export const spoken = (code: string) => code.replaceAll("_", " ");

@@ -1,0 +1,86 @@
+import type { Entry } from "../../../../src/audit/entry.ts";
+import { LIVE_MS, useApi, withQuery } from "../../api.ts";
+import { usd } from "../../format.ts";
+import { linkTo, useRoute } from "../../route.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Download } from "../../ui/download.tsx";
+import { Page, Section } from "../../ui/page.tsx";
+import { type Paged, Pager } from "../../ui/pager.tsx";
+import { Empty, Loaded } from "../../ui/states.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { Name, Owner } from "../../ui/text.tsx";
+import { Anchoring } from "./anchoring.tsx";
+import { Filters } from "./filters.tsx";
+
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
+
+function Time({ time }: { time: string }) {
+  const date = new Date(time);
+  const isToday = date.toDateString() === new Date().toDateString();
+  return (
+    <time className="soft" dateTime={time}>
+      {!isToday && DAY.format(date)} {CLOCK.format(date)}
+    </time>
+  );
+}
+
+const COLUMNS: Column<Entry>[] = [
+  { title: "Time", kind: "short", cell: ({ time }) => <Time time={time} /> },
+  {
+    title: "Event",
+    kind: "lead",
+    cell: ({ seq, event, tool, model, server, agent }) => {
+      const subject = tool ?? model ?? server ?? agent;
+      return (
+        <a className="row-link" href={linkTo(`audit/${seq}`)}>
+          {event} <span className="soft">{typeof subject === "string" && <Name>{subject}</Name>}</span>
+        </a>
+      );
+    },
+  },
+  { title: "Who", cell: (entry) => entry.operator ?? (entry.caller && <Owner {...entry} />) },
+  { title: "Outcome", kind: "short", cell: ({ outcome }) => outcome && <Badge state={outcome} /> },
+  { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd ? usd(cost_usd) : null) },
+];
+
+export function Audit() {
+  const { before, ...filters } = useRoute().query;
+  const entries = useApi<Paged<Entry>>(withQuery("/audit/entries", { ...filters, before, limit: 50 }), {
+    every: before ? false : LIVE_MS,
+    smooth: true,
+  });
+  const exports = (
+    <>
+      <Download href={withQuery("/api/audit/export", filters)} name="propylon-audit.jsonl">
+        JSON Lines
+      </Download>
+      <Download href={withQuery("/api/audit/export.csv", filters)} name="propylon-audit.csv">
+        CSV
+      </Download>
+    </>
+  );
+  return (
+    <Page title="Audit" lede="Everything that passed the gateway, in a log that anyone can verify." actions={exports}>
+      <Filters key={withQuery("", filters)} filters={filters} />
+      <div className="beside">
+        <Section title="Entries" aside={!before && <Badge state="running" label="live" />}>
+          <Loaded query={entries}>
+            {({ items, next }) => (
+              <>
+                {items.length > 0 && <Table columns={COLUMNS} rows={items} keyOf={({ seq }) => seq} />}
+                {items.length === 0 && (
+                  <Empty title={next === null ? "No entry matches" : "None in this stretch of the log"}>
+                    {next === null ? "A filter matches a whole name, exactly." : "Older entries may match."}
+                  </Empty>
+                )}
+                <Pager next={next} />
+              </>
+            )}
+          </Loaded>
+        </Section>
+        <Anchoring />
+      </div>
+    </Page>
+  );
+}

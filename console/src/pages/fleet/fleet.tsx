@@ -1,0 +1,103 @@
+import { useState } from "react";
+import { inertLine } from "../../../../src/contracts/inert.ts";
+import type { StatusView } from "../../../../src/doors/admin/routes/status.ts";
+import type { ToolView } from "../../../../src/doors/admin/routes/tools.ts";
+import { useApi } from "../../api.ts";
+import { count } from "../../format.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Page, Section } from "../../ui/page.tsx";
+import { Empty, Loaded } from "../../ui/states.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { Name, When, Words } from "../../ui/text.tsx";
+import { HeldTool } from "./held-tool.tsx";
+
+const MOST_SHOWN = 100;
+const KINDS = { agent: "Agent", backend: "Model backend", server: "MCP server" };
+
+const COLUMNS: Column<ToolView>[] = [
+  { title: "Tool", kind: "lead", cell: ({ id }) => <Name>{id}</Name> },
+  {
+    title: "Description",
+    cell: ({ description }) => <span className="excerpt soft">{inertLine(description.replace(/\s+/g, " "))}</span>,
+  },
+  { title: "Effect", kind: "short", cell: ({ effect }) => effect },
+  { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },
+];
+
+export function Fleet() {
+  const status = useApi<StatusView>("/status");
+  const tools = useApi<ToolView[]>("/tools", { every: 5000 });
+  const held = tools.data?.filter(({ diff }) => diff !== undefined) ?? [];
+  return (
+    <Page title="Fleet" lede="The agents, model backends and MCP servers behind the gateway.">
+      <Loaded query={status}>
+        {({ health }) =>
+          health.length === 0 ? (
+            <Empty title="Nothing is behind the gateway yet">
+              Add <code>servers</code>, <code>models</code> or <code>agents</code> to <code>propylon.yaml</code>.
+            </Empty>
+          ) : (
+            <ul className="health">
+              {health.map((part) => (
+                <Part key={`${part.kind} ${part.name}`} part={part} />
+              ))}
+            </ul>
+          )
+        }
+      </Loaded>
+      {held.length > 0 && (
+        <Section title={`${count(held.length, "tool is", "tools are")} held until accepted`}>
+          {held.map((tool) => (
+            <HeldTool key={`${tool.id} ${tool.digest}`} tool={tool} />
+          ))}
+        </Section>
+      )}
+      <Loaded query={tools}>{(all) => all.length > 0 && <Tools tools={all} />}</Loaded>
+    </Page>
+  );
+}
+
+function Part({ part: { kind, name, state, detail, since } }: { part: StatusView["health"][number] }) {
+  return (
+    <li className="card">
+      <div className="inline">
+        <strong>
+          <Words>{name}</Words>
+        </strong>
+        <Badge state={state} />
+      </div>
+      <p className="soft small">
+        {KINDS[kind]} · {state === "up" ? "came up" : state === "down" ? "went down" : "started"} <When time={since} />
+      </p>
+      {detail && (
+        <p className="small">
+          <Words>{detail}</Words>
+        </p>
+      )}
+    </li>
+  );
+}
+
+function Tools({ tools }: { tools: readonly ToolView[] }) {
+  const [search, setSearch] = useState("");
+  const found = tools.filter(({ id, description }) => `${id} ${description}`.toLowerCase().includes(search));
+  const field = (
+    <input
+      type="search"
+      className="search"
+      aria-label="Find a tool"
+      placeholder="Find a tool"
+      onChange={(event) => setSearch(event.target.value.trim().toLowerCase())}
+    />
+  );
+  return (
+    <Section title={count(tools.length, "tool")} aside={field}>
+      {found.length === 0 ? (
+        <Empty title="No tool matches">Names and descriptions are searched.</Empty>
+      ) : (
+        <Table columns={COLUMNS} rows={found.slice(0, MOST_SHOWN)} keyOf={({ id }) => id} />
+      )}
+      {found.length > MOST_SHOWN && <p className="soft small">Search to find the other {found.length - MOST_SHOWN}.</p>}
+    </Section>
+  );
+}

@@ -1,0 +1,41 @@
+import { inertLine } from "../../../../src/contracts/inert.ts";
+import type { ToolView } from "../../../../src/doors/admin/routes/tools.ts";
+import { api, useAction } from "../../api.ts";
+import { useMay } from "../../session.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Failure } from "../../ui/states.tsx";
+import { Name } from "../../ui/text.tsx";
+
+export function HeldTool({ tool: { id, state, effect, digest, diff = "" } }: { tool: ToolView }) {
+  // The digest keeps a change that arrives after this was drawn from being accepted unseen.
+  const accept = useAction(() => api("POST", `/tools/${id}/accept`, { digest }));
+  const lines = diff.split("\n").map((text, number) => ({ text, number }));
+  return (
+    <div className="card stack">
+      <div className="inline">
+        <h3>
+          <Name>{id}</Name>
+        </h3>
+        <Badge state={state} />
+      </div>
+      <pre className="diff">
+        {lines.map(({ text, number }) => (
+          <span key={number} className="words" data-tone={{ "+": "good", "-": "bad" }[text.charAt(0)]}>
+            {inertLine(text)}
+          </span>
+        ))}
+      </pre>
+      <Failure error={accept.error} />
+      <div className="inline">
+        {useMay("admin") && (
+          <button type="button" aria-label={`Accept ${id}`} disabled={accept.isPending} onClick={() => accept.mutate()}>
+            Accept
+          </button>
+        )}
+        <span className="soft small">
+          Once an admin accepts it, models read this definition, and it counts as a {effect}.
+        </span>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,101 @@
+import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals.ts";
+import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import type { Json } from "../../../../src/json/value.ts";
+import { useApi } from "../../api.ts";
+import { count, spoken } from "../../format.ts";
+import { linkTo } from "../../route.ts";
+import { Facts, Page, Section } from "../../ui/page.tsx";
+import { Loaded } from "../../ui/states.tsx";
+import { Name, Owner, When, Words } from "../../ui/text.tsx";
+import { Value } from "../../ui/value.tsx";
+import { Decision } from "./decision.tsx";
+import { WriteBadge } from "./inbox.tsx";
+
+export function Approval({ id }: { id: string }) {
+  const query = useApi<ApprovalView>(`/approvals/${id}`, {
+    every: (write) => (write?.state === "approved" || write?.state === "dispatching" ? 500 : 2000),
+  });
+  const write = query.data;
+  const lede = write && (
+    <span className="inline">
+      <WriteBadge write={write} />
+      <span className="small">
+        {write.agent && `${write.agent}, for `}
+        <Owner {...write} />
+        {write.agent && ","} asked <When time={write.created_at} />
+      </span>
+    </span>
+  );
+  return (
+    <Page title={write?.tool ?? "Request"} back="Inbox" lede={lede} narrow>
+      <Loaded query={query}>{(data) => <Request write={data} />}</Loaded>
+    </Page>
+  );
+}
+
+// The buttons come after the whole call, so that nobody reaches them without passing its last line.
+function Request({ write }: { write: ApprovalView }) {
+  const { rule } = write;
+  const extras = { "Also sent, as _meta": write.meta, "Answers to the server's questions": write.continuation };
+  return (
+    <>
+      {write.job_id && <Task jobId={write.job_id} />}
+      <Section title="The call" aside={<span className="soft small">{sizeOf(write.arguments)}</span>}>
+        <div className="card stack call">
+          <Value value={write.arguments as Json} />
+          {Object.entries(extras).map(
+            ([title, value]) =>
+              value && (
+                <div key={title} className="stack">
+                  <h3 className="small">{title}</h3>
+                  <Value value={value as Json} />
+                </div>
+              ),
+          )}
+        </div>
+        <Decision write={write} />
+      </Section>
+      {write.result && (
+        <Section title="The server's answer">
+          <div className="card">
+            <Value value={write.result as Json} />
+          </div>
+        </Section>
+      )}
+      <Facts
+        facts={{
+          Lapses: (write.state === "pending" || write.state === "approved") && <When time={write.deadline} />,
+          "Goes to": <Name>{write.address}</Name>,
+          Rule: rule ? <Words>{`rules[${rule.index}]. ${rule.reason ?? ""}`}</Words> : "None matched, so it is asked.",
+          When: rule?.when && <Name>{rule.when}</Name>,
+          Approvers: rule?.approvers?.join(", "),
+          Reason: write.reason && spoken(write.reason),
+          Sent: write.sends > 0 && count(write.sends, "time"),
+          Id: <Name>{write.id}</Name>,
+        }}
+      />
+    </>
+  );
+}
+
+const sizeOf = (args: object) => count(Object.keys(args).length, "argument");
+
+function Task({ jobId }: { jobId: string }) {
+  const job = useApi<JobView>(`/jobs/${jobId}`, { every: false });
+  const link = (
+    <a className="soft small" href={linkTo(`jobs/${jobId}`)}>
+      Open the job
+    </a>
+  );
+  return (
+    <Section title="For the task" aside={link}>
+      <Loaded query={job}>
+        {({ task }) => (
+          <p className="task">
+            <Words>{task ?? "The task is no longer kept."}</Words>
+          </p>
+        )}
+      </Loaded>
+    </Section>
+  );
+}

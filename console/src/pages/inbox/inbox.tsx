@@ -1,0 +1,93 @@
+import { inertLine } from "../../../../src/contracts/inert.ts";
+import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals.ts";
+import { stringifyJson } from "../../../../src/json/value.ts";
+import { useApi } from "../../api.ts";
+import { count } from "../../format.ts";
+import { linkTo } from "../../route.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Page, Section } from "../../ui/page.tsx";
+import { Empty, Loaded } from "../../ui/states.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { Name, Owner, When } from "../../ui/text.tsx";
+
+const EARLIER = "/approvals?state=approved,dispatching,done,released,failed,denied,expired,withdrawn&limit=10";
+
+const COLUMNS: Column<ApprovalView>[] = [
+  {
+    title: "Tool",
+    kind: "lead",
+    cell: ({ id, tool }) => (
+      <a className="row-link" href={linkTo(`inbox/${id}`)}>
+        <Name>{tool}</Name>
+      </a>
+    ),
+  },
+  { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },
+  { title: "Caller", cell: (write) => <Owner {...write} /> },
+  { title: "Decided by", cell: ({ decided_by, needs_approval }) => decided_by ?? (needs_approval ? null : "a rule") },
+  { title: "Asked", kind: "number", cell: ({ created_at }) => <When time={created_at} /> },
+];
+
+export function Inbox() {
+  const waiting = useApi<ApprovalView[]>("/approvals");
+  const earlier = useApi<ApprovalView[]>(EARLIER, { every: 5000 }).data?.filter((write) => !write.needs_settling) ?? [];
+  const size = waiting.data?.length;
+  const lede = size ? `${count(size, "request waits", "requests wait")} for a person.` : "Writes that need a person.";
+  return (
+    <Page title="Inbox" lede={lede} narrow>
+      <Loaded query={waiting}>
+        {(writes) =>
+          writes.length === 0 ? (
+            <Empty title="Nothing waits for you">
+              A write that no rule allows appears here, and so does one whose outcome is not known.
+            </Empty>
+          ) : (
+            // Oldest first, so that a new request never moves the one under a finger.
+            <ol className="requests">
+              {writes.toReversed().map((write) => (
+                <Request key={write.id} write={write} />
+              ))}
+            </ol>
+          )
+        }
+      </Loaded>
+      {earlier.length > 0 && (
+        <Section title="Latest writes">
+          <Table columns={COLUMNS} rows={earlier} keyOf={({ id }) => id} />
+        </Section>
+      )}
+    </Page>
+  );
+}
+
+export function WriteBadge({ write: { state, needs_settling } }: { write: ApprovalView }) {
+  const label = state === "pending" ? "needs approval" : needs_settling ? "needs settling" : undefined;
+  return <Badge state={state} label={label} />;
+}
+
+/** It shows only the start of the arguments, so nothing can be decided from here. */
+function Request({ write }: { write: ApprovalView }) {
+  const preview = Object.entries(write.arguments).map(
+    ([key, value]) => `${key}: ${stringifyJson(value).slice(0, 200)}`,
+  );
+  return (
+    <li className="card">
+      <div className="inline">
+        <a className="row-link" href={linkTo(`inbox/${write.id}`)}>
+          <Name>{write.tool}</Name>
+        </a>
+        <WriteBadge write={write} />
+      </div>
+      <code className="excerpt soft">{inertLine(preview.slice(0, 10).join(", ")) || "No arguments"}</code>
+      <p className="small soft">
+        <Owner {...write} /> asked <When time={write.created_at} />
+        {write.state === "pending" && (
+          <>
+            {" · lapses "}
+            <When time={write.deadline} />
+          </>
+        )}
+      </p>
+    </li>
+  );
+}

@@ -1,0 +1,131 @@
+import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import { api, useApi } from "../../api.ts";
+import { duration, spoken, usd } from "../../format.ts";
+import { linkTo } from "../../route.ts";
+import { useMay } from "../../session.ts";
+import { Ask } from "../../ui/ask.tsx";
+import { Download } from "../../ui/download.tsx";
+import { Bar, Facts, Page, Section, Tile } from "../../ui/page.tsx";
+import { Loaded, Notice } from "../../ui/states.tsx";
+import { Name, Names, Owner, useNow, When, Words } from "../../ui/text.tsx";
+import { Verify } from "../audit/verify.tsx";
+import { JobBadge } from "./jobs.tsx";
+import { Timeline } from "./timeline.tsx";
+
+export function Job({ id }: { id: string }) {
+  const query = useApi<JobView>(`/jobs/${id}`, { every: (job) => (job?.finished_at ? false : 1000) });
+  const mayCancel = useMay("approver");
+  const job = query.data;
+  const lede = job && (
+    <span className="inline">
+      <JobBadge job={job} />
+      <span>
+        <Owner {...job} /> handed it to {job.agent} <When time={job.created_at} />
+      </span>
+    </span>
+  );
+  const cancel = job && !job.finished_at && mayCancel && (
+    <Ask
+      label="Cancel job"
+      className="danger"
+      title="Cancel this job?"
+      confirm="Stop it"
+      act={() => api("POST", `/jobs/${id}/cancel`)}
+    >
+      <p>The agent stops, and the approvals that it waits for are withdrawn. A write that was already sent stands.</p>
+    </Ask>
+  );
+  return (
+    <Page title={`Job ${id.slice(0, 8)}`} back="Jobs" lede={lede} actions={cancel} narrow>
+      <Loaded query={query}>{(data) => <Report job={data} />}</Loaded>
+    </Page>
+  );
+}
+
+function Report({ job }: { job: JobView }) {
+  const { id, limits } = job;
+  return (
+    <>
+      {job.approvals.map((approval) => (
+        <Notice key={approval.id} tone="wait" title="Waiting for a decision">
+          <p>
+            It wants to call <Name>{approval.tool}</Name>.{" "}
+            <a href={linkTo(`inbox/${approval.id}`)}>Review the request</a>
+          </p>
+        </Notice>
+      ))}
+      {job.state === "failed" && (
+        <Notice tone="bad" title={`Ended early: ${spoken(job.reason ?? "failed")}`}>
+          <Words>{job.error ?? ""}</Words>
+        </Notice>
+      )}
+      <Section title="Task">
+        <p className="card">
+          <Words>{job.task ?? "The task is no longer kept."}</Words>
+        </p>
+        <Meters job={job} />
+      </Section>
+      {job.result && (
+        <Section title={job.state === "completed" ? "Result" : "What it had done"}>
+          <p className="card">
+            <Words>{job.result}</Words>
+          </p>
+        </Section>
+      )}
+      <Timeline job={job} />
+      {job.finished_at && (
+        <Section title="Receipt">
+          <div className="card stack">
+            <p>Every step of this job, who approved what, and the cost, in one signed file that anyone can check.</p>
+            <div className="inline">
+              <Download href={`/api/audit/receipts/${id}`} name="receipt.json">
+                Receipt
+              </Download>
+              <Download href={`/api/audit/receipts/${id}?content=true`} name="receipt.json">
+                With prompts and results
+              </Download>
+            </div>
+            <Verify file="receipt.json" />
+          </div>
+        </Section>
+      )}
+      <Facts
+        facts={{
+          Id: <Name>{id}</Name>,
+          "Started by": job.operator,
+          Session: job.session_id && <Name>{job.session_id}</Name>,
+          Tools: <Names names={limits.job_tools} />,
+          "Narrowed to": limits.tools_allowed && <Names names={limits.tools_allowed} />,
+          Memory: limits.memory_namespaces.length > 0 && <Names names={limits.memory_namespaces} />,
+        }}
+      />
+    </>
+  );
+}
+
+function Meters({ job }: { job: JobView }) {
+  const now = useNow(1000);
+  const elapsed = (job.finished_at ? Date.parse(job.finished_at) : now) - Date.parse(job.created_at);
+  const { max_duration_s, max_cost_usd, max_steps } = job.limits;
+  const meters = [
+    { label: "Time", used: elapsed, limit: max_duration_s * 1000, say: duration, reason: "time_limit" },
+    { label: "Cost", used: job.cost_usd, limit: max_cost_usd, say: usd, reason: "cost_limit" },
+    { label: "Steps", used: job.steps_taken, limit: max_steps, say: String, reason: "step_limit" },
+  ];
+  return (
+    <div className="tiles">
+      {meters.map(({ label, used, limit, say, reason }) =>
+        used === null || limit === null ? (
+          <Tile key={label} label={label} figure="–">
+            <span className="soft small">Not metered</span>
+          </Tile>
+        ) : (
+          <Tile key={label} label={label} figure={say(used)}>
+            <span className="soft small">of {say(limit)}</span>
+            <Bar share={used / limit} tone={job.reason === reason ? "bad" : used > 0.8 * limit ? "wait" : "busy"} />
+          </Tile>
+        ),
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,67 @@
+import { inertLine } from "../../../../src/contracts/inert.ts";
+import type { JobItem } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import { useApi, withQuery } from "../../api.ts";
+import { count, duration, spoken, usd } from "../../format.ts";
+import { goTo, linkTo, useRoute } from "../../route.ts";
+import { useMay } from "../../session.ts";
+import { Badge } from "../../ui/badge.tsx";
+import { Choice, Page } from "../../ui/page.tsx";
+import { type Paged, Pager } from "../../ui/pager.tsx";
+import { Empty, Loaded } from "../../ui/states.tsx";
+import { type Column, Table } from "../../ui/table.tsx";
+import { Owner, When } from "../../ui/text.tsx";
+import { StartJob } from "./start-job.tsx";
+
+const STATES = { All: undefined, Queued: "pending", Running: "running", Completed: "completed", Failed: "failed" };
+
+const COLUMNS: Column<JobItem>[] = [
+  {
+    title: "Task",
+    kind: "lead",
+    cell: ({ id, task }) => (
+      <a className="row-link excerpt" href={linkTo(`jobs/${id}`)}>
+        {task === null ? "(no longer kept)" : inertLine(task.replace(/\s+/g, " "))}
+      </a>
+    ),
+  },
+  { title: "State", kind: "short", cell: (job) => <JobBadge job={job} /> },
+  { title: "Caller", cell: (job) => <Owner {...job} /> },
+  { title: "Steps", kind: "number", cell: (job) => count(job.steps_taken, "step") },
+  { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd === null ? null : usd(cost_usd)) },
+  {
+    title: "Took",
+    kind: "number",
+    cell: (job) => job.finished_at && duration(Date.parse(job.finished_at) - Date.parse(job.created_at)),
+  },
+  { title: "Accepted", kind: "number", cell: (job) => <When time={job.created_at} /> },
+];
+
+export function JobBadge({ job: { state, reason } }: { job: JobItem }) {
+  if (state === "pending") return <Badge state="queued" />;
+  return <Badge state={state} label={state === "failed" && reason ? spoken(reason) : undefined} />;
+}
+
+export function Jobs() {
+  const { state, before } = useRoute().query;
+  const jobs = useApi<Paged<JobItem>>(withQuery("/jobs", { state, before }), { smooth: true });
+  return (
+    <Page title="Jobs" lede="Work that callers have handed to an agent." actions={useMay("admin") && <StartJob />}>
+      <section>
+        <Choice label="State" options={STATES} chosen={state} onChoose={(next) => goTo("jobs", { state: next })} />
+        <Loaded query={jobs}>
+          {({ items, next }) => (
+            <>
+              {items.length > 0 && <Table columns={COLUMNS} rows={items} keyOf={({ id }) => id} />}
+              {items.length === 0 && (
+                <Empty title={state ? "No job is in this state" : "No jobs yet"}>
+                  A job starts when a client calls <code>hermes_execute_task</code>, or with <code>propylon run</code>.
+                </Empty>
+              )}
+              <Pager next={next} />
+            </>
+          )}
+        </Loaded>
+      </section>
+    </Page>
+  );
+}

@@ -1,0 +1,20 @@
+import { createContext, use } from "react";
+import type { Operator, Role } from "../../src/contracts/grant.ts";
+
+export interface Session {
+  readonly operator: Operator | null;
+  readonly methods: readonly ("token" | "oidc" | "access")[];
+  /** Why a credential that the browser showed was not taken. */
+  readonly problem: string | null;
+}
+
+export const SESSION_PATH = "/sign-in";
+
+export const SignedIn = createContext<Operator>({ name: "", role: "auditor" });
+
+const RANKS: readonly Role[] = ["auditor", "approver", "admin"];
+
+/** Decides only what is offered. The server decides what is allowed. */
+export function useMay(least: Role): boolean {
+  return RANKS.indexOf(use(SignedIn).role) >= RANKS.indexOf(least);
+}

@@ -1,0 +1,86 @@
+import { type ComponentType, use } from "react";
+import type { ApprovalView } from "../../src/doors/admin/routes/approvals.ts";
+import type { StatusView } from "../../src/doors/admin/routes/status.ts";
+import { api, useAction, useApi } from "./api.ts";
+import { Banners, Freeze } from "./banners.tsx";
+import { Access } from "./pages/access/access.tsx";
+import { Audit } from "./pages/audit/audit.tsx";
+import { Entry } from "./pages/audit/entry.tsx";
+import { Fleet } from "./pages/fleet/fleet.tsx";
+import { Approval } from "./pages/inbox/approval.tsx";
+import { Inbox } from "./pages/inbox/inbox.tsx";
+import { Job } from "./pages/jobs/job.tsx";
+import { Jobs } from "./pages/jobs/jobs.tsx";
+import { Spend } from "./pages/spend/spend.tsx";
+import { linkTo, type Route, useRoute } from "./route.ts";
+import { SignedIn, useMay } from "./session.ts";
+import { Brand, Icon, type IconName } from "./ui/icon.tsx";
+import { Page } from "./ui/page.tsx";
+import { Empty } from "./ui/states.tsx";
+
+const PAGES: readonly { name: IconName; title: string; List: ComponentType; Item?: ComponentType<{ id: string }> }[] = [
+  { name: "inbox", title: "Inbox", List: Inbox, Item: Approval },
+  { name: "jobs", title: "Jobs", List: Jobs, Item: Job },
+  { name: "audit", title: "Audit", List: Audit, Item: Entry },
+  { name: "spend", title: "Spend", List: Spend },
+  { name: "fleet", title: "Fleet", List: Fleet },
+  { name: "access", title: "Access", List: Access },
+];
+
+function contentOf({ page, id }: Route) {
+  const { List, Item } = PAGES.find(({ name }) => name === page) ?? {};
+  // The key keeps one item's note, or its one-time secret, from showing on the next.
+  if (Item && id) return <Item key={id} id={id} />;
+  if (List) return <List />;
+  return (
+    <Page title="No such page">
+      <Empty title="This link leads nowhere">
+        Go to the <a href={linkTo("inbox")}>inbox</a>.
+      </Empty>
+    </Page>
+  );
+}
+
+export function Shell() {
+  const route = useRoute();
+  const operator = use(SignedIn);
+  const mayFreeze = useMay("approver");
+  const status = useApi<StatusView>("/status");
+  const waiting = useApi<ApprovalView[]>("/approvals", { every: 5000 }).data?.length ?? 0;
+  // Loading the page anew leaves nothing that was read in memory.
+  const signOut = useAction(async () => {
+    const { next } = await api<{ next: string | null }>("POST", "/sign-out");
+    location.assign(next ?? "/");
+  });
+
+  return (
+    <div className="shell">
+      <aside className="rail">
+        <Brand />
+        <nav aria-label="Console">
+          {PAGES.map(({ name, title }) => (
+            <a key={name} href={linkTo(name)} aria-current={name === route.page ? "page" : undefined}>
+              <Icon name={name} />
+              {title}
+              {name === "inbox" && waiting > 0 && <span className="count">{waiting > 99 ? "99+" : waiting}</span>}
+            </a>
+          ))}
+        </nav>
+        <footer>
+          {mayFreeze && status.data?.frozen === null && <Freeze />}
+          <button type="button" className="quiet" onClick={() => signOut.mutate()}>
+            <Icon name="leave" />
+            Sign out
+          </button>
+          <p>
+            <strong>{operator.name}</strong> <span className="soft">{operator.role}</span>
+          </p>
+        </footer>
+      </aside>
+      <div>
+        <Banners status={status.data} trouble={status.error} />
+        {contentOf(route)}
+      </div>
+    </div>
+  );
+}
