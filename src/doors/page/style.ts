@@ -39,6 +39,7 @@ legend { margin-bottom: .5rem; padding: 0; }
 .field input { border-color: var(--quiet); background: var(--card); color: inherit; }
 .actions { display: flex; flex-wrap: wrap; gap: .6rem; }
 button, .button { flex: 1 1 8rem; background: none; color: inherit; font-weight: 600; text-align: center; text-decoration: none; cursor: pointer; }
+.button { flex-basis: 100%; }
 button:hover, .button:hover { background: var(--well); }
 button.primary { border-color: var(--accent); background: var(--accent); color: var(--on-accent); }
 button.primary:hover { filter: brightness(1.1); }
