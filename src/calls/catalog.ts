@@ -9,12 +9,13 @@ export interface Catalog {
 }
 
 /** Where two sources have a tool of one name, the earlier source's is the one. */
-export function createCatalog(sources: readonly ToolSource[]): Catalog {
+export function createCatalog(sourcesNow: () => readonly ToolSource[]): Catalog {
   let lists: (readonly Tool[])[] = [];
   let byName = new Map<string, Tool>();
   let bySpelling = new Map<string | undefined, Tool>();
 
   function all(): ReadonlyMap<string, Tool> {
+    const sources = sourcesNow();
     if (sources.some((source, index) => source.tools() !== lists[index])) {
       lists = sources.map((source) => source.tools());
       byName = new Map();

@@ -31,7 +31,7 @@ import { writeRequest } from "./write-request.ts";
 export interface CallParts extends Ground {
   readonly policy: Policy;
   readonly budget: Budget;
-  /** In order of precedence. */
+  /** In order of precedence. More may be added until the first call. */
   readonly sources: readonly ToolSource[];
   readonly resources: ResourceSource;
 }
@@ -40,7 +40,8 @@ const isRead = (tool: Tool, { verdict }: Ruling) => tool.effect === "read" && ve
 
 /** The one path of a tool call: scope → arguments → rules → approval → budget → dispatch → record. */
 export function createCalls(given: CallParts): Calls & Service {
-  const catalog = createCatalog([createApprovalCheck(given), ...given.sources]);
+  const approvalCheck = createApprovalCheck(given);
+  const catalog = createCatalog(() => [approvalCheck, ...given.sources]);
   const parts = { ...given, catalog, sender: createSender({ ...given, catalog }) };
   const { settings, store, log, policy, tracer } = parts;
   const checkArguments = createArgumentCheck();

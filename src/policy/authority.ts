@@ -23,5 +23,5 @@ export function authorityOf(settings: Settings): string[] {
   for (const [id, { caller }] of settings.oauth?.clients ?? []) lines.push(`oauth client ${id}: caller ${caller}`);
   for (const board of settings.kanban?.boards ?? []) lines.push(`kanban: board ${board}`);
   for (const [index, rule] of settings.rules.entries()) lines.push(`rules[${index}]: ${JSON.stringify(rule)}`);
-  return lines;
+  return [...new Set(lines)];
 }

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { LiveSettings } from "../config/live-settings.ts";
+import { localUrl, publicUrl } from "../config/urls.ts";
+import { type Gateway, startGateway } from "../gateway.ts";
+import { createLogger } from "./logger.ts";
+import { print } from "./print.ts";
+import { type DefineVerb, settingsOf } from "./verb.ts";
+
+export const define: DefineVerb = (command) => {
+  command.action(async () => {
+    const settings = new LiveSettings(settingsOf(command));
+    const logger = createLogger(settings);
+    // Heard from the first moment: left to its default, each of these signals would end the process on the spot.
+    const told = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
+    process.on(
+      "SIGHUP",
+      () =>
+        void starting.then(
+          (gateway) => gateway.reload(),
+          () => {},
+        ),
+    );
+    // One request's fault must not end everyone's jobs.
+    process.on("unhandledRejection", (err) => logger.error({ err }, "Something failed in the background."));
+
+    const starting = startGateway({ settings, logger });
+    const gateway = await starting;
+    const isReady = await Promise.race([gateway.ready.then(() => true), told.then(() => false)]);
+    if (isReady) {
+      const url = publicUrl(settings.current);
+      const serving = {
+        id: "gateway",
+        state: "ready",
+        url: `${url}/mcp`,
+        console: `${url}/`,
+        agent_url: localUrl(settings.current.agent_listen),
+      };
+      print(command, serving, () =>
+        [`Propylon is serving.`, `  MCP      ${serving.url}`, `  Console  ${serving.console}`, ...troubles(gateway)]
+          .map(settings.redact)
+          .join("\n"),
+      );
+    }
+
+    await told;
+    logger.info({}, "Stopping: what has been sent is finished first. A second signal ends the process at once.");
+    // npm hands a terminal's Ctrl-C on to us a second time, within moments.
+    const toldAt = Date.now();
+    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Date.now() - toldAt > 1000 && process.exit(1));
+    await gateway.stop();
+    process.exit(0);
+  });
+};
+
+function troubles(gateway: Gateway): string[] {
+  return gateway
+    .health()
+    .filter(({ state }) => state !== "up")
+    .map(({ kind, name, state, detail }) => `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`);
+}

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { describeApi } from "../openapi.ts";
+import { type Route, route } from "../route.ts";
+import { approvalsRoutes } from "./approvals.ts";
+import { auditRoutes } from "./audit.ts";
+import { callersRoutes } from "./callers.ts";
+import { jobsRoutes } from "./jobs.ts";
+import { spendRoutes } from "./spend.ts";
+import { statusRoutes } from "./status.ts";
+import { tokensRoutes } from "./tokens.ts";
+import { toolsRoutes } from "./tools.ts";
+
+const AREAS = [
+  statusRoutes,
+  approvalsRoutes,
+  jobsRoutes,
+  auditRoutes,
+  spendRoutes,
+  toolsRoutes,
+  callersRoutes,
+  tokensRoutes,
+];
+
+/** Whatever any area needs. */
+type Parts = Parameters<typeof statusRoutes>[0] &
+  Parameters<typeof jobsRoutes>[0] &
+  Parameters<typeof auditRoutes>[0] &
+  Parameters<typeof toolsRoutes>[0] &
+  Parameters<typeof callersRoutes>[0] &
+  Parameters<typeof tokensRoutes>[0];
+
+export function allRoutes(parts: Parts): Route[] {
+  const routes: Route[] = [
+    ...AREAS.flatMap((area) => area(parts)),
+    route({
+      method: "GET",
+      path: "/openapi.json",
+      summary: "This description",
+      role: "auditor",
+      returns: z.unknown(),
+      handle: async () => describeApi(routes),
+    }),
+  ];
+  return routes;
+}
