@@ -136,12 +136,14 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       started.push(() => listener.close(LAST_ANSWERS_MS));
     }
 
-    await start(parts.calls);
+    started.push(() => parts.calls.stop());
+    // An approved write whose tool is not in the catalog is withdrawn, so the worker waits for the pins.
+    const recovered = firstList.then(() => parts.calls.start());
     // Only now: Hermes tries a server that was down at its start again after five minutes.
     const agentsTried = [...agents.values()].map(start);
     await start(parts.jobs);
     const ready = Promise.race([
-      Promise.all([fleetTried, ...agentsTried]),
+      Promise.all([fleetTried, recovered, ...agentsTried]),
       sleep(clock, FIRST_TRIES_MS, stopping.signal),
     ]).then(() => {
       isReady = true;

@@ -1,4 +1,5 @@
 import { admits } from "../contracts/names.ts";
+import { matrixProblems } from "./schema/matrix.ts";
 import type { Parsed, Path, Problem } from "./settings.ts";
 
 /** What the schema cannot see: names that lead nowhere, and settings that contradict each other. */
@@ -8,6 +9,7 @@ export function crossCheck(settings: Parsed): Problem[] {
     ...agentProblems(settings),
     ...ruleProblems(settings),
     ...signInProblems(settings),
+    ...matrixProblems(settings),
   ];
 }
 

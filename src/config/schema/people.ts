@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { amount, block, count, flag, names, seconds, text, token } from "./fields.ts";
+import { matrixPin } from "./matrix.ts";
 
 const limits = block({
   job_usd: amount.default(1).describe("The most that one job may cost."),
@@ -39,7 +40,7 @@ export const operator = block({
     .enum(["admin", "approver", "auditor"])
     .describe("An admin does everything, an approver decides, an auditor reads."),
   email: text.optional().describe("Signs in through OIDC or Cloudflare Access."),
-  matrix: block({ user: text, key: text }).optional().describe("The Matrix account, and its pinned master key."),
+  matrix: matrixPin.optional().describe("The Matrix account, and its pinned master key."),
 });
 
 export type CallerSettings = z.output<typeof caller>;
