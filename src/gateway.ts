@@ -25,6 +25,7 @@ import { createWebhook } from "./notify/webhook.ts";
 import { createPolicy } from "./policy/policy.ts";
 import { recordLoad } from "./policy/record-load.ts";
 import { reloadSettings } from "./policy/reload.ts";
+import { createMetricsDoor } from "./telemetry/metrics-door.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
 import { createFleet } from "./tools/fleet/create-fleet.ts";
 import { createApprovals } from "./writes/create-approvals.ts";
@@ -89,7 +90,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
   try {
     const { settings } = options;
     const tracer = settings.current.telemetry.otlp_url
-      ? await (await import("./telemetry/create-tracer.ts")).createTracer(settings)
+      ? await (await import("./telemetry/create-tracer.ts")).createTracer(settings, options.logger)
       : undefined;
     if (tracer) started.push(tracer.stop);
     const { close, ...ground } = await openGround({ ...options, tracer });
@@ -128,7 +129,12 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     ];
     const listeners = {
       listen: [createHealthDoor(parts), ...guarded.map((door) => behind(guard, door))],
-      agent_listen: [createReadyDoor(() => isReady), createLaneDoor(parts), createModelDoor(parts)],
+      agent_listen: [
+        createReadyDoor(() => isReady),
+        createLaneDoor(parts),
+        createModelDoor(parts),
+        createMetricsDoor(parts),
+      ],
     };
     for (const setting of ["agent_listen", "listen"] as const) {
       const listener = await listen(parts, { setting, address: settings.current[setting], doors: listeners[setting] });
