@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import canonicalize from "canonicalize";
 import type { Clock } from "../contracts/clock.ts";
-import { ExactNumber, type Json, mapLeaves, stringifyJson } from "../json/value.ts";
+import { ExactNumber, type Json, mapLeaves, mapText, stringifyJson } from "../json/value.ts";
 import type { Db } from "../store/store.ts";
 import type { AuditTables } from "../store/tables/audit.ts";
 import { type Draft, type Entry, lookUpKey, storable } from "./entry.ts";
@@ -49,7 +49,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
       const added: Record<string, Json | undefined> = { seq, time: stamp, prev: previous && linkTo(previous.hashes) };
       if (content !== undefined) {
         const salt = randomBytes(16);
-        const body = redact(stringifyJson(content));
+        const body = stringifyJson(mapText(content, redact));
         contents.push({ seq, salt, body });
         added.content_hash = contentHash(salt, body);
       }

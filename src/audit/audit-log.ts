@@ -153,6 +153,8 @@ async function runAlone(change: Change<unknown>, db: Db, drafts: Draft[], topics
     // Most changes only record, and need no savepoint. Statements run in the order in which they are asked for.
     get db() {
       savepoint ??= sql`savepoint change`.execute(db);
+      // Its failure is met below, perhaps after Node would have ended the process for it.
+      savepoint.catch(() => {});
       return db;
     },
     record: (draft) => void drafts.push(draft),

@@ -12,6 +12,8 @@ export interface Follower {
   /** Names its place in the log, which is kept in the database. A new follower starts at the end. */
   readonly name: string;
   readonly events: readonly string[];
+  /** Narrows `events`. An entry that it turns down costs no commit of its own. */
+  wants?(entry: Entry): boolean;
   /** Called for each entry in order, at least once: it is called again, ever more slowly, until it resolves. */
   deliver(entry: Entry, stopping: AbortSignal): Promise<void>;
 }
@@ -20,6 +22,7 @@ export interface Follower {
 export function follow(ground: Ground, follower: Follower): Service {
   const { store, log, clock } = ground;
   const fact = `follower:${follower.name}`;
+  const wants = (entry: Entry) => follower.events.includes(entry.event) && (follower.wants?.(entry) ?? true);
   let failures = 0;
 
   async function entriesAfter(cursor: number): Promise<Entry[]> {
@@ -44,10 +47,12 @@ export function follow(ground: Ground, follower: Follower): Service {
       const lock = await store.tryLock(fact);
       if (!lock) return;
       try {
-        for (const entry of await waiting()) {
+        const page = await waiting();
+        for (const entry of page) {
           if (stopping.aborted || lock.lost.aborted) return;
+          if (!wants(entry) && entry !== page.at(-1)) continue;
           failures++;
-          await follower.deliver(entry, stopping);
+          if (wants(entry)) await follower.deliver(entry, stopping);
           await log.commit((tx) => writeFact(tx.db, fact, entry.seq));
           failures = 0;
         }
@@ -65,7 +70,7 @@ export function follow(ground: Ground, follower: Follower): Service {
         if ((await readFact(db, fact)) !== undefined) return;
         await writeFact(db, fact, (await sizeOfLog(db)) - 1);
       });
-      stopHearing = log.onEntry((entry) => follower.events.includes(entry.event) && chore.wake());
+      stopHearing = log.onEntry((entry) => wants(entry) && chore.wake());
       // Not awaited: a receiver that is down must not hold up the gateway's start.
       void chore.start();
     },

@@ -1,29 +1,37 @@
 import { PropylonError } from "../contracts/errors.ts";
 import { MIGRATIONS } from "./migrations/index.ts";
-import type { Store } from "./store.ts";
+import type { Db, Store } from "./store.ts";
 
-/** Applies the migrations that the database lacks, all or none. */
-export async function migrate(store: Store): Promise<void> {
-  await store.transaction(async (db) => {
+/** The format of stored data is the number of migrations that it has been through. */
+export const FORMAT = MIGRATIONS.length;
+
+/** 0 for a database that nothing has been put in. */
+export async function formatOf(store: Store, db: Db = store.read): Promise<number> {
+  if (!(await store.tablesIn(db)).includes("migrations")) return 0;
+  return (await db.selectFrom("migrations").select("number").execute()).length;
+}
+
+export function refuseNewer(format: number, what: string): void {
+  if (format <= FORMAT) return;
+  throw new PropylonError(
+    "settings",
+    `${what} was written by a newer Propylon (format ${format}; this release reads up to ${FORMAT}). Nothing was changed. Upgrade Propylon, or restore a backup made by this release.`,
+  );
+}
+
+/** Takes the tables from one format to a later one, inside the caller's transaction. */
+export async function migrate(db: Db, from: number, to: number = FORMAT): Promise<void> {
+  if (from === 0) {
     await db.schema
       .createTable("migrations")
-      .ifNotExists()
       .addColumn("number", "integer", (column) => column.primaryKey())
       .execute();
-    const applied = (await db.selectFrom("migrations").select("number").execute()).length;
-    if (applied > MIGRATIONS.length) {
-      throw new PropylonError(
-        "settings",
-        `This data was written by a newer Propylon (format ${applied}; this release reads up to ${MIGRATIONS.length}). Nothing was changed. Upgrade Propylon, or restore a backup made by this release.`,
-      );
-    }
-    for (const [index, up] of MIGRATIONS.entries()) {
-      if (index < applied) continue;
-      await up(db.schema);
-      await db
-        .insertInto("migrations")
-        .values({ number: index + 1 })
-        .execute();
-    }
-  });
+  }
+  for (const [index, up] of MIGRATIONS.slice(from, to).entries()) {
+    await up(db.schema);
+    await db
+      .insertInto("migrations")
+      .values({ number: from + index + 1 })
+      .execute();
+  }
 }

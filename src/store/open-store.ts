@@ -1,18 +1,48 @@
 import { mkdirSync } from "node:fs";
 import type { Settings } from "../config/settings.ts";
-import { migrate } from "./migrate.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { readFact } from "./facts.ts";
+import { FORMAT, formatOf, migrate, refuseNewer } from "./migrate.ts";
 import { openSqlite } from "./sqlite/open-sqlite.ts";
 import type { Store } from "./store.ts";
 
-/** Opens the database that the settings name, and brings its tables up to date. */
-export async function openStore(settings: Pick<Settings, "data_dir" | "database">): Promise<Store> {
-  mkdirSync(settings.data_dir, { recursive: true, mode: 0o700 });
-  const store = await openSqlite(settings.data_dir);
+/** Set on data that `backup --move` has handed over. */
+export const MOVED = "moved";
+
+export type StoreSettings = Pick<Settings, "data_dir" | "database" | "secret_key">;
+
+/** Opens the database that the settings name, and leaves its tables as they are. */
+export async function connectStore({ data_dir, database }: StoreSettings): Promise<Store> {
   try {
-    await migrate(store);
-  } catch (error) {
-    await store.close();
-    throw error;
+    mkdirSync(data_dir, { recursive: true, mode: 0o700 });
+    if (database === undefined) return await openSqlite(data_dir);
+    return await (await import("./postgres/open-postgres.ts")).openPostgres(database, data_dir);
+  } catch (cause) {
+    if (cause instanceof PropylonError) throw cause;
+    throw new PropylonError("failed", `Could not open the data in ${data_dir}: ${messageOf(cause)}`, { cause });
   }
-  return store;
+}
+
+/** Opens the database that the settings name, and brings its tables up to date, after a backup if there are any. */
+export async function openStore(settings: StoreSettings): Promise<Store> {
+  const store = await connectStore(settings);
+  try {
+    const found = await formatOf(store);
+    refuseNewer(found, "This data");
+    if (found > 0 && (await readFact(store.read, MOVED))) {
+      throw new PropylonError(
+        "settings",
+        "This data was handed over by `propylon backup --move`, and serving it too could repeat writes. Point the settings at its new home, or take it back with `propylon restore FILE`.",
+      );
+    }
+    if (found === FORMAT) return store;
+    if (found > 0) await (await import("./backup/write-backup.ts")).keepBackup(store, settings, `format-${found}`);
+    // Another replica may have got there first.
+    await store.transaction(async (db) => migrate(db, await formatOf(store, db)));
+    return store;
+  } catch (cause) {
+    await store.close();
+    if (cause instanceof PropylonError) throw cause;
+    throw new PropylonError("failed", `Could not prepare the database: ${messageOf(cause)}`, { cause });
+  }
 }

@@ -3,6 +3,8 @@ import type { Tables } from "./tables/index.ts";
 
 export type Db = Kysely<Tables>;
 
+export type Row = Record<string, string | number | Buffer | null>;
+
 /** A lock that its holder loses by dying. */
 export interface Lock {
   /** Aborts when the lock is lost or released. Whatever it guards must stop then. */
@@ -17,6 +19,8 @@ export interface Store {
   readonly read: Db;
   /** Names this process on the work that it has in progress. */
   readonly processId: string;
+  /** Aborts, with the reason, if others have taken this process for gone. It can commit nothing more, and must exit. */
+  readonly lost: AbortSignal;
   /**
    * Runs `work` as the only writer, across all processes, and resolves once it is durable and `topics` are announced.
    * If it rejects, nothing was committed. After a lost connection `work` may be run again.
@@ -26,7 +30,13 @@ export interface Store {
   subscribe(topic: string, listener: () => void): () => void;
   /** Null while another holder has it. */
   tryLock(name: string): Promise<Lock | null>;
-  /** Whether that process has ended, so that its work may be recovered. When in doubt it has not. */
+  /** Whether that process has ended, so that its work may be recovered. When in doubt it has not, so ask again later. */
   isGone(processId: string): Promise<boolean>;
+  /** Whether no other process has the database open. */
+  isAlone(): Promise<boolean>;
+  /** The tables that are there, whichever release made them. */
+  tablesIn(db: Db): Promise<string[]>;
+  /** Every row of every table as of one moment, in flat memory, while others go on writing. */
+  dump(): AsyncIterable<{ readonly table: string; readonly row: Row }>;
   close(): Promise<void>;
 }

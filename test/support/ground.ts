@@ -4,6 +4,7 @@ import { stringify } from "yaml";
 import { openGround } from "../../src/audit/open-ground.ts";
 import { LiveSettings } from "../../src/config/live-settings.ts";
 import { parseSettings } from "../../src/config/load-settings.ts";
+import { testDatabase } from "./postgres.ts";
 import { cleanUp, scratchFolder } from "./scratch.ts";
 
 export const quietLogger = { debug() {}, info() {}, warn() {}, error() {} };
@@ -17,7 +18,7 @@ export const settingsFrom = (settings, folder = "/nowhere") =>
 
 export async function testGround(settings = {}, { folder = scratchFolder(), clock = undefined } = {}) {
   const ground = await openGround({
-    settings: new LiveSettings(settingsFrom(settings, folder)),
+    settings: new LiveSettings(settingsFrom({ ...(await testDatabase(folder)), ...settings }, folder)),
     logger: quietLogger,
     clock,
   });

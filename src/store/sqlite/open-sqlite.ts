@@ -1,18 +1,21 @@
 import { randomBytes } from "node:crypto";
+import { chmodSync, existsSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import Database from "better-sqlite3";
-import { Kysely, SqliteDialect } from "kysely";
-import type { Db, Store } from "../store.ts";
+import { Kysely, SqliteDialect, sql } from "kysely";
+import type { Db, Row, Store } from "../store.ts";
 import { Topics } from "../topics.ts";
-import { tryFileLock } from "./file-lock.ts";
+import { isAnyoneIn, locksIn, markAlive, markOf, tryFileLock } from "./file-lock.ts";
 
+export const SQLITE_FILE = "propylon.db";
+
+const BUSY_MS = 10_000;
 const CACHED_STATEMENTS = 500;
 
 export async function openSqlite(dataDir: string): Promise<Store> {
-  const file = join(dataDir, "propylon.db");
-  const writing = new Database(file, { timeout: 10_000 });
-  writing.pragma("journal_mode = WAL");
-  writing.pragma("synchronous = FULL");
+  const file = join(dataDir, SQLITE_FILE);
+  const writing = await openForWriting(file);
   // A second connection, so that a reader never sees a transaction that may yet be rolled back.
   const read = kyselyOver(new Database(file, { readonly: true }));
   const write = kyselyOver(writing);
@@ -21,15 +24,18 @@ export async function openSqlite(dataDir: string): Promise<Store> {
 
   const topics = new Topics();
   const processId = randomBytes(8).toString("hex");
-  const tryLock = async (name: string) => tryFileLock(join(dataDir, "locks"), name);
-  const alive = await tryLock(`process-${processId}`);
+  const alive = markAlive(dataDir, processId);
   let turn: Promise<unknown> = Promise.resolve();
 
   return {
     dialect: "sqlite",
     read,
     processId,
-    tryLock,
+    lost: new AbortController().signal,
+    isGone: async (other) => (await markOf(dataDir, other)) !== "running",
+    isAlone: async () => !(await isAnyoneIn(dataDir, processId)),
+    tablesIn,
+    tryLock: async (name) => tryFileLock(locksIn(dataDir), name),
     subscribe: (topic, listener) => topics.subscribe(topic, listener),
 
     transaction(work) {
@@ -50,10 +56,15 @@ export async function openSqlite(dataDir: string): Promise<Store> {
       return result;
     },
 
-    async isGone(other) {
-      const lock = await tryLock(`process-${other}`);
-      await lock?.release();
-      return lock !== null;
+    async *dump() {
+      const connection = new Database(file, { readonly: true });
+      try {
+        connection.exec("begin");
+        for (const table of await tablesIn(kyselyOver(connection)))
+          for (const row of connection.prepare<[], Row>(`select * from "${table}"`).iterate()) yield { table, row };
+      } finally {
+        connection.close();
+      }
     },
 
     async close() {
@@ -65,15 +76,43 @@ export async function openSqlite(dataDir: string): Promise<Store> {
   };
 }
 
+async function openForWriting(file: string): Promise<Database.Database> {
+  const isNew = !existsSync(file);
+  const connection = new Database(file, { timeout: BUSY_MS });
+  // It holds prompts and results. SQLite gives the files beside it the same mode.
+  if (isNew) chmodSync(file, 0o600);
+  for (const giveUp = Date.now() + BUSY_MS; ; await setTimeout(20)) {
+    try {
+      connection.pragma("journal_mode = WAL");
+      connection.pragma("synchronous = FULL");
+      // Content that has expired must not linger in the file's free pages.
+      connection.pragma("secure_delete = ON");
+      return connection;
+    } catch (error) {
+      // When two processes switch a new file to WAL at once, SQLite fails one without waiting.
+      if (error instanceof Database.SqliteError && error.code === "SQLITE_BUSY" && Date.now() < giveUp) continue;
+      connection.close();
+      throw error;
+    }
+  }
+}
+
+async function tablesIn(db: Db): Promise<string[]> {
+  const { rows } = await sql<{ name: string }>`
+    select name from sqlite_schema where type = 'table' and name not like 'sqlite%' order by 1
+  `.execute(db);
+  return rows.map(({ name }) => name);
+}
+
 /** Kysely prepares each statement anew, which costs more than running it. */
 function kyselyOver(connection: Database.Database): Db {
   const statements = new Map<string, Database.Statement>();
-  const prepare = (sql: string) => {
-    let statement = statements.get(sql);
+  const prepare = (text: string) => {
+    let statement = statements.get(text);
     if (!statement) {
       if (statements.size >= CACHED_STATEMENTS) statements.clear();
-      statement = connection.prepare(sql);
-      statements.set(sql, statement);
+      statement = connection.prepare(text);
+      statements.set(text, statement);
     }
     return statement;
   };

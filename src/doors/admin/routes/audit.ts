@@ -152,7 +152,7 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
   ];
 }
 
-/** Content that is nested too deeply to parse, or that lost a number to redaction, is shown as the text it is. */
+/** Content that is nested too deeply to parse is shown as the text it is. */
 function readable(body: string): unknown {
   try {
     return parseJson(body);

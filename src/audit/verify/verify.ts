@@ -1,0 +1,37 @@
+import { PropylonError } from "../../contracts/errors.ts";
+import type { Verifier } from "../note.ts";
+import { openCheckpoints } from "./checkpoints.ts";
+import { readLines } from "./read-lines.ts";
+import { type VerifiedExport, verifyExport } from "./verify-export.ts";
+import { type VerifiedDocument, verifyDocument } from "./verify-receipt.ts";
+
+/** A lone brace, as indented JSON starts; or our format's name as a key and its value, which no leaf's text can fake. */
+const STARTS_A_DOCUMENT = /^\s*\{\s*$|"format"\s*:\s*"propylon-/;
+
+/** Checks an export, a receipt or an entry's proof, with nothing but the key and any checkpoints that the reader holds. */
+export async function verify(
+  file: AsyncIterable<Buffer>,
+  verifier: Verifier,
+  checkpoints: string | undefined,
+): Promise<VerifiedExport | VerifiedDocument> {
+  const held = checkpoints === undefined ? [] : openCheckpoints(checkpoints, verifier);
+  const rest = readLines(file);
+  const first: string[] = (await rest.next()).value ?? [];
+  async function* batches() {
+    yield first;
+    yield* rest;
+  }
+
+  if (STARTS_A_DOCUMENT.test(first[0] ?? "")) {
+    let text = "";
+    for await (const lines of batches()) text += `${lines.join("\n")}\n`;
+    return verifyDocument(text, verifier, held);
+  }
+  if (held.length === 0) {
+    throw new PropylonError(
+      "invalid",
+      "An export holds no signature, so it is checked against a checkpoint. Add --checkpoint FILE: an anchor file, or what `propylon audit checkpoint` printed.",
+    );
+  }
+  return verifyExport(batches(), held);
+}

@@ -1,0 +1,62 @@
+import { appendFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Kysely } from "kysely";
+import { type Item, readItems } from "../store/backup/archive.ts";
+import { sync } from "../store/backup/write-backup.ts";
+import { migrate } from "../store/migrate.ts";
+import type { Db, Row, Store } from "../store/store.ts";
+
+// Within both databases' limits on a statement's parameters, and small enough in memory.
+const ROWS_PER_INSERT = 200;
+const CHARACTERS_PER_INSERT = 1 << 22;
+
+/** Replaces every table with the backup's, in the format that it was made in, and then migrates them. */
+export async function loadTables(store: Store, db: Db, file: string, format: number): Promise<void> {
+  for (const table of await store.tablesIn(db)) await db.schema.dropTable(table).execute();
+  await migrate(db, 0, format);
+  const untyped = db as unknown as Kysely<Record<string, Row>>;
+  for await (const { table, rows } of inBatches(readItems(file)))
+    await untyped.insertInto(table).values(rows).execute();
+  await migrate(db, format);
+}
+
+async function* inBatches(items: AsyncIterable<Item>) {
+  let batch: { table: string; rows: Row[]; characters: number } | undefined;
+  for await (const item of items) {
+    if (!("row" in item)) continue;
+    if (
+      batch?.table !== item.table ||
+      batch.rows.length >= ROWS_PER_INSERT ||
+      batch.characters > CHARACTERS_PER_INSERT
+    ) {
+      if (batch) yield batch;
+      batch = { table: item.table, rows: [], characters: 0 };
+    }
+    batch.rows.push(item.row);
+    for (const cell of Object.values(item.row)) if (typeof cell === "string") batch.characters += cell.length;
+  }
+  if (batch) yield batch;
+}
+
+/** Puts the backup's files in `data_dir`. Files that it does not hold stay. */
+export async function loadFiles(file: string, dataDir: string): Promise<void> {
+  const paths = new Set<string>();
+  const draftOf = (path: string) => `${path}.restoring`;
+  for await (const item of readItems(file)) {
+    if (!("file" in item)) break;
+    const path = join(dataDir, item.file);
+    if (!paths.has(path)) {
+      paths.add(path);
+      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      await rm(draftOf(path), { force: true });
+      await writeFile(draftOf(path), "", { mode: item.executable ? 0o700 : 0o600 });
+    }
+    await appendFile(draftOf(path), item.bytes);
+  }
+  for (const path of paths) {
+    await sync(draftOf(path));
+    // SQLite would play a newer database's journal over the restored one.
+    for (const journal of ["-wal", "-shm", "-journal"]) await rm(path + journal, { force: true });
+    await rename(draftOf(path), path);
+  }
+}

@@ -1,0 +1,132 @@
+import { existsSync, mkdirSync, renameSync } from "node:fs";
+import { join } from "node:path";
+import { AuditLog, type Tx } from "../audit/audit-log.ts";
+import { beginOrigin, readOrigin } from "../audit/notary.ts";
+import { readTree } from "../audit/tree/proofs.ts";
+import { sizeOfLog, storedHashes } from "../audit/tree/stored.ts";
+import { SECRET_KEY_FILE } from "../config/keys.ts";
+import { systemClock } from "../contracts/clock.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { forgetMatrixDevice } from "../doors/matrix/forget-device.ts";
+import { revokeEverythingIssued } from "../identity/issued.ts";
+import { afterRestore as interruptJobs } from "../jobs/after-restore.ts";
+import { type Header, readHeader, readItems } from "../store/backup/archive.ts";
+import { isKept } from "../store/backup/kept-files.ts";
+import { keepBackup, stampOfNow } from "../store/backup/write-backup.ts";
+import { writeFact } from "../store/facts.ts";
+import { formatOf, refuseNewer } from "../store/migrate.ts";
+import { connectStore, MOVED, type StoreSettings } from "../store/open-store.ts";
+import { isAnyoneIn } from "../store/sqlite/file-lock.ts";
+import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
+import type { Store } from "../store/store.ts";
+import { afterRestore as doubtWrites } from "../writes/after-restore.ts";
+import { loadFiles, loadTables } from "./load.ts";
+
+export interface Restored {
+  readonly origin: string | undefined;
+  readonly entries: number;
+  readonly madeAt: string;
+  /** Where the data that was there before is kept. */
+  readonly replaced: string | undefined;
+}
+
+const quiet = { debug() {}, info() {}, warn() {}, error() {} };
+
+const refusal = (why: string) => new PropylonError("conflict", `${why} Nothing was changed.`);
+const RUNNING = "A gateway is running on this data. Stop it first, and every replica of it.";
+
+/**
+ * Loads a backup in one transaction, together with all that follows from its age, so that no crash can leave old data
+ * that is not frozen. With `move` nothing has happened since the backup, and everything carries on as it was.
+ */
+export async function restore(settings: StoreSettings, file: string, move: boolean): Promise<Restored> {
+  const header = await examine(file, settings, move);
+  const { store, replaced } = await makeRoom(settings, move);
+  const log = new AuditLog({ store, clock: systemClock, logger: quiet, redact: (text) => text });
+  try {
+    const restored = await log.commit(async (tx) => {
+      await loadTables(store, tx.db, file, header.format);
+      await writeFact(tx.db, MOVED, undefined);
+      const entries = await sizeOfLog(tx.db);
+      if (move) tx.record({ event: "gateway.moved", database: store.dialect });
+      else await startOver(tx, header, entries);
+      return { entries, origin: await readOrigin(tx.db) };
+    });
+    await loadFiles(file, settings.data_dir);
+    return { ...restored, madeAt: header.made_at, replaced };
+  } catch (cause) {
+    throw new PropylonError("failed", `Could not restore ${file}: ${messageOf(cause)}`, { cause });
+  } finally {
+    await log.close();
+    await store.close();
+  }
+}
+
+/** The world has moved on since any backup. */
+async function startOver(tx: Tx, header: Header, size: number): Promise<void> {
+  const head = await readTree(storedHashes(tx.db), size);
+  const previous_origin = await readOrigin(tx.db);
+  // The old origin may have signed entries after this head, and must never sign others in their place.
+  const origin = await beginOrigin(tx.db, head);
+  const previous = { previous_origin, previous_size: size, previous_root: head.root.toString("base64") };
+  tx.record({ event: "gateway.restored", origin, ...previous, backup_made_at: header.made_at });
+  await doubtWrites(tx);
+  await interruptJobs(tx);
+  await revokeEverythingIssued(tx, systemClock.now());
+  await forgetMatrixDevice(tx.db);
+}
+
+/** Reads the whole backup before anything is touched. */
+async function examine(file: string, settings: StoreSettings, move: boolean): Promise<Header> {
+  const header = await readHeader(file);
+  refuseNewer(header.format, file);
+  if (move && !header.moved)
+    throw refusal(
+      `${file} was not made with \`backup --move\`, so its gateway may have gone on. Restore it without --move.`,
+    );
+  let secretKey: string | undefined;
+  for await (const item of readItems(file)) {
+    if (!("file" in item)) continue;
+    if (!isKept(item.file)) throw refusal(`${file} holds a file that no backup does: ${item.file}.`);
+    if (item.file === SECRET_KEY_FILE) secretKey = item.bytes.toString().trim();
+  }
+  // Another key would change the log's, and make what the old one sealed unreadable.
+  if (move && secretKey !== undefined && secretKey !== (settings.secret_key ?? secretKey))
+    throw refusal(
+      `A move keeps its keys: set \`secret_key\` to what is in ${SECRET_KEY_FILE} in the old \`data_dir\`.`,
+    );
+  if (move && secretKey === undefined && settings.secret_key === undefined)
+    throw refusal("A move keeps its keys: set `secret_key` as it was in the old settings.");
+  return header;
+}
+
+/** Opens the database for us alone, with whatever it holds saved elsewhere. */
+async function makeRoom(settings: StoreSettings, move: boolean): Promise<{ store: Store; replaced?: string }> {
+  let store: Store | undefined;
+  try {
+    store = await connectStore(settings);
+    if (!(await store.isAlone())) throw refusal(RUNNING);
+    if ((await formatOf(store)) === 0) return { store };
+    if (move) throw refusal("A move needs an empty database, and this one has been used.");
+    return { store, replaced: await keepBackup(store, settings, "before-restore") };
+  } catch (error) {
+    await store?.close();
+    if (!isDamage(error) || settings.database) throw error;
+    if (await isAnyoneIn(settings.data_dir)) throw refusal(RUNNING);
+    const replaced = setAside(settings.data_dir);
+    return { store: await connectStore(settings), replaced };
+  }
+}
+
+const isDamage = (error: unknown): boolean =>
+  error instanceof Error &&
+  (("code" in error && /^SQLITE_(CORRUPT|NOTADB)/.test(String(error.code))) || isDamage(error.cause));
+
+/** A damaged database is the usual reason for a restore. It cannot be backed up, so it is kept as it is. */
+function setAside(dataDir: string): string {
+  const folder = join(dataDir, "backups", `${stampOfNow()}-damaged`);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  for (const name of [SQLITE_FILE, `${SQLITE_FILE}-wal`, `${SQLITE_FILE}-shm`, SECRET_KEY_FILE])
+    if (existsSync(join(dataDir, name))) renameSync(join(dataDir, name), join(folder, name));
+  return folder;
+}

@@ -1,0 +1,108 @@
+import { writeFileSync } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import { findCheckpoints } from "../audit/checkpoint.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
+import type { CheckpointView, LogView } from "../doors/admin/routes/audit-proofs.ts";
+import { stringifyJson } from "../json/value.ts";
+import { apiOf } from "./api-client.ts";
+import { readCheckpoints, verifyFile } from "./audit/verify.ts";
+import { print, table } from "./print.ts";
+import { type DefineVerb, sharedOptions } from "./verb.ts";
+
+export const define: DefineVerb = (audit) => {
+  audit
+    .command("export")
+    .description("Print the log's leaves, one a line")
+    .option("--checkpoint <file>", "also write a checkpoint for exactly these entries to this file")
+    .action(exportLog);
+
+  audit
+    .command("checkpoint")
+    .description("Print a signed checkpoint of the whole log")
+    .option("--size <entries>", "sign only this many entries, to match an export that you have")
+    .action(async ({ size }: { size?: string }, command: Command) => {
+      const query = size === undefined ? "" : `?${new URLSearchParams({ size })}`;
+      const checkpoint = await apiOf(command).json<CheckpointView>("GET", `/audit/checkpoint${query}`);
+      print(command, checkpoint, ({ note }) => note.trimEnd());
+    });
+
+  audit
+    .command("key")
+    .description("Print the key that verifies checkpoints and receipts")
+    .action(async (_options, command: Command) => {
+      const { id, key } = await apiOf(command).json<LogView>("GET", "/audit");
+      print(command, { id, state: "active", key }, () => key);
+    });
+
+  audit
+    .command("status")
+    .description("Show the log's size and how its anchors stand")
+    .action(async (_options, command: Command) => {
+      print(command, await apiOf(command).json<LogView>("GET", "/audit"), describeLog);
+    });
+
+  printsProof(audit.command("receipt <job>"), (job) => `/audit/receipts/${job}`).description(
+    "Print one job's entries with their proofs",
+  );
+  printsProof(audit.command("proof <seq>"), (seq) => `/audit/entries/${seq}/proof`).description(
+    "Print one entry with its proof",
+  );
+
+  audit
+    .command("verify <file>")
+    .description("Check an export, a receipt or a proof, offline and with no settings; - reads stdin")
+    .requiredOption("--key <key>", "the verifier key, or a file that holds it")
+    .option("--checkpoint <file>", "a checkpoint, or an anchor file of many; an export needs one")
+    .action(verifyFile);
+};
+
+async function exportLog({ checkpoint: file }: { checkpoint?: string }, command: Command): Promise<void> {
+  const api = apiOf(command);
+  let query = "";
+  if (file !== undefined) {
+    const { size, note } = await api.json<CheckpointView>("GET", "/audit/checkpoint");
+    query = `?before=${size}`;
+    try {
+      writeFileSync(file, note);
+    } catch (error) {
+      throw new PropylonError("invalid", `Could not write ${file}: ${messageOf(error)}`);
+    }
+  }
+  await pipeline(await api.stream("GET", `/audit/export${query}`), process.stdout, { end: false }).catch((error) => {
+    throw new PropylonError("unavailable", `The export was cut off (${messageOf(error)}). Run it again.`);
+  });
+}
+
+function printsProof(subcommand: Command, pathOf: (id: string) => string): Command {
+  return subcommand
+    .option("--content", "include prompts, arguments and results")
+    .option("--checkpoint <file>", "prove too that the log extends this checkpoint (default: the last one anchored)")
+    .action(async (id: string, options: { content?: boolean; checkpoint?: string }, command: Command) => {
+      const query = new URLSearchParams({ content: String(options.content ?? false) });
+      if (options.checkpoint !== undefined) {
+        const newest = findCheckpoints(readCheckpoints(options.checkpoint)).at(-1);
+        if (!newest) throw new PropylonError("invalid", `There is no checkpoint in ${options.checkpoint}.`);
+        query.set("from", String(newest.size));
+      }
+      const document = await apiOf(command).json("GET", `${pathOf(encodeURIComponent(id))}?${query}`);
+      // What is invisible is spelt as JSON escapes, so the text is safe on a terminal and its values are unchanged.
+      process.stdout.write(`${inert(stringifyJson(document, sharedOptions(command).json ? undefined : 2))}\n`);
+    });
+}
+
+function describeLog({ id, size, anchors }: LogView): string {
+  const rows = anchors.map(({ target, state, size, age_seconds, error }) => [
+    target,
+    state,
+    String(size),
+    `${age_seconds} s`,
+    error ?? "",
+  ]);
+  const anchoring =
+    rows.length > 0
+      ? table(["ANCHOR", "STATE", "ENTRIES", "BEHIND BY", "ERROR"], rows)
+      : "No anchor is set, so no checkpoint leaves this machine. Add one under `audit.anchors`.";
+  return `${id}: ${size} entries\n\n${anchoring}`;
+}

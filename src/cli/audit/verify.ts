@@ -1,0 +1,80 @@
+import { createReadStream, existsSync } from "node:fs";
+import type { Command } from "commander";
+import { parseVerifierKey } from "../../audit/note.ts";
+import { NotVerified } from "../../audit/verify/failure.ts";
+import { verify } from "../../audit/verify/verify.ts";
+import { readText } from "../../config/read-text.ts";
+import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { inertLine } from "../../contracts/inert.ts";
+import { print } from "../print.ts";
+import { sharedOptions } from "../verb.ts";
+
+type Verified = Awaited<ReturnType<typeof verify>>;
+
+/** A checkpoint file, or what `audit checkpoint --json` printed. */
+export function readCheckpoints(file: string): string {
+  return fromJson(readText(file), "note")
+    .replace(/[ \t]+$/gm, "")
+    .concat("\n");
+}
+
+function fromJson(text: string, field: string): string {
+  try {
+    return String(JSON.parse(text)[field] ?? text);
+  } catch {
+    return text;
+  }
+}
+
+async function* chunksOf(file: string): AsyncGenerator<Buffer> {
+  try {
+    yield* file === "-" ? process.stdin : createReadStream(file);
+  } catch (error) {
+    throw new PropylonError("invalid", `Could not read ${file}: ${messageOf(error)}`);
+  }
+}
+
+export async function verifyFile(file: string, options: { key: string; checkpoint?: string }, command: Command) {
+  const key = existsSync(options.key) ? fromJson(readText(options.key), "key") : options.key;
+  const verifier = parseVerifierKey(key.trim());
+  const checkpoints = options.checkpoint === undefined ? undefined : readCheckpoints(options.checkpoint);
+  try {
+    const { lines, ...facts } = report(await verify(chunksOf(file), verifier, checkpoints));
+    const result = { id: verifier.name, ...facts, state: "verified", origin: verifier.name };
+    print(command, result, () => lines.map(inertLine).join("\n"));
+  } catch (error) {
+    if (error instanceof NotVerified && sharedOptions(command).json)
+      print(command, { id: verifier.name, state: "failed", reason: error.message }, () => "");
+    throw error;
+  }
+}
+
+const counted = (entries: number) => `${entries} ${entries === 1 ? "entry" : "entries"}`;
+
+function report(verified: Verified) {
+  if (verified.kind === "export") {
+    const lines = [`Verified: ${counted(verified.entries)}, exactly as signed.`];
+    if (verified.unsigned > 0)
+      lines.push(`NOT vouched for: ${counted(verified.unsigned)} after those, newer than the checkpoint.`);
+    return { ...verified, lines };
+  }
+  if (verified.kind === "proof") {
+    const { seq, event, time } = verified.proof.entry;
+    return { kind: "proof", id: String(seq), lines: [`Verified: entry ${seq}, ${event} at ${time}, is in the log.`] };
+  }
+  const { id, state, caller, actor, cost_usd, approvals, entries } = verified.receipt;
+  const lines = [
+    `Verified: job ${id}, ${counted(entries.length)}, none left out.`,
+    `  For       ${caller}${actor ? `, acting for ${actor}` : ""}`,
+    `  Outcome   ${state}`,
+    `  Cost      ${cost_usd === null ? "not metered" : `$${cost_usd}`}`,
+    ...approvals.map(
+      ({ tool, state, operator }) => `  Approval  ${tool}: ${state}${operator ? ` by ${operator}` : ""}`,
+    ),
+    ...entries
+      .slice(entries.length - verified.afterEnd)
+      .map(({ entry }) => `  After it  ${[entry.event, entry.tool, entry.outcome].filter(Boolean).join(" ")}`),
+  ];
+  const facts = { outcome: state, caller, actor, cost_usd, approvals, after_end: verified.afterEnd };
+  return { kind: "receipt", id, entries: entries.length, ...facts, lines };
+}

@@ -1,0 +1,29 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { backUp } from "../backup/back-up.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { print } from "./print.ts";
+import { type DefineVerb, settingsOf } from "./verb.ts";
+
+export const define: DefineVerb = (backup) => {
+  backup
+    .argument("<file>", "where to write it; - is stdout")
+    .option("--move", "hand a stopped gateway's data over to `restore --move`; it is not served here again")
+    .action(async (file: string, { move = false }: { move?: boolean }, command: Command) => {
+      if (file === "-") {
+        if (process.stdout.isTTY) throw new PropylonError("invalid", "A backup is binary. Redirect it to a file.");
+        await backUp(settingsOf(command), process.stdout, move);
+        return;
+      }
+      const id = resolve(file);
+      const { entries, files } = await backUp(settingsOf(command), id, move);
+      const next = move
+        ? `This data will not be served again. Next, with the new settings: propylon restore ${file} --move`
+        : "It holds prompts, results and keys: keep it private.";
+      print(
+        command,
+        { id, state: "saved", entries, files },
+        () => `Saved ${id}, with ${entries} log entries.\n${next}`,
+      );
+    });
+};

@@ -1,0 +1,114 @@
+// A real PostgreSQL on loopback. As a vitest `globalSetup`, this file gives a whole run one server, and with it
+// `testGround` and `startGateway` use PostgreSQL in place of SQLite.
+import { execFile, execFileSync, spawn } from "node:child_process";
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { delimiter, join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
+
+const SERVER = "PROPYLON_TEST_POSTGRES";
+const DEBIAN = "/usr/lib/postgresql";
+
+function binaries() {
+  const debian = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(DEBIAN, version, "bin")) : [];
+  const folder = [...process.env.PATH.split(delimiter), ...debian].find((bin) => existsSync(join(bin, "initdb")));
+  if (!folder)
+    throw new Error("This test needs PostgreSQL's initdb on the PATH. On Debian: apt-get install postgresql");
+  return folder;
+}
+
+/** PostgreSQL refuses to run as root. */
+function account() {
+  const idOfNobody = (flag) => Number(execFileSync("id", [flag, "nobody"], { encoding: "utf8" }));
+  return process.getuid() === 0 ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : {};
+}
+
+/** Runs one statement on a connection of its own, and returns the rows. */
+export async function query(url, text, values = undefined) {
+  const client = new (await import("pg")).default.Client(url);
+  client.on("error", () => {});
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** The URL of the database that goes with this name, which is made on first use. */
+async function databaseOn(serverUrl, name) {
+  const database = `test_${createHash("sha256").update(name).digest("hex").slice(0, 16)}`;
+  await query(serverUrl, `create database ${database}`).catch((error) => {
+    if (error.code !== "42P04" && error.code !== "23505") throw error;
+  });
+  return serverUrl.replace(/postgres$/, database);
+}
+
+/** A server of the caller's own, who must `remove` it. */
+export async function startPostgres(port = undefined) {
+  const bin = binaries();
+  const as = { ...account(), cwd: tmpdir() };
+  const folder = mkdtempSync(join(tmpdir(), "propylon-pg-"));
+  if (as.uid) chownSync(folder, as.uid, as.gid);
+  const initial = ["-D", folder, "-U", "propylon", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C"];
+  await promisify(execFile)(join(bin, "initdb"), initial, as);
+  port ??= await anyPort();
+  const url = `postgres://propylon@127.0.0.1:${port}/postgres`;
+  // Tests kill processes, never the machine, so what has been written is safe without fsync.
+  const settings = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "off" };
+  const flags = Object.entries(settings).flatMap(([name, value]) => ["-c", `${name}=${value}`]);
+  let child;
+
+  const server = {
+    url,
+    port,
+    database: (name) => databaseOn(url, name),
+
+    async start() {
+      let output = "";
+      child = spawn(join(bin, "postgres"), ["-D", folder, ...flags], { ...as, stdio: ["ignore", "ignore", "pipe"] });
+      child.stderr.on("data", (text) => (output = (output + text).slice(-2000)));
+      while (!(await query(url, "select").catch(() => false))) {
+        if (child.exitCode !== null) throw new Error(`PostgreSQL exited with ${child.exitCode}:\n${output}`);
+        await setTimeout(50);
+      }
+    },
+
+    /** As a crash: no checkpoint and no goodbye, and the next start recovers from the WAL. */
+    async crash() {
+      if (child.exitCode !== null || child.signalCode !== null) return;
+      child.kill("SIGQUIT");
+      await once(child, "exit");
+    },
+
+    async remove() {
+      await server.crash();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+  await server.start();
+  return server;
+}
+
+async function anyPort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** The settings that put the gateway in this folder on the run's PostgreSQL; none in a run on SQLite. */
+export async function testDatabase(folder) {
+  return process.env[SERVER] ? { database: await databaseOn(process.env[SERVER], folder) } : {};
+}
+
+export async function setup() {
+  const server = await startPostgres();
+  process.env[SERVER] = server.url;
+  return server.remove;
+}
