@@ -10,7 +10,6 @@ import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
 
-const SERVER = "PROPYLON_TEST_POSTGRES";
 const DEBIAN = "/usr/lib/postgresql";
 
 function binaries() {
@@ -102,13 +101,16 @@ async function anyPort() {
   return port;
 }
 
+export const onDatabase = (database) => ({ database, secret_key: "a-secret-that-the-replicas-of-a-test-share" });
+
 /** The settings that put the gateway in this folder on the run's PostgreSQL; none in a run on SQLite. */
 export async function testDatabase(folder) {
-  return process.env[SERVER] ? { database: await databaseOn(process.env[SERVER], folder) } : {};
+  const server = (await import("vitest")).inject("postgres");
+  return server ? onDatabase(await databaseOn(server, folder)) : {};
 }
 
-export async function setup() {
+export async function setup(project) {
   const server = await startPostgres();
-  process.env[SERVER] = server.url;
+  project.provide("postgres", server.url);
   return server.remove;
 }

@@ -18,7 +18,7 @@ const header = z.object({
   moved: z.boolean(),
 });
 
-const bytes = z.object({ base64: z.string() }).transform(({ base64 }) => Buffer.from(base64, "base64"));
+const bytes = z.object({ base64: z.string() }).transform(({ base64 }): Buffer => Buffer.from(base64, "base64"));
 
 const line = z.union([
   z.object({ table: z.string(), row: z.record(z.string(), z.union([z.string(), z.number(), z.null(), bytes])) }),

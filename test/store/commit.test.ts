@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { readFact, writeFact } from "../../src/store/facts.ts";
 import { testGround } from "../support/ground.ts";
@@ -25,4 +26,11 @@ test("text that no database or canonical form takes cannot fail a commit", async
   const { log, entries } = await testGround();
   await log.record({ event: "tool.refused", tool: "a\0b\ud800", content: { text: "\0\ud800" } });
   expect(await entries()).toMatchObject([{ tool: "a\ufffdb\ufffd" }]);
+});
+
+test("neither can a huge name, nor a number that JSON has no form for", async () => {
+  const { log, entries } = await testGround();
+  const tool = randomBytes(10_000).toString("hex");
+  await log.record({ event: "tool.refused", tool, actor: tool, cost_usd: Number.NaN });
+  expect(await entries()).toMatchObject([{ tool, cost_usd: null }]);
 });
