@@ -20,6 +20,15 @@ const PEOPLE = {
   },
 };
 
+export const askAt =
+  (url) =>
+  async (path, headers = {}, init = {}) => {
+    const response = await fetch(new URL(path, url), { headers, redirect: "manual", ...init });
+    const text = await response.text();
+    const body = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : text;
+    return { status: response.status, headers: response.headers, body };
+  };
+
 /** Two of these over one `folder` are replicas. */
 export async function openDoors(settings = {}, { folder = undefined, port = undefined, ...parts } = {}) {
   const listen = `127.0.0.1:${port ?? (await freePort())}`;
@@ -43,13 +52,7 @@ export async function openDoors(settings = {}, { folder = undefined, port = unde
     }
   });
   const url = await listenOnLoopback(server, ground.settings.current.listen.port);
-
-  async function ask(path, headers = {}, init = {}) {
-    const response = await fetch(new URL(path, url), { headers, redirect: "manual", ...init });
-    const text = await response.text();
-    const body = response.headers.get("content-type")?.includes("json") ? JSON.parse(text) : text;
-    return { status: response.status, headers: response.headers, body };
-  }
+  const ask = askAt(url);
 
   return {
     ...ground,

@@ -26,6 +26,8 @@ const protectedResource = (settings: Settings) => ({
 function authorizationServer(settings: Settings) {
   const issuer = publicUrl(settings);
   const open = settings.oauth?.registration ?? false;
+  // Offered `none`, some clients leave out the secret that they have.
+  const authMethods = AUTH_METHODS.filter((method) => open || method !== "none");
   return {
     issuer,
     authorization_endpoint: issuer + ROUTES.authorization,
@@ -38,8 +40,8 @@ function authorizationServer(settings: Settings) {
     response_modes_supported: ["query"],
     grant_types_supported: GRANT_TYPES,
     code_challenge_methods_supported: ["S256"],
-    token_endpoint_auth_methods_supported: AUTH_METHODS,
-    revocation_endpoint_auth_methods_supported: AUTH_METHODS,
+    token_endpoint_auth_methods_supported: authMethods,
+    revocation_endpoint_auth_methods_supported: authMethods,
     authorization_response_iss_parameter_supported: true,
   };
 }

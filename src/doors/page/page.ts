@@ -28,7 +28,7 @@ export function page(title: string, body: Html): string {
 <style>${{ markup: STYLE }}</style>
 </head>
 <body>
-<header><svg viewBox="0 0 24 24" aria-hidden="true"><path d="M12 2l11 6v2H1V8zM3 12h4v10H3zM17 12h4v10h-4z"/></svg>Propylon</header>
+<header><svg viewBox="0 0 32 32" aria-hidden="true"><path d="M16 6l11 5v2H5v-2zM7 15h4v11H7zM21 15h4v11h-4z"/></svg>Propylon</header>
 <main><h1>${title}</h1>${body}</main>
 </body>
 </html>`.markup;
