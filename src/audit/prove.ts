@@ -7,7 +7,7 @@ import { findEntries, scanEntries } from "./find-entries.ts";
 import type { Notary } from "./notary.ts";
 import { type EntryProof, type Proven, type Receipt, statementText, summaryOf } from "./receipt.ts";
 import { leafHash } from "./tree/hash.ts";
-import { proveConsistency, proveInclusion } from "./tree/proofs.ts";
+import { proveConsistency, proveInclusion, readTree } from "./tree/proofs.ts";
 import { storedHashes } from "./tree/stored.ts";
 
 export interface ProofOptions {
@@ -21,7 +21,8 @@ const inBase64 = (hashes: readonly Buffer[]) => hashes.map((hash) => hash.toStri
 
 export async function consistencyOf(db: Db, from: number, size: number): Promise<Receipt["consistency"]> {
   if (from > size) throw new PropylonError("not_found", `The log has ${size} entries, fewer than ${from}.`);
-  return { from, proof: inBase64(await proveConsistency(storedHashes(db), from, size)) };
+  const { root } = await readTree(storedHashes(db), from);
+  return { from, root: root.toString("base64"), proof: inBase64(await proveConsistency(storedHashes(db), from, size)) };
 }
 
 export async function leafAt(db: Db, seq: number): Promise<string> {

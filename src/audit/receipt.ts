@@ -11,7 +11,8 @@ export const entrySchema = z.looseObject({
 }) as unknown as z.ZodType<Entry>;
 
 // Base64 of 32 bytes. The last letter has two bits to spare, which must be zero for a hash to have one spelling.
-const hashes = z.array(z.string().regex(/^[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/));
+const hash = z.string().regex(/^[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=$/);
+const hashes = z.array(hash);
 
 const proven = {
   entry: entrySchema,
@@ -22,11 +23,13 @@ const proven = {
     .describe("What `content_hash` is the hash of."),
 };
 
-export const consistencySchema = z.strictObject({ from: z.int().min(0), proof: hashes });
+export const consistencySchema = z.strictObject({ from: z.int().min(0), root: hash, proof: hashes });
 
 const anchored = {
   checkpoint: z.string(),
-  consistency: consistencySchema.describe("Proves that `checkpoint` extends the log as it was at `from` entries."),
+  consistency: consistencySchema.describe(
+    "Proves that `checkpoint` extends the log that had `from` entries and this `root`.",
+  ),
 };
 
 export const entryProofSchema = z.strictObject({

@@ -66,7 +66,9 @@ function checkReceipt(receipt: Receipt, tree: Tree, verifier: Verifier): number 
 function checkHead(document: Receipt | EntryProof, verifier: Verifier, held: readonly Checkpoint[]): Tree {
   const [tree] = openCheckpoints(document.checkpoint, verifier) as [Checkpoint];
   if (tree.note !== document.checkpoint) throw new NotVerified("its `checkpoint` holds more than one signed note.");
-  const { from, proof } = document.consistency;
+  const { from, root, proof } = document.consistency;
+  const earlier = { size: from, root: Buffer.from(root, "base64") };
+  if (!checkConsistency(decoded(proof), earlier, tree)) throw new NotVerified("its `consistency` proof was changed.");
   const comparable = held.filter(({ size }) => size === tree.size || size === from);
   const newest = held.at(-1);
   if (newest && comparable.length === 0) {
@@ -76,7 +78,7 @@ function checkHead(document: Receipt | EntryProof, verifier: Verifier, held: rea
     );
   }
   for (const old of comparable) {
-    if (!checkConsistency(old.size === tree.size ? [] : decoded(proof), old, tree))
+    if (!old.root.equals((old.size === from ? earlier : tree).root))
       throw new NotVerified(`it is not from a log that began with the ${old.size} entries of your checkpoint.`);
   }
   return tree;

@@ -1,0 +1,80 @@
+import fc from "fast-check";
+import { beforeAll, expect, test } from "vitest";
+import { csvLine } from "../../src/audit/csv.ts";
+import { entriesBefore, findEntries, scanEntries, valuesOf } from "../../src/audit/find-entries.ts";
+import { manualClock, testGround } from "../support/ground.ts";
+
+const SIZE = 12_000;
+const clock = manualClock(0);
+let ground;
+let all;
+
+beforeAll(async () => {
+  ground = await testGround({}, { clock });
+  for (let first = 0; first < SIZE; first += 1000, clock.advance(1000)) {
+    await ground.log.commit(async (tx) => {
+      // Even entries are of one caller and odd ones of one tool, so two common values almost never meet.
+      for (let seq = first; seq < first + 1000; seq++) {
+        const [caller, tool] = [seq % 2 ? "odd" : "even", seq % 2 || seq === 2 ? "odd_tool" : "even_tool"];
+        tx.record({ event: seq % 7 ? "tool.called" : "tool.refused", caller, tool, actor: `a${seq % 1000}` });
+      }
+    });
+  }
+  all = await ground.entries();
+});
+
+test("paging finds exactly what a plain filter finds, in either order", async () => {
+  const wanted = fc.record(
+    {
+      caller: fc.constantFrom("odd", "even", "nobody"),
+      tool: fc.constantFrom("odd_tool", "even_tool"),
+      event: fc.constantFrom("tool.called", "tool.refused"),
+      actor: fc.constantFrom("a2", "a7"),
+    },
+    { requiredKeys: [] },
+  );
+  const paging = fc.asyncProperty(wanted, fc.nat(500), fc.nat(500), async (fields, start, short) => {
+    const search = { ...fields, start, end: SIZE - short };
+    const [newestFirst, oldestFirst] = [[], []];
+    for (let rest = search; rest; ) {
+      const page = await findEntries(ground.store.read, rest, "desc", 700);
+      newestFirst.push(...page.rows.map(({ seq }) => seq));
+      rest = page.rest;
+    }
+    for await (const rows of scanEntries(ground.store.read, search)) oldestFirst.push(...rows.map(({ seq }) => seq));
+
+    const matches = (entry) => Object.entries(fields).every(([field, value]) => entry[field] === value);
+    const expected = all.slice(start, search.end).flatMap((entry) => (matches(entry) ? entry.seq : []));
+    expect([oldestFirst.join(), newestFirst.reverse().join()]).toEqual([expected.join(), expected.join()]);
+  });
+  await fc.assert(paging, { seed: 6, numRuns: 25, examples: [[{ caller: "even", tool: "odd_tool" }, 0, 0]] });
+});
+
+test("one page never searches the whole log, and says where to go on", async () => {
+  const search = { caller: "even", tool: "odd_tool", start: 0, end: SIZE };
+  const first = await findEntries(ground.store.read, search, "desc", 100);
+  const second = await findEntries(ground.store.read, first.rest, "desc", 100);
+  expect([first.rows, second]).toMatchObject([[], { rows: [{ seq: 2 }], rest: undefined }]);
+});
+
+test("a time is turned into a place in the log", async () => {
+  const places = await Promise.all([-1, 0, 1, 3000, 3001, 1e9].map((time) => entriesBefore(ground.store.read, time)));
+  expect(places).toEqual([0, 0, 1000, 3000, 4000, SIZE]);
+});
+
+test("a field's values are listed up to a limit", async () => {
+  expect(await valuesOf(ground.store.read, "caller", 10)).toEqual(["even", "odd"]);
+  expect(await valuesOf(ground.store.read, "actor", 3)).toEqual(["a0", "a1", "a10"]);
+});
+
+test.each([
+  ["=1+1", `"'=1+1"`],
+  ["  @SUM(A1)", `"'  @SUM(A1)"`],
+  ["-2+3", `"'-2+3"`],
+  ["a;=1+1", `"a;'=1+1"`],
+  ['say "hi", <b>now</b>', '"say ""hi"", <b>now</b>"'],
+  ["\t=1\r\n=2\u202e", '"\\u0009=1\\u000d\\u000a=2\\u202e"'],
+])("in a spreadsheet, %j stays text in its own cell", (tool, cell) => {
+  const line = csvLine({ seq: 1, time: "t", event: "e", tool, cost_usd: 0.5, steps: 3 });
+  expect(line).toBe(`1,"t","e",,,,,,${cell},,,0.5,"{""steps"":3}"\r\n`);
+});
