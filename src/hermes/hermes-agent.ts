@@ -3,7 +3,6 @@ import { setMaxListeners } from "node:events";
 import type { Ground } from "../audit/ground.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import type { AgentRuntime, Lease, RunEnd } from "../contracts/agent-runtime.ts";
-import { sleep } from "../contracts/clock.ts";
 import type { Service } from "../contracts/health.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
 import { modelOf } from "./config/edits.ts";
@@ -17,6 +16,7 @@ import { managedHost } from "./managed.ts";
 import { type Room, runJob } from "./run-job.ts";
 import { HermesError, type Toolset } from "./runs-api.ts";
 import { supervise } from "./supervise.ts";
+import { within } from "./waiting.ts";
 import { warmUp } from "./warm-up.ts";
 
 /** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
@@ -144,7 +144,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
 
     async stop() {
       await supervisor.stop();
-      await Promise.race([Promise.all(unconfirmed.keys()), sleep(clock, FAREWELL_MS, closed.signal)]);
+      await within(clock, FAREWELL_MS, Promise.all(unconfirmed.keys()));
       closed.abort();
       await Promise.all([...unconfirmed.keys(), standing instanceof Tenancy && standing.settled()]);
       pool.endRests();

@@ -4,7 +4,7 @@ import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health, Service } from "../contracts/health.ts";
 import type { Host, Session } from "./host.ts";
-import { orAbort } from "./or-abort.ts";
+import { orAbort } from "./waiting.ts";
 
 const CHECK_EVERY_MS = 2000;
 /** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */

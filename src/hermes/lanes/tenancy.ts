@@ -1,13 +1,13 @@
 import type { Answer, Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import type { FailReason } from "../../contracts/agent-runtime.ts";
-import { type Clock, sleep } from "../../contracts/clock.ts";
+import type { Clock } from "../../contracts/clock.ts";
 import { deferred } from "../../contracts/deferred.ts";
 import type { Grant } from "../../contracts/grant.ts";
 import { Refusal } from "../../contracts/refusal.ts";
 import type { JsonObject } from "../../json/value.ts";
 import type { ModelReply, Models } from "../../models/models.ts";
-import { orAbort } from "../or-abort.ts";
+import { orAbort, within } from "../waiting.ts";
 import { laneToolOf } from "./address.ts";
 import { jobsNamedIn } from "./job-mark.ts";
 import { resultText, roomForResult } from "./result-text.ts";
@@ -19,8 +19,11 @@ import { type Redeemed, type Tenant, turnAway } from "./tenant.ts";
 import { createTickets, jobEnded } from "./tickets.ts";
 import { Witness } from "./witness.ts";
 
-/** How long an ending job waits for its aborted tool calls to be recorded. A write that was sent may take far longer. */
-const TOOL_GRACE_MS = 250;
+/**
+ * How long an ending job waits for its aborted calls to be recorded. A write that was sent may take far longer, and a
+ * stream to a Hermes that has stopped reading never ends, though it is settled all the same.
+ */
+const GRACE_MS = { tool: 250, model: 10_000 };
 /** Hermes's own tools that call the model from threads which a stop does not reach. */
 const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)$/;
 
@@ -115,9 +118,11 @@ export class Tenancy implements Tenant {
 
   /** Once the grant has aborted: resolves when every model call is paid for and on record. */
   async settled(): Promise<void> {
-    const recorded = new AbortController();
-    void Promise.allSettled(this.#toolCalls).then(() => recorded.abort());
-    await Promise.all([...this.#modelCalls, sleep(this.#parts.clock, TOOL_GRACE_MS, recorded.signal)]);
+    const { clock } = this.#parts;
+    await Promise.all([
+      within(clock, GRACE_MS.model, Promise.all(this.#modelCalls)),
+      within(clock, GRACE_MS.tool, Promise.all(this.#toolCalls)),
+    ]);
   }
 
   #turnHandler(call: Pick<Routing, "grant" | "builtIns"> & { isMain: boolean; clamped: boolean }): TurnHandler {

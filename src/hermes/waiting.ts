@@ -1,3 +1,5 @@
+import type { Clock } from "../contracts/clock.ts";
+
 /** Settles as `work` does, or rejects as soon as `signal` aborts. The work itself goes on. */
 export function orAbort<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -5,5 +7,13 @@ export function orAbort<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
     if (signal.aborted) abort();
     signal.addEventListener("abort", abort);
     work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** Settles as `work` does, or resolves with undefined after `ms`. The work itself goes on. */
+export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const callOff = clock.after(ms, () => resolve(undefined));
+    work.then(resolve, reject).finally(callOff);
   });
 }
