@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { readLines } from "../../src/children/read-lines.ts";
 import { startChild } from "../../src/children/start-child.ts";
 import { installHermes } from "../../src/hermes/install.ts";
@@ -41,7 +41,7 @@ export async function agentsUp(gateway, count = 1) {
       if (/^agent\.(up|down)$/.test(event)) last.set(agent, event);
     return [...last.values()].filter((event) => event === "agent.up").length;
   };
-  await expect.poll(up, { timeout: 240_000, interval: 250, message: gateway.stderr }).toBe(count);
+  await vi.waitFor(async () => expect(await up(), gateway.stderr).toBe(count), { timeout: 240_000, interval: 250 });
 }
 
 /**
@@ -72,7 +72,7 @@ export async function attachedHermes({ env = {} } = {}) {
       child = startChild({ command, args, cwd: folder, env: hermes.env });
       const lastLines = readLines(child);
       const settled = async () => child.process.exitCode !== null || (await fetch(`${settings.url}/health`)).ok;
-      await expect.poll(settled, { timeout: 240_000, interval: 100 }).toBe(true);
+      await vi.waitFor(async () => expect(await settled()).toBe(true), { timeout: 240_000, interval: 100 });
       if (child.process.exitCode !== null) throw new Error(`Hermes exited:\n${lastLines().join("\n")}`);
     },
 

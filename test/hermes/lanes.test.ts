@@ -1,0 +1,116 @@
+// What is a matter of time or order, with a clock that the test moves.
+import { describe, expect, test } from "vitest";
+import { LanePool, REST_MS } from "../../src/hermes/lanes/pool.ts";
+import { createTickets } from "../../src/hermes/lanes/tickets.ts";
+import { relayPrompts } from "../../src/hermes/prompts.ts";
+import { manualClock } from "../support/ground.ts";
+import { gate } from "./rig.ts";
+
+describe("the lanes of an agent", () => {
+  function poolOf(count) {
+    const clock = manualClock();
+    const woken = { times: 0 };
+    return { clock, woken, pool: new LanePool(count, clock, () => woken.times++) };
+  }
+
+  test("are leased longest idle first, and to one job at a time", () => {
+    const { clock, pool } = poolOf(3);
+    const held = [pool.take(), pool.take(), pool.take()];
+    expect(pool.take()).toBeUndefined();
+
+    for (const index of [2, 0, 1]) {
+      clock.advance(1);
+      held[index].vacate(0);
+    }
+    expect([pool.take(), pool.take(), pool.take()].map(({ lane }) => lane)).toEqual([3, 1, 2]);
+  });
+
+  test("rest after a stop, and again after each late call", async () => {
+    const { clock, woken, pool } = poolOf(1);
+    pool.take().vacate(REST_MS.stopped);
+
+    clock.advance(4000);
+    expect(await pool.tenantOf(1).callModel({})).toMatchObject({ kind: "refused" });
+    clock.advance(4999);
+    expect([pool.take(), woken.times]).toEqual([undefined, 0]);
+    clock.advance(1);
+    await expect.poll(() => woken.times).toBe(1);
+    expect(pool.take().lane).toBe(1);
+  });
+
+  test("keep a long rest when a late call asks for a short one", async () => {
+    const { clock, pool } = poolOf(1);
+    pool.take().vacate(REST_MS.slowToStop);
+    await pool.tenantOf(1).redeem("old");
+
+    clock.advance(119_999);
+    expect(pool.take()).toBeUndefined();
+  });
+
+  test("cannot be taken from a job by the one before it", () => {
+    const { pool } = poolOf(1);
+    const first = pool.take();
+    first.vacate(0);
+    pool.take();
+    first.vacate(0);
+
+    expect(pool.take()).toBeUndefined();
+  });
+});
+
+test("the standing lane forgets a ticket some time after its answer, and not while it is held", async () => {
+  const clock = manualClock();
+  const tickets = createTickets(clock);
+  const [answered, held] = [tickets.issue(async () => ({ text: "a" })), tickets.issue(gate)];
+  await tickets.redeem(answered);
+  void tickets.redeem(held);
+
+  clock.advance(3_600_000);
+  tickets.issue(gate);
+
+  expect(tickets.redeem(answered)).toBeUndefined();
+  expect(tickets.redeem(held)).toBeDefined();
+});
+
+describe("Hermes's prompts", () => {
+  function relay() {
+    const [asked, answers] = [[], []];
+    const release = ({ signal }, _tool, { command }) => {
+      const decision = gate();
+      signal.addEventListener("abort", () => decision.open("withdrawn"));
+      asked.push({ command, signal, approve: () => decision.open(null) });
+      return decision;
+    };
+    const prompts = relayPrompts({ release }, { signal: new AbortController().signal }, async (choice) =>
+      answers.push(choice),
+    );
+    const raise = async (command) => {
+      prompts.hear({ event: "approval.request", command });
+      await new Promise(setImmediate);
+    };
+    return { asked, answers, raise, hear: prompts.hear };
+  }
+
+  test("a second prompt from one tool means that the first has lapsed", async () => {
+    const { asked, answers, raise, hear } = relay();
+    hear({ event: "tool.started", tool: "execute_code" });
+    await raise("A");
+    await raise("B");
+    asked[0].approve();
+    await new Promise(setImmediate);
+    expect([asked[0].signal.aborted, answers]).toEqual([true, []]);
+
+    asked[1].approve();
+    await expect.poll(() => answers).toEqual(["once"]);
+  });
+
+  test("two that may both be open are denied, since an answer would go to the older", async () => {
+    const { asked, answers, raise, hear } = relay();
+    hear({ event: "tool.started", tool: "delegate_task" });
+    await raise("A");
+    await raise("B");
+
+    expect(answers).toEqual(["deny"]);
+    expect(asked.map(({ command, signal }) => [command, signal.aborted])).toEqual([["A", true]]);
+  });
+});
