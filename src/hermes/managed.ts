@@ -1,9 +1,9 @@
 import { hash, randomBytes } from "node:crypto";
-import { once, setMaxListeners } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
+import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { resolve } from "node:path";
 import type { Ground } from "../audit/ground.ts";
+import { freePort } from "../children/free-port.ts";
 import { readLines } from "../children/read-lines.ts";
 import { startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
@@ -84,12 +84,4 @@ export function managedHost({ settings, store, clock, logger }: Ground, name: st
       });
     },
   };
-}
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }

@@ -114,7 +114,7 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
 
 function describeStatus(status: number): string {
   if (status === 401 || status === 403)
-    return "Hermes refused the key. Set the agent's `api_key` to its API_SERVER_KEY.";
+    return `Hermes refused the key (HTTP ${status}). Set the agent's \`api_key\` to its API_SERVER_KEY.`;
   if (status === 413) return "The task and its history are larger than Hermes accepts (10 MB).";
   return `Hermes answered HTTP ${status}.`;
 }
