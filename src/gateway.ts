@@ -8,14 +8,16 @@ import { sleep } from "./contracts/clock.ts";
 import type { Health, Service } from "./contracts/health.ts";
 import type { ToolSource } from "./contracts/tool-source.ts";
 import { createAdminDoor } from "./doors/admin/admin-door.ts";
+import { createConsoleDoor } from "./doors/admin/console-door.ts";
 import { allRoutes } from "./doors/admin/routes/index.ts";
 import { createSignInDoor } from "./doors/admin/sign-in-door.ts";
 import { createLaneDoor } from "./doors/agent/lane-door.ts";
 import { createModelDoor } from "./doors/agent/model-door.ts";
-import { behind, type Door } from "./doors/door.ts";
+import { behind } from "./doors/door.ts";
 import { createGuard } from "./doors/guard.ts";
 import { listen } from "./doors/listen.ts";
 import { createMcpDoor } from "./doors/mcp/mcp-door.ts";
+import { createOauthDoor } from "./doors/oauth/oauth-door.ts";
 import { createHealthDoor, createReadyDoor } from "./doors/probes.ts";
 import { createAgents } from "./hermes/create-agents.ts";
 import { createIdentity } from "./identity/create-identity.ts";
@@ -28,6 +30,8 @@ import { reloadSettings } from "./policy/reload.ts";
 import { createMetricsDoor } from "./telemetry/metrics-door.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
 import { createFleet } from "./tools/fleet/create-fleet.ts";
+import { createKanban } from "./tools/kanban/create-kanban.ts";
+import { createMemory } from "./tools/memory/create-memory.ts";
 import { createApprovals } from "./writes/create-approvals.ts";
 
 const FIRST_TRIES_MS = 20_000;
@@ -66,9 +70,9 @@ async function build(ground: Ground) {
   const agents = await createAgents(fifth);
   const jobs = createJobs({ ...fifth, agents });
   const health = () => [...fleet.health(), ...models.health(), ...[...agents.values()].map((agent) => agent.health())];
-  const parts = { ...fifth, agents, jobs, health, toolsOf: calls.toolsOf, explain: calls.explain };
+  const parts = { ...fifth, agents, jobs, health, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
   // A server's tool cannot pose as a delegating one, and may take the place of kanban's or memory's.
-  sources.push(createDelegation(parts), fleet);
+  sources.push(createDelegation(parts), fleet, createKanban(parts), createMemory(parts));
   return parts;
 }
 
@@ -103,21 +107,14 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     const fleetTried = start(parts.fleet);
     const firstList = Promise.race([fleetTried, sleep(clock, FIRST_LIST_MS, stopping.signal)]);
 
-    // These two bring large libraries, so they are loaded when the settings first ask for them.
-    let oauth: Door | undefined;
+    // It brings a large library, so it is loaded when the settings first ask for it.
     let matrix: Service | undefined;
-    async function loadOptional(): Promise<void> {
-      if (settings.current.oauth) oauth ??= await (await import("./doors/oauth/oauth-door.ts")).createOauthDoor(parts);
-      if (settings.current.notify.matrix && !matrix) {
-        matrix = (await import("./doors/matrix/create-matrix.ts")).createMatrix(parts);
-        await start(matrix);
-      }
+    async function loadMatrix(): Promise<void> {
+      if (matrix || !settings.current.notify.matrix) return;
+      matrix = (await import("./doors/matrix/create-matrix.ts")).createMatrix(parts);
+      await start(matrix);
     }
-    await loadOptional();
-    const oauthDoor: Door = {
-      owns: (path) => settings.current.oauth !== undefined && oauth?.owns(path) === true,
-      handle: async (request, response) => oauth?.handle(request, response),
-    };
+    await loadMatrix();
 
     let isReady = false;
     const guard = createGuard(parts);
@@ -125,7 +122,8 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       behind(() => firstList, createMcpDoor(parts)),
       createSignInDoor(parts),
       createAdminDoor(parts, allRoutes(parts)),
-      oauthDoor,
+      createOauthDoor(parts),
+      createConsoleDoor(),
     ];
     const listeners = {
       listen: [createHealthDoor(parts), ...guarded.map((door) => behind(guard, door))],
@@ -160,7 +158,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       ready,
       health: parts.health,
       reload() {
-        reloading = reloading.then(() => reloadSettings(parts, loadOptional));
+        reloading = reloading.then(() => reloadSettings(parts, loadMatrix));
         return reloading;
       },
       stop: stopAll,

@@ -30,7 +30,7 @@ export function readYaml(text: string, file: string, env: Readonly<Record<string
   visit(document, {
     Pair(_key, pair, ancestors) {
       // A key with nothing under it, such as `servers:` above commented-out entries, is as good as absent.
-      const blank = pair.value === null || (isScalar(pair.value) && pair.value.value === null);
+      const blank = isScalar(pair.value) && pair.value.value === null;
       if (!blank || isHermesConfig(ancestors)) return undefined;
       const keys = keysOf([...ancestors, pair]);
       return keys.length > 1 && MUST_BE_SPELT_OUT.has(String(keys.at(-1))) ? undefined : visit.REMOVE;

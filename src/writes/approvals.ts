@@ -25,6 +25,7 @@ export interface Approvals {
   list(filter: WriteFilter): Promise<Write[]>;
   /** What waits for an operator: pending requests, and outcomes to settle. Newest first. */
   waiting(limit: number): Promise<Write[]>;
+  countWaiting(): Promise<number>;
   /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(
     id: string,

@@ -21,6 +21,11 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
   let unrecordedFreeze: Freeze | undefined;
 
   const all = store.read.selectFrom("writes").selectAll().orderBy("created_at", "desc");
+  const waiting = [
+    all.where("state", "=", "pending"),
+    all.where("state", "=", "unknown"),
+    all.where("state", "=", "failed").where("held_action", "is not", null),
+  ];
 
   /** One query a state, so that each runs along the index instead of sorting every write ever made. */
   async function newest(queries: readonly (typeof all)[], limit: number): Promise<Write[]> {
@@ -92,9 +97,17 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
         .slice(0, limit);
     },
 
-    waiting(limit) {
-      const failedHolding = all.where("state", "=", "failed").where("held_action", "is not", null);
-      return newest([all.where("state", "=", "pending"), all.where("state", "=", "unknown"), failedHolding], limit);
+    waiting: (limit) => newest(waiting, limit),
+
+    async countWaiting() {
+      const counts = waiting.map((query) =>
+        query
+          .clearSelect()
+          .clearOrderBy()
+          .select(({ fn }) => fn.countAll().as("count"))
+          .execute(),
+      );
+      return (await Promise.all(counts)).flat().reduce((sum, { count }) => sum + Number(count), 0);
     },
 
     approve: (id, by, how) =>

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { expect } from "vitest";
+import { vi } from "vitest";
 import { stringify } from "yaml";
 import { cleanUp, freePort, scratchFolder } from "./scratch.ts";
 
@@ -70,7 +70,7 @@ export async function startGateway(
       for (const name of ["stdout", "stderr"])
         child[name].setEncoding("utf8").on("data", (text) => (gateway[name] += text));
       const ready = async () => child.exitCode !== null || (await fetch(`${gateway.agentUrl}/readyz`)).ok;
-      await expect.poll(ready, { timeout: 90_000, interval: 50 }).toBe(true);
+      await vi.waitUntil(() => ready().catch(() => false), { timeout: 90_000, interval: 50 });
       if (child.exitCode !== null) throw new Error(`The gateway exited with ${child.exitCode}:\n${gateway.stderr}`);
     },
 
@@ -92,7 +92,7 @@ export async function startGateway(
       const before = loads();
       gateway.write(next);
       gateway.process.kill("SIGHUP");
-      await expect.poll(loads).toBeGreaterThan(before);
+      await vi.waitUntil(() => loads() > before, { timeout: 30_000, interval: 20 });
     },
 
     cli: (args, as = "admin") =>

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { PropylonError } from "../../../contracts/errors.ts";
 import type { Operator } from "../../../contracts/grant.ts";
+import { stringifyJson } from "../../../json/value.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { mayDecide } from "../../../writes/create-approvals.ts";
 import { needsSettling, WRITE_STATES, type Write } from "../../../writes/write.ts";
@@ -80,6 +81,16 @@ function view(write: Write, operator: Operator): ApprovalView {
   };
 }
 
+function shortened(whole: ApprovalView): ApprovalView {
+  const firstFew = Object.entries(whole.arguments)
+    .slice(0, 10)
+    .map(([name, value]) => {
+      const text = stringifyJson(value);
+      return [name.slice(0, 200), text.length <= 200 ? value : text.slice(0, 200)];
+    });
+  return { ...whole, arguments: Object.fromEntries(firstFew), meta: null, continuation: null, result: null };
+}
+
 const note = z.string().max(4000).optional();
 const states = z
   .string()
@@ -99,14 +110,18 @@ export function approvalsRoutes({ approvals }: { approvals: Approvals }): Route[
           .describe("States with commas between, or `all`. Unset: what waits for an operator, or all of one job's."),
         job_id: z.string().regex(/^\w+$/).optional(),
         limit: z.coerce.number().int().min(1).max(1000).default(200),
+        brief: z
+          .stringbool()
+          .default(false)
+          .describe("Cuts the arguments short and leaves results out. Never decide on this form."),
       }),
       returns: z.array(approval),
-      async handle({ operator, query: { state, job_id, limit } }) {
+      async handle({ operator, query: { state, job_id, limit, brief } }) {
         const writes =
           state || job_id
             ? await approvals.list({ states: state, jobId: job_id, limit })
             : await approvals.waiting(limit);
-        return writes.map((write) => view(write, operator));
+        return writes.map((write) => view(write, operator)).map((whole) => (brief ? shortened(whole) : whole));
       },
     }),
     route({

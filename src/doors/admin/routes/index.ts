@@ -5,6 +5,7 @@ import { approvalsRoutes } from "./approvals.ts";
 import { auditRoutes } from "./audit.ts";
 import { callersRoutes } from "./callers.ts";
 import { jobsRoutes } from "./jobs.ts";
+import { memoryRoutes } from "./memory.ts";
 import { spendRoutes } from "./spend.ts";
 import { statusRoutes } from "./status.ts";
 import { tokensRoutes } from "./tokens.ts";
@@ -19,6 +20,7 @@ const AREAS = [
   toolsRoutes,
   callersRoutes,
   tokensRoutes,
+  memoryRoutes,
 ];
 
 /** Whatever any area needs. */

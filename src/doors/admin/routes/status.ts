@@ -12,6 +12,7 @@ const status = z.object({
   version: z.string(),
   operator: z.object({ name: z.string(), role: z.enum(["admin", "approver", "auditor"]) }),
   frozen: frozen.nullable(),
+  waiting: z.int().describe("How many requests and outcomes wait for an operator."),
   log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
   health: z.array(
     z.object({
@@ -55,6 +56,7 @@ export function statusRoutes({
         version: VERSION,
         operator: { name, role },
         frozen: frozenView(await approvals.frozen(store.read)),
+        waiting: await approvals.countWaiting(),
         log_error: log.failure ? settings.redact(log.failure.message) : null,
         health: health().map((part) => ({
           ...part,
