@@ -19,10 +19,12 @@ interface State {
 /** A backend's name in the log and in health reports. It leaves out the URL's path and credentials. */
 export const nameOf = ({ url, model }: BackendSettings): string => `${new URL(url).host}/${model}`;
 
-export const headersFor = ({ api_key }: BackendSettings) => (api_key ? { authorization: `Bearer ${api_key}` } : {});
+export const headersFor = ({ api_key }: Pick<BackendSettings, "api_key">) =>
+  api_key ? { authorization: `Bearer ${api_key}` } : {};
 
 /** Adds to the path of a base URL, which may carry a query such as Azure's `api-version`. */
-export const endpointOf = ({ url }: BackendSettings, path: string): string => url.replace(/\/*(?=\?|$)/, path);
+export const endpointOf = ({ url }: Pick<BackendSettings, "url">, path: string): string =>
+  url.replace(/\/*(?=\?|$)/, path);
 
 /** Whether an HTTP error is the backend's verdict on one request, which another backend would share. */
 export const isVerdict = (status: number): boolean => status === 400 || status === 413 || status === 422;

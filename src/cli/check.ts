@@ -1,0 +1,73 @@
+import { dirname, resolve } from "node:path";
+import type { Command } from "commander";
+import { parseEnvFile } from "../config/env-file.ts";
+import { environmentIn, findSettings, loadSettings } from "../config/load-settings.ts";
+import { readText } from "../config/read-text.ts";
+import { createRedactor } from "../config/secrets.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { inertLine } from "../contracts/inert.ts";
+import { type Check, type Subject, startChecks } from "../setup/check/checks.ts";
+import { EXIT, exitCodeOf, type Finding, fail } from "../setup/check/finding.ts";
+import { Draft } from "../setup/draft.ts";
+import { importEnv } from "../setup/import/import-env.ts";
+import { hermesHome } from "../setup/init/client-configs.ts";
+import { print } from "./print.ts";
+import { type DefineVerb, sharedOptions } from "./verb.ts";
+
+type Options = { envFile?: string; hermesHome?: string };
+
+export const define: DefineVerb = (command) => {
+  command
+    .option(
+      "--env-file <path>",
+      "values for the settings' ${NAME}; with no settings, a replaced tool's env file to try",
+    )
+    .option("--hermes-home <folder>", "where an attached Hermes's config.yaml is (default: HERMES_HOME, ~/.hermes)")
+    .action(check);
+};
+
+async function check(options: Options, command: Command): Promise<void> {
+  const { config, json } = sharedOptions(command);
+  const { checks, redact } = start(findSettings(config), options);
+  const all: Finding[] = [];
+  const items = [];
+  for (const [about, pending] of checks) {
+    for (const finding of await pending) {
+      const item = { id: about, state: finding.level, text: redact(finding.text) };
+      if (!json) process.stdout.write(`${item.state.toUpperCase().padEnd(4)} ${inertLine(`${about}: ${item.text}`)}\n`);
+      all.push(finding);
+      items.push(item);
+    }
+  }
+  if (json) print(command, items, String);
+  process.exitCode = exitCodeOf(all);
+}
+
+function start(file: string | undefined, options: Options): { checks: Check[]; redact(text: string): string } {
+  try {
+    const subject = subjectOf(file, options);
+    return { checks: startChecks(subject), redact: createRedactor(subject.settings.source.secrets) };
+  } catch (error) {
+    if (!(error instanceof PropylonError)) throw error;
+    const problems = messageOf(error)
+      .split("\n")
+      .map((line) => fail(EXIT.settings, line));
+    return { checks: [["settings", Promise.resolve(problems)]], redact: String };
+  }
+}
+
+function subjectOf(
+  file: string | undefined,
+  { envFile, hermesHome: home = hermesHome(process.env) }: Options,
+): Subject {
+  if (file === undefined && envFile !== undefined) {
+    const draft = new Draft({});
+    const origin = `${envFile} can be imported from ${importEnv(envFile, draft)}. What follows is for the settings that \`init --import\` would write.`;
+    draft.settings.operators = { admin: { role: "admin" } };
+    return { settings: draft.load(resolve("propylon.yaml")), origin, operatorToken: undefined, hermesHome: home };
+  }
+  const env = { ...process.env, ...(envFile && Object.fromEntries(parseEnvFile(readText(envFile), envFile))) };
+  const settings = loadSettings(file, env);
+  const operatorToken = environmentIn(dirname(settings.source.file), env).PROPYLON_TOKEN?.trim();
+  return { settings, origin: `${file} is valid.`, operatorToken, hermesHome: home };
+}

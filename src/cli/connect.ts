@@ -1,0 +1,80 @@
+import { Argument, type Command } from "commander";
+import { openKeys } from "../config/keys.ts";
+import type { CallerSettings } from "../config/schema/people.ts";
+import type { Settings } from "../config/settings.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
+import { admits } from "../contracts/names.ts";
+import { planConnection } from "../hermes/connect.ts";
+import { defaultAgent } from "../jobs/default-agent.ts";
+import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
+import { hermesHome } from "../setup/init/client-configs.ts";
+import { askAtTerminal } from "./matrix/ask.ts";
+import { print } from "./print.ts";
+import { type DefineVerb, settingsOf, sharedOptions } from "./verb.ts";
+
+type Options = { as?: string; actor?: string; agent?: string; home?: string; yes?: boolean; dryRun?: boolean };
+
+export const define: DefineVerb = (command) => {
+  command
+    .addArgument(new Argument("<host>", "a client, or an attached Hermes").choices([...CLIENTS.keys(), "hermes"]))
+    .option("--as <caller>", "a client: the caller that it is (default: the one named like it, or the first)")
+    .option("--actor <actor>", "a client: the end user that it acts for")
+    .option("--agent <name>", "hermes: its entry under `agents`")
+    .option("--home <folder>", "hermes: where its config.yaml is (default: HERMES_HOME, ~/.hermes)")
+    .option("-y, --yes", "hermes: make the change without asking")
+    .option("--dry-run", "hermes: only show the change")
+    .action(async (host: string, options: Options) => {
+      const settings = settingsOf(command);
+      const instruct = CLIENTS.get(host);
+      if (!instruct) return connectHermes(settings, options, command);
+      const [name, caller] = callerFor(host, settings, options);
+      const way = wayIn(settings, name, caller, { actor: options.actor });
+      const result = { id: host, state: "printed", caller: name, url: way.url, ...instruct(way) };
+      print(command, result, ({ steps, snippet }) =>
+        inert([`For the caller ${name}.`, ...steps, "", snippet].join("\n")),
+      );
+    });
+};
+
+function callerFor(host: string, { callers }: Settings, { as, actor }: Options): [string, CallerSettings] {
+  const name = as ?? (callers.has(host) ? host : callers.keys().next().value) ?? "";
+  const caller = callers.get(name);
+  if (!caller) {
+    const known = callers.size > 0 ? `Choose one of: ${[...callers.keys()].join(", ")}.` : "Add one under `callers`.";
+    throw new PropylonError("invalid", `There is no ${as ? `caller named ${as}` : "caller"}. ${known}`);
+  }
+  if (actor !== undefined && !admits(caller.actors ?? [], actor))
+    throw new PropylonError("invalid", `${name} may not act for ${actor}. List that actor in callers.${name}.actors.`);
+  return [name, caller];
+}
+
+async function connectHermes(settings: Settings, options: Options, command: Command): Promise<void> {
+  const { agent = defaultAgent(settings.agents) ?? "hermes", home = hermesHome(process.env) } = options;
+  const { file, changed, diff, switchedOff, apply } = planConnection(
+    { settings, keys: openKeys(settings) },
+    agent,
+    home,
+  );
+  const result = { id: agent, file, diff, switched_off: switchedOff };
+  if (!changed)
+    return print(command, { ...result, state: "unchanged" }, () => `${file} already leads through Propylon.`);
+
+  if (!sharedOptions(command).json)
+    process.stdout.write(inert(`${[diff, ...switchedOff.map((what) => `It switches off ${what}.`)].join("\n")}\n`));
+  if (options.dryRun) return print(command, { ...result, state: "planned" }, () => "Nothing was changed.");
+  // With no terminal there is nobody to ask, and the backup is the way back.
+  if (
+    !options.yes &&
+    process.stdin.isTTY &&
+    !(await askAtTerminal().confirm(`Change ${file}, keeping a backup?`, false))
+  )
+    throw new PropylonError("failed", "Nothing was changed.");
+
+  const { backup } = apply();
+  print(
+    command,
+    { ...result, state: "connected", backup },
+    () => `Changed ${file}.${backup ? ` The old one is in ${backup}.` : ""}\nStart Propylon, and then restart Hermes.`,
+  );
+}

@@ -1,0 +1,115 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Command } from "commander";
+import { environmentIn } from "../config/load-settings.ts";
+import type { Settings } from "../config/settings.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
+import { nameOf } from "../models/backends.ts";
+import { Draft } from "../setup/draft.ts";
+import { importEnv } from "../setup/import/import-env.ts";
+import { findModel } from "../setup/init/find-model.ts";
+import { saveDraft } from "../setup/init/save-draft.ts";
+import { takeServers } from "../setup/init/take-servers.ts";
+import { askAtTerminal, askNobody } from "./matrix/ask.ts";
+import { print } from "./print.ts";
+import { type DefineVerb, sharedOptions } from "./verb.ts";
+
+interface Options {
+  import?: string;
+  yes?: boolean;
+  force?: boolean;
+  modelUrl?: string;
+  model?: string;
+  serversFrom?: string[];
+  servers: boolean;
+}
+
+export const define: DefineVerb = (command) => {
+  command
+    .option("--import <envfile>", "carry over the env file of hermes-mcp, hermes-agent-bridge or the deployment lab")
+    .option("-y, --yes", "ask nothing, and take the servers that are found. It never replaces settings")
+    .option("--force", "replace settings that exist, keeping a backup")
+    .option("--model-url <url>", "an OpenAI-compatible server (default: OPENAI_BASE_URL, then Ollama, then OpenAI)")
+    .option("--model <name>", "the model's name there (default: OPENAI_MODEL, or one that it lists)")
+    .option("--servers-from <file...>", "take the MCP servers in these configs of Claude, Cursor or Hermes")
+    .option("--no-servers", "do not look for other clients' servers")
+    .action(init);
+};
+
+async function init(options: Options, command: Command): Promise<void> {
+  const file = resolve(sharedOptions(command).config ?? (process.env.PROPYLON_CONFIG || "propylon.yaml"));
+  const { yes = false, serversFrom: from, modelUrl: url, model } = options;
+  const ask = yes || !process.stdin.isTTY ? askNobody : askAtTerminal();
+  if (
+    existsSync(file) &&
+    !options.force &&
+    !(await ask.confirm(`${file} exists. Replace it, keeping a backup?`, false))
+  )
+    throw new PropylonError(
+      "conflict",
+      `${file} exists, and was left as it is. --force replaces it and keeps a backup.`,
+    );
+
+  const env = environmentIn(dirname(file));
+  const draft = new Draft(env);
+  const imported = options.import === undefined ? undefined : importEnv(options.import, draft);
+  if (!imported) addFirstAgentAndCaller(draft);
+  addFirstOperator(draft);
+  // An import gives clients what they had. Anything more has to be asked for.
+  if (!imported || url || model) await findModel({ draft, env, ask, url, model });
+  if (from || (!imported && options.servers)) await takeServers({ draft, env, ask, file, from, yes });
+
+  const settings = draft.load(file);
+  const { envFile, backup } = saveDraft(draft, file);
+  const result = { id: file, state: "written", env_file: envFile, backup, imported, notes: draft.notes };
+  print(command, result, () =>
+    inert(
+      [
+        `Wrote ${file}${imported ? ` from the settings of ${imported}` : ""}, with its secrets in ${envFile}.`,
+        ...(backup ? [`The old settings are in ${backup}.`] : []),
+        ...summarise(settings),
+        ...draft.notes.map((note) => `\nNote: ${note}`),
+        "\nNext: `propylon check` proves the set-up, and `propylon serve` runs it.",
+      ].join("\n"),
+    ),
+  );
+}
+
+function addFirstAgentAndCaller(draft: Draft): void {
+  Object.assign(draft.settings, {
+    listen: "127.0.0.1:8765",
+    agent_listen: "127.0.0.1:8766",
+    agents: { hermes: { command: "hermes" } },
+    callers: {
+      me: {
+        token: draft.secret("PROPYLON_CALLER_TOKEN", draft.token("PROPYLON_CALLER_TOKEN")),
+        tools: ["*"],
+        limits: { job_usd: 1, job_seconds: 1800, job_steps: 90 },
+      },
+    },
+  });
+  draft.comment(
+    ["callers", "me", "tools"],
+    "What it and its jobs may call. A write still waits for an operator's approval.",
+  );
+}
+
+function addFirstOperator(draft: Draft): void {
+  const token = draft.token("PROPYLON_ADMIN_TOKEN");
+  // Not `${PROPYLON_TOKEN}` itself: whatever token the gateway's shell held in that variable would become the admin's.
+  draft.settings.operators = { admin: { token: draft.secret("PROPYLON_ADMIN_TOKEN", token), role: "admin" } };
+  draft.variables.set("PROPYLON_TOKEN", token);
+}
+
+function summarise({ models, servers, callers, operators }: Settings): string[] {
+  const backends = [...models.values()].flatMap((entry) => entry.backends.map(nameOf));
+  return Object.entries({
+    model: backends,
+    servers: [...servers.keys()],
+    caller: [...callers.keys()],
+    operator: [...operators.keys()],
+  })
+    .filter(([, names]) => names.length > 0)
+    .map(([what, names]) => `  ${what.padEnd(9)}${names.join(", ")}`);
+}

@@ -1,0 +1,83 @@
+import { openKeys } from "../../config/keys.ts";
+import type { Settings } from "../../config/settings.ts";
+import { admits } from "../../contracts/names.ts";
+import { inspectMatrix } from "../../doors/matrix/inspect.ts";
+import { inspectAgent, type Finding as Seen } from "../../hermes/inspect.ts";
+import { probeAccessKeys, probeOidc } from "../../identity/probes.ts";
+import { probeKanban } from "../../tools/kanban/probe-kanban.ts";
+import { EXIT, type Finding, fail, failureOf, ok, unchecked, warn } from "./finding.ts";
+import { checkGateway } from "./gateway.ts";
+import { checkSettings, checkStore } from "./ground.ts";
+import { checkModel, checkServer } from "./upstreams.ts";
+
+export interface Subject {
+  readonly settings: Settings;
+  /** Where the settings came from, in words. */
+  readonly origin: string;
+  readonly operatorToken: string | undefined;
+  /** The folder of an attached Hermes's config.yaml. */
+  readonly hermesHome: string;
+}
+
+export type Check = readonly [about: string, findings: Promise<Finding[]>];
+
+/** Starts every check at once, and returns them in the order in which they are shown. None rejects. */
+export function startChecks({ settings, origin, operatorToken, hermesHome }: Subject): Check[] {
+  const { access, oidc, kanban, limits } = settings;
+  const checks: Check[] = [];
+  const add = (about: string, findings: Promise<Finding[]>) =>
+    checks.push([about, findings.catch((error) => [failureOf(error)])]);
+
+  add("settings", checkSettings(settings, origin));
+  add("store", checkStore(settings));
+  if (access)
+    add(
+      "access",
+      probeAccessKeys(access).then((text) => [ok(text)]),
+    );
+  if (oidc)
+    add(
+      "oidc",
+      probeOidc(oidc).then((text) => [ok(text)]),
+    );
+  for (const [name, model] of settings.models) add(`models.${name}`, checkModel(name, model));
+  for (const [name, entry] of settings.servers) add(`servers.${name}`, checkServer(entry, settings));
+  if (kanban)
+    add(
+      "kanban",
+      probeKanban(kanban, limits.result_bytes).then((seen) => seen.map((one) => graded(one, EXIT.unreachable))),
+    );
+  for (const name of settings.agents.keys()) add(`agents.${name}`, checkAgent(settings, name, hermesHome));
+  if (settings.agents.size === 0)
+    add("agents", Promise.resolve([unchecked("There is no agent, so `ask` is disabled.")]));
+  add(
+    "matrix",
+    inspectMatrix(settings).then((seen) => seen.map((one) => graded(one, EXIT.failed))),
+  );
+  add("gateway", checkGateway(settings, operatorToken));
+  return checks;
+}
+
+function graded({ level, text, unreachable }: Seen, exit: number): Finding {
+  if (level === "fail") return fail(unreachable ? EXIT.unreachable : exit, text);
+  return level === "skip" ? unchecked(text) : { level, text };
+}
+
+async function checkAgent(settings: Settings, name: string, home: string): Promise<Finding[]> {
+  // Only when they are needed: opening the keys for the first time writes a file.
+  const keys = { derive: (purpose: string) => openKeys(settings).derive(purpose) };
+  const seen = await inspectAgent({ settings, keys }, name, { home });
+  const isAttached = settings.agents.get(name)?.url !== undefined;
+  return seen.map((one) => {
+    if (one.level === "fail" && isAttached && isOptional(settings, name))
+      return warn(`${one.text} The other tools work without it.`);
+    return graded(one, isAttached ? EXIT.unreachable : EXIT.settings);
+  });
+}
+
+/** In a gateway for kanban, or one whose callers reach the agent only by `ask`, the agent is an extra. */
+function isOptional({ kanban, callers }: Settings, agent: string): boolean {
+  const delegates = (tools: readonly string[]) =>
+    admits(tools, `${agent}_execute_task`) || admits(tools, `${agent}_ask`);
+  return kanban !== undefined || ![...callers.values()].some(({ tools }) => delegates(tools));
+}

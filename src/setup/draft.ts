@@ -1,0 +1,86 @@
+import { randomBytes } from "node:crypto";
+import { Document, isPair, isScalar, visit } from "yaml";
+import { parseSettings } from "../config/load-settings.ts";
+import type { Settings } from "../config/settings.ts";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+export type Block = Record<string, unknown>;
+
+const ORDER = [
+  "version",
+  "site",
+  "listen",
+  "agent_listen",
+  "public_url",
+  "allowed_hosts",
+  "allowed_origins",
+  "log_level",
+  "models",
+  "agents",
+  "servers",
+  "kanban",
+  "callers",
+  "operators",
+];
+
+export const mintToken = (): string => randomBytes(32).toString("hex");
+
+/** Settings in the making, with the secrets that go beside them and what their reader should be told. */
+export class Draft {
+  readonly settings: Block = { version: 1 };
+  /** What `.env` must hold. */
+  readonly variables = new Map<string, string>();
+  readonly notes: string[] = [];
+  readonly #comments = new Map<string, string>();
+  readonly #existing: Env;
+
+  /** `existing` is what `${NAME}` already reads in the folder. None of its names is given another meaning. */
+  constructor(existing: Env) {
+    this.#existing = existing;
+  }
+
+  /** Keeps a secret out of the YAML, and returns the reference that stands for it. */
+  secret(wanted: string, value: string): string {
+    let name = wanted;
+    for (let count = 2; (this.variables.get(name) ?? this.#existing[name] ?? value) !== value; count++)
+      name = `${wanted}_${count}`;
+    this.variables.set(name, value);
+    return `\${${name}}`;
+  }
+
+  /** A token from an earlier set-up is kept, so that its clients go on working. */
+  token(name: string): string {
+    const earlier = this.#existing[name] ?? "";
+    return /^[!-~]{32,}$/.test(earlier) ? earlier : mintToken();
+  }
+
+  /** Puts a comment above the key at this path. */
+  comment(path: readonly string[], text: string): void {
+    this.#comments.set(path.join("\n"), text.replace(/^/gm, " "));
+  }
+
+  toYaml(): string {
+    const rank = (key: string) => (ORDER.includes(key) ? ORDER.indexOf(key) : ORDER.length);
+    const entries = Object.entries(this.settings).sort(([one], [other]) => rank(one) - rank(other));
+    const document = new Document(Object.fromEntries(entries), { aliasDuplicateObjects: false });
+    document.commentBefore =
+      " Propylon's settings. Secrets are in the .env beside this file. `propylon check` proves both.";
+    visit(document, {
+      Seq(_key, list) {
+        list.flow = list.items.every(isScalar);
+      },
+      Pair: (_key, pair, ancestors) => {
+        if (!isScalar(pair.key)) return;
+        const path = [...ancestors, pair].flatMap((node) => (isPair(node) ? [String(node.key)] : []));
+        pair.key.commentBefore = this.#comments.get(path.join("\n"));
+        pair.key.spaceBefore = path.length === 1 && rank(String(pair.key)) >= rank("models");
+      },
+    });
+    return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  }
+
+  /** The settings as a gateway would load them from `file`. Throws if it would not. */
+  load(file: string): Settings {
+    return parseSettings(this.toYaml(), file, Object.fromEntries(this.variables));
+  }
+}

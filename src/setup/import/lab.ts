@@ -1,0 +1,49 @@
+import { CLI } from "../../demo/demo-settings.ts";
+import { APPLY_TOOL, labSettingsIn } from "../../demo/lab/environment.ts";
+import type { Importer } from "./old-env.ts";
+
+const SECRETS = ["ENTERPRISE_API_TOKEN", "ENTERPRISE_API_WRITE_TOKEN"];
+const OTHERS = [
+  "ENTERPRISE_API_URL",
+  "ENTERPRISE_API_TIMEOUT_SECONDS",
+  "ENTERPRISE_MCP_ENABLED_TOOLS",
+  "ENTERPRISE_INJECT_FAILURE",
+];
+
+export const lab: Importer = {
+  tool: "the enterprise deployment lab",
+  marks: /^(ENTERPRISE_|APPROVAL_TTL_SECONDS$)/,
+
+  carry(old, draft) {
+    const env = Object.fromEntries([
+      ...SECRETS.map((name) => [name, old.secret(name, draft)]),
+      ...OTHERS.map((name) => [name, old.text(name)]),
+    ]);
+    const { tools } = labSettingsIn(env);
+    const ttl = old.seconds("APPROVAL_TTL_SECONDS");
+
+    Object.assign(draft.settings, {
+      listen: "127.0.0.1:8765",
+      agent_listen: "127.0.0.1:8766",
+      servers: {
+        lab: { command: process.execPath, args: [CLI, "demo", "server"], env, prefix: "", idempotency: "meta" },
+      },
+      callers: {
+        lab: {
+          token: draft.secret("PROPYLON_CALLER_TOKEN", draft.token("PROPYLON_CALLER_TOKEN")),
+          tools,
+          errors_as_results: true,
+        },
+      },
+      // biome-ignore lint/suspicious/noThenProperty: the setting's name.
+      rules: [{ tools: [APPLY_TOOL], then: "approve", once_per: ["incident_id", "action_id"], release: "capability" }],
+      approvals: ttl && { decide_seconds: ttl, use_seconds: ttl },
+    });
+
+    draft.notes.push(
+      "The lab's client started the server itself. It now goes through the gateway: give it the command `propylon stdio --as lab`, or the URL and PROPYLON_CALLER_TOKEN.",
+      "An operator decides each approval with `propylon approvals approve ID`, which prints the capability. Approvals that the lab granted are not carried over.",
+    );
+    if (ttl) draft.notes.push("APPROVAL_TTL_SECONDS is now two clocks: one to decide, and one to use the approval.");
+  },
+};

@@ -1,0 +1,69 @@
+import { request } from "undici";
+import { z } from "zod";
+import type { Env } from "../draft.ts";
+import { LEAST_CONTEXT, tokenCount } from "../list-models.ts";
+
+const TIMEOUT_MS = 5000;
+
+const tags = z.object({
+  models: z.array(z.object({ name: z.string(), remote_host: z.string().optional(), context_length: tokenCount })),
+});
+const shown = z.object({
+  capabilities: z.array(z.string()).optional(),
+  parameters: z.string().default(""),
+  model_info: z.record(z.string(), z.unknown()).default({}),
+});
+
+export interface OllamaModel {
+  readonly id: string;
+  readonly callsTools: boolean;
+  /** The most that it can take; and what Ollama gives it, where that can be seen. */
+  readonly context: number | undefined;
+  readonly served: number | undefined;
+}
+
+/** `OLLAMA_HOST` as Ollama reads it: a host, a port, both, or a URL. */
+export function ollamaUrl(env: Env): string | undefined {
+  const host = env.OLLAMA_HOST?.trim().replace(/\/+$/, "") || "127.0.0.1";
+  const url = host.includes("://")
+    ? host
+    : `http://${host.replace(/^(?=:\d+$)/, "127.0.0.1")}${/:\d+$/.test(host) ? "" : ":11434"}`;
+  return URL.canParse(url) ? url.replace("//0.0.0.0", "//127.0.0.1") : undefined;
+}
+
+/** The chat models that Ollama runs on its own machine, the fittest for Hermes first. Undefined when it does not answer. */
+export async function ollamaModels(url: string, env: Env): Promise<OllamaModel[] | undefined> {
+  const installed = await ask(`${url}/api/tags`, tags);
+  if (!installed) return undefined;
+  const loaded = (await ask(`${url}/api/ps`, tags))?.models ?? [];
+  const models: OllamaModel[] = [];
+  // A cloud model is neither local nor free.
+  for (const { name } of installed.models.filter(({ remote_host }) => !remote_host)) {
+    const { capabilities, parameters, model_info } =
+      (await ask(`${url}/api/show`, shown, { model: name })) ?? shown.parse({});
+    if (capabilities ? !capabilities.includes("completion") && !capabilities.includes("tools") : /embed/i.test(name))
+      continue;
+    const set = /^num_ctx\s+(\d+)/m.exec(parameters)?.[1] ?? env.OLLAMA_CONTEXT_LENGTH;
+    models.push({
+      id: name,
+      callsTools: capabilities?.includes("tools") ?? true,
+      context: tokenCount.parse(Object.entries(model_info).find(([key]) => /^[^.]+\.context_length$/.test(key))?.[1]),
+      served: loaded.find((model) => model.name === name)?.context_length ?? tokenCount.parse(Number(set)),
+    });
+  }
+  const fitness = ({ callsTools, context = 0 }: OllamaModel) =>
+    2 * Number(callsTools) + Number(context >= LEAST_CONTEXT);
+  return models.sort((one, other) => fitness(other) - fitness(one));
+}
+
+async function ask<Shape>(url: string, shape: z.ZodType<Shape>, sent?: object): Promise<Shape | undefined> {
+  try {
+    const { body } = await request(url, {
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+      ...(sent && { method: "POST", body: JSON.stringify(sent) }),
+    });
+    return shape.parse(await body.json());
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,57 @@
+import { copyFileSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { environmentIn } from "../../config/load-settings.ts";
+import { readText } from "../../config/read-text.ts";
+import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import type { Draft } from "../draft.ts";
+
+export interface Saved {
+  readonly envFile: string;
+  /** Where the settings that were there before are now. */
+  readonly backup: string | undefined;
+}
+
+/** Writes the settings, and adds to the `.env` beside them. Nothing that was in either file is lost. */
+export function saveDraft(draft: Draft, file: string): Saved {
+  const folder = dirname(file);
+  const envFile = join(folder, ".env");
+  const present = environmentIn(folder, {});
+  const added = [...draft.variables].filter(([name, value]) => present[name] !== value);
+  for (const [name] of added)
+    if (name in present)
+      draft.notes.push(`${envFile} already set ${name}. A new line at its end takes that one's place.`);
+  const before = existsSync(envFile) ? readText(envFile).replace(/[^\n]$/, "$&\n") : "";
+  try {
+    mkdirSync(folder, { recursive: true });
+    // Secrets first: settings that name a secret which is not there yet would not load.
+    replace(envFile, before + added.map(([name, value]) => `${name}=${quoted(value)}\n`).join(""), 0o600);
+    const backup = existsSync(file) ? backUp(file) : undefined;
+    replace(file, draft.toYaml(), 0o644);
+    return { envFile, backup };
+  } catch (cause) {
+    throw new PropylonError("failed", `Could not write the settings in ${folder}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+function quoted(value: string): string {
+  if (/^[\w@%+=:,./-]*$/.test(value)) return value;
+  return value.includes("'") ? `"${value.replace(/["\\$]/g, "\\$&")}"` : `'${value}'`;
+}
+
+function backUp(file: string): string {
+  let backup = `${file}.bak`;
+  for (let count = 2; existsSync(backup); count++) backup = `${file}.${count}.bak`;
+  copyFileSync(file, backup);
+  return backup;
+}
+
+function replace(path: string, text: string, mode: number): void {
+  const file = existsSync(path) ? realpathSync(path) : path;
+  const next = `${file}.${process.pid}`;
+  try {
+    writeFileSync(next, text, { mode, flag: "wx", flush: true });
+    renameSync(next, file);
+  } finally {
+    rmSync(next, { force: true });
+  }
+}
