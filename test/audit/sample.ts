@@ -44,3 +44,10 @@ export function verifyText(text, key, checkpoints = undefined) {
   );
   return verify(Readable.from(pieces), parseVerifierKey(key), checkpoints);
 }
+
+/** What the verifier makes of all that a running gateway exports. */
+export async function verifyLogOf(gateway) {
+  const { key } = (await gateway.api("GET", "/audit")).body;
+  const { size, note } = (await gateway.api("GET", "/audit/checkpoint")).body;
+  return { ...(await verifyText((await gateway.api("GET", `/audit/export?before=${size}`)).body, key, note)), size };
+}

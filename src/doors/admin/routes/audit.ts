@@ -15,8 +15,6 @@ import { type Route, route } from "../route.ts";
 import { auditProofRoutes, position, seqOf } from "./audit-proofs.ts";
 
 const HEARTBEAT_MS = 15_000;
-/** A feed ends after this long, so that one who has lost access cannot go on listening. Clients reconnect. */
-const FEED_MS = 300_000;
 const VALUES_SUGGESTED = 200;
 
 // A form sends the fields that were left empty too.
@@ -58,9 +56,8 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
   }
 
   async function* feed(wanted: z.output<typeof fields>, from: number, signal: AbortSignal) {
-    const closes = clock.now() + FEED_MS;
     yield ": open\n\n";
-    for (let start = from; !signal.aborted && clock.now() < closes; ) {
+    for (let start = from; !signal.aborted; ) {
       const wait = { topic: AUDIT_TOPIC, signal, until: clock.now() + HEARTBEAT_MS };
       const grown = await waitFor(parts, wait, () => sizeOfLog(db).then((size) => (size > start ? size : undefined)));
       const end = grown ?? start;
@@ -126,7 +123,7 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
     route({
       method: "GET",
       path: "/audit/feed",
-      summary: "New entries as server-sent events. It ends after five minutes: reconnect with `after`",
+      summary: "New entries as server-sent events. After a break, go on with `after`",
       role: "auditor",
       query: fields.extend({ after: position.optional().describe("The last `seq` seen. Unset: from now on.") }),
       returns: "text/event-stream",
