@@ -31,6 +31,9 @@ export const newCredentialId = () => randomBytes(8).toString("hex");
 /** OAuth's one scope. What a token may do is its caller's business. */
 export const SCOPE = "mcp";
 
+/** Unlike the usual lengths of a token, so that guesses at the others cost no look-up and can be throttled. */
+export const OAUTH_TOKEN_LENGTH = 53;
+
 /** The audience of every access token. */
 export const resourceOf = (settings: Settings) => `${publicUrl(settings)}/mcp`;
 

@@ -8,6 +8,7 @@ import {
   indexSettings,
   newCredentialId,
   newSecret,
+  OAUTH_TOKEN_LENGTH,
   type Rejection,
   resourceOf,
   type Side,
@@ -17,7 +18,6 @@ import type { LastUse } from "./last-use.ts";
 
 /** Lets people and secret scanners tell what a leaked token is. */
 const PREFIX = "propylon_";
-const ACCESS_TOKEN = /^[\w-]{43}$/;
 
 type Row = Tables["credentials"];
 
@@ -108,7 +108,7 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
       const fromSettings = configured().byHash.get(hash);
       if (fromSettings) return fromSettings;
       if (token.startsWith(PREFIX)) return judge(await rows().where("token_hash", "=", hash).executeTakeFirst());
-      return settings.current.oauth && ACCESS_TOKEN.test(token) ? findAccessToken(hash) : UNKNOWN;
+      return settings.current.oauth && token.length === OAUTH_TOKEN_LENGTH ? findAccessToken(hash) : UNKNOWN;
     },
 
     async isActive(id: string): Promise<boolean> {

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { LiveSettings } from "../../src/config/live-settings.ts";
 import { createGuard } from "../../src/doors/guard.ts";
+import { OAUTH_TOKEN_LENGTH } from "../../src/identity/credential.ts";
 import { tokenOf } from "../support/gateway.ts";
 import { settingsFrom } from "../support/ground.ts";
 import { ADMIN, bearer, openDoors } from "./doors.ts";
@@ -107,7 +108,7 @@ test("a flood of guesses is throttled, takes two entries, and locks nobody out",
   expect((await doors.asOperator(bearer(tokenOf("admin")))).status).toBe(200);
   // An OAuth client needs its 401: to begin, and to refresh a token that has been swept away.
   expect((await doors.asCaller({})).status).toBe(401);
-  expect((await doors.asCaller(bearer("x".repeat(43)))).status).toBe(401);
+  expect((await doors.asCaller(bearer("x".repeat(OAUTH_TOKEN_LENGTH)))).status).toBe(401);
   expect((await doors.asCaller(bearer(revoked.token))).status).toBe(401);
 
   doors.clock.advance(60_000);

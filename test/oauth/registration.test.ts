@@ -1,3 +1,4 @@
+import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { bearer, openDoors } from "../identity/doors.ts";
 import { tokenOf } from "../support/gateway.ts";
@@ -95,6 +96,7 @@ describe("a client that registers itself", () => {
       },
     ],
     ["a client that leaves all it can unsaid", { redirect_uris: [CALLBACK], token_endpoint_auth_method: undefined }],
+    ["a client with a broken name", { redirect_uris: [CALLBACK], client_name: `\0\ud800${"😀".repeat(60)}x` }],
     ["a client that sends nulls", { redirect_uris: [CALLBACK], client_name: null, logo_uri: null, scope: null }],
   ])("may register in the manner of %s", async (_, metadata) => {
     const client = await flow.newClient(metadata);
@@ -151,6 +153,36 @@ test("registrations are capped, the longest wait makes room, and a client with c
   expect((await flow.register()).status).toBe(201);
   expect((await flow.authorize(oldest)).status).toBe(400);
   expect((await flow.refresh(admitted, refresh_token)).status).toBe(200);
+});
+
+test("no mix of odd parameters gets a code, or a server error", async () => {
+  const doors = await openDoors({ oauth: {} });
+  const flow = flowAt(doors);
+  const client = await flow.newClient();
+  const value = fc.oneof(
+    fc.string({ unit: "binary-ascii" }),
+    fc.constantFrom(client.client_id, CALLBACK, doors.url, "a:", "\0"),
+  );
+  const name = fc.constantFrom(
+    ..."client_id redirect_uri resource state response_type response_mode code_challenge request grant_type code token".split(
+      " ",
+    ),
+  );
+  const isRefused = async (fields) => {
+    const all = { ...client, ...fields };
+    const answers = [
+      await flow.authorize(all),
+      await flow.redeem(all, "code", fields),
+      await flow.post("/revoke", all),
+    ];
+    for (const answer of answers)
+      expect([answer.status < 500, sentOn(answer).code, sentOn(answer).error === "server_error"]).toEqual([
+        true,
+        undefined,
+        false,
+      ]);
+  };
+  await fc.assert(fc.asyncProperty(fc.dictionary(name, value, { maxKeys: 3 }), isRefused), { seed: 1, numRuns: 100 });
 });
 
 test("`registration: false` leaves static clients only", async () => {

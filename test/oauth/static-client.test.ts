@@ -93,6 +93,8 @@ describe("a static client, as hermes-mcp has one", () => {
   test("is given our one scope whatever it asks for, and never an ID token", async () => {
     const tokens = await flow.tokens(FIXED, { scope: "openid claudeai offline_access", prompt: "consent" });
     expect([tokens.scope, tokens.id_token]).toEqual(["mcp", undefined]);
+    const again = await flow.refresh({ ...FIXED, scope: "openid claudeai" }, tokens.refresh_token);
+    expect([again.body.scope, again.body.id_token]).toEqual(["mcp", undefined]);
   });
 
   test("may name this gateway as the resource, and nothing else", async () => {

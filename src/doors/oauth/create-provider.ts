@@ -3,7 +3,7 @@ import Provider, { type Adapter, errors, type KoaContextWithOIDC } from "oidc-pr
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
 import { publicUrl } from "../../config/urls.ts";
 import { messageOf } from "../../contracts/errors.ts";
-import { resourceOf, SCOPE } from "../../identity/credential.ts";
+import { OAUTH_TOKEN_LENGTH, resourceOf, SCOPE } from "../../identity/credential.ts";
 import { createAuthorize } from "./authorize.ts";
 import { amendClients, clientAdapter, clientMetadata } from "./clients.ts";
 import { AUTH_METHODS, ROUTES } from "./discovery.ts";
@@ -52,6 +52,7 @@ export function createProvider(parts: OauthParts, oauth: OauthSettings): Provide
     revokeGrantPolicy: () => true,
     // The guard has already turned away every origin that is not allowed.
     clientBasedCORS: () => true,
+    formats: { bitsOfOpaqueRandomness: OAUTH_TOKEN_LENGTH * 6 },
     ttl: {
       AuthorizationCode: CODE_SECONDS,
       AccessToken: oauth.access_token_seconds,
@@ -101,6 +102,8 @@ export function createProvider(parts: OauthParts, oauth: OauthSettings): Provide
     ctx.body = { error: "invalid_client", error_description: error.message };
   }
 
+  // Some clients repeat the scopes of their own wish list when they refresh, and would be signed out for it.
+  Object.defineProperty(provider.OIDCContext.prototype, "requestParamScopes", { get: () => new Set([SCOPE]) });
   amendClients(provider, oauth);
   provider.use(authorize.middleware);
   provider.use(noteWrongSecret);
