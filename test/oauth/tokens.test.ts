@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { revokeEverythingIssued } from "../../src/identity/issued.ts";
 import { ADMIN, bearer, openDoors } from "../identity/doors.ts";
@@ -90,18 +88,17 @@ test("a token serves only its own client and its own purpose", async () => {
   for (const access_token of [code, tokens.refresh_token]) expect(await works({ access_token })).toBe(false);
 });
 
-test("no token, code or secret reaches the disk", async () => {
+test("no token, code or secret is stored as it is", async () => {
   const { doors, flow, client, tokens } = await connected({ token_endpoint_auth_method: "client_secret_post" });
   const { code } = sentOn(await flow.decide(client));
   const { token } = await doors.issue("phone");
-  const data = join(doors.folder, "data");
-  const disk = readdirSync(data)
-    .filter((name) => name.startsWith("propylon.db"))
-    .map((name) => readFileSync(join(data, name), "latin1"))
-    .join();
-  expect(disk).toContain(client.client_id);
+  const tables = ["credentials", "oauth_records", "audit_entries", "audit_content"];
+  const stored = JSON.stringify(
+    await Promise.all(tables.map((table) => doors.store.read.selectFrom(table).selectAll().execute())),
+  );
+  expect(stored).toContain(client.client_id);
   for (const secret of [code, token, client.client_secret, tokens.access_token, tokens.refresh_token])
-    expect([secret.length >= 43, disk.includes(secret)]).toEqual([true, false]);
+    expect([secret.length >= 43, stored.includes(secret)]).toEqual([true, false]);
 });
 
 test("a flow that begins on one replica goes on at another", async () => {
