@@ -1,0 +1,68 @@
+import { beforeAll, expect, test } from "vitest";
+import { startGateway } from "../support/gateway.ts";
+
+let gateway;
+let operations;
+
+beforeAll(async () => {
+  gateway = await startGateway({ callers: { phone: { tools: ["*"] } }, operators: { reader: { role: "auditor" } } });
+  const { paths } = (await gateway.api("GET", "/openapi.json")).body;
+  operations = Object.entries(paths).flatMap(([path, item]) =>
+    Object.entries(item).map(([method, operation]) => ({
+      method: method.toUpperCase(),
+      path: path.replace(/\{\w+\}/g, "0"),
+      ...operation,
+    })),
+  );
+});
+
+const guarded = () => operations.filter(({ security }) => security === undefined);
+
+test("the description covers every area, and each operation says what it does and returns", () => {
+  expect(operations.map(({ path }) => path.split("/")[1])).toEqual(
+    expect.arrayContaining(["approvals", "jobs", "audit", "tools", "tokens", "spend", "sign-in"]),
+  );
+  for (const operation of operations)
+    expect(operation).toMatchObject({ summary: expect.any(String), responses: expect.any(Object) });
+});
+
+test("all of it but sign-in answers 401 to loopback with no credential, and to a caller's", async () => {
+  for (const { method, path } of [...guarded(), { method: "GET", path: "/no-such-path" }]) {
+    expect((await fetch(`${gateway.url}/api${path}`, { method })).status, `${method} ${path}`).toBe(401);
+  }
+  for (const { method, path } of guarded().filter(({ path }) => path.startsWith("/approvals"))) {
+    expect((await gateway.api(method, path, undefined, "phone")).status, `${method} ${path}`).toBe(401);
+  }
+});
+
+test("an auditor can change nothing", async () => {
+  const changing = guarded().filter(({ method, path }) => method !== "GET" && path !== "/explain");
+  expect(changing.length).toBeGreaterThan(8);
+  for (const { method, path } of changing)
+    expect((await gateway.api(method, path, {}, "reader")).status, `${method} ${path}`).toBe(403);
+});
+
+test("bad input names its field", async () => {
+  expect(await gateway.api("POST", "/approvals/0/settle", { as: "maybe" })).toMatchObject({
+    status: 400,
+    body: { error: { message: expect.stringMatching(/^as: /) } },
+  });
+  expect((await gateway.api("GET", "/approvals/%00")).status).toBe(404);
+  expect((await gateway.api("GET", "/approvals/%zz")).status).toBe(400);
+  expect((await gateway.api("POST", "/freeze", { note: "x".repeat(5 << 20) })).body.error.message).toContain(
+    "limits.request_bytes",
+  );
+});
+
+test("a verb exits 4 when no gateway answers, 1 when it is refused, and 2 when it is misused", async () => {
+  const stopped = await startGateway({}, { start: false });
+  expect(await stopped.cli(["freeze"])).toMatchObject({ code: 4, stderr: expect.stringContaining("propylon serve") });
+  expect((await gateway.cli(["freeze"], "reader")).code).toBe(1);
+  expect((await gateway.cli(["approvals", "settle", "0"])).code).toBe(2);
+});
+
+test("the probes answer", async () => {
+  expect(await (await fetch(`${gateway.url}/healthz`)).text()).toBe("ok");
+  expect((await fetch(`${gateway.agentUrl}/readyz`)).status).toBe(200);
+  expect((await fetch(`${gateway.url}/metrics`)).status).toBe(404);
+});

@@ -1,0 +1,61 @@
+import { createHmac } from "node:crypto";
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { listenOnLoopback } from "../support/scratch.ts";
+import { startDesk } from "./desk.ts";
+
+const secret = "a-webhook-secret";
+
+async function startReceiver() {
+  const receiver = { status: 200, tries: [], notices: [] };
+  const server = createServer(async (request, response) => {
+    const body = await text(request);
+    receiver.tries.push({ headers: request.headers, body });
+    if (receiver.status === 200) receiver.notices.push(JSON.parse(body));
+    response.writeHead(receiver.status).end();
+  });
+  const url = await listenOnLoopback(server);
+  return { receiver, desk: await startDesk({ notify: { webhook: { url, secret } } }) };
+}
+
+test("forty requests are one signed notice, whose link decides nothing and which holds no argument", async () => {
+  const { receiver, desk } = await startReceiver();
+  const [{ approval_id }] = await Promise.all(
+    Array.from({ length: 40 }, () => desk.ask("plain_ask", { id: "private words" })),
+  );
+  desk.faults.push("drop");
+  const unknown = await desk.ask("plain_allowed", { id: "private words" });
+
+  await expect
+    .poll(() => receiver.notices)
+    .toMatchObject([
+      {
+        event: "approval.requested",
+        approval_id,
+        tool: "plain_ask",
+        link: `${desk.gateway.url}/#/inbox/${approval_id}`,
+      },
+      { event: "write.unknown", approval_id: unknown.approval_id },
+    ]);
+  for (const { headers, body } of receiver.tries) {
+    const signed = `${headers["webhook-id"]}.${headers["webhook-timestamp"]}.${body}`;
+    expect(headers["webhook-signature"]).toBe(`v1,${createHmac("sha256", secret).update(signed).digest("base64")}`);
+    expect(body).not.toContain("private words");
+  }
+  await fetch(receiver.notices[0].link);
+  expect(await desk.stateOf(approval_id)).toBe("pending");
+});
+
+test("a notice that was refused is sent again from the database, after a kill too", async () => {
+  const { receiver, desk } = await startReceiver();
+  receiver.status = 503;
+  const { approval_id } = await desk.ask("plain_ask", { id: 1 });
+  await expect.poll(() => receiver.tries.length).toBeGreaterThan(1);
+  await desk.gateway.stop("SIGKILL");
+  receiver.status = 200;
+  await desk.gateway.start();
+
+  await expect.poll(() => receiver.notices).toMatchObject([{ approval_id }]);
+  expect(new Set(receiver.tries.map(({ headers }) => headers["webhook-id"])).size).toBe(1);
+});
