@@ -2,20 +2,29 @@ import { defineConfig } from "vitest/config";
 
 // A test's file name says what it needs: `x.test.ts` only Node, `x.hermes.test.ts` Python too, and so on.
 const suites = ["hermes", "system", "matrix", "slow", "live"];
-const patient = { testTimeout: 120_000, hookTimeout: 900_000, expect: { poll: { timeout: 30_000, interval: 25 } } };
+const needMore = suites.map((name) => `**/*.${name}.test.ts`);
+
+const project = (name: string, options: object) => ({
+  test: {
+    name,
+    testTimeout: 120_000,
+    hookTimeout: 900_000,
+    expect: { poll: { timeout: 30_000, interval: 25 } },
+    ...options,
+  },
+});
 
 export default defineConfig({
   test: {
     projects: [
-      {
-        test: {
-          ...patient,
-          name: "core",
-          include: ["test/**/*.test.ts"],
-          exclude: suites.map((s) => `**/*.${s}.test.ts`),
-        },
-      },
-      ...suites.map((name) => ({ test: { ...patient, name, include: [`test/**/*.${name}.test.ts`] } })),
+      project("core", { include: ["test/**/*.test.ts"], exclude: needMore }),
+      ...suites.map((name) => project(name, { include: [`test/**/*.${name}.test.ts`] })),
+      // The suites that lean on the database, once more on a real PostgreSQL. The kill hook lives in SQLite's driver.
+      project("postgres", {
+        globalSetup: "test/support/postgres.ts",
+        include: ["test/{store,audit,writes,budget,jobs}/**/*.test.ts"],
+        exclude: [...needMore, "test/writes/kill.test.ts"],
+      }),
     ],
     maxWorkers: 3,
   },

@@ -1,7 +1,7 @@
 // Installs and builds what the tests need, then runs the named suites of vitest.config.ts. Other arguments go to vitest.
 import { run } from "./install.mjs";
 
-const SUITES = ["core", "hermes", "system", "matrix", "slow", "live"];
+const SUITES = ["core", "hermes", "system", "postgres", "matrix", "slow", "live"];
 
 await import("./build.mjs");
 const args = process.argv.slice(2).map((arg) => (SUITES.includes(arg) ? `--project=${arg}` : arg));

@@ -42,6 +42,8 @@ const LAST_ANSWERS_MS = 10_000;
 export interface Gateway {
   /** Resolves once every server and agent has had its first try, or after 20 seconds. */
   readonly ready: Promise<void>;
+  /** Aborts when the other replicas have given this one up for dead. It must then stop, and be started anew. */
+  readonly lost: AbortSignal;
   health(): Health[];
   reload(): Promise<void>;
   /** Stops taking work, finishes what has been sent, and closes everything. */
@@ -156,6 +158,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     let reloading = Promise.resolve();
     return {
       ready,
+      lost: parts.store.lost,
       health: parts.health,
       reload() {
         reloading = reloading.then(() => reloadSettings(parts, loadMatrix));

@@ -25,6 +25,14 @@ export const define: DefineVerb = (command) => {
 
     const starting = startGateway({ settings, logger });
     const gateway = await starting;
+    gateway.lost.addEventListener("abort", () => {
+      // It can commit nothing more, so there is nothing to finish. Its children end with it.
+      logger.error(
+        { err: gateway.lost.reason },
+        "This replica was given up for dead, and exits so that it can be started anew.",
+      );
+      process.exit(1);
+    });
     const isReady = await Promise.race([gateway.ready.then(() => true), told.then(() => false)]);
     if (isReady) {
       const url = publicUrl(settings.current);

@@ -13,6 +13,13 @@ export async function afterRestore(tx: Tx): Promise<void> {
     since: Date.now(),
     note: "Restored from a backup. Settle the unknown writes, then unfreeze.",
   });
+  const warning =
+    "This request comes from a backup, and may have been approved and carried out since. Look before you approve it.";
+  await tx.db
+    .updateTable("writes")
+    .set({ reason: "restored", note: JSON.stringify(warning) })
+    .where("state", "=", "pending")
+    .execute();
   const rows = await tx.db.selectFrom("writes").selectAll().where("state", "in", ["approved", "dispatching"]).execute();
   for (const write of rows.map(fromRow)) {
     const free = write.action !== null && !(await findWrite(tx.db, "held_action", write.action));

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { vi } from "vitest";
 import { stringify } from "yaml";
+import { testDatabase } from "./postgres.ts";
 import { cleanUp, freePort, scratchFolder } from "./scratch.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -36,6 +37,7 @@ export async function startGateway(
 ) {
   const listen = settings.listen ?? `127.0.0.1:${await freePort()}`;
   const agentListen = settings.agent_listen ?? `127.0.0.1:${await freePort()}`;
+  const database = await testDatabase(folder);
   const file = join(folder, "propylon.yaml");
   let nextId = 1;
 
@@ -56,7 +58,7 @@ export async function startGateway(
       writeFileSync(
         file,
         stringify(
-          { version: 1, listen, agent_listen: agentListen, ...next, ...people },
+          { version: 1, listen, agent_listen: agentListen, ...database, ...next, ...people },
           { aliasDuplicateObjects: false },
         ),
       );

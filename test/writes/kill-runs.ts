@@ -19,7 +19,7 @@ export const BOUNDARIES = ["keyed", "plain"].flatMap((server) => [
 export async function killAt(boundaries) {
   const order = join(scratchFolder(), "kill-at");
   const hook = new URL("./kill-hook.mjs", import.meta.url).href;
-  const desk = await startDesk({ database: undefined }, { env: { KILL_AT: order }, nodeArgs: ["--import", hook] });
+  const desk = await startDesk({}, { env: { KILL_AT: order }, nodeArgs: ["--import", hook] });
   const { gateway } = desk;
 
   for (const [id, { server, tool, at }] of boundaries.entries()) {
