@@ -1,7 +1,9 @@
 import { once } from "node:events";
+import type { Command } from "commander";
 import { LiveSettings } from "../config/live-settings.ts";
 import { localUrl, publicUrl } from "../config/urls.ts";
 import { type Gateway, startGateway } from "../gateway.ts";
+import { firstSteps } from "../setup/first-steps.ts";
 import { createLogger } from "./logger.ts";
 import { print } from "./print.ts";
 import { type DefineVerb, settingsOf } from "./verb.ts";
@@ -34,21 +36,7 @@ export const define: DefineVerb = (command) => {
       process.exit(1);
     });
     const isReady = await Promise.race([gateway.ready.then(() => true), told.then(() => false)]);
-    if (isReady) {
-      const url = publicUrl(settings.current);
-      const serving = {
-        id: "gateway",
-        state: "ready",
-        url: `${url}/mcp`,
-        console: `${url}/`,
-        agent_url: localUrl(settings.current.agent_listen),
-      };
-      print(command, serving, () =>
-        [`Propylon is serving.`, `  MCP      ${serving.url}`, `  Console  ${serving.console}`, ...troubles(gateway)]
-          .map(settings.redact)
-          .join("\n"),
-      );
-    }
+    if (isReady) announce(command, settings, gateway);
 
     await told;
     logger.info({}, "Stopping: what has been sent is finished first. A second signal ends the process at once.");
@@ -60,9 +48,23 @@ export const define: DefineVerb = (command) => {
   });
 };
 
-function troubles(gateway: Gateway): string[] {
-  return gateway
+function announce(command: Command, { current, redact }: LiveSettings, gateway: Gateway): void {
+  const origin = publicUrl(current);
+  const serving = {
+    id: "gateway",
+    state: "ready",
+    url: `${origin}/mcp`,
+    console: `${origin}/`,
+    agent_url: localUrl(current.agent_listen),
+  };
+  const troubles = gateway
     .health()
     .filter(({ state }) => state !== "up")
-    .map(({ kind, name, state, detail }) => `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`);
+    .map(({ kind, name, state, detail }) => redact(`The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`));
+  const steps = firstSteps(current, { atTerminal: process.stdout.isTTY === true });
+  print(command, serving, () =>
+    ["Propylon is serving.", `  MCP      ${serving.url}`, `  Console  ${serving.console}`, ...troubles, ...steps].join(
+      "\n",
+    ),
+  );
 }
