@@ -63,7 +63,7 @@ async function castAgent(options: DemoOptions, { say, quote }: Narrator, defer: 
 
 async function firstModelAt(url: string, key: string | undefined): Promise<string> {
   try {
-    const headers = key ? { authorization: `Bearer ${key}` } : {};
+    const headers = key ? { authorization: `Bearer ${key}` } : undefined;
     const response = await fetch(`${url}/models`, { headers, signal: AbortSignal.timeout(10_000) });
     const listed = z.object({ data: z.tuple([z.object({ id: z.string() })], z.unknown()) });
     return listed.parse(await response.json()).data[0].id;

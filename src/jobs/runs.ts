@@ -48,7 +48,10 @@ export class Runs {
   async #seeThrough(job: Job, lease: Lease, run: Run): Promise<void> {
     const { clock, log, tracer } = this.#parts;
     const { id, agent, owner, terms } = job;
-    const span = tracer.start("job", job.traceparent, { job_id: id, agent, caller: owner.caller });
+    const span = tracer.start(`job ${agent}`, job.traceparent, {
+      "propylon.job_id": id,
+      "propylon.caller": owner.caller,
+    });
     const callOff = clock.after(terms.deadline - clock.now(), () => this.stop(id, outOfTime(job, terms.deadline)));
 
     const end = await this.#run(job, lease, run.stopper.signal, span.traceparent);
@@ -56,7 +59,7 @@ export class Runs {
     callOff();
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
-    span.end({ outcome: ending.state, reason: ending.reason });
+    span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
     await log.insist((tx) => endJob(this.#parts, tx, id, ending, end.output));
   }
 

@@ -1,0 +1,112 @@
+import { expect, test } from "vitest";
+import { afterRestore } from "../../src/jobs/after-restore.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { fillDisk, startRig } from "./rig.ts";
+
+test("a cancel stops the run, and a late finish never overwrites it", async () => {
+  const { agent, start, call } = await startRig({ lanes: 1 });
+  const [running, queued] = [await start("ann", "running"), await start("ann", "queued")];
+  const run = await agent.runOf("running");
+
+  expect(await call("ann", "hermes_cancel", { job_id: queued.job_id })).toMatchObject({ status: "cancelled" });
+  const cancelled = await call("ann", "hermes_cancel", { job_id: running.job_id });
+  run.answer("too late");
+
+  expect(run.grant.signal.aborted).toBe(true);
+  expect(cancelled).toMatchObject({ status: "cancelled", finished_at: expect.any(Number) });
+  expect(await call("ann", "hermes_check", { job_id: running.job_id })).toEqual(cancelled);
+  expect(agent.runs).toHaveLength(1);
+});
+
+test("cancelling a job that has ended changes nothing", async () => {
+  const { start, call, ended } = await startRig();
+  const { job_id } = await start("ann", "say done");
+  const before = await ended("ann", job_id);
+  expect(await call("ann", "hermes_cancel", { job_id })).toEqual(before);
+});
+
+test("a job shows the approvals that it waits for, and its end withdraws them inside its trail", async () => {
+  const rules = [{ tools: ["agentkeys_memory_put"], then: "approve" }];
+  const { agent, start, call, approvals, entries } = await startRig({ rules });
+  const { job_id } = await start("ann", "write");
+  const held = call((await agent.runOf("write")).grant, "agentkeys_memory_put", { namespace: "a", content: "b" });
+  const waitsFor = async () => (await call("ann", "hermes_check", { job_id })).approvals;
+  await expect.poll(waitsFor).toMatchObject([{ tool: "agentkeys_memory_put" }]);
+  const [{ approval_id }] = await waitsFor();
+
+  await call("ann", "hermes_cancel", { job_id });
+  await held;
+
+  expect(await approvals.get(approval_id)).toMatchObject({ state: "withdrawn" });
+  const trail = (await entries()).filter((entry) => entry.job_id === job_id).map(({ event }) => event);
+  expect(trail).toEqual(["job.accepted", "job.started", "approval.requested", "write.closed", "job.ended"]);
+});
+
+test("a cancel works while the log is unwritable, and is recorded once it is writable again", async () => {
+  const rig = await startRig({ lanes: 1 });
+  const jobs = [await rig.start("ann", "running"), await rig.start("ann", "queued")];
+  const run = await rig.agent.runOf("running");
+  const mend = await fillDisk(rig);
+
+  for (const { job_id } of jobs) {
+    expect(await rig.call("ann", "hermes_cancel", { job_id })).toMatchObject({ status: "cancelled" });
+  }
+  expect(run.grant.signal.aborted).toBe(true);
+  mend();
+
+  const endings = async () =>
+    (await rig.entries()).flatMap(({ event, outcome }) => (event === "job.ended" ? outcome : []));
+  await expect.poll(endings).toEqual(["cancelled", "cancelled"]);
+  expect(rig.agent.runs).toHaveLength(1);
+});
+
+test("reset stops the owner's jobs and clears its list, but not the operators'", async () => {
+  const { agent, start, call, ended, jobs } = await startRig();
+  await ended("ann", (await start("ann", "say done")).job_id);
+  const { job_id } = await start("ann", "running");
+  const run = await agent.runOf("running");
+
+  expect(await call("ann", "hermes_reset")).toEqual({ cleared: 2, by_status: { completed: 1, running: 1 } });
+
+  expect(await call("ann", "hermes_check", { job_id })).toEqual({ job_id, status: "unknown" });
+  await expect.poll(() => jobs.list({ limit: 5 })).toMatchObject([{ state: "cancelled" }, { state: "completed" }]);
+  expect(run.grant.signal.aborted).toBe(true);
+});
+
+test("a restart keeps results and queued jobs, and a running job ends interrupted and is not run again", async () => {
+  const folder = scratchFolder();
+  const before = await startRig({ lanes: 1 }, { folder });
+  const jobs = [];
+  for (const task of ["say kept", "running", "say queued"]) jobs.push(await before.start("ann", task));
+  const run = await before.agent.runOf("running");
+  await before.jobs.stop();
+  await before.close();
+
+  const after = await startRig({ lanes: 1 }, { folder });
+
+  expect(run.grant.signal.aborted).toBe(true);
+  expect(await Promise.all(jobs.map(({ job_id }) => after.ended("ann", job_id)))).toMatchObject([
+    { status: "completed", result: "kept" },
+    { status: "failed", reason: "interrupted" },
+    { status: "completed", result: "queued" },
+  ]);
+  expect(after.agent.runs.map(({ task }) => task)).toEqual(["say queued"]);
+});
+
+test("the queued jobs of a restored backup are interrupted, never run", async () => {
+  const folder = scratchFolder();
+  const before = await startRig({}, { folder });
+  before.agent.setHealth("starting");
+  const { job_id } = await before.start("ann", "say twice");
+  await before.jobs.stop();
+  await before.log.commit(afterRestore);
+  await before.close();
+
+  const after = await startRig({}, { folder });
+
+  expect(await after.call("ann", "hermes_check", { job_id })).toMatchObject({
+    status: "failed",
+    reason: "interrupted",
+  });
+  expect(after.agent.runs).toEqual([]);
+});
