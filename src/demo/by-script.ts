@@ -68,7 +68,7 @@ export async function byScript(stage: Stage, { part, scene, say, quote, claim }:
   scene("The API commits the write, and then answers 500");
   const failed = await apply({ approval_capability });
   claim(failed.error?.code === "upstream_5xx", "The responder sees a failure.", failed);
-  await claimRecords(1, "Yet the API has written the record. A blind retry would write another.");
+  await claimRecords(1, "Yet the API has written the record.");
 
   scene("The same capability resumes, under the same idempotency key");
   const resumed = await apply({ approval_capability });

@@ -24,7 +24,8 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     throw new Refusal("denied", "not_in_settings", "No job was started: its agent or caller is not in the settings.");
   }
   const obstacle =
-    (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, caller)) ?? outage(parts, agent);
+    (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
+    outage(parts, agent);
   const joinKey = origin.operator ? null : digestJson({ ...request, owner: { ...request.owner } });
   const id = randomBytes(16).toString("hex");
 

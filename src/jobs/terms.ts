@@ -1,9 +1,12 @@
 import type { CallerSettings } from "../config/schema/people.ts";
+import type { Settings } from "../config/settings.ts";
 import type { JobTerms } from "../contracts/grant.ts";
 import { toNanos } from "../contracts/money.ts";
 import { admits, undotted } from "../contracts/names.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { JobRequest } from "./jobs.ts";
+
+const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd"];
 
 /** What a job is given: its caller's limits, narrowed by what the request asks for. */
 export function termsFor(
@@ -24,11 +27,14 @@ export function termsFor(
 }
 
 /** An agent without lanes is left as it is. A limit that somebody has stated is never ignored, so the job is refused. */
-export function unenforceable(request: JobRequest, caller: CallerSettings): Refusal | undefined {
+export function unenforceable(request: JobRequest, { callers, source }: Settings): Refusal | undefined {
+  const { caller } = request.owner;
+  const paths = METERED_LIMITS.map((limit) => ["callers", caller, "limits", limit]);
+  if (!callers.get(caller)?.job_tools.includes("*")) paths.push(["callers", caller, "job_tools"]);
   const stated = [
     ...(request.maxUsd === undefined ? [] : ["max_cost_usd"]),
     ...(request.tools === undefined ? [] : ["a list of tools or toolsets"]),
-    ...needsLanes(caller).map((setting) => `callers.${request.owner.caller}.${setting}`),
+    ...paths.filter((path) => source.states(...path)).map((path) => path.join(".")),
   ];
   if (stated.length === 0) return undefined;
   return new Refusal(
@@ -36,15 +42,4 @@ export function unenforceable(request: JobRequest, caller: CallerSettings): Refu
     "limit_unenforceable",
     `No job was started: ${request.agent} has no lanes, so ${stated.join(" and ")} cannot be enforced. Leave that out, or give it lanes (agents.${request.agent}.lanes).`,
   );
-}
-
-function needsLanes({ limits, tools, job_tools }: CallerSettings): string[] {
-  const stated = {
-    "limits.job_usd": limits.job_usd !== 1,
-    "limits.job_steps": limits.job_steps !== 90,
-    "limits.day_usd": limits.day_usd !== undefined,
-    "limits.actor_day_usd": limits.actor_day_usd !== undefined,
-    job_tools: job_tools !== tools && !job_tools.includes("*"),
-  };
-  return Object.entries(stated).flatMap(([setting, is]) => (is ? setting : []));
 }

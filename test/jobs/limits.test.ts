@@ -86,14 +86,14 @@ test("a model with no known price, or no model, is refused by naming the setting
   const naming = (setting) => ({ next_step: expect.stringMatching(setting) });
   expect(await start("ann", "x")).toMatchObject({ reason: "no_price", ...naming(/models\.default.*price/) });
 
-  reload({ ann: {} }, { models: {} });
+  await reload({ ann: {} }, { models: {} });
   expect(await start("ann", "x")).toMatchObject({ reason: "no_model", ...naming(/models\.default/) });
-  reload({ ann: {} }, { models: { default: { backends: [{ ...backends[0], price: "free" }] } } });
+  await reload({ ann: {} }, { models: { default: { backends: [{ ...backends[0], price: "free" }] } } });
   expect(await start("ann", "x")).toHaveProperty("job_id");
 });
 
 test("without lanes a job has no cost, and a limit that cannot be enforced is refused", async () => {
-  const callers = { ann: {}, capped: { limits: { job_usd: 0.2 } }, daily: { limits: { day_usd: 5 } } };
+  const callers = { ann: {}, capped: { limits: { job_usd: 1 } }, daily: { limits: { day_usd: 5 } } };
   const { start, call, ended } = await startRig({ lanes: 0, models: {}, callers });
   const { job_id } = await start("ann", "say hi", { constraints: { max_duration_s: 60 } });
   expect(await ended("ann", job_id)).toMatchObject({ status: "completed", cost_usd: null });
@@ -131,7 +131,7 @@ test("a reload ends the jobs of a removed caller, and those past a lowered time 
   const started = [await start("ann", "a"), await start("ann", "queued"), await start("bob", "b")];
   await agent.runOf("b");
 
-  reload({ bob: { limits: { job_seconds: 0.001 } } });
+  await reload({ bob: { limits: { job_seconds: 0.001 } } });
 
   const reasons = () => Promise.all(started.map(async ({ job_id }) => (await jobs.get(job_id)).ending?.reason));
   await expect.poll(reasons).toEqual(["caller_removed", "caller_removed", "time_limit"]);

@@ -122,7 +122,11 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
     ended,
     agent: agents.get("hermes"),
     start: (who, task, more = {}) => call(who, "hermes_execute_task", { task, ...more }, { lost: true }),
-    reload: (people, more) => ground.settings.replace(settingsFrom(written(people, more), ground.folder)),
+    async reload(people, more) {
+      const next = settingsFrom(written(people, more), ground.folder);
+      await parts.policy.prepare(next);
+      ground.settings.replace(next);
+    },
   };
 }
 

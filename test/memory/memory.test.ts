@@ -63,7 +63,7 @@ test("a job gets only its memory_namespaces, is told of them, and loses one that
   expect(await get(MIA, "travel")).toMatchObject({ content: "from the job" });
   expect(await get(grant, "school-maths")).toEqual(VIOLATION);
   expect(await get((await agent.runOf("without")).grant, "travel")).toEqual(VIOLATION);
-  reload({ toy: { ...callers.toy, memory: [] } });
+  await reload({ toy: { ...callers.toy, memory: [] } });
   expect(await get(grant, "travel")).toEqual(VIOLATION);
 });
 
