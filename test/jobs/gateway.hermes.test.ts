@@ -80,7 +80,9 @@ describe("Python's mcp 1.22.0, behaving as xiaozhi does", () => {
     const answer = holdAnswerTo("Plan a trip.");
     const client = await startXiaozhi(gateway, "untuned", "Plan a trip.", 3);
     await reachesModel("Plan a trip.");
-    await expect.poll(client.timeouts, { timeout: 90_000 }).toBeGreaterThanOrEqual(2);
+    // Just after it has given up, so that the answer does not cross its next timeout on the wire.
+    const timeouts = Math.max(2, client.timeouts() + 1);
+    await expect.poll(client.timeouts, { timeout: 90_000 }).toBeGreaterThanOrEqual(timeouts);
     answer("Three days in Chengdu.");
 
     await expectOneRun({ gateway, model }, "untuned", "Plan a trip.", await client.report);

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import { readLines } from "../../src/children/read-lines.ts";
 import { startChild } from "../../src/children/start-child.ts";
 import { probeKanban } from "../../src/tools/kanban/probe-kanban.ts";
@@ -28,7 +28,7 @@ async function serveDashboard(host, env) {
     const lastLines = readLines(child);
     const settled = async () =>
       child.process.exitCode !== null || (await fetch(`${url}/api/auth/providers`)).status > 0;
-    await expect.poll(settled, { timeout: 240_000, interval: 200 }).toBe(true);
+    await vi.waitFor(async () => expect(await settled()).toBe(true), { timeout: 240_000, interval: 200 });
     expect(child.process.exitCode, lastLines().join("\n")).toBe(null);
   }
   cleanUp(() => child?.stop(0));
