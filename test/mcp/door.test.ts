@@ -28,13 +28,13 @@ beforeAll(async () => {
         return new Promise((resolve) => (release = resolve));
       }),
       primes: readTool(() => ({ content: [], structuredContent: [2, 3] }), { outputSchema: { type: "array" } }),
-      ask: readTool(() => ({ resultType: "input_required", requestState: "later" })),
+      quiz: readTool(() => ({ resultType: "input_required", requestState: "later" })),
       hidden: readTool(() => "secret"),
       ...Object.fromEntries(Array.from({ length: 120 }, (_, index) => [`many_${index}`, readTool(() => index)])),
     },
     { revision: MODERN, pageSize: 50 },
   );
-  const tools = ["echo", "digits", "fail", "reject", "wait", "slow", "count", "primes", "ask", "many_*"];
+  const tools = ["echo", "digits", "fail", "reject", "wait", "slow", "count", "primes", "quiz", "many_*"];
   gateway = await startGateway({
     servers: { up: { ...upstream.entry, prefix: "" } },
     callers: { phone: { tools }, laptop: { tools }, speaker: { tools, errors_as_results: true } },
@@ -166,14 +166,14 @@ test("a caller with errors_as_results never sees isError or an error from a tool
 });
 
 test("a request for more input reaches a new client, and an old one is told why it cannot", async () => {
-  const { result } = await send(url, modern("tools/call", { name: "ask" }));
+  const { result } = await send(url, modern("tools/call", { name: "quiz" }));
   expect(result).toMatchObject({ resultType: "input_required", requestState: "later" });
-  await send(url, modern("tools/call", { name: "ask", requestState: "later", inputResponses: { a: { roots: [] } } }));
-  expect(upstream.callsOf("ask")[1].params).toMatchObject({
+  await send(url, modern("tools/call", { name: "quiz", requestState: "later", inputResponses: { a: { roots: [] } } }));
+  expect(upstream.callsOf("quiz")[1].params).toMatchObject({
     requestState: "later",
     inputResponses: { a: { roots: [] } },
   });
-  expect((await gateway.call("phone", "ask")).error.message).toContain(MODERN);
+  expect((await gateway.call("phone", "quiz")).error.message).toContain(MODERN);
 });
 
 test.each([

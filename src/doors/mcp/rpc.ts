@@ -42,7 +42,8 @@ export function isRequestId(id: unknown): id is RequestId {
 
 /** The id to answer under, even when the rest of the message is no good. */
 export function idOf(value: unknown): RequestId | null {
-  return isJsonObject(value) && isRequestId(value.id) ? value.id : null;
+  const id = isJsonObject(value) ? value.id : null;
+  return typeof id === "string" || typeof id === "number" || id instanceof ExactNumber ? id : null;
 }
 
 /** Reads one JSON-RPC message. A response gives null: we ask clients nothing, so none is awaited. */
