@@ -29,7 +29,10 @@ const approvals = block({
 });
 
 const notify = block({
-  webhook: block({ url: httpUrl, secret: text })
+  webhook: block({
+    url: httpUrl.describe("Gets a POST for each notice, with a link and no arguments."),
+    secret: text.describe("Signs each one."),
+  })
     .optional()
     .describe("Gets signed notices, with a link and no arguments."),
   matrix: matrix.optional().describe("Propylon's own Matrix device."),

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { settingsSchema } from "../../dist/config/schema/index.js";
+import { code, fieldsOf, table } from "./markdown.mjs";
+
+const INTRODUCTION = `# Settings
+
+\`propylon.yaml\` is found by \`--config\`, \`PROPYLON_CONFIG\`, the current folder, then \`~/.config/propylon/\`. Every block but
+\`version\` is optional. An unknown key is an error with its line.
+
+- \`\${NAME}\` reads the environment, or a \`.env\` beside the file. An unset name is an error. \`$\${NAME}\` is that text itself.
+- Lists of names take \`*\` as a wildcard, and an empty list means none.
+- A value is treated as a secret, and blanked out of results and logs, when its key or its variable is named like one (token, key,
+  secret, password, authorization) and it has 8 characters or more.
+- Child processes get their own \`env\` and a short allowlist such as \`PATH\`, never the gateway's environment.`;
+
+/** Zod leaves out what it cannot see behind a transform, so each field is asked what it makes of nothing. */
+function tellDefaults({ zodSchema, jsonSchema }) {
+  const answers = Object.entries(zodSchema.shape ?? {}).map(([name, field]) => [name, field.safeParse(undefined)]);
+  if (answers.length === 0 || !jsonSchema.properties) return;
+  jsonSchema.required = answers.filter(([, { success }]) => !success).map(([name]) => name);
+  jsonSchema.defaults = Object.fromEntries(
+    answers
+      .filter(([, { data }]) => typeof data !== "object" || Array.isArray(data))
+      .map(([name, { data }]) => [name, data]),
+  );
+}
+
+export function settingsPage() {
+  const fields = fieldsOf(
+    z.toJSONSchema(settingsSchema, { io: "input", unrepresentable: "any", override: tellDefaults }),
+  );
+  const blockOf = ({ path }) =>
+    fields.some((other) => other.path.startsWith(`${path}.`) || other.path.startsWith(`${path}[].`)) ||
+    /[.[]/.test(path)
+      ? path.split(/[.[]/)[0]
+      : "";
+  const sections = [...new Set(fields.map(blockOf))].map((block) => {
+    const own = fields.filter((field) => blockOf(field) === block);
+    const about = own.find(({ path }) => path === block)?.description;
+    const rows = own
+      .filter(({ path, type }) => path !== block && type !== "mapping")
+      .map(({ path, type, fallback, description }) => [code(path), type, fallback, description]);
+    return [`## ${block ? code(block) : "Top level"}`, about, table(["Setting", "Takes", "Default", "Meaning"], rows)]
+      .filter(Boolean)
+      .join("\n\n");
+  });
+  return [INTRODUCTION, ...sections].join("\n\n");
+}
