@@ -15,7 +15,7 @@ const people = { callers: { phone: { tools: ["ask"] } }, operators: { admin: { r
 /** Its `listen` is held by a server of the test's, which drops every connection as a closed port would. */
 async function check(settings, ...args) {
   const user = await newUser();
-  const { host } = new URL(await jsonServer({ "/api/status": (_body, response) => response.destroy() }));
+  const { host } = new URL(await jsonServer({ "/api/status": (_body, response) => void response.destroy() }));
   user.save(
     "propylon.yaml",
     typeof settings === "string" ? settings : stringify({ version: 1, listen: host, ...people, ...settings }),
@@ -154,7 +154,11 @@ test("--env-file supplies the settings' variables, or with no settings tries a r
 
   user.save("propylon.yaml", `version: 1\nlisten: ${host}\ncallers: { phone: { token: "\${MCP_BEARER_TOKEN}" } }\n`);
   expect([(await user.run("check")).code, (await user.run("check", "--env-file", "old.env")).code]).toEqual([2, 0]);
-  expect((await user.run("check", "--env-file", "missing.env")).code).toBe(2);
+  user.save("broken.env", "NO_EQUALS_SIGN\n");
+  expect(await user.run("check", "--env-file", "broken.env")).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining("broken.env:1"),
+  });
 });
 
 test("against a running gateway it tries the public URL, and names a token that was never used", async () => {
