@@ -21,7 +21,7 @@ test("a receipt says who asked, who agreed and what it cost, and shows a write t
     id: JOB,
     state: "cancelled",
     caller: "phone",
-    cost_usd: 0.00000025,
+    cost_usd: 0.0125,
     approvals: [{ id: "w1", state: "approved", tool: "ops_apply", operator: "oncall" }],
   });
   expect(receipt.entries.map(({ entry }) => entry.seq)).toEqual([1, 2, 4, 5, 6, 7, 8, 9]);

@@ -19,7 +19,7 @@ export const DRAFTS = [
   { event: "approval.requested", ...write, content: { arguments: { incident: 42 } } },
   { event: "approval.decided", ...write, outcome: "approved", operator: "oncall" },
   { event: "tool.dispatched", ...write },
-  { event: "job.ended", ...of, outcome: "cancelled", cost_usd: 0.00000025 },
+  { event: "job.ended", ...of, outcome: "cancelled", cost_usd: 0.0125 },
   { event: "tool.called", ...write, outcome: "ok" },
   { event: "gateway.frozen", operator: "oncall" },
 ];

@@ -71,7 +71,7 @@ test("a receipt is one file that says who agreed, and agrees with the anchor", a
 
   expect(code).toBe(0);
   expect(stdout).toContain("ops_apply: approved by oncall");
-  expect(stdout).toContain("$0.00000025");
+  expect(stdout).toContain("$0.0125");
   expect(receipt).toContain("Mend the payment service");
 });
 

@@ -6,6 +6,7 @@ import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";
+import { dollars } from "../jobs/describe.ts";
 import { print } from "../print.ts";
 import { sharedOptions } from "../verb.ts";
 
@@ -67,7 +68,7 @@ function report(verified: Verified) {
     `Verified: job ${id}, ${counted(entries.length)}, none left out.`,
     `  For       ${caller}${actor ? `, acting for ${actor}` : ""}`,
     `  Outcome   ${state}`,
-    `  Cost      ${cost_usd === null ? "not metered" : `$${cost_usd}`}`,
+    `  Cost      ${dollars(cost_usd)}`,
     ...approvals.map(
       ({ tool, state, operator }) => `  Approval  ${tool}: ${state}${operator ? ` by ${operator}` : ""}`,
     ),
