@@ -1,7 +1,7 @@
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
 import { deferred } from "../../contracts/deferred.ts";
 import { requestFor } from "./codes.ts";
-import { publishIdentity, seedsFrom } from "./cross-signing.ts";
+import { claimIdentity, identitiesFrom } from "./cross-signing.ts";
 import { Device } from "./device.ts";
 import { homeserverAt, logIn, MatrixError } from "./homeserver.ts";
 import { claimDevice, type DeviceState, type KeptDevice } from "./kept-device.ts";
@@ -39,8 +39,7 @@ export async function attendRoom(parts: MatrixParts, attendance: Attendance): Pr
       state.since = (await sync(server, room)).next;
       await device.save();
     }
-    await publishIdentity(server, matrix, seedsFrom(parts.keys));
-    await device.crossSign(seedsFrom(parts.keys));
+    await device.crossSign(await claimIdentity(server, matrix, identitiesFrom(parts.keys)));
     parts.logger.info({ device: state.login.device, room }, "Connected to Matrix.");
 
     const warned = new Set<string>();

@@ -1,22 +1,26 @@
 import { createPrivateKey, createPublicKey, type KeyObject, sign } from "node:crypto";
 import canonicalize from "canonicalize";
 import type { Keys } from "../../config/keys.ts";
-import { PropylonError } from "../../contracts/errors.ts";
+import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { type Account, type Homeserver, MatrixError, passwordProof } from "./homeserver.ts";
 
 /** What makes 32 bytes an Ed25519 private key in PKCS #8 (RFC 8410). */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
+const IDENTITIES = 16;
 
 /** The private halves of an account's three cross-signing keys. */
 export type Seeds = Readonly<Record<"master" | "self_signing" | "user_signing", Buffer>>;
 
-/** Derived and not drawn, so that Propylon keeps its identity on a new device and nobody's client raises an alarm. */
-export function seedsFrom(keys: Keys): Seeds {
-  return {
-    master: keys.derive("matrix master key"),
-    self_signing: keys.derive("matrix self-signing key"),
-    user_signing: keys.derive("matrix user-signing key"),
-  };
+/**
+ * Derived and not drawn, so that Propylon keeps its identity on a new device and nobody's client raises an alarm.
+ * There are spares because Synapse never takes back a key that has once been replaced.
+ */
+export function identitiesFrom(keys: Keys): Seeds[] {
+  return Array.from({ length: IDENTITIES }, (_, number) => ({
+    master: keys.derive(`matrix master key ${number}`),
+    self_signing: keys.derive(`matrix self-signing key ${number}`),
+    user_signing: keys.derive(`matrix user-signing key ${number}`),
+  }));
 }
 
 export const unpadded = (bytes: Buffer) => bytes.toString("base64").replace(/=+$/, "");
@@ -39,12 +43,30 @@ export async function publishedKey(server: Homeserver, user: string): Promise<st
   return soleKey(master_keys?.[user]);
 }
 
-/** Makes these keys the account's identity, in place of any other. */
-export async function publishIdentity(server: Homeserver, account: Account, seeds: Seeds): Promise<void> {
+/** Returns the one of `ours` that is the account's identity, after making it so in place of any other. */
+export async function claimIdentity(server: Homeserver, account: Account, ours: readonly Seeds[]): Promise<Seeds> {
+  const published = await publishedKey(server, account.user);
+  const current = ours.find(({ master }) => keyPair(master).publicKey === published);
+  if (current) return current;
+
+  let refusal: unknown;
+  for (const seeds of ours) {
+    try {
+      await publish(server, account, seeds);
+      return seeds;
+    } catch (error) {
+      if (!(error instanceof MatrixError)) throw error;
+      refusal = error;
+      if (error.status !== 500) break;
+    }
+  }
+  const advice = "Use an account that no other client has set up.";
+  throw new PropylonError("failed", `Cannot set the identity of ${account.user}. ${advice} ${messageOf(refusal)}`);
+}
+
+async function publish(server: Homeserver, account: Account, seeds: Seeds): Promise<void> {
   const { user } = account;
   const master = keyPair(seeds.master);
-  if ((await publishedKey(server, user)) === master.publicKey) return;
-
   const signedKey = (usage: keyof Seeds) => {
     const { publicKey } = keyPair(seeds[usage]);
     const key = { user_id: user, usage: [usage], keys: { [`ed25519:${publicKey}`]: publicKey } };
@@ -64,12 +86,7 @@ export async function publishIdentity(server: Homeserver, account: Account, seed
   } catch (error) {
     // Replacing an identity takes the password again.
     if (!(error instanceof MatrixError && error.body.session)) throw error;
-    await upload({ ...passwordProof(account), session: error.body.session }).catch((cause) => {
-      const advice = "Use an account that no other client has set up.";
-      throw new PropylonError("failed", `Cannot replace the identity of ${user}. ${advice} ${cause.message}`, {
-        cause,
-      });
-    });
+    await upload({ ...passwordProof(account), session: error.body.session });
   }
 }
 
