@@ -4,6 +4,7 @@ import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@opentelemetry/sdk-trace-base";
 import type { LiveSettings } from "../config/live-settings.ts";
+import type { Settings } from "../config/settings.ts";
 import { VERSION } from "../config/version.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Logger } from "../contracts/logger.ts";
@@ -17,13 +18,15 @@ const FAULTS = new Set<unknown>(["error", "failed", "unavailable", "outcome_unkn
 /** Exports spans to `telemetry.otlp_url` in batches. A collector that is down costs spans, and never delays a call. */
 export async function createTracer(
   settings: LiveSettings,
-  logger?: Logger,
+  logger: Logger,
 ): Promise<Tracer & { stop(): Promise<void> }> {
   const provider = new BasicTracerProvider({
     resource: resourceFromAttributes({ "service.name": "propylon", "service.version": VERSION }).merge(
       detectResources({ detectors: [envDetector] }),
     ),
-    spanProcessors: [new BatchSpanProcessor(collectorIn(settings, logger), { scheduledDelayMillis: 1000 })],
+    spanProcessors: [
+      new BatchSpanProcessor(exporterTo(settings.current.telemetry, logger), { scheduledDelayMillis: 1000 }),
+    ],
   });
   const tracer = provider.getTracer("propylon", VERSION);
 
@@ -45,25 +48,20 @@ export async function createTracer(
   };
 }
 
-/** Whichever collector today's settings name. It warns when exports begin to fail. */
-function collectorIn(settings: LiveSettings, logger: Logger | undefined): SpanExporter {
-  const current = settings.derive(({ telemetry: { otlp_url, otlp_headers } }) =>
-    otlp_url === undefined
-      ? undefined
-      : new OTLPTraceExporter({ url: otlp_url.replace(/(\/v1\/traces)?$/, "/v1/traces"), headers: otlp_headers }),
-  );
+/** The collector's exporter, with a warning when exports begin to fail. */
+function exporterTo({ otlp_url, otlp_headers }: Settings["telemetry"], logger: Logger): SpanExporter {
+  const url = otlp_url?.replace(/(\/v1\/traces)?$/, "/v1/traces");
+  const exporter = new OTLPTraceExporter({ url, headers: otlp_headers });
   let failing = false;
   return {
     export(spans, done) {
-      const exporter = current();
-      if (!exporter) return done({ code: 0 });
       exporter.export(spans, (result) => {
-        if (result.error && !failing) logger?.warn({}, `Traces are being dropped: ${messageOf(result.error)}`);
+        if (result.error && !failing) logger.warn({}, `Traces are being dropped: ${messageOf(result.error)}`);
         failing = result.error !== undefined;
         done(result);
       });
     },
-    shutdown: async () => current()?.shutdown(),
+    shutdown: () => exporter.shutdown(),
   };
 }
 
