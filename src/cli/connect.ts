@@ -9,7 +9,7 @@ import { planConnection } from "../hermes/connect.ts";
 import { defaultAgent } from "../jobs/default-agent.ts";
 import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
 import { hermesHome } from "../setup/init/client-configs.ts";
-import { askAtTerminal } from "./matrix/ask.ts";
+import { askAtTerminal } from "./ask.ts";
 import { print } from "./print.ts";
 import { type DefineVerb, settingsOf, sharedOptions } from "./verb.ts";
 

@@ -11,7 +11,7 @@ import { importEnv } from "../setup/import/import-env.ts";
 import { findModel } from "../setup/init/find-model.ts";
 import { saveDraft } from "../setup/init/save-draft.ts";
 import { takeServers } from "../setup/init/take-servers.ts";
-import { askAtTerminal, askNobody } from "./matrix/ask.ts";
+import { askAtTerminal, askNobody } from "./ask.ts";
 import { print } from "./print.ts";
 import { type DefineVerb, sharedOptions } from "./verb.ts";
 

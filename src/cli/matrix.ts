@@ -1,4 +1,4 @@
-import { askAtTerminal, askNobody } from "./matrix/ask.ts";
+import { askAtTerminal, askNobody } from "./ask.ts";
 import { type Given, setUpMatrix } from "./matrix/set-up.ts";
 import { print, table } from "./print.ts";
 import { type DefineVerb, settingsOf } from "./verb.ts";

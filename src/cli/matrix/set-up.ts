@@ -7,7 +7,7 @@ import { PropylonError } from "../../contracts/errors.ts";
 import { publishedKey } from "../../doors/matrix/cross-signing.ts";
 import { type Account, type Homeserver, path, visit } from "../../doors/matrix/homeserver.ts";
 import { createRoom, enterRoom, membersOf } from "../../doors/matrix/room.ts";
-import type { Ask } from "./ask.ts";
+import type { Ask } from "../ask.ts";
 import { PASSWORD_VARIABLE, planSettings } from "./plan-settings.ts";
 
 export interface Given {

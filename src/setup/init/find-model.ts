@@ -1,4 +1,4 @@
-import type { Ask } from "../../cli/matrix/ask.ts";
+import type { Ask } from "../../cli/ask.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";

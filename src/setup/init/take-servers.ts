@@ -1,5 +1,5 @@
 import { dirname } from "node:path";
-import type { Ask } from "../../cli/matrix/ask.ts";
+import type { Ask } from "../../cli/ask.ts";
 import { environmentIn } from "../../config/load-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
 import { messageOf } from "../../contracts/errors.ts";

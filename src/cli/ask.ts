@@ -1,6 +1,6 @@
 import { confirm, isCancel, password, text } from "@clack/prompts";
-import { PropylonError } from "../../contracts/errors.ts";
-import { inert } from "../../contracts/inert.ts";
+import { PropylonError } from "../contracts/errors.ts";
+import { inert } from "../contracts/inert.ts";
 
 export interface Ask {
   /** Each resolves with "" for no answer. */
