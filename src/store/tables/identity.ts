@@ -36,6 +36,7 @@ export interface IdentityTables {
     payload: string;
     grant_id: string | null;
     expires_at: number | null;
+    /** When a code or a refresh token was first used. For a grant, set once it has been redeemed. */
     consumed_at: number | null;
   };
 }
