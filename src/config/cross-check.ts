@@ -23,23 +23,27 @@ function* missing(
   yield { path, message: `names "${name}", which is not under \`${block}\`. Add it there, or correct the name.` };
 }
 
-function* sharedCredentials(settings: Parsed): Generator<Problem> {
-  const holders = new Map<string, string>();
-  for (const block of ["callers", "operators"] as const) {
-    for (const [name, { token }] of settings[block]) {
-      if (token === undefined) continue;
-      const other = holders.get(token);
-      if (other) yield { path: [block, name, "token"], message: `is also the token of ${other}. Give each its own.` };
-      holders.set(token, `${block}.${name}`);
-    }
-  }
-  for (const [name, { email }] of settings.operators) {
-    if (email === undefined || !settings.access) continue;
-    for (const [caller, { access }] of settings.callers) {
-      if (!access.some((entry) => entry.toLowerCase() === email.toLowerCase())) continue;
-      const message = `is also under callers.${caller}.access. One credential cannot both ask and approve: keep one of the two.`;
-      yield { path: ["operators", name, "email"], message };
-    }
+/** One credential is one party. Were it two, the first would win silently, or one who asks could also approve. */
+function* sharedCredentials({ callers, operators, access }: Parsed): Generator<Problem> {
+  const uses = [
+    ...[...callers].flatMap(([name, caller]) => [
+      { value: caller.token, path: ["callers", name, "token"] },
+      ...(access ? caller.access : []).map((entry) => ({
+        value: entry.toLowerCase(),
+        path: ["callers", name, "access"],
+      })),
+    ]),
+    ...[...operators].flatMap(([name, { token, email }]) => [
+      { value: token, path: ["operators", name, "token"] },
+      { value: email?.toLowerCase(), path: ["operators", name, "email"] },
+    ]),
+  ];
+  const firstUses = new Map<string, string>();
+  for (const { value, path } of uses) {
+    if (value === undefined) continue;
+    const first = firstUses.get(value) ?? path.join(".");
+    firstUses.set(value, first);
+    if (first !== path.join(".")) yield { path, message: `repeats ${first}. Give each caller and operator its own.` };
   }
 }
 

@@ -59,7 +59,3 @@ export function whenClientLeaves(response: ServerResponse): AbortSignal {
   response.once("close", () => response.writableFinished || left.abort());
   return left.signal;
 }
-
-export function bearerOf(request: Pick<IncomingMessage, "headers">): string | undefined {
-  return /^Bearer +(\S+) *$/i.exec(request.headers.authorization ?? "")?.[1];
-}

@@ -5,6 +5,7 @@ import type { Operator, Owner } from "../contracts/grant.ts";
 import type { Service } from "../contracts/health.ts";
 import { createAccess, type Visitor } from "./access.ts";
 import { actorOf } from "./actor.ts";
+import { bearerOf } from "./bearer.ts";
 import { refuseCrossSite } from "./browser.ts";
 import { type Credential, type Rejection, SCOPE, type Side } from "./credential.ts";
 import { type Credentials, createCredentials } from "./credentials.ts";
@@ -30,8 +31,6 @@ const WRONG_SIDE: Record<Side, Rejection> = {
   caller: { reason: "not_a_caller", message: "This is an operator's credential. Tools need a caller's." },
   operator: { reason: "not_an_operator", message: "This is a caller's credential. This needs an operator's." },
 };
-
-const bearerOf = ({ headers }: Knock) => /^Bearer +(\S+) *$/i.exec(headers.authorization ?? "")?.[1];
 
 export function createIdentity(ground: Ground): IdentityService {
   const { settings } = ground;

@@ -24,6 +24,10 @@ describe("an error names the line and the fix", () => {
     ["callers:\n  a: {}\n  a: {}", ":4: this is not valid YAML"],
     ["callers:\n  a:\n    limits: { job_usd: 1,50 }", "callers.a.limits.50 is not a setting"],
     ["callers:\n  a:\n    limits: { job_usd: $5 }", ":4: callers.a.limits.job_usd must be a number"],
+    [
+      "operators: { a: { role: admin, email: A@x.org }, b: { role: auditor, email: a@x.org } }",
+      "operators.b.email repeats",
+    ],
     ["listen: everywhere", ":2: listen must be a host and a port"],
     ["rules:\n  - { tools: [a], then: permit }", ":3: rules[0].then must be one of: allow, deny, approve"],
     ["rules:\n  - tools:\n    then: allow", ":3: rules[0].tools must be a list"],
@@ -31,7 +35,7 @@ describe("an error names the line and the fix", () => {
     ["operators: { a: { role: auditor } }\nrules: [{ then: approve, approvers: [a] }]", "nobody could decide"],
     [
       `callers: { a: { token: "${TOKEN}" } }\noperators: { b: { token: "${TOKEN}", role: admin } }`,
-      "is also the token of callers.a",
+      "operators.b.token repeats callers.a.token",
     ],
     [
       "models:\n  default: { backends: [{ url: 'http://a/v1', model: m }] }\ncallers: { c: {} }\nagents: { h: { standing: c } }",

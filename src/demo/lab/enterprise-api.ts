@@ -3,7 +3,8 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import { z } from "zod";
 import { sleep, systemClock } from "../../contracts/clock.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
-import { bearerOf, readBody, sendJson, whenClientLeaves } from "../../doors/http.ts";
+import { readBody, sendJson, whenClientLeaves } from "../../doors/http.ts";
+import { bearerOf } from "../../identity/bearer.ts";
 import { parseJson } from "../../json/parse.ts";
 import { INCIDENT, INCIDENT_ID, RUNBOOK } from "./fixture.ts";
 
