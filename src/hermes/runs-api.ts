@@ -104,8 +104,9 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
       const body = await send("GET", `${run(id)}/events`, undefined, SILENCE_MS);
       const arrived: string[] = [];
       const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
-      for await (const piece of body.setEncoding("utf8")) {
-        parser.feed(piece);
+      const decoder = new TextDecoder();
+      for await (const piece of body) {
+        parser.feed(decoder.decode(piece, { stream: true }));
         for (const data of arrived.splice(0)) yield runEvent.parse(JSON.parse(data));
       }
     },

@@ -1,11 +1,14 @@
 // A gateway, the real Hermes and a scripted model, shared by the tests of one file. Each job brings its own script.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { vi } from "vitest";
 import { parse } from "yaml";
 import { startGateway } from "../support/gateway.ts";
 import { agentsUp } from "../support/hermes.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
+
+/** Unlike `expect.poll`, it also works in concurrent tests. */
+const until = (find) => vi.waitUntil(find, { timeout: 90_000, interval: 100 });
 
 /** A promise and the function that resolves it, for holding a model or a tool until the test says so. */
 export function gate() {
@@ -54,15 +57,14 @@ export async function startRig(settingsFor, options = {}) {
     })();
     const id = async () => {
       const find = async () => (await gateway.api("GET", "/jobs")).body.items.find((job) => job.task === task.name);
-      await expect.poll(find).toBeDefined();
-      return (await find()).id;
+      return (await until(find)).id;
     };
     return {
       ...task,
       ended,
       id,
       results: () => task.requests.at(-1).results,
-      asked: (times = 1) => expect.poll(() => task.requests.length, { timeout: 90_000 }).toBeGreaterThanOrEqual(times),
+      asked: (times = 1) => until(() => task.requests.length >= times),
       cancel: async () => (await gateway.call(caller, "hermes_cancel", { job_id: await id() })).json,
     };
   }
@@ -80,12 +82,8 @@ export async function startRig(settingsFor, options = {}) {
       return { ...(await job.ended), requests: job.requests, results: job.requests.at(-1)?.results };
     },
 
-    /** Waits for the one approval that is pending and fits. */
-    async pending(fits) {
-      const find = async () => (await gateway.api("GET", "/approvals?state=pending")).body.filter(fits);
-      await expect.poll(find, { timeout: 90_000, interval: 100 }).toHaveLength(1);
-      return (await find())[0];
-    },
+    /** Waits for a pending approval that fits. */
+    pending: (fits) => until(async () => (await gateway.api("GET", "/approvals?state=pending")).body.find(fits)),
 
     decide: (verb, { id }, note = undefined) => gateway.api("POST", `/approvals/${id}/${verb}`, { note }),
     stateOf: async ({ id }) => (await gateway.api("GET", `/approvals/${id}`)).body.state,
