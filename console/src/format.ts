@@ -23,8 +23,13 @@ export function duration(ms: number): string {
   return pair(seconds / 86_400, "d", (seconds % 86_400) / 3600, "h");
 }
 
-/** The largest unit alone. */
-export const roughly = (ms: number) => duration(Math.max(10_000, ms)).split(" ").slice(0, 2).join(" ");
+/** A length of time in its nearest unit, for where the exact figure is beside the point. */
+export function roughly(ms: number): string {
+  const seconds = ms / 1000;
+  if (seconds < 59.5) return `${Math.round(seconds)} s`;
+  if (seconds < 59.5 * 60) return `${Math.round(seconds / 60)} min`;
+  return seconds < 47.5 * 3600 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
+}
 
 export const count = (amount: number, one: string, many = `${one}s`) =>
   `${amount.toLocaleString("en-US")} ${amount === 1 ? one : many}`;

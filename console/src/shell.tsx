@@ -1,5 +1,4 @@
 import { type ComponentType, use } from "react";
-import type { ApprovalView } from "../../src/doors/admin/routes/approvals.ts";
 import type { StatusView } from "../../src/doors/admin/routes/status.ts";
 import { api, useAction, useApi } from "./api.ts";
 import { Banners, Freeze } from "./banners.tsx";
@@ -46,7 +45,7 @@ export function Shell() {
   const operator = use(SignedIn);
   const mayFreeze = useMay("approver");
   const status = useApi<StatusView>("/status");
-  const waiting = useApi<ApprovalView[]>("/approvals", { every: 5000 }).data?.length ?? 0;
+  const waiting = status.data?.waiting ?? 0;
   // Loading the page anew leaves nothing that was read in memory.
   const signOut = useAction(async () => {
     const { next } = await api<{ next: string | null }>("POST", "/sign-out");
@@ -73,7 +72,8 @@ export function Shell() {
             Sign out
           </button>
           <p>
-            <strong>{operator.name}</strong> <span className="soft">{operator.role}</span>
+            <strong>{operator.name}</strong>{" "}
+            <span className="soft">{operator.role !== operator.name && operator.role}</span>
           </p>
         </footer>
       </aside>

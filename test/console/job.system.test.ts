@@ -75,7 +75,7 @@ test.each(Object.keys(WIDTHS))(
     await page.shows("0.004");
     await inspect(page, "job-step");
     await page.visit("spend");
-    await page.getByRole("heading", { name: "By model" }).waitFor();
+    await page.getByRole("heading", { name: "Cost by model" }).waitFor();
     await inspect(page, "spend");
   },
 );

@@ -2,17 +2,17 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { LiveSettings } from "../../src/config/live-settings.ts";
 import { systemClock } from "../../src/contracts/clock.ts";
 import { createMcpDoor } from "../../src/doors/mcp/mcp-door.ts";
-import { quietLogger, settingsFrom } from "../support/ground.ts";
+import { manualClock, quietLogger, settingsFrom } from "../support/ground.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { legacy, send } from "./wire.ts";
 
 const MIB = 1024 * 1024;
 
-async function startDoor() {
+async function startDoor(clock = systemClock) {
   const calls = [];
   const responses = [];
   const call = (grant, { onProgress }) =>
@@ -24,7 +24,7 @@ async function startDoor() {
     });
   const door = createMcpDoor({
     settings: new LiveSettings(settingsFrom({})),
-    clock: systemClock,
+    clock,
     logger: quietLogger,
     identity: { owner: async () => ({ caller: "phone", actor: "" }) },
     calls: { call },
@@ -88,4 +88,21 @@ test("progress does not pile up for a client that does not read, and others are 
   for (let progress = 0; progress < 1000; progress++) calls[0].onProgress({ progress, message });
   expect(responses[0].writableLength).toBeLessThan(MIB);
   expect((await send(url, legacy("ping"))).result).toEqual({});
+});
+
+test("a held answer is never silent for more than five seconds, and no timer outlives it", async () => {
+  const clock = manualClock();
+  const { calls, responses, deafClient } = await startDoor(clock);
+  const socket = await deafClient();
+  let received = "";
+  socket.on("data", (chunk) => (received += chunk)).resume();
+  for (let beats = 1; beats <= 100; beats++) {
+    clock.advance(5000);
+    await expect.poll(() => received.split("\n: keep-alive").length - 1, { interval: 1 }).toBe(beats);
+  }
+  calls[0].answer("at last");
+  await once(responses[0], "finish");
+  const after = vi.spyOn(clock, "after");
+  clock.advance(60_000);
+  expect(after).not.toHaveBeenCalled();
 });

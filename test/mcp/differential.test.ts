@@ -89,6 +89,18 @@ function verdict({ status, id = null, result, error }) {
   return { status, id, result: result && rest, code: error?.code };
 }
 
+test("the log messages of a call reach a client at the level that it asked for, and only then", async () => {
+  const logged = async (request) => (await send(door, request)).messages.filter(({ method }) => method).length;
+  const params = { name: "test_tool_with_logging" };
+  const at = (level) => modern("tools/call", { ...params, _meta: { "io.modelcontextprotocol/logLevel": level } });
+  expect([await logged(at("info")), await logged(at("error")), await logged(at(undefined))]).toEqual([3, 0, 0]);
+
+  const inSession = (id, request) => withHeaders(request, { "mcp-session-id": id });
+  await send(door, inSession("one", legacy("logging/setLevel", { level: "debug" })));
+  expect(await logged(inSession("one", legacy("tools/call", params)))).toBe(3);
+  expect(await logged(inSession("other", legacy("tools/call", params)))).toBe(0);
+});
+
 test.each(Object.keys(REQUESTS))("%s is answered as the SDK answers it", async (name) => {
   expect(verdict(await send(door, REQUESTS[name]))).toEqual(verdict(await send(sdk, REQUESTS[name])));
 });

@@ -1,9 +1,10 @@
+import { createServer } from "node:http";
 import { beforeAll, expect, test } from "vitest";
 import { CLIENTS, connectTo } from "../support/clients.ts";
 import { CLI, propylon, startGateway, tokenOf } from "../support/gateway.ts";
-import { freePort, scratchFolder } from "../support/scratch.ts";
+import { freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
-import { legacy, MODERN } from "./wire.ts";
+import { legacy } from "./wire.ts";
 
 let upstream;
 let gateway;
@@ -13,7 +14,7 @@ beforeAll(async () => {
     call.progress({ progress: 1 });
     return new Promise((resolve) => call.signal.addEventListener("abort", resolve));
   };
-  upstream = await startUpstream({ echo: readTool((args) => args), wait: readTool(wait) }, { revision: MODERN });
+  upstream = await startUpstream({ echo: readTool((args) => args), wait: readTool(wait) });
   gateway = await startGateway({
     servers: { up: upstream.entry },
     callers: { desk: { tools: ["up_*"] }, toy: { tools: ["up_echo"], actors: ["kid-*"] } },
@@ -31,7 +32,8 @@ async function relay(args, lines, env = { PROPYLON_TOKEN: tokenOf("desk") }) {
 test.each(CLIENTS)("the %s client calls, hears progress and cancels through stdio", async (kind) => {
   const env = { PROPYLON_TOKEN: tokenOf("desk") };
   const client = await connectTo(kind, { command: process.execPath, args: [CLI, "stdio", "--url", gateway.url], env });
-  expect((await client.call("up_echo", { word: "héllo" })).json).toEqual({ word: "héllo" });
+  const args = { words: "héllo\u2028wörld ".repeat(20_000) };
+  expect((await client.call("up_echo", args)).json).toEqual(args);
 
   const aborter = new AbortController();
   const how = { signal: aborter.signal, onprogress: () => aborter.abort() };
@@ -63,6 +65,12 @@ test("a wrong token, or no gateway, gives the client an error that says so", asy
   expect(refused.messages).toMatchObject([{ id: 1, error: { message: expect.stringContaining("401") } }]);
   const absent = await relay(["--url", `http://127.0.0.1:${await freePort()}`], ping);
   expect(absent.messages).toMatchObject([{ id: 1, error: { message: expect.stringContaining("propylon serve") } }]);
+});
+
+test("a connection that breaks in mid-call is not mistaken for a gateway that is down", async () => {
+  const url = await listenOnLoopback(createServer((request) => request.socket.destroy()));
+  const { messages } = await relay(["--url", url], [legacy("tools/call", { name: "up_echo" }).body]);
+  expect(messages).toMatchObject([{ id: 1, error: { message: expect.stringContaining("may have run") } }]);
 });
 
 test("without a token it does not start", async () => {

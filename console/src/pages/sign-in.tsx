@@ -10,10 +10,7 @@ export function SignIn({ session: { methods, problem } }: { session: Session }) 
   return (
     <>
       <Brand />
-      <div>
-        <h1>Sign in</h1>
-        <p className="soft">Decide requests, follow jobs and read the record.</p>
-      </div>
+      <h1>Sign in to the console</h1>
       {problem && (
         <Notice tone="wait" title="You are not signed in">
           {problem}

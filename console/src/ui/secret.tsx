@@ -7,7 +7,7 @@ export function Secret({ title, secret }: { title: string; secret: string }) {
   return (
     <Notice tone="wait" title={title}>
       <p>It is shown this once. Copy it before you leave the page.</p>
-      <code>{secret}</code>
+      <code className="secret">{secret}</code>
       {isSecureContext && (
         <button type="button" onClick={() => navigator.clipboard.writeText(secret).then(() => setCopied(true))}>
           {isCopied ? "Copied" : "Copy"}

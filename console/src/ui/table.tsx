@@ -2,8 +2,8 @@ import type { ReactNode } from "react";
 
 export interface Column<Row> {
   readonly title: string;
-  /** `lead` is the cell that heads a row on a phone. `short` and `number` never wrap. */
-  readonly kind?: "lead" | "short" | "number";
+  /** `lead` is the cell that heads a row on a phone. A `name` is not squeezed; `short` and `number` never wrap. */
+  readonly kind?: "lead" | "name" | "short" | "number";
   /** Whether a phone, which shows no header, puts the title before the cell. */
   readonly labelled?: boolean;
   cell(row: Row): ReactNode;

@@ -92,7 +92,7 @@ export function createMcpDoor(parts: Parts): Door {
     // A modern client cancels by closing its connection.
     const untrack = era === "legacy" ? clients.track(client, id, call) : undefined;
     try {
-      const answer = await run({ ...message, era, grant, client, refusal, notify: (text) => reply.notify(text) });
+      const answer = await run({ params, meta, era, grant, client, refusal, notify: (text) => reply.notify(text) });
       if (call.signal.aborted) return null;
       if (typeof answer === "string") return { status: 200, text: resultText(id, answer) };
       const errorsAsResults = settings.current.callers.get(owner.caller)?.errors_as_results ?? false;

@@ -9,7 +9,7 @@ import { createToolLister, SERVER_INFO } from "./results.ts";
 import { type Era, LEGACY_REVISIONS, META, MODERN_REVISION } from "./revision.ts";
 import { CODES, isRequestId, type Message, notificationText, Rejection } from "./rpc.ts";
 
-export interface McpRequest extends Message {
+interface McpRequest extends Pick<Message, "params" | "meta"> {
   readonly era: Era;
   readonly grant: Grant;
   /** See `clientOf`. */

@@ -1,12 +1,15 @@
-import { createInterface } from "node:readline";
 import type { Readable, Writable } from "node:stream";
 import { createParser } from "eventsource-parser";
 import { type Dispatcher, request } from "undici";
+import { readLines } from "../../audit/verify/read-lines.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
 import { encodeHeader, META, subjectOf } from "./revision.ts";
 import { CODES, errorText, idOf } from "./rpc.ts";
+
+const CUT_OFF = ["ECONNRESET", "EPIPE", "ETIMEDOUT", "UND_ERR_SOCKET", "UND_ERR_HEADERS_TIMEOUT"];
+const MAY_HAVE_RUN = "The connection to the gateway broke before it answered. The call may have run.";
 
 interface Relay {
   readonly url: string;
@@ -39,6 +42,7 @@ export async function relayStdio({ url, headers, input, output, warn }: Relay): 
       body: line,
       signal,
     }).catch((error) => {
+      if (CUT_OFF.includes(error.code)) throw new Error(MAY_HAVE_RUN);
       throw new Error(`No gateway answers at ${url} (${messageOf(error)}). Start it with \`propylon serve\`.`);
     });
     session = response.headers["mcp-session-id"]?.toString() ?? session;
@@ -65,10 +69,12 @@ export async function relayStdio({ url, headers, input, output, warn }: Relay): 
     }
   }
 
-  for await (const line of createInterface({ input, crlfDelay: Number.POSITIVE_INFINITY })) {
-    if (line.trim() === "") continue;
-    const relayed: Promise<void> = relay(line.trim()).finally(() => underWay.delete(relayed));
-    underWay.add(relayed);
+  // Node's own readline would also split at U+2028, which JSON allows inside a string.
+  for await (const lines of readLines(input)) {
+    for (const line of lines) {
+      const relayed: Promise<void> = relay(line).finally(() => underWay.delete(relayed));
+      underWay.add(relayed);
+    }
   }
   await Promise.all(underWay);
 }
@@ -107,7 +113,7 @@ async function readMessages({ statusCode, headers, body }: Dispatcher.ResponseDa
     try {
       for await (const chunk of body.setEncoding("utf8")) parser.feed(chunk);
     } catch {
-      throw new Error("The connection to the gateway broke before it answered. The call may have run.");
+      throw new Error(MAY_HAVE_RUN);
     }
     return;
   }

@@ -4,6 +4,8 @@ import { type Era, META } from "./revision.ts";
 
 export const SERVER_INFO = { name: "propylon", title: "Propylon", version: VERSION };
 
+const OUR_META = { [META.serverInfo]: SERVER_INFO };
+
 const CACHEABLE = new Set([
   "server/discover",
   "tools/list",
@@ -22,15 +24,15 @@ function forModern(method: string, result: JsonObject): JsonObject {
   const { resultType = "complete", _meta } = result;
   // Whatever the server said: an answer depends on who asks, and one served from a cache would be on no record.
   const caching = resultType === "complete" && CACHEABLE.has(method) && { ttlMs: 0, cacheScope: "private" };
-  const meta = { ...(isJsonObject(_meta) && _meta), [META.serverInfo]: SERVER_INFO };
+  const meta = isJsonObject(_meta) ? { ..._meta, ...OUR_META } : OUR_META;
   return { ...result, resultType, ...caching, _meta: meta };
 }
 
-function forLegacy({ resultType: _type, ttlMs: _ttl, cacheScope: _scope, ...result }: JsonObject): JsonObject {
-  const { structuredContent: content, _meta } = result;
+function forLegacy(result: JsonObject): JsonObject {
+  const { structuredContent: content, _meta, resultType: _type, ttlMs: _ttl, cacheScope: _scope, ...rest } = result;
   // Old clients throw on structured content that is not an object.
   const structuredContent = content === undefined || isJsonObject(content) ? content : { result: content };
-  return { ...result, structuredContent, _meta: withoutServerInfo(_meta) };
+  return Object.assign(rest, { structuredContent, _meta: withoutServerInfo(_meta) });
 }
 
 function withoutServerInfo(meta: Json | undefined): Json | undefined {

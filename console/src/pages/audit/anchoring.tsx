@@ -1,12 +1,10 @@
-import type { CheckpointView, LogView } from "../../../../src/doors/admin/routes/audit-proofs.ts";
-import { api, useAction, useApi } from "../../api.ts";
+import type { LogView } from "../../../../src/doors/admin/routes/audit-proofs.ts";
+import { useApi } from "../../api.ts";
 import { count, duration } from "../../format.ts";
 import { Badge } from "../../ui/badge.tsx";
-import { Download } from "../../ui/download.tsx";
 import { Section } from "../../ui/page.tsx";
-import { Failure, Loaded } from "../../ui/states.tsx";
+import { Loaded } from "../../ui/states.tsx";
 import { Name, When, Words } from "../../ui/text.tsx";
-import { Verify } from "./verify.tsx";
 
 export function Anchoring() {
   const log = useApi<LogView>("/audit");
@@ -32,7 +30,6 @@ export function Anchoring() {
           </div>
         )}
       </Loaded>
-      <WholeLog />
     </Section>
   );
 }
@@ -56,37 +53,6 @@ function Anchor({ anchor }: { anchor: LogView["anchors"][number] }) {
           <Words>{`Behind by ${duration(age_seconds * 1000)}. ${error ?? ""}`}</Words>
         </p>
       )}
-    </div>
-  );
-}
-
-/** An export verifies only against a checkpoint of the same entries, so the two are made together. */
-function WholeLog() {
-  const sign = useAction(() => api<CheckpointView>("GET", "/audit/checkpoint"));
-  return (
-    <div className="card stack small">
-      <p>To have someone else check the whole log, give them a copy and a signed checkpoint.</p>
-      {sign.data ? (
-        <>
-          <div className="inline">
-            <Download href={`/api/audit/export?before=${sign.data.size}`} name="propylon-audit.jsonl">
-              Log
-            </Download>
-            <Download
-              href={`data:text/plain;charset=utf-8,${encodeURIComponent(sign.data.note)}`}
-              name="checkpoint.txt"
-            >
-              Checkpoint
-            </Download>
-          </div>
-          <Verify file="propylon-audit.jsonl" checkpoint="checkpoint.txt" />
-        </>
-      ) : (
-        <button type="button" disabled={sign.isPending} onClick={() => sign.mutate()}>
-          Prepare a copy
-        </button>
-      )}
-      <Failure error={sign.error} />
     </div>
   );
 }

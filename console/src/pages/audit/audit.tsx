@@ -11,6 +11,7 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { Name, Owner } from "../../ui/text.tsx";
 import { Anchoring } from "./anchoring.tsx";
 import { Filters } from "./filters.tsx";
+import { WholeLog } from "./whole-log.tsx";
 
 const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -23,6 +24,13 @@ function Time({ time }: { time: string }) {
       {!isToday && DAY.format(date)} {CLOCK.format(date)}
     </time>
   );
+}
+
+/** Entries of a call name the operator who approved it, and those of a decision name the caller who asked. */
+function whoOf(entry: Entry) {
+  const { event, caller, operator } = entry;
+  const isCall = event === "tool.called" || event === "tool.dispatched";
+  return operator && !isCall ? operator : caller && <Owner {...entry} />;
 }
 
 const COLUMNS: Column<Entry>[] = [
@@ -39,7 +47,7 @@ const COLUMNS: Column<Entry>[] = [
       );
     },
   },
-  { title: "Who", cell: (entry) => entry.operator ?? (entry.caller && <Owner {...entry} />) },
+  { title: "Who", kind: "name", cell: (entry) => whoOf(entry) },
   { title: "Outcome", kind: "short", cell: ({ outcome }) => outcome && <Badge state={outcome} /> },
   { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd ? usd(cost_usd) : null) },
 ];
@@ -63,7 +71,8 @@ export function Audit() {
   return (
     <Page title="Audit" lede="Everything that passed the gateway, in a log that anyone can verify." actions={exports}>
       <Filters key={withQuery("", filters)} filters={filters} />
-      <div className="beside">
+      <div className="audit">
+        <Anchoring />
         <Section title="Entries" aside={!before && <Badge state="running" label="live" />}>
           <Loaded query={entries}>
             {({ items, next }) => (
@@ -79,7 +88,7 @@ export function Audit() {
             )}
           </Loaded>
         </Section>
-        <Anchoring />
+        <WholeLog />
       </div>
     </Page>
   );

@@ -18,7 +18,8 @@ const COLUMNS: Column<ToolView>[] = [
   { title: "Tool", kind: "lead", cell: ({ id }) => <Name>{id}</Name> },
   {
     title: "Description",
-    cell: ({ description }) => <span className="excerpt soft">{inertLine(description.replace(/\s+/g, " "))}</span>,
+    cell: ({ description }) =>
+      description && <span className="excerpt soft">{inertLine(description.replace(/\s+/g, " "))}</span>,
   },
   { title: "Effect", kind: "short", cell: ({ effect }) => effect },
   { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },

@@ -66,11 +66,15 @@ function Request({ write }: { write: ApprovalView }) {
         facts={{
           Lapses: (write.state === "pending" || write.state === "approved") && <When time={write.deadline} />,
           "Goes to": <Name>{write.address}</Name>,
-          Rule: rule ? <Words>{`rules[${rule.index}]. ${rule.reason ?? ""}`}</Words> : "None matched, so it is asked.",
+          Rule: rule ? (
+            <Words>{[`rules[${rule.index}]`, rule.reason].filter(Boolean).join(": ")}</Words>
+          ) : (
+            "None matched, so a person decides"
+          ),
           When: rule?.when && <Name>{rule.when}</Name>,
           Approvers: rule?.approvers?.join(", "),
           Reason: write.reason && spoken(write.reason),
-          Sent: write.sends > 0 && count(write.sends, "time"),
+          Sent: write.sends === 1 ? "Once" : write.sends > 1 && `${write.sends} times, with one key`,
           Id: <Name>{write.id}</Name>,
         }}
       />

@@ -10,7 +10,8 @@ import { Empty, Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Name, Owner, When } from "../../ui/text.tsx";
 
-const EARLIER = "/approvals?state=approved,dispatching,done,released,failed,denied,expired,withdrawn&limit=10";
+const EARLIER =
+  "/approvals?state=approved,dispatching,done,released,failed,denied,expired,withdrawn&limit=10&brief=true";
 
 const COLUMNS: Column<ApprovalView>[] = [
   {
@@ -23,13 +24,17 @@ const COLUMNS: Column<ApprovalView>[] = [
     ),
   },
   { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },
-  { title: "Caller", cell: (write) => <Owner {...write} /> },
-  { title: "Decided by", cell: ({ decided_by, needs_approval }) => decided_by ?? (needs_approval ? null : "a rule") },
+  { title: "Caller", kind: "name", cell: (write) => <Owner {...write} /> },
+  {
+    title: "Decided by",
+    labelled: true,
+    cell: ({ decided_by, needs_approval }) => decided_by ?? (needs_approval ? null : "a rule"),
+  },
   { title: "Asked", kind: "number", cell: ({ created_at }) => <When time={created_at} /> },
 ];
 
 export function Inbox() {
-  const waiting = useApi<ApprovalView[]>("/approvals");
+  const waiting = useApi<ApprovalView[]>("/approvals?brief=true");
   const earlier = useApi<ApprovalView[]>(EARLIER, { every: 5000 }).data?.filter((write) => !write.needs_settling) ?? [];
   const size = waiting.data?.length;
   const lede = size ? `${count(size, "request waits", "requests wait")} for a person.` : "Writes that need a person.";
@@ -67,9 +72,7 @@ export function WriteBadge({ write: { state, needs_settling } }: { write: Approv
 
 /** It shows only the start of the arguments, so nothing can be decided from here. */
 function Request({ write }: { write: ApprovalView }) {
-  const preview = Object.entries(write.arguments).map(
-    ([key, value]) => `${key}: ${stringifyJson(value).slice(0, 200)}`,
-  );
+  const preview = Object.entries(write.arguments).map(([key, value]) => `${key}: ${stringifyJson(value)}`);
   return (
     <li className="card">
       <div className="inline">
@@ -78,7 +81,7 @@ function Request({ write }: { write: ApprovalView }) {
         </a>
         <WriteBadge write={write} />
       </div>
-      <code className="excerpt soft">{inertLine(preview.slice(0, 10).join(", ")) || "No arguments"}</code>
+      <code className="excerpt soft">{inertLine(preview.join(", ")) || "No arguments"}</code>
       <p className="small soft">
         <Owner {...write} /> asked <When time={write.created_at} />
         {write.state === "pending" && (

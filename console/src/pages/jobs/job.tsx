@@ -20,7 +20,7 @@ export function Job({ id }: { id: string }) {
     <span className="inline">
       <JobBadge job={job} />
       <span>
-        <Owner {...job} /> handed it to {job.agent} <When time={job.created_at} />
+        {job.agent}, for <Owner {...job} /> · <When time={job.created_at} />
       </span>
     </span>
   );
@@ -36,7 +36,7 @@ export function Job({ id }: { id: string }) {
     </Ask>
   );
   return (
-    <Page title={`Job ${id.slice(0, 8)}`} back="Jobs" lede={lede} actions={cancel} narrow>
+    <Page title={`Job ${id.slice(0, 8)}`} back="Jobs" lede={lede} actions={cancel}>
       <Loaded query={query}>{(data) => <Report job={data} />}</Loaded>
     </Page>
   );
@@ -49,9 +49,11 @@ function Report({ job }: { job: JobView }) {
       {job.approvals.map((approval) => (
         <Notice key={approval.id} tone="wait" title="Waiting for a decision">
           <p>
-            It wants to call <Name>{approval.tool}</Name>.{" "}
-            <a href={linkTo(`inbox/${approval.id}`)}>Review the request</a>
+            It wants to call <Name>{approval.tool}</Name>.
           </p>
+          <a className="button" href={linkTo(`inbox/${approval.id}`)}>
+            Review the request
+          </a>
         </Notice>
       ))}
       {job.state === "failed" && (
@@ -59,46 +61,54 @@ function Report({ job }: { job: JobView }) {
           <Words>{job.error ?? ""}</Words>
         </Notice>
       )}
-      <Section title="Task">
-        <p className="card">
-          <Words>{job.task ?? "The task is no longer kept."}</Words>
-        </p>
-        <Meters job={job} />
-      </Section>
-      {job.result && (
-        <Section title={job.state === "completed" ? "Result" : "What it had done"}>
-          <p className="card">
-            <Words>{job.result}</Words>
-          </p>
-        </Section>
-      )}
-      <Timeline job={job} />
-      {job.finished_at && (
-        <Section title="Receipt">
-          <div className="card stack">
-            <p>Every step of this job, who approved what, and the cost, in one signed file that anyone can check.</p>
-            <div className="inline">
-              <Download href={`/api/audit/receipts/${id}`} name="receipt.json">
-                Receipt
-              </Download>
-              <Download href={`/api/audit/receipts/${id}?content=true`} name="receipt.json">
-                With prompts and results
-              </Download>
-            </div>
-            <Verify file="receipt.json" />
-          </div>
-        </Section>
-      )}
-      <Facts
-        facts={{
-          Id: <Name>{id}</Name>,
-          "Started by": job.operator,
-          Session: job.session_id && <Name>{job.session_id}</Name>,
-          Tools: <Names names={limits.job_tools} />,
-          "Narrowed to": limits.tools_allowed && <Names names={limits.tools_allowed} />,
-          Memory: limits.memory_namespaces.length > 0 && <Names names={limits.memory_namespaces} />,
-        }}
-      />
+      <Meters job={job} />
+      <div className="job">
+        <div>
+          <Section title="Task">
+            <p className="card">
+              <Words>{job.task ?? "The task is no longer kept."}</Words>
+            </p>
+          </Section>
+          {job.result && (
+            <Section title={job.state === "completed" ? "Result" : "What it had done"}>
+              <p className="card">
+                <Words>{job.result}</Words>
+              </p>
+            </Section>
+          )}
+        </div>
+        <Timeline job={job} />
+        <div>
+          {job.finished_at && (
+            <Section title="Receipt">
+              <div className="card stack">
+                <p>
+                  Every step of this job, who approved what, and the cost, in one signed file that anyone can check.
+                </p>
+                <div className="inline">
+                  <Download href={`/api/audit/receipts/${id}`} name="receipt.json">
+                    Receipt
+                  </Download>
+                  <Download href={`/api/audit/receipts/${id}?content=true`} name="receipt.json">
+                    With prompts and results
+                  </Download>
+                </div>
+                <Verify file="receipt.json" />
+              </div>
+            </Section>
+          )}
+          <Facts
+            facts={{
+              Id: <Name>{id}</Name>,
+              "Started by": job.operator,
+              Session: job.session_id && <Name>{job.session_id}</Name>,
+              Tools: <Names names={limits.job_tools} />,
+              "Narrowed to": limits.tools_allowed && <Names names={limits.tools_allowed} />,
+              Memory: limits.memory_namespaces.length > 0 && <Names names={limits.memory_namespaces} />,
+            }}
+          />
+        </div>
+      </div>
     </>
   );
 }

@@ -12,7 +12,14 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { Owner, When } from "../../ui/text.tsx";
 import { StartJob } from "./start-job.tsx";
 
-const STATES = { All: undefined, Queued: "pending", Running: "running", Completed: "completed", Failed: "failed" };
+const STATES = {
+  All: undefined,
+  Queued: "pending",
+  Running: "running",
+  Completed: "completed",
+  Failed: "failed",
+  Cancelled: "cancelled",
+};
 
 const COLUMNS: Column<JobItem>[] = [
   {
@@ -25,11 +32,12 @@ const COLUMNS: Column<JobItem>[] = [
     ),
   },
   { title: "State", kind: "short", cell: (job) => <JobBadge job={job} /> },
-  { title: "Caller", cell: (job) => <Owner {...job} /> },
+  { title: "Caller", kind: "name", cell: (job) => <Owner {...job} /> },
   { title: "Steps", kind: "number", cell: (job) => count(job.steps_taken, "step") },
   { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd === null ? null : usd(cost_usd)) },
   {
     title: "Took",
+    labelled: true,
     kind: "number",
     cell: (job) => job.finished_at && duration(Date.parse(job.finished_at) - Date.parse(job.created_at)),
   },

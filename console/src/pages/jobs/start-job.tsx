@@ -68,7 +68,7 @@ function Terms() {
           </div>
           <div className="fields">
             <label>
-              Most dollars
+              Cost limit, in USD
               <input
                 name="max_cost_usd"
                 type="number"
@@ -78,7 +78,7 @@ function Terms() {
               />
             </label>
             <label>
-              Most seconds
+              Time limit, in seconds
               <input name="max_duration_s" type="number" min="1" placeholder={`${caller?.limits.job_seconds ?? ""}`} />
             </label>
           </div>

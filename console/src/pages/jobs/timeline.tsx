@@ -71,9 +71,9 @@ function Step({ entry, since }: { entry: Entry; since: number }) {
         <summary>
           <span>
             <strong>{TITLES[event] ?? event}</strong> {typeof subject === "string" && <Name>{subject}</Name>}{" "}
-            <span className="soft small">{remarksOn(entry).join(" · ")}</span>
+            <span className="remarks soft small">{remarksOn(entry).join(" · ")}</span>
           </span>
-          <span className="small">{cost_usd ? usd(cost_usd) : ""}</span>
+          <span className="small">{cost_usd && event !== "job.ended" ? usd(cost_usd) : ""}</span>
           <span className="soft small">+{duration(Date.parse(entry.time) - since)}</span>
         </summary>
         {isOpen && (
@@ -90,13 +90,15 @@ function Step({ entry, since }: { entry: Entry; since: number }) {
   );
 }
 
-function remarksOn({ outcome, reason, operator, input_tokens, output_tokens, estimated, duration_ms }: Entry) {
-  const verdict = [outcome !== "ok" && outcome, operator && `by ${operator}`].filter(Boolean).join(" ");
+function remarksOn({ event, outcome, reason, operator, input_tokens, output_tokens, estimated, duration_ms }: Entry) {
+  const verdict = [outcome !== "ok" && outcome, operator && !event.startsWith("tool.") && `by ${operator}`]
+    .filter(Boolean)
+    .join(" ");
   const tokens = Number(input_tokens ?? 0) + Number(output_tokens ?? 0);
   return [
     verdict,
     reason && spoken(reason),
     tokens > 0 && `${estimated ? "about " : ""}${count(tokens, "token")}`,
-    typeof duration_ms === "number" && duration(duration_ms),
+    typeof duration_ms === "number" && event !== "job.ended" && duration(duration_ms),
   ].filter(Boolean);
 }

@@ -1,12 +1,12 @@
 import type { SpendView } from "../../../../src/doors/admin/routes/spend.ts";
 import { useApi, withQuery } from "../../api.ts";
-import { count, usd } from "../../format.ts";
+import { usd } from "../../format.ts";
 import { goTo, useRoute } from "../../route.ts";
 import { Bar, Choice, Page, Section, Tile } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { Words } from "../../ui/text.tsx";
 import { DayChart } from "./day-chart.tsx";
-import { type Grouping, lastDays, sum, totalsBy } from "./totals.ts";
+import { CALLS, COST, type Grouping, lastDays, type Measure, sum, TOKENS, total, totalsBy } from "./totals.ts";
 
 const SPANS = { "7 days": 7, "30 days": 30, "90 days": 90 };
 const STACKS = { Caller: "caller", Model: "model" };
@@ -17,17 +17,12 @@ const byModel: Grouping = ({ model, tool }) => model ?? `${tool} (tool)`;
 export function Spend() {
   const { query } = useRoute();
   const span = Object.values(SPANS).find((days) => String(days) === query.days) ?? 30;
-  const stack = query.by === "model" ? "model" : "caller";
-  const days = lastDays(span);
   const spend = useApi<SpendView[]>(withQuery("/spend", { days: span }), { every: 10_000, smooth: true });
-  const choose = (change: object) => goTo("spend", { ...query, ...change });
-
+  const spans = (
+    <Choice label="Span" options={SPANS} chosen={span} onChoose={(days) => goTo("spend", { ...query, days })} />
+  );
   return (
-    <Page
-      title="Spend"
-      lede="What model calls and priced tools have cost, in UTC days."
-      actions={<Choice label="Span" options={SPANS} chosen={span} onChoose={(next) => choose({ days: next })} />}
-    >
+    <Page title="Spend" lede="What model calls and priced tools have cost, in UTC days." actions={spans}>
       <Loaded query={spend}>
         {(rows) =>
           rows.length === 0 ? (
@@ -37,16 +32,7 @@ export function Spend() {
           ) : (
             <>
               <Totals rows={rows} span={span} />
-              <Section
-                title="By day"
-                aside={<Choice label="Stack by" options={STACKS} chosen={stack} onChoose={(by) => choose({ by })} />}
-              >
-                <DayChart days={days} rows={rows} grouping={stack === "model" ? byModel : byCaller} />
-              </Section>
-              <div className="halves">
-                <Ranking title="By caller" rows={rows} grouping={byCaller} />
-                <Ranking title="By model" rows={rows} grouping={byModel} />
-              </div>
+              <Charts rows={rows} span={span} />
             </>
           )
         }
@@ -55,38 +41,63 @@ export function Spend() {
   );
 }
 
-function Totals({ rows, span }: { rows: readonly SpendView[]; span: number }) {
-  const estimated = sum(rows, "estimated_usd");
+type Spent = { readonly rows: readonly SpendView[]; readonly span: number };
+
+function Totals({ rows, span }: Spent) {
+  const estimated = sum(rows, { of: (row) => row.estimated_usd });
   const today = rows.filter(({ state }) => state === "open");
-  const tokens = sum(rows, "input_tokens") + sum(rows, "output_tokens");
   return (
     <div className="tiles">
-      <Tile label="Today" figure={usd(sum(today, "cost_usd"))}>
-        <span className="soft small">{count(sum(today, "calls"), "call")}</span>
+      <Tile label="Today" figure={total(today, COST)}>
+        <span className="soft small">{total(today, CALLS)}</span>
       </Tile>
-      <Tile label={`${span} days`} figure={usd(sum(rows, "cost_usd"))}>
-        <span className="soft small">
-          {estimated > 0 ? `${usd(estimated)} of it estimated` : count(sum(rows, "calls"), "call")}
-        </span>
+      <Tile label={`${span} days`} figure={total(rows, COST)}>
+        <span className="soft small">{estimated > 0 ? `${usd(estimated)} of it estimated` : total(rows, CALLS)}</span>
       </Tile>
-      <Tile label="Tokens" figure={tokens.toLocaleString("en-US", { notation: "compact" })}>
+      <Tile label="Tokens" figure={total(rows, TOKENS)}>
         <span className="soft small">in and out</span>
       </Tile>
     </div>
   );
 }
 
-function Ranking({ title, rows, grouping }: { title: string; rows: readonly SpendView[]; grouping: Grouping }) {
-  const totals = totalsBy(rows, grouping);
+function Charts({ rows, span }: Spent) {
+  const { query } = useRoute();
+  const stack = query.by === "model" ? "model" : "caller";
+  const stacks = (
+    <Choice label="Stack by" options={STACKS} chosen={stack} onChoose={(by) => goTo("spend", { ...query, by })} />
+  );
+  // With only free models, charts of money would be blank.
+  const measure = sum(rows, COST) > 0 ? COST : TOKENS;
+  const what = measure === COST ? "Cost" : "Tokens";
+  return (
+    <>
+      <Section title={`${what} by day`} aside={stacks}>
+        <DayChart
+          days={lastDays(span)}
+          rows={rows}
+          grouping={stack === "model" ? byModel : byCaller}
+          measure={measure}
+        />
+      </Section>
+      <div className="halves">
+        <Ranking title={`${what} by caller`} totals={totalsBy(rows, byCaller, measure)} measure={measure} />
+        <Ranking title={`${what} by model`} totals={totalsBy(rows, byModel, measure)} measure={measure} />
+      </div>
+    </>
+  );
+}
+
+function Ranking({ title, totals, measure }: { title: string; totals: ReturnType<typeof totalsBy>; measure: Measure }) {
   return (
     <Section title={title}>
       <ol className="card stack ranking">
-        {totals.map(({ name, cost, calls }) => (
+        {totals.map(({ name, amount, calls }) => (
           <li key={name}>
             <Words>{name}</Words>
-            <span className="soft small">{count(calls, "call")}</span>
-            <strong>{usd(cost)}</strong>
-            <Bar share={cost / (totals[0]?.cost ?? 0)} tone="plain" />
+            <span className="soft small">{CALLS.say(calls)}</span>
+            <strong>{measure.say(amount)}</strong>
+            <Bar share={amount / (totals[0]?.amount ?? 0)} tone="plain" />
           </li>
         ))}
       </ol>

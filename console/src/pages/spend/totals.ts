@@ -1,16 +1,31 @@
 import type { SpendView } from "../../../../src/doors/admin/routes/spend.ts";
+import { count, usd } from "../../format.ts";
 
 export type Grouping = (row: SpendView) => string;
 
-type Amount = "cost_usd" | "estimated_usd" | "calls" | "input_tokens" | "output_tokens";
+/** What a chart adds up, and how it says the sum. */
+export interface Measure {
+  of(row: SpendView): number;
+  say(amount: number): string;
+}
 
-export const sum = (rows: readonly SpendView[], amount: Amount) => rows.reduce((total, row) => total + row[amount], 0);
+export const COST: Measure = { of: (row) => row.cost_usd, say: usd };
+export const CALLS: Measure = { of: (row) => row.calls, say: (calls) => count(calls, "call") };
+export const TOKENS: Measure = {
+  of: (row) => row.input_tokens + row.output_tokens,
+  say: (tokens) => tokens.toLocaleString("en-US", { notation: "compact" }),
+};
 
-/** Each group's cost and calls, the dearest first. */
-export function totalsBy(rows: readonly SpendView[], grouping: Grouping) {
+export const sum = (rows: readonly SpendView[], { of }: Pick<Measure, "of">) =>
+  rows.reduce((total, row) => total + of(row), 0);
+
+export const total = (rows: readonly SpendView[], measure: Measure) => measure.say(sum(rows, measure));
+
+/** Each group with its sum, the largest first. */
+export function totalsBy(rows: readonly SpendView[], grouping: Grouping, measure: Measure) {
   return [...Map.groupBy(rows, grouping)]
-    .map(([name, group]) => ({ name, cost: sum(group, "cost_usd"), calls: sum(group, "calls") }))
-    .sort((one, other) => other.cost - one.cost || other.calls - one.calls);
+    .map(([name, group]) => ({ name, amount: sum(group, measure), calls: sum(group, CALLS) }))
+    .sort((one, other) => other.amount - one.amount || other.calls - one.calls);
 }
 
 /** The last `span` UTC days, ending with today. */
