@@ -19,7 +19,7 @@ export function demoSettings({ apiUrl, tokens, agent }: Cast) {
     version: 1,
     ...(agent && {
       // A made-up price, so that there is a cost to see.
-      models: { default: { backends: [{ ...agent.backend, price: { input: 1, output: 5 } }] } },
+      models: { default: { backends: [{ ...agent.backend, price: { input: 1, output: 10 } }] } },
       agents: { hermes: { command: agent.command, lanes: 1 } },
     }),
     servers: {

@@ -2,15 +2,15 @@ import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { sleep } from "../contracts/clock.ts";
 import type { Service } from "../contracts/health.ts";
-import { waitFor } from "../store/wait-for.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
-import { type Ending, isOpen, type Job, type JobReport, type JobState, topicOf } from "./job.ts";
-import type { JobParts, Jobs, JobWait, Shelf } from "./jobs.ts";
+import { type Ending, isOpen, type JobReport, type JobState } from "./job.ts";
+import type { JobParts, Jobs, Shelf } from "./jobs.ts";
 import { createQueue } from "./queue.ts";
 import { listJobs, onShelf, readReport, readTask } from "./read-jobs.ts";
 import { Runs } from "./runs.ts";
+import { createWaits } from "./waits.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */
 const PATIENCE_MS = 5000;
@@ -19,18 +19,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
   const { store, log, clock, logger } = parts;
   const runs = new Runs(parts);
   const chores = [createQueue(parts, runs), expireTexts(parts)];
-
-  async function wait({ id }: Job, { signal, until, onLook }: JobWait): Promise<JobReport> {
-    let latest: JobReport | undefined;
-    await waitFor(parts, { topic: topicOf(id), signal, until }, async () => {
-      latest = await readReport(parts, id);
-      if (!latest || !isOpen(latest)) return true;
-      onLook?.(latest);
-      return undefined;
-    });
-    if (!latest) throw new Error(`Job ${id} is missing from the database.`);
-    return latest;
-  }
+  const { wait, endAll: endWaits } = createWaits(parts);
 
   async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
     if (!isOpen(job)) return job;
@@ -40,7 +29,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
       .insist((tx) => stopJob(parts, tx, job.id, ending))
       .catch((err) => logger.error({ err, job_id: job.id }, "A cancel could not be recorded."));
     const until = clock.now() + (log.failure ? 0 : PATIENCE_MS);
-    const after = await wait(job, { signal: new AbortController().signal, until });
+    const after = await wait(job, { until });
     // The stop goes ahead of every other change, so this is how the job will end.
     return isOpen(after) ? { ...after, state: "cancelled", ending } : after;
   }
@@ -70,6 +59,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
       const done = new AbortController();
       await Promise.race([runs.interruptAll(), sleep(clock, PATIENCE_MS, done.signal)]);
       done.abort();
+      endWaits();
     },
   };
 }

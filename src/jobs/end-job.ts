@@ -1,8 +1,8 @@
 import type { Tx } from "../audit/audit-log.ts";
-import { type Entry, under } from "../audit/entry.ts";
+import { under } from "../audit/entry.ts";
 import { toUsd } from "../contracts/money.ts";
-import type { Db } from "../store/store.ts";
-import { type Ending, type Job, QUEUE_TOPIC, topicOf } from "./job.ts";
+import { accountOf } from "./account.ts";
+import { type Ending, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { readOpenJob } from "./read-jobs.ts";
 
@@ -64,18 +64,4 @@ export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending):
     .where("id", "=", id)
     .execute();
   tx.announce(QUEUE_TOPIC);
-}
-
-/** What a job that failed had done by then, from the record and not from the agent's own account. */
-async function accountOf(db: Db, job: Job, detail: string, output: string): Promise<string> {
-  if (job.state === "pending") return `${detail} It was still in the queue.`;
-  const trail = await db.selectFrom("audit_entries").select("leaf").where("job_id", "=", job.id).execute();
-  const calls = new Map<string, number>();
-  for (const { leaf } of trail) {
-    const { event, tool }: Entry = JSON.parse(leaf);
-    if (event === "tool.called" && tool) calls.set(tool, (calls.get(tool) ?? 0) + 1);
-  }
-  const called = [...calls].map(([tool, times]) => (times === 1 ? tool : `${tool} (${times} times)`)).join(", ");
-  const done = job.terms.maxCost === null ? "" : ` So far it had called ${called || "no tool"}.`;
-  return `${detail}${done}${output.trim() && `\n\nThe agent had said:\n${output}`}`;
 }

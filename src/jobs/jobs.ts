@@ -48,7 +48,7 @@ export interface JobFilter {
 }
 
 export interface JobWait {
-  readonly signal: AbortSignal;
+  readonly signal?: AbortSignal;
   readonly until: number;
   /** Told of the job about once a second while it is open. */
   readonly onLook?: ((job: JobReport) => void) | undefined;

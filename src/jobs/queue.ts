@@ -28,20 +28,22 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
     chore.wake();
   }
 
+  /** A job that runs out of time in the queue ends then, and not at the next round. */
+  function setAlarm(deadlines: readonly number[]): void {
+    callOffAlarm();
+    if (deadlines.length === 0) return;
+    const soonest = deadlines.reduce((one, other) => Math.min(one, other));
+    callOffAlarm = clock.after(soonest - clock.now(), chore.wake);
+  }
+
   const chore = repeat(parts, {
     name: "work the job queue",
     everyMs: 1000,
     topic: QUEUE_TOPIC,
     async run(stopping) {
+      const sweptAt = clock.now();
       const open = await sweep(parts, runs);
-      // A job that runs out of time in the queue ends then, and not at the next round.
-      const now = clock.now();
-      const soonest = open.reduce(
-        (time, { terms }) => (terms.deadline > now ? Math.min(time, terms.deadline) : time),
-        Infinity,
-      );
-      callOffAlarm();
-      if (soonest !== Infinity) callOffAlarm = clock.after(soonest - now + 1, chore.wake);
+      setAlarm(open.map(({ terms }) => terms.deadline).filter((deadline) => deadline > sweptAt));
       for (const agent of agents.values()) if (!stopping.aborted) await startNext(agent, open);
     },
   });

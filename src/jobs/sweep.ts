@@ -1,3 +1,4 @@
+import { admits } from "../contracts/names.ts";
 import { endJob, stopJob } from "./end-job.ts";
 import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
@@ -12,7 +13,7 @@ const FROZEN: Ending = {
 const CALLER_REMOVED: Ending = {
   state: "cancelled",
   reason: "caller_removed",
-  detail: "The job's caller was removed from the settings.",
+  detail: "The job's caller, or its actor, was removed from the settings.",
 };
 const AGENT_CHANGED: Ending = {
   state: "failed",
@@ -66,7 +67,7 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
 function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
   const caller = settings.current.callers.get(job.owner.caller);
   const metered = job.terms.maxCost !== null;
-  if (!caller) return CALLER_REMOVED;
+  if (!caller || (job.owner.actor && !admits(caller.actors ?? [], job.owner.actor))) return CALLER_REMOVED;
   if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
   const deadline = Math.min(job.terms.deadline, job.createdAt + Math.ceil(1000 * caller.limits.job_seconds));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { startRig } from "./rig.ts";
+import { ADMIN, startRig } from "./rig.ts";
 
 const patient = { limits: { wait_seconds: 60 } };
 
@@ -26,6 +26,17 @@ test("a result that was collected with hermes_check is received too, but not one
   expect(await start("ann", "say hi")).toMatchObject({ job_id });
   await call("ann", "hermes_check", { job_id });
   expect((await start("ann", "say hi")).job_id).not.toBe(job_id);
+});
+
+test("where a rule asks for approval of the delegating call itself, each approved call is a job of its own", async () => {
+  const rules = [{ tools: ["hermes_execute_task"], then: "approve" }];
+  const { agent, start, call, approvals } = await startRig({ rules, callers: { ann: patient } });
+  for (const runs of [1, 2]) {
+    const { approval_id } = await start("ann", "say hi");
+    await approvals.approve(approval_id, ADMIN, { via: "test" });
+    expect(await call("ann", "approval_check", { approval_id, wait_s: 60 })).toMatchObject({ result: "hi" });
+    expect(agent.runs).toHaveLength(runs);
+  }
 });
 
 test("another owner, session or limit makes another job", async () => {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { manualClock } from "../support/ground.ts";
 import { ADMIN, startRig } from "./rig.ts";
 
@@ -59,10 +59,13 @@ test("time runs from acceptance, in the queue too, and the result says what was 
   await call(run.grant, "agentkeys_identity_whoami");
   run.said = "Half way.";
 
-  clock.advance(10_001);
+  clock.advance(10_000);
+  // Also fires an alarm that was being set while the clock jumped.
+  const ticking = setInterval(() => clock.advance(0), 20);
+  onTestFinished(() => clearInterval(ticking));
   expect(await ended("ann", queued.job_id)).toMatchObject({ status: "failed", reason: "time_limit", steps_taken: 0 });
   expect(run.grant.signal.aborted).toBe(false);
-  clock.advance(9999);
+  clock.advance(10_000);
 
   expect(run.grant.signal.aborted).toBe(true);
   const { result } = await ended("ann", running.job_id);
@@ -135,6 +138,40 @@ test("a reload ends the jobs of a removed caller, and those past a lowered time 
 
   const reasons = () => Promise.all(started.map(async ({ job_id }) => (await jobs.get(job_id)).ending?.reason));
   await expect.poll(reasons).toEqual(["caller_removed", "caller_removed", "time_limit"]);
+});
+
+test("a reload ends the jobs of an actor that is no longer allowed, and no other's", async () => {
+  const { agent, start, reload } = await startRig({ callers: { ann: { actors: ["mia", "max"] } } });
+  const { job_id } = await start("ann/mia", "mia's");
+  await start("ann/max", "max's");
+  const spared = await agent.runOf("max's");
+
+  await reload({ ann: { actors: ["max"] } });
+
+  await expect.poll(() => agent.runs.find(({ grant }) => grant.job.id === job_id)?.grant.signal.aborted).toBe(true);
+  expect(spared.grant.signal.aborted).toBe(false);
+});
+
+test("the account of a stopped job counts a resent write once, and owns up to one that has no answer yet", async () => {
+  const { agent, start, ended, log } = await startRig();
+  const { job_id } = await start("ann", "write");
+  const run = await agent.runOf("write");
+  for (const [event, tool, approval_id, outcome] of [
+    ["tool.called", "read", undefined, "ok"],
+    ["tool.called", "read", undefined, "ok"],
+    ["tool.called", "down", undefined, "unavailable"],
+    ["tool.called", "publish", "a", "unknown"],
+    ["tool.called", "publish", "a", "ok"],
+    ["tool.dispatched", "delete", "b"],
+  ]) {
+    await log.record({ event, job_id, tool, approval_id, outcome });
+  }
+
+  run.end({ kind: "failed", reason: "step_limit", detail: "Out of steps.", output: "" });
+
+  expect((await ended("ann", job_id)).result).toBe(
+    "Out of steps. So far it had called read (2 times), publish. It had sent delete and had no answer yet: that may have taken effect.",
+  );
 });
 
 test("tasks and results expire with the log's content, and the job's figures stay", async () => {

@@ -51,6 +51,6 @@ test("a replica that dies has its job interrupted and its run stopped by the sur
   expect(other.agent.orphansStopped).toEqual(["run-1"]);
   expect(other.agent.runs).toEqual([survivor]);
   expect(survivor.grant.signal.aborted).toBe(false);
-  // Lets the dead replica's test double be cleaned up at once.
+  // Or its clean-up would wait for a database that it has closed.
   one.log.insist = async () => {};
 });

@@ -93,6 +93,18 @@ test("a restart keeps results and queued jobs, and a running job ends interrupte
   expect(after.agent.runs.map(({ task }) => task)).toEqual(["say queued"]);
 });
 
+test("a client that waits when the gateway stops gets an answer, also for a job that is still queued", async () => {
+  const { agent, start, jobs } = await startRig({ lanes: 1, callers: { ann: { limits: { wait_seconds: 1000 } } } });
+  const running = start("ann", "running");
+  await agent.runOf("running");
+  const queued = start("ann", "queued");
+  await expect.poll(() => jobs.list({ limit: 5 })).toHaveLength(2);
+
+  await jobs.stop();
+
+  expect([await running, await queued]).toMatchObject([{ reason: "interrupted" }, { status: "pending" }]);
+});
+
 test("the queued jobs of a restored backup are interrupted, never run", async () => {
   const folder = scratchFolder();
   const before = await startRig({}, { folder });

@@ -71,6 +71,13 @@ test("a card whose answer is lost is sent again under the same key, with nothing
   expect(second).toEqual(first);
 });
 
+test("a card that Hermes rejects is not offered again", async () => {
+  const { url, seen } = await standIn(({ body }, response) => body && response.writeHead(400).end("{}"));
+  const { call } = await rigFor(url);
+  expect(await call("ann", "create_queued_card", CARD)).toMatchObject({ status: "invalid_arguments" });
+  expect(seen.filter(({ body }) => body)).toHaveLength(1);
+});
+
 test.each([
   ["says nothing of it", 200, "{}"],
   ["says it in words", 200, '{"auto_decompose":"false"}'],

@@ -1,40 +1,13 @@
-import { beforeAll, expect, test, vi } from "vitest";
-import { readLines } from "../../src/children/read-lines.ts";
-import { startChild } from "../../src/children/start-child.ts";
+import { beforeAll, expect, test } from "vitest";
 import { probeKanban } from "../../src/tools/kanban/probe-kanban.ts";
 import { startRig } from "../jobs/rig.ts";
+import { serveDashboard } from "../support/dashboard.ts";
 import { startGateway } from "../support/gateway.ts";
 import { settingsFrom } from "../support/ground.ts";
-import { hermesProgram, refusingProxy } from "../support/hermes.ts";
-import { cleanUp, freePort, scratchFolder } from "../support/scratch.ts";
+import { freePort } from "../support/scratch.ts";
 
 const TOKEN = "the-dashboard's-session-token-0123456789";
 const LOGIN = { username: "ops", password: "the dashboard's password" };
-
-/** A real `hermes serve` with Hermes's default config. */
-async function serveDashboard(host, env) {
-  const [command, home, port, proxy] = [
-    await hermesProgram(),
-    scratchFolder(),
-    await freePort(),
-    await refusingProxy(),
-  ];
-  const url = `http://${host}:${port}`;
-  let child;
-  async function restart() {
-    await child?.stop(0);
-    const args = ["serve", "--host", host, "--port", String(port)];
-    child = startChild({ command, args, cwd: home, env: { ...proxy.env, HOME: home, HERMES_HOME: home, ...env } });
-    const lastLines = readLines(child);
-    const settled = async () =>
-      child.process.exitCode !== null || (await fetch(`${url}/api/auth/providers`)).status > 0;
-    await vi.waitFor(async () => expect(await settled()).toBe(true), { timeout: 240_000, interval: 200 });
-    expect(child.process.exitCode, lastLines().join("\n")).toBe(null);
-  }
-  cleanUp(() => child?.stop(0));
-  await restart();
-  return { url, restart };
-}
 
 const probe = (kanban) => probeKanban(settingsFrom({ kanban }).kanban, 1 << 20);
 const levelsOf = (findings) => findings.map(({ level }) => level);

@@ -44,7 +44,7 @@ export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
       if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state });
       const job = await desk.wait(request, accepted);
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
-      return asText(job, desk.receipt(job));
+      return asText(job, desk.receipt(request, job));
     },
   });
 }

@@ -28,10 +28,10 @@ export function ask(desk: Desk | undefined): Tool {
       }
       const job = await desk.wait(request, await desk.accept(request, { task: prompt }));
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
-      if (job.state === "completed") return answerWith({ reply: job.result }, desk.receipt(job));
+      if (job.state === "completed") return answerWith({ reply: job.result }, desk.receipt(request, job));
       // A job can be the first to find out that the agent is gone.
       const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
-      return answerWith({ error: lead + failureOf(job) }, desk.receipt(job));
+      return answerWith({ error: lead + failureOf(job) }, desk.receipt(request, job));
     },
   });
 }

@@ -48,19 +48,28 @@ export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, a
     },
 
     /** For `onDelivered`: an answer that tells of the job's end is its result. */
-    receipt: (job: Job) => (isOpen(job) ? undefined : () => jobs.received(job.id)),
+    receipt({ idempotencyKey }: ToolRequest, job: Job): (() => void) | undefined {
+      if (isOpen(job)) return undefined;
+      if (idempotencyKey === undefined) return () => jobs.received(job.id);
+      // A rule has made this call a write, so the ledger keeps its answer and sees to the delivery.
+      jobs.received(job.id);
+      return undefined;
+    },
 
     /** For a job that is still open: the approvals that it waits for, and what its client should do. */
     async outlook(job: Job): Promise<JsonObject> {
       if (!isOpen(job)) return {};
       const held = await approvals.list({ jobId: job.id, states: ["pending"] });
+      const { state } = agent.health();
+      const stalled = job.state === "pending" && state !== "up" && `waits for ${agent.name}, which is ${state}`;
+      const doing = held.length > 0 ? "waits for an operator's approval" : stalled || "goes on";
       return {
         approvals: held.map(({ id, tool, deadline }) => ({
           approval_id: id,
           tool,
           deadline: new Date(deadline).toISOString(),
         })),
-        next_step: `The job ${held.length > 0 ? "waits for an operator's approval" : "goes on"}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
+        next_step: `The job ${doing}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
       };
     },
   };

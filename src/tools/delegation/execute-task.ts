@@ -42,7 +42,10 @@ export function executeTask(desk: Desk): Tool {
         tools: constraints?.tools_allowed,
       });
       const job = await desk.wait(request, accepted);
-      return answerWith({ ...standingOf(job), result: job.result, ...(await desk.outlook(job)) }, desk.receipt(job));
+      return answerWith(
+        { ...standingOf(job), result: job.result, ...(await desk.outlook(job)) },
+        desk.receipt(request, job),
+      );
     },
   });
 }

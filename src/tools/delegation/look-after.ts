@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { answerWith, type Outcome, type Tool } from "../../contracts/tool-source.ts";
+import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../contracts/tool-source.ts";
 import { isOpen, type JobReport, type JobSummary } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/jobs.ts";
 import type { JsonObject } from "../../json/value.ts";
@@ -12,10 +12,10 @@ const jobId = z.string().describe("The job's id.");
 
 /** The tools with which an owner looks after its jobs: check, cancel and reset. */
 export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
-  async function answerFor(job: JobReport): Promise<Outcome> {
+  async function answerFor(request: ToolRequest, job: JobReport): Promise<Outcome> {
     const error = job.state === "failed" ? job.ending?.detail : undefined;
     const fields = { ...recordOf(job), result: job.result ?? undefined, error, ...(await desk.outlook(job)) };
-    return answerWith(fields, desk.receipt(job));
+    return answerWith(fields, desk.receipt(request, job));
   }
   const unknown = (job_id: string) => answerWith({ job_id, status: "unknown" });
 
@@ -30,13 +30,13 @@ export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
       }),
       async run({ job_id, wait_s }, request) {
         const shelf = desk.shelf(request);
-        if (job_id === undefined) {
+        if (!job_id) {
           const recent = await jobs.list({ shelf, limit: RECENT_JOBS });
           return answerWith({ jobs: recent.map((job) => ({ ...recordOf(job), task: job.excerpt })) });
         }
         const job = await jobs.get(job_id, shelf);
         if (!job) return unknown(job_id);
-        return answerFor(wait_s && isOpen(job) ? await desk.wait(request, job, wait_s) : job);
+        return answerFor(request, wait_s && isOpen(job) ? await desk.wait(request, job, wait_s) : job);
       },
     }),
 
@@ -48,7 +48,7 @@ export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
       input: z.object({ job_id: jobId }),
       async run({ job_id }, request) {
         const job = await jobs.get(job_id, desk.shelf(request));
-        return job ? answerFor(await jobs.cancel(job)) : unknown(job_id);
+        return job ? answerFor(request, await jobs.cancel(job)) : unknown(job_id);
       },
     }),
 

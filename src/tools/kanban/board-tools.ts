@@ -72,7 +72,16 @@ export function boardTools({ url, boards }: KanbanSettings, dashboard: Dashboard
       async ask({ board, title, body }, signal, { idempotencyKey }) {
         const path = `/tasks${on(board)}`;
         await checkCardStaysQueued(dashboard, signal);
-        return dashboard.ask(path, signal, { title, body, triage: true, idempotency_key: idempotencyKey });
+        const card = { title, body, triage: true, idempotency_key: idempotencyKey };
+        return dashboard.ask(path, signal, card).catch((fault) => {
+          // Final, or an approved card would be offered again and again until its approval ran out.
+          if (fault.code !== "http_400" && fault.code !== "http_422") throw fault;
+          throw new Refusal(
+            "invalid_arguments",
+            "card_rejected",
+            "Hermes would not take this card, so none was created.",
+          );
+        });
       },
     }),
   ];
