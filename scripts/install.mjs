@@ -25,8 +25,13 @@ export function install() {
     .update(readFileSync(join(root, "package-lock.json")))
     .digest("hex")}`;
   if (existsSync(stamp) && readFileSync(stamp, "utf8") === wanted) return;
-  console.error("Installing dependencies…");
-  run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"], { stdio: ["ignore", 2, 2] });
+  // npm runs `prepare` when it has just installed everything by itself.
+  const isFresh =
+    /^(install|ci)$/.test(process.env.npm_command ?? "") && existsSync(join(root, "node_modules", "typescript"));
+  if (!isFresh) {
+    console.error("Installing dependencies…");
+    run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"], { stdio: ["ignore", 2, 2] });
+  }
   installSqliteDriver();
   writeFileSync(stamp, wanted);
 }
@@ -37,6 +42,7 @@ function installSqliteDriver() {
   const { version } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
   const driver = join(folder, "build", "Release", "better_sqlite3.node");
   const kept = join(cache, "drivers", `better-sqlite3-${version}-${platform}.node`);
+  if (existsSync(driver)) return copy(driver, kept);
   if (existsSync(kept)) return copy(kept, driver);
   console.error("Fetching or compiling the SQLite driver. This can take two minutes, once…");
   run("npm", ["rebuild", "better-sqlite3"], { stdio: ["ignore", 2, 2] });
