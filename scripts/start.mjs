@@ -1,4 +1,5 @@
 // From a fresh clone to a running gateway: installs, builds, writes settings the first time, fetches Hermes, and serves.
+// Its arguments are those of `propylon init`.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -10,7 +11,7 @@ const { ensureHermes } = await import("../dist/hermes/install.js");
 
 const { config } = parseArgs({ options: { config: { type: "string" } }, strict: false }).values;
 const file = findSettings(config) ?? join(root, "propylon.yaml");
-if (!existsSync(file)) run(process.execPath, ["dist/cli/main.js", "init", "--config", file]);
+if (!existsSync(file)) run(process.execPath, ["dist/cli/main.js", "init", ...process.argv.slice(2), "--config", file]);
 
 // `serve` would fetch Hermes too, but only after it had said that it was ready.
 try {
@@ -20,7 +21,7 @@ try {
   if (error.code !== "settings") console.error(error.message);
 }
 
-process.argv.splice(2, 0, "serve");
+process.argv.splice(2, Infinity, "serve", "--config", file);
 await import("../dist/cli/main.js");
 
 /** One line for each package would bury the rest, so at a terminal those overwrite each other. */

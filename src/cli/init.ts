@@ -19,6 +19,8 @@ interface Options {
   import?: string;
   yes?: boolean;
   force?: boolean;
+  listen?: string;
+  agentListen?: string;
   modelUrl?: string;
   model?: string;
   serversFrom?: string[];
@@ -30,6 +32,8 @@ export const define: DefineVerb = (command) => {
     .option("--import <envfile>", "carry over the env file of hermes-mcp, hermes-agent-bridge or the deployment lab")
     .option("-y, --yes", "ask nothing, and take the servers that are found. It never replaces settings")
     .option("--force", "replace settings that exist, keeping a backup")
+    .option("--listen <address>", "where clients and the console are served (default: 127.0.0.1:8765)")
+    .option("--agent-listen <address>", "where Hermes and /v1 are served (default: 127.0.0.1:8766)")
     .option("--model-url <url>", "an OpenAI-compatible server (default: OPENAI_BASE_URL, then Ollama, then OpenAI)")
     .option("--model <name>", "the model's name there (default: OPENAI_MODEL, or one that it lists)")
     .option("--servers-from <file...>", "take the MCP servers in these configs of Claude, Cursor or Hermes")
@@ -56,6 +60,8 @@ async function init(options: Options, command: Command): Promise<void> {
   const imported = options.import === undefined ? undefined : importEnv(options.import, draft);
   if (!imported) addFirstAgentAndCaller(draft);
   addFirstOperator(draft);
+  draft.settings.listen = options.listen ?? draft.settings.listen ?? "127.0.0.1:8765";
+  draft.settings.agent_listen = options.agentListen ?? draft.settings.agent_listen ?? "127.0.0.1:8766";
   // An import gives clients what they had. Anything more has to be asked for.
   if (!imported || url || model) await findModel({ draft, env, ask, url, model });
   if (from || (!imported && options.servers)) await takeServers({ draft, env, ask, file, from, yes });
@@ -78,8 +84,6 @@ async function init(options: Options, command: Command): Promise<void> {
 
 function addFirstAgentAndCaller(draft: Draft): void {
   Object.assign(draft.settings, {
-    listen: "127.0.0.1:8765",
-    agent_listen: "127.0.0.1:8766",
     agents: { hermes: { command: "hermes" } },
     callers: {
       me: {

@@ -169,10 +169,7 @@ describe("the lab", () => {
       ENTERPRISE_MCP_ENABLED_TOOLS: "all",
       APPROVAL_TTL_SECONDS: 600,
     };
-    const { user, gateway } = await serveImported(
-      () => values,
-      (settings, listen) => Object.assign(settings, { listen }),
-    );
+    const { user, gateway } = await serveImported(() => values, { args: ({ host }) => ["--listen", host] });
     const headers = { authorization: `Bearer ${user.dotEnv().PROPYLON_CALLER_TOKEN}` };
     const client = await connectTo("old", { url: `${gateway.url}/mcp`, headers });
     const action = { incident_id: "INC-2026-0042", action_id: "RB-PAY-GATEWAY-01-S2" };

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { text as readAll } from "node:stream/consumers";
+import { request } from "undici";
 import { parse, stringify } from "yaml";
 import { environmentIn, loadSettings } from "../../src/config/load-settings.ts";
 import { propylon, startGateway } from "../support/gateway.ts";
@@ -63,17 +64,29 @@ export const envText = (values) =>
     .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}\n`))
     .join("");
 
-/** Imports these variables and serves the result. Only what an env file cannot say is changed, by `adjust`. */
-export async function serveImported(values, adjust = () => {}) {
+/** Imports the variables that `valuesFor` gives for the gateway's URL, lets `more` add to the settings, and serves. */
+export async function serveImported(valuesFor, { args = () => [], more = () => {} } = {}) {
   const user = await newUser();
   const gateway = await startGateway({}, { folder: user.home, env: user.env, start: false });
-  const { port, host } = new URL(gateway.url);
-  user.save("old.env", envText({ BIND_HOST: "127.0.0.1", BIND_PORT: port, ...values(gateway.url) }));
-  const { code, stderr } = await user.run("init", "--import", "old.env", "--force");
+  const url = new URL(gateway.url);
+  user.save("old.env", envText(valuesFor(url)));
+  const agentListen = ["--agent-listen", new URL(gateway.agentUrl).host];
+  const { code, stderr } = await user.run("init", "--import", "old.env", "--force", ...agentListen, ...args(url));
   if (code !== 0) throw new Error(stderr);
-  const settings = { ...parse(user.read("propylon.yaml")), agent_listen: new URL(gateway.agentUrl).host };
-  adjust(settings, host);
+  const settings = parse(user.read("propylon.yaml"));
+  more(settings);
   user.save("propylon.yaml", stringify(settings));
   await gateway.start();
   return { user, gateway };
+}
+
+/** The status of a request to /mcp with these headers. Unlike `fetch`, it can set Host. */
+export async function statusAt(gateway, headers) {
+  const { statusCode, body } = await request(`${gateway.url}/mcp`, {
+    method: "POST",
+    headers: { "content-type": "application/json", accept: "application/json, text/event-stream", ...headers },
+    body: '{"jsonrpc":"2.0","id":1,"method":"ping"}',
+  });
+  await body.dump();
+  return statusCode;
 }

@@ -23,8 +23,6 @@ export const lab: Importer = {
     const ttl = old.seconds("APPROVAL_TTL_SECONDS");
 
     Object.assign(draft.settings, {
-      listen: "127.0.0.1:8765",
-      agent_listen: "127.0.0.1:8766",
       servers: {
         lab: { command: process.execPath, args: [CLI, "demo", "server"], env, prefix: "", idempotency: "meta" },
       },
