@@ -16,6 +16,7 @@ interface Choice {
 export class Transcript {
   readonly #choices = new Map<Json, Choice>();
   #reported: Tokens | undefined;
+  #ranOn = false;
   #pieces = 0;
   #characters = 0;
   #bytes = 0;
@@ -30,11 +31,14 @@ export class Transcript {
         finishReason: undefined,
       };
       this.#choices.set(index, choice);
-      choice.finishReason ??= finish_reason || undefined;
       const said = delta ?? message;
       const before = this.#characters;
       if (isJsonObject(said)) this.#addTo(choice, said);
-      if (this.#characters > before) this.#pieces++;
+      if (this.#characters > before) {
+        this.#pieces++;
+        this.#ranOn ||= choice.finishReason !== undefined;
+      }
+      choice.finishReason ??= finish_reason || undefined;
     }
   }
 
@@ -62,8 +66,9 @@ export class Transcript {
     return [...this.#choices].flatMap(([index, { finishReason }]) => (finishReason ? [] : [index]));
   }
 
+  /** A backend that goes on talking after its `finish_reason` has not finished. */
   get isFinished(): boolean {
-    return this.#choices.size > 0 && this.open.length === 0;
+    return this.#choices.size > 0 && this.open.length === 0 && !this.#ranOn;
   }
 
   get reported(): Tokens | undefined {

@@ -38,6 +38,13 @@ test.each(["x", "a much longer piece of text ".repeat(5)])(
   },
 );
 
+test("a finish_reason does not let a backend stream on past its limit", async () => {
+  const backend = await rawBackend((response) => response.write(events(delta({ content: "x" }, "stop")).repeat(500)));
+  const { ask, called } = await openModels(only(backend));
+  expect((await drain(await ask(jobGrant(), { ...STREAM, max_tokens: 5 }))).text).toBe("xxxxxx");
+  expect(await called()).toMatchObject([{ outcome: "cut", output_tokens: 5 }]);
+});
+
 test("what a backend reports past its limit is charged in full, and stops the job", async () => {
   const model = await startScriptedModel(() => ({ text: "x", usage: { input: 0, output: 9000 }, ignoresLimit: true }));
   const { ask, called } = await openModels(only(model.backend()));
