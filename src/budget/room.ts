@@ -17,6 +17,15 @@ export interface Limit {
   covers(reservation: Held): boolean;
 }
 
+interface Balance {
+  readonly limit: Limit;
+  /** Not spent; and neither spent nor reserved. */
+  readonly left: Nanos;
+  readonly free: Nanos;
+  readonly stepsLeft: number;
+  readonly stepsOpen: number;
+}
+
 /** What a payer's limits still allow, as of one moment in a change. */
 export interface Room {
   /** The money that has not been spent, though some may be reserved. */
@@ -68,15 +77,14 @@ export async function readRoom(db: Db, caller: string, limits: readonly Limit[])
     .select(["job_id", "actor", "day", "amount"])
     .where("caller", "=", caller)
     .execute();
-  const balances = await Promise.all(
-    limits.map(async (limit) => {
-      const spent = await readAccount(db, limit.account);
-      const open = held.filter(limit.covers);
-      const left = Math.max(0, limit.cost - spent.cost);
-      const free = Math.max(0, left - open.reduce((sum, { amount }) => sum + amount, 0));
-      return { limit, left, free, stepsLeft: limit.steps - spent.steps, stepsOpen: open.length };
-    }),
-  );
+  const balances: Balance[] = [];
+  for (const limit of limits) {
+    const spent = await readAccount(db, limit.account);
+    const open = held.filter(limit.covers);
+    const left = Math.max(0, limit.cost - spent.cost);
+    const free = Math.max(0, left - open.reduce((sum, { amount }) => sum + amount, 0));
+    balances.push({ limit, left, free, stepsLeft: limit.steps - spent.steps, stepsOpen: open.length });
+  }
 
   return {
     left: Math.min(...balances.map(({ left }) => left)),
