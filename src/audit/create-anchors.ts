@@ -1,4 +1,5 @@
 import { backOff } from "../contracts/clock.ts";
+import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Service } from "../contracts/health.ts";
 import { readFact, writeFact } from "../store/facts.ts";
@@ -41,6 +42,8 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
   const destinations = settings.derive(destinationsOf);
   const factOf = ({ id }: Destination) => `audit:anchor:${notary.origin}:${id}`;
   const deliveryTo = async (to: Destination) => (await readFact<Delivery>(store.read, factOf(to))) ?? { size: 0 };
+  const usualMs = () => settings.current.audit.anchor_seconds * 1000;
+  const sending = new Map<string, Promise<boolean>>();
   let failures = 0;
 
   async function anchor(to: Destination, { size, note }: Checkpoint, signal: AbortSignal): Promise<boolean> {
@@ -56,6 +59,29 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
     return !after.error;
   }
 
+  function sendOnce(to: Destination, checkpoint: Checkpoint, signal: AbortSignal): Promise<boolean> {
+    const open =
+      sending.get(to.id) ??
+      anchor(to, checkpoint, signal)
+        .catch(() => false)
+        .finally(() => sending.delete(to.id));
+    sending.set(to.id, open);
+    return open;
+  }
+
+  /** Whether all worked. One that hangs, such as a file on a dead mount, is left behind at the next round's time. */
+  async function allSent(signal: AbortSignal, sends: Iterable<Promise<boolean>>): Promise<boolean> {
+    const over = deferred<boolean[]>();
+    const giveUp = () => over.resolve([false]);
+    const callOff = clock.after(usualMs(), giveUp);
+    if (signal.aborted) giveUp();
+    signal.addEventListener("abort", giveUp);
+    const outcomes = await Promise.race([Promise.all(sends), over.promise]);
+    signal.removeEventListener("abort", giveUp);
+    callOff();
+    return outcomes.every(Boolean);
+  }
+
   async function round(signal: AbortSignal): Promise<void> {
     const lock = await store.tryLock("anchors");
     if (!lock) return;
@@ -63,13 +89,10 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
       failures++;
       const checkpoint = await notary.checkpoint();
       const last = await lastCheckpoint(store.read, notary.origin);
-      // Side by side: neither a silent destination nor our own full disk may keep a checkpoint from the others.
-      const [kept, ...sent] = await Promise.allSettled([
-        checkpoint.size > (last?.size ?? 0) && keepCheckpoint(ground, checkpoint),
-        ...destinations().map((to) => anchor(to, checkpoint, signal)),
-      ]);
-      if (kept.status === "rejected") throw kept.reason;
-      if (sent.every((outcome) => outcome.status === "fulfilled" && outcome.value)) failures = 0;
+      // Sent first: our own full disk must not keep a checkpoint from the anchors.
+      const sends = destinations().map((to) => sendOnce(to, checkpoint, signal));
+      if (checkpoint.size > (last?.size ?? 0)) await keepCheckpoint(ground, checkpoint);
+      if (await allSent(signal, sends)) failures = 0;
     } finally {
       await lock.release();
     }
@@ -78,8 +101,7 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
   const anchoring = repeat(ground, {
     name: "anchor the log",
     get everyMs() {
-      const usual = settings.current.audit.anchor_seconds * 1000;
-      return failures === 0 ? usual : backOff(failures, Math.min(1000, usual), usual);
+      return failures === 0 ? usualMs() : backOff(failures, 1000, usualMs());
     },
     run: round,
   });
@@ -111,6 +133,7 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
     async stop() {
       stopHearing();
       await Promise.all(chores.map((chore) => chore.stop()));
+      await allSent(AbortSignal.timeout(LAST_ROUND_MS), sending.values());
       await round(AbortSignal.timeout(LAST_ROUND_MS)).catch((err) =>
         logger.warn({ err }, "Could not anchor the log before stopping."),
       );

@@ -24,8 +24,12 @@ export function follow(ground: Ground, follower: Follower): Service {
   const fact = `follower:${follower.name}`;
   const wants = (entry: Entry) => follower.events.includes(entry.event) && (follower.wants?.(entry) ?? true);
   let failures = 0;
+  // The cursor moves only when something is delivered, and a quiet follower must not search an ever longer stretch.
+  let nothingUpTo = -1;
 
-  async function entriesAfter(cursor: number): Promise<Entry[]> {
+  async function waiting(): Promise<Entry[]> {
+    const cursor = Math.max(nothingUpTo, (await readFact<number>(store.read, fact)) ?? -1);
+    const size = await sizeOfLog(store.read);
     const rows = await store.read
       .selectFrom("audit_entries")
       .select("leaf")
@@ -34,9 +38,9 @@ export function follow(ground: Ground, follower: Follower): Service {
       .orderBy("seq")
       .limit(PAGE)
       .execute();
+    if (rows.length === 0) nothingUpTo = size - 1;
     return rows.map((row) => JSON.parse(row.leaf));
   }
-  const waiting = async () => entriesAfter((await readFact<number>(store.read, fact)) ?? -1);
 
   const chore = repeat(ground, {
     name: `deliver to ${follower.name}`,

@@ -21,8 +21,9 @@ export async function backUp(settings: StoreSettings, to: string | Writable, mov
   const store = await connectStore(settings);
   try {
     if ((await formatOf(store)) === 0) throw nothing;
+    const options = { moved: move };
     const write = () =>
-      typeof to === "string" ? saveBackup(store, settings, to, move) : writeBackup(store, settings, to, move);
+      typeof to === "string" ? saveBackup(store, settings, to, options) : writeBackup(store, settings, to, options);
     return await (move ? handOver(store, write) : write());
   } finally {
     await store.close();

@@ -1,6 +1,6 @@
-import { appendFile, mkdir, rename, rm, writeFile } from "node:fs/promises";
+import { appendFile, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Kysely } from "kysely";
+import { type Kysely, sql } from "kysely";
 import { type Item, readItems } from "../store/backup/archive.ts";
 import { sync } from "../store/backup/write-backup.ts";
 import { migrate } from "../store/migrate.ts";
@@ -12,6 +12,8 @@ const CHARACTERS_PER_INSERT = 1 << 22;
 
 /** Replaces every table with the backup's, in the format that it was made in, and then migrates them. */
 export async function loadTables(store: Store, db: Db, file: string, format: number): Promise<void> {
+  // Reading past a large file takes longer than a writer may otherwise be silent.
+  if (store.dialect === "postgres") await sql`set local idle_in_transaction_session_timeout = 0`.execute(db);
   for (const table of await store.tablesIn(db)) await db.schema.dropTable(table).execute();
   await migrate(db, 0, format);
   const untyped = db as unknown as Kysely<Record<string, Row>>;
@@ -38,25 +40,31 @@ async function* inBatches(items: AsyncIterable<Item>) {
   if (batch) yield batch;
 }
 
-/** Puts the backup's files in `data_dir`. Files that it does not hold stay. */
-export async function loadFiles(file: string, dataDir: string): Promise<void> {
+const draftOf = (path: string) => `${path}.restoring`;
+
+/** Unpacks the backup's files beside their places, and moves them in only if `load` works. Other files stay. */
+export async function withFiles<T>(file: string, dataDir: string, load: () => Promise<T>): Promise<T> {
   const paths = new Set<string>();
-  const draftOf = (path: string) => `${path}.restoring`;
-  for await (const item of readItems(file)) {
-    if (!("file" in item)) break;
-    const path = join(dataDir, item.file);
-    if (!paths.has(path)) {
-      paths.add(path);
-      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-      await rm(draftOf(path), { force: true });
-      await writeFile(draftOf(path), "", { mode: item.executable ? 0o700 : 0o600 });
+  try {
+    for await (const item of readItems(file)) {
+      if (!("file" in item)) break;
+      const path = join(dataDir, item.file);
+      if (!paths.has(path)) {
+        paths.add(path);
+        await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+        await rm(draftOf(path), { force: true });
+      }
+      await appendFile(draftOf(path), item.bytes, { mode: item.executable ? 0o700 : 0o600 });
     }
-    await appendFile(draftOf(path), item.bytes);
-  }
-  for (const path of paths) {
-    await sync(draftOf(path));
-    // SQLite would play a newer database's journal over the restored one.
-    for (const journal of ["-wal", "-shm", "-journal"]) await rm(path + journal, { force: true });
-    await rename(draftOf(path), path);
+    for (const path of paths) await sync(draftOf(path));
+    const loaded = await load();
+    for (const path of paths) {
+      // SQLite would play a newer database's journal over the restored one.
+      for (const journal of ["-wal", "-shm", "-journal"]) await rm(path + journal, { force: true });
+      await rename(draftOf(path), path);
+    }
+    return loaded;
+  } finally {
+    for (const path of paths) await rm(draftOf(path), { force: true }).catch(() => {});
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, renameSync } from "node:fs";
+import { existsSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { AuditLog, type Tx } from "../audit/audit-log.ts";
 import { beginOrigin, readOrigin } from "../audit/notary.ts";
@@ -11,7 +11,7 @@ import { forgetMatrixDevice } from "../doors/matrix/forget-device.ts";
 import { revokeEverythingIssued } from "../identity/issued.ts";
 import { afterRestore as interruptJobs } from "../jobs/after-restore.ts";
 import { type Header, readHeader, readItems } from "../store/backup/archive.ts";
-import { isKept } from "../store/backup/kept-files.ts";
+import { isDamage, isKept } from "../store/backup/kept-files.ts";
 import { keepBackup, stampOfNow } from "../store/backup/write-backup.ts";
 import { writeFact } from "../store/facts.ts";
 import { formatOf, refuseNewer } from "../store/migrate.ts";
@@ -20,7 +20,7 @@ import { isAnyoneIn } from "../store/sqlite/file-lock.ts";
 import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
 import type { Store } from "../store/store.ts";
 import { afterRestore as doubtWrites } from "../writes/after-restore.ts";
-import { loadFiles, loadTables } from "./load.ts";
+import { loadTables, withFiles } from "./load.ts";
 
 export interface Restored {
   readonly origin: string | undefined;
@@ -40,19 +40,20 @@ const RUNNING = "A gateway is running on this data. Stop it first, and every rep
  * that is not frozen. With `move` nothing has happened since the backup, and everything carries on as it was.
  */
 export async function restore(settings: StoreSettings, file: string, move: boolean): Promise<Restored> {
+  refuseStranger(settings.data_dir);
   const header = await examine(file, settings, move);
   const { store, replaced } = await makeRoom(settings, move);
   const log = new AuditLog({ store, clock: systemClock, logger: quiet, redact: (text) => text });
   try {
-    const restored = await log.commit(async (tx) => {
+    const load = async (tx: Tx) => {
       await loadTables(store, tx.db, file, header.format);
       await writeFact(tx.db, MOVED, undefined);
       const entries = await sizeOfLog(tx.db);
       if (move) tx.record({ event: "gateway.moved", database: store.dialect });
       else await startOver(tx, header, entries);
       return { entries, origin: await readOrigin(tx.db) };
-    });
-    await loadFiles(file, settings.data_dir);
+    };
+    const restored = await withFiles(file, settings.data_dir, () => log.commit(load));
     return { ...restored, madeAt: header.made_at, replaced };
   } catch (cause) {
     throw new PropylonError("failed", `Could not restore ${file}: ${messageOf(cause)}`, { cause });
@@ -74,6 +75,15 @@ async function startOver(tx: Tx, header: Header, size: number): Promise<void> {
   await interruptJobs(tx);
   await revokeEverythingIssued(tx, systemClock.now());
   await forgetMatrixDevice(tx.db);
+}
+
+/** What root restored would be root's alone, and the gateway could not start on it. */
+function refuseStranger(dataDir: string): void {
+  const owner = statSync(dataDir, { throwIfNoEntry: false })?.uid ?? 0;
+  if (process.getuid?.() === 0 && owner !== 0)
+    throw refusal(
+      `${dataDir} belongs to another user. Restore as that user: sudo -u '#${owner}' propylon restore FILE.`,
+    );
 }
 
 /** Reads the whole backup before anything is touched. */
@@ -117,10 +127,6 @@ async function makeRoom(settings: StoreSettings, move: boolean): Promise<{ store
     return { store: await connectStore(settings), replaced };
   }
 }
-
-const isDamage = (error: unknown): boolean =>
-  error instanceof Error &&
-  (("code" in error && /^SQLITE_(CORRUPT|NOTADB)/.test(String(error.code))) || isDamage(error.cause));
 
 /** A damaged database is the usual reason for a restore. It cannot be backed up, so it is kept as it is. */
 function setAside(dataDir: string): string {

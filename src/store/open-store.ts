@@ -36,7 +36,11 @@ export async function openStore(settings: StoreSettings): Promise<Store> {
       );
     }
     if (found === FORMAT) return store;
-    if (found > 0) await (await import("./backup/write-backup.ts")).keepBackup(store, settings, `format-${found}`);
+    if (found > 0) {
+      const { keepBackup } = await import("./backup/write-backup.ts");
+      // Going back to it must not take an agent's Matrix device back too.
+      await keepBackup(store, settings, `format-${found}`, { tablesOnly: true });
+    }
     // Another replica may have got there first.
     await store.transaction(async (db) => migrate(db, await formatOf(store, db)));
     return store;

@@ -82,6 +82,20 @@ test("an anchor that never answers holds up neither the start nor the stop", asy
   expect(await log.anchors.states()).toMatchObject([{ size: 0, state: "behind" }]);
 });
 
+test("nor does it hold up the other anchors' rounds", async () => {
+  const far = await receiver();
+  far.status = 0;
+  const log = await started({ audit: { anchors: [{ url: far.url }, { file: "notes.txt" }], anchor_seconds: 0.05 } });
+
+  for (const size of [12, 13, 14, 15]) {
+    await log.log.record({ event: "test.grew" });
+    await expect.poll(log.anchors.states).toMatchObject([{ size: 0 }, { size }]);
+  }
+
+  expect(far.got.length).toBeLessThan(4);
+  far.status = 200;
+});
+
 test("an anchor that a reload adds gets a checkpoint at once, after whatever a torn write left", async () => {
   const log = await started({});
   writeFileSync(join(log.folder, "notes.txt"), "propylon/cut-o");

@@ -34,11 +34,9 @@ test("on a full disk calls stop and say why, a freeze still holds, and all goes 
   }
   expect(upstream.calls.map(({ args }) => args.to)).toEqual(["before"]);
   expect(await verifyLogOf(gateway)).toMatchObject({ kind: "export", unsigned: 0 });
-  const freezing = gateway.api("POST", "/freeze");
-  await Promise.race([freezing, expect.poll(() => gateway.api("GET", "/status")).toMatchObject({ status: 200 })]);
+  expect(await gateway.api("POST", "/freeze")).toMatchObject({ status: 200 });
 
   rmSync(join(disk, "filler"));
-  await freezing;
   await expect.poll(() => gateway.call("app", "bank_list")).toMatchObject({ text: "[]" });
   expect((await gateway.call("app", "bank_pay", { to: "frozen" })).json).toMatchObject({ status: "denied" });
   await gateway.api("POST", "/unfreeze");

@@ -47,6 +47,17 @@ test("a restore keeps what it replaces, and starts though the anchors have seen 
   expect(await restore((await emptyPlace()).settings, replaced, false)).toMatchObject({ entries: 22 });
 });
 
+test("text comes back as it was, whatever a line reader would make of it", async () => {
+  const text = "a\u2028b\u2029c\r\nd\u0085🙂";
+  const { file } = await backedUp(({ log }) => log.commit((tx) => writeFact(tx.db, text, text)));
+  const { folder, settings } = await emptyPlace();
+
+  await restore(settings, file, false);
+
+  expect(await readFact((await testGround({}, { folder })).store.read, text)).toBe(text);
+  expect(gunzipSync(readFileSync(file)).toString()).not.toMatch(/[\u2028\u2029]/);
+});
+
 const damages = {
   "cut off": [(file) => writeFileSync(file, readFileSync(file).subarray(0, -30)), "not a whole Propylon backup"],
   "changed in one bit": [
@@ -117,7 +128,13 @@ test("an agent's home comes along, its Matrix device while in use too, but not i
   const large = Buffer.alloc(5 << 19, "0123456");
   const { file } = await backedUp(async ({ folder, settings }) => {
     const at = (path) => join(settings.current.data_dir, path);
-    const files = { [device]: "", [script]: large, [`${profile}/config.yaml`]: "key", [`${profile}/gateway.pid`]: "1" };
+    const files = {
+      [device]: "",
+      [script]: large,
+      [`${profile}/skills/notes.db`]: "only named like a database, ".repeat(40),
+      [`${profile}/config.yaml`]: "key",
+      [`${profile}/gateway.pid`]: "1",
+    };
     for (const [path, bytes] of Object.entries(files)) {
       mkdirSync(dirname(at(path)), { recursive: true });
       writeFileSync(at(path), bytes, { mode: 0o755 });
@@ -135,6 +152,7 @@ test("an agent's home comes along, its Matrix device while in use too, but not i
   const at = (path) => join(settings.data_dir, path);
   expect(readdirSync(at(profile)).sort()).toEqual(["platforms", "skills"]);
   expect([readFileSync(at(script)).equals(large), statSync(at(script)).mode & 0o777]).toEqual([true, 0o700]);
+  expect(readFileSync(at(`${profile}/skills/notes.db`), "utf8")).toContain("only named like");
   const restored = new Database(at(device));
   expect(restored.prepare("select key from keys").all()).toEqual([{ key: "only in the WAL" }]);
   restored.close();

@@ -134,3 +134,8 @@ test("a database that cannot be reached is named as such, without its password",
   expect(error).toMatchObject({ exitCode: 4, message: expect.stringMatching(/PostgreSQL.*ECONNREFUSED/) });
   expect(error.message).not.toContain("a-long-password");
 });
+
+test("a database that could not hold every text is refused", async () => {
+  await query(postgres.url, "create database latin encoding 'LATIN1' template template0");
+  await expect(testGround(onDatabase(postgres.url.replace(/postgres$/, "latin")))).rejects.toThrow("LATIN1, not UTF8");
+});

@@ -36,7 +36,11 @@ export async function keepCheckpoint(ground: Ground, { note }: Checkpoint): Prom
 export async function checkLog(ground: Ground): Promise<void> {
   const db = ground.store.read;
   const origin = await readOrigin(db);
-  if (origin === undefined) return;
+  if (origin === undefined) {
+    const [earlier] = findCheckpoints(await tailOf(localFile(ground)));
+    if (earlier) ground.logger.warn({ origin: earlier.origin }, "A new audit log begins where another one used to be.");
+    return;
+  }
   const anchorFiles = destinationsOf(ground.settings.current).filter(({ kind }) => kind === "file");
   const found = new Map([["the database", await lastCheckpoint(db, origin)]]);
   for (const file of [localFile(ground), ...anchorFiles.map(({ target }) => target)]) {

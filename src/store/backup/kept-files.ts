@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { mkdtemp, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import Database from "better-sqlite3";
@@ -17,7 +18,7 @@ const LEFT_OUT = [
   /\/\.hermes\/profiles\/[^/]+\/config\.yaml$/,
 ];
 
-const SQLITE_HEADER = "SQLite format 3\0";
+const DATABASE = /\.(db|sqlite3?)$/;
 const PIECE_BYTES = 1 << 20;
 
 /** Whether a path below `data_dir` belongs in a backup. A restore writes to no other, whatever a backup says. */
@@ -27,9 +28,9 @@ export function isKept(path: string): boolean {
   return path === SECRET_KEY_FILE || (parts[0] === AGENT_HOMES && !LEFT_OUT.some((pattern) => pattern.test(path)));
 }
 
-export async function* keptFiles(dataDir: string, { withKey }: { withKey: boolean }): AsyncGenerator<Item> {
-  if (withKey) yield* piecesOf(dataDir, SECRET_KEY_FILE);
-  yield* walk(dataDir, AGENT_HOMES);
+export async function* keptFiles(dataDir: string, wanted: { key: boolean; homes: boolean }): AsyncGenerator<Item> {
+  if (wanted.key) yield* piecesOf(join(dataDir, SECRET_KEY_FILE), SECRET_KEY_FILE);
+  if (wanted.homes) yield* walk(dataDir, AGENT_HOMES);
 }
 
 /** A running agent removes files as we look. */
@@ -40,37 +41,55 @@ async function* walk(dataDir: string, folder: string): AsyncGenerator<Item> {
     const path = `${folder}/${entry.name}`;
     // Links are not followed: an agent could point one at any file of ours.
     if (isKept(path) && entry.isDirectory()) yield* walk(dataDir, path);
-    if (isKept(path) && entry.isFile()) yield* piecesOf(dataDir, path);
-  }
-}
-
-async function* piecesOf(dataDir: string, path: string, from = join(dataDir, path)): AsyncGenerator<Item> {
-  const file = await open(from).catch(unlessGone);
-  if (!file) return;
-  try {
-    const executable = ((await file.stat()).mode & 0o100) !== 0;
-    for (let position = 0; ; position += PIECE_BYTES) {
-      const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(PIECE_BYTES), position });
-      const bytes = buffer.subarray(0, bytesRead);
-      const isDatabase = position === 0 && bytes.toString("latin1", 0, SQLITE_HEADER.length) === SQLITE_HEADER;
-      if (isDatabase && from === join(dataDir, path)) return yield* piecesOfDatabase(dataDir, path);
-      yield { file: path, executable, bytes };
-      if (bytesRead < PIECE_BYTES) return;
-    }
-  } finally {
-    await file.close();
+    if (isKept(path) && entry.isFile()) yield* steadyPiecesOf(dataDir, path);
   }
 }
 
 /** A plain copy of a database that is in use would be torn, and lack whatever is still in its WAL. */
-async function* piecesOfDatabase(dataDir: string, path: string): AsyncGenerator<Item> {
+async function* steadyPiecesOf(dataDir: string, path: string): AsyncGenerator<Item> {
+  const live = join(dataDir, path);
+  if (!DATABASE.test(path)) return yield* piecesOf(live, path);
   const folder = await mkdtemp(join(dataDir, "copy-"));
   try {
-    const database = new Database(join(dataDir, path), { readonly: true, timeout: 30_000 });
-    // In one step, since each write by its owner would start a stepwise copy over.
-    await database.backup(join(folder, "copy"), { progress: () => 2 ** 31 - 1 }).finally(() => database.close());
-    yield* piecesOf(dataDir, path, join(folder, "copy"));
+    const copy = join(folder, "copy");
+    yield* piecesOf((await copyDatabase(live, copy)) ? copy : live, path);
   } finally {
     await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** False if it is no sound database, whatever its name. */
+async function copyDatabase(from: string, to: string): Promise<boolean> {
+  let database: Database.Database | undefined;
+  try {
+    database = new Database(from, { readonly: true, timeout: 30_000 });
+    // In one step, since each write by its owner would start a stepwise copy over.
+    await database.backup(to, { progress: () => 2 ** 31 - 1 });
+    return true;
+  } catch (error) {
+    if (isDamage(error) || !existsSync(from)) return false;
+    throw error;
+  } finally {
+    database?.close();
+  }
+}
+
+/** Whether SQLite, somewhere among the causes, found a file that is not what it wrote. */
+export const isDamage = (error: unknown): boolean =>
+  error instanceof Error &&
+  (("code" in error && /^SQLITE_(CORRUPT|NOTADB)/.test(String(error.code))) || isDamage(error.cause));
+
+async function* piecesOf(from: string, path: string): AsyncGenerator<Item> {
+  const file = await open(from).catch(unlessGone);
+  if (!file) return;
+  try {
+    const executable = ((await file.stat()).mode & 0o100) !== 0;
+    for (let more = true; more; ) {
+      const { buffer, bytesRead } = await file.read({ buffer: Buffer.allocUnsafe(PIECE_BYTES) });
+      yield { file: path, executable, bytes: buffer.subarray(0, bytesRead) };
+      more = bytesRead === PIECE_BYTES;
+    }
+  } finally {
+    await file.close();
   }
 }

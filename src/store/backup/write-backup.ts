@@ -14,6 +14,13 @@ import { keptFiles } from "./kept-files.ts";
 
 const CHUNK_CHARACTERS = 1 << 16;
 
+export interface BackupOptions {
+  /** Its source will never be served again. */
+  readonly moved?: boolean;
+  /** Leaves the agents' homes out. */
+  readonly tablesOnly?: boolean;
+}
+
 export interface BackupCounts {
   readonly entries: number;
   readonly files: number;
@@ -24,7 +31,7 @@ export async function writeBackup(
   store: Store,
   settings: StoreSettings,
   to: Writable,
-  moved = false,
+  { moved = false, tablesOnly = false }: BackupOptions,
 ): Promise<BackupCounts> {
   const files = new Set<string>();
   let entries = 0;
@@ -32,7 +39,7 @@ export async function writeBackup(
   async function* text() {
     const made_at = new Date().toISOString();
     yield lineOf({ archive: ARCHIVE, version: VERSION, format: await formatOf(store), made_at, moved });
-    for await (const item of keptFiles(settings.data_dir, { withKey: settings.secret_key === undefined })) {
+    for await (const item of keptFiles(settings.data_dir, { key: !settings.secret_key, homes: !tablesOnly })) {
       if ("file" in item) files.add(item.file);
       yield lineOf(item);
     }
@@ -56,12 +63,12 @@ export async function saveBackup(
   store: Store,
   settings: StoreSettings,
   file: string,
-  moved = false,
+  options: BackupOptions,
 ): Promise<BackupCounts> {
   const draft = `${file}.${process.pid}.part`;
   try {
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    const counts = await writeBackup(store, settings, createWriteStream(draft, { mode: 0o600, flags: "wx" }), moved);
+    const counts = await writeBackup(store, settings, createWriteStream(draft, { mode: 0o600, flags: "wx" }), options);
     await sync(draft);
     await rename(draft, file);
     await sync(dirname(file));
@@ -75,9 +82,14 @@ export async function saveBackup(
 }
 
 /** A backup that nobody asked for, made before data is changed in a way that cannot be undone. Returns its path. */
-export async function keepBackup(store: Store, settings: StoreSettings, label: string): Promise<string> {
+export async function keepBackup(
+  store: Store,
+  settings: StoreSettings,
+  label: string,
+  options: BackupOptions = {},
+): Promise<string> {
   const file = join(settings.data_dir, "backups", `${stampOfNow()}-${label}.gz`);
-  await saveBackup(store, settings, file);
+  await saveBackup(store, settings, file, options);
   return file;
 }
 
