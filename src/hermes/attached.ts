@@ -14,10 +14,11 @@ export function attachedHost(url: string, key: string | undefined, lanes: LaneAd
   const api = runsApi(url, key, closed);
   return {
     managed: false,
+    check: { everyMs: 2000, patienceMs: 0 },
     lanes: () => lanes,
     async open() {
       await api.check();
-      return { api, gone: closed, patienceMs: 0, close: async () => {} };
+      return { api, gone: closed, close: async () => {} };
     },
   };
 }

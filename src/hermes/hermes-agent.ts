@@ -7,7 +7,7 @@ import type { Service } from "../contracts/health.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
 import { modelOf } from "./config/edits.ts";
 import type { Session } from "./host.ts";
-import { aliasOf, STANDING_LANE } from "./lanes/address.ts";
+import { STANDING_LANE } from "./lanes/address.ts";
 import { LanePool } from "./lanes/pool.ts";
 import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
 import type { Tenant } from "./lanes/tenant.ts";
@@ -17,12 +17,17 @@ import { type Room, runJob } from "./run-job.ts";
 import { HermesError, type Toolset } from "./runs-api.ts";
 import { supervise } from "./supervise.ts";
 import { within } from "./waiting.ts";
-import { warmUp } from "./warm-up.ts";
+import { requireLane, warmUp } from "./warm-up.ts";
 
 /** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
 const FAREWELL_MS = 2000;
 /** When every lane has waited this long for Hermes to confirm a stop, a managed Hermes is restarted. */
 const STUCK_MS = 60_000;
+/** Known before Hermes has answered, so that a job which names them can wait in the queue. */
+const DEFAULT_TOOLSETS: readonly Toolset[] = [
+  { name: "todo", enabled: true, tools: ["todo"] },
+  { name: "delegation", enabled: true, tools: ["delegate_task"] },
+];
 
 export interface HermesAgent extends AgentRuntime, Service {
   /** Whoever answers for this lane now; undefined unless `key` is the lane's. */
@@ -45,7 +50,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
   /** Runs that Hermes has not confirmed as over, each with the time at which its job ended. */
   const unconfirmed = new Map<Promise<void>, number>();
   const orphans = new Set<string>();
-  let toolsets: readonly Toolset[] = [];
+  let toolsets = DEFAULT_TOOLSETS;
 
   const standing =
     agent.standing === undefined
@@ -63,12 +68,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     // Only `toolsets` in a request needs them, so a Hermes that cannot list them still serves.
     toolsets = await session.api.toolsets().catch(() => toolsets);
     if (agent.lanes === 0) return;
-    const aliases = await session.api.aliases();
-    if (!aliases.includes(aliasOf(agent.lanes))) {
-      throw new Error(
-        `Hermes does not have ${agent.lanes} lanes. Run \`propylon connect hermes\`, and restart Hermes.`,
-      );
-    }
+    await requireLane(session.api, agent.lanes);
     const holding = pool.take();
     // With every lane in use, they have been proved before.
     if (holding) await warmUp(session, clock, holding, agent.lanes);

@@ -5,6 +5,8 @@ import type { LaneAddresses } from "./lanes/address.ts";
 export interface Host {
   /** Whether `open` starts a new process, in which no earlier run can be left. */
   readonly managed: boolean;
+  /** How often Hermes is asked whether it is there, and for how long it may fail to answer. */
+  readonly check: { readonly everyMs: number; readonly patienceMs: number };
   /** The lanes as Hermes knows them just now. */
   lanes(): LaneAddresses;
   /** Resolves when Hermes answers. Otherwise it throws, with a sentence for the operator. */
@@ -12,7 +14,5 @@ export interface Host {
 }
 
 export interface Session extends Link {
-  /** How long Hermes may fail its health check before the session is given up. */
-  readonly patienceMs: number;
   close(): Promise<void>;
 }

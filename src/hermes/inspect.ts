@@ -1,33 +1,23 @@
 import { existsSync } from "node:fs";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import type { Keys } from "../config/keys.ts";
 import { readText } from "../config/read-text.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../contracts/errors.ts";
-import { admits } from "../contracts/names.ts";
 import type { JsonObject } from "../json/value.ts";
 import { modelOf, otherProviderEdits, usesLanes } from "./config/edits.ts";
 import { CONFIG_FILE } from "./config/write-home.ts";
 import { planConnection } from "./connect.ts";
-import { findHermes, HERMES_VERSION, onPath } from "./install.ts";
-import { aliasOf } from "./lanes/address.ts";
+import { findHermes, HERMES_VERSION, locate, onPath } from "./install.ts";
 import { objectOf } from "./lanes/shapes.ts";
 import { HermesError, runsApi } from "./runs-api.ts";
+import { RECONNECT, requireLane } from "./warm-up.ts";
 
 const ANSWER_MS = 15_000;
-const CONNECT = "Run `propylon connect hermes`, and restart Hermes.";
 /** Toolsets that act on Hermes's host, where its keys are. */
-const HOST_TOOLSETS = [
-  "terminal",
-  "file",
-  "code_execution",
-  "browser",
-  "computer_use",
-  "skills",
-  "cronjob",
-  "hermes-*",
-];
+const ON_HOST =
+  /^(terminal|file|code_execution|browser|computer_use|skills|cronjob|coding|debugging|all|\*|hermes-.+)$/;
 const SHARED_TOOLSETS = ["memory", "session_search"];
 const PROVIDER_KEY = /^(OPENROUTER|OPENAI|ANTHROPIC|NOUS|GEMINI|GOOGLE|DEEPSEEK|XAI|KIMI|GLM|MINIMAX)_(API_KEY|TOKEN)$/;
 
@@ -49,10 +39,12 @@ export async function inspectAgent(
 ): Promise<Finding[]> {
   const agent = given.settings.agents.get(name);
   if (!agent) return [{ level: "fail", text: `agents.${name} is not in the settings.` }];
+  const ignored = "Its `env` and `config` reach only a managed Hermes, and are ignored.";
   const unmetered = "It has no lanes: time limits and cancel hold, and money, step and tool limits do not.";
   return [
     ...(agent.url ? await inspectRunning(agent, agent.url) : inspectManaged(given.settings, agent)),
     ...(agent.url && usesLanes(agent) ? inspectHome(given, name, home) : []),
+    ...(agent.url && Object.keys({ ...agent.env, ...agent.config }).length > 0 ? [warn(ignored)] : []),
     ...(agent.lanes === 0 ? [warn(unmetered)] : []),
   ];
 }
@@ -61,9 +53,7 @@ function* inspectManaged(settings: Settings, agent: AgentSettings): Generator<Fi
   const program = findHermes(agent);
   if (program === undefined) {
     yield warn(`Hermes ${HERMES_VERSION} is not installed yet. \`serve\` installs it, with Python 3.11 to 3.13.`);
-  } else if (
-    program.includes("/") ? existsSync(resolve(settings.source.folder, program)) : onPath(program, agent.env)
-  ) {
+  } else if (program.includes("/") ? existsSync(locate(program, settings.source.folder)) : onPath(program, agent.env)) {
     yield { level: "ok", text: `Managed: ${program}, with ${agent.lanes} lanes.` };
   } else {
     yield {
@@ -95,8 +85,7 @@ async function inspectRunning(agent: AgentSettings, url: string): Promise<Findin
     const findings: Finding[] = [{ level: "ok", text: `Attached: Hermes ${version ?? "of unknown version"} answers.` }];
     if (agent.lanes > 0) {
       if (version !== HERMES_VERSION) findings.push(warn(`Lanes are tested against Hermes ${HERMES_VERSION} only.`));
-      const known = (await api.aliases()).includes(aliasOf(agent.lanes));
-      if (!known) findings.push({ level: "fail", text: `Hermes does not have ${agent.lanes} lanes. ${CONNECT}` });
+      await requireLane(api, agent.lanes).catch((error) => findings.push({ level: "fail", text: messageOf(error) }));
     }
     const toolsets = await api.toolsets().catch(() => undefined);
     if (!toolsets) return [...findings, { level: "skip", text: "Hermes did not list its toolsets." }];
@@ -123,7 +112,7 @@ function inspectHome(given: Given, name: string, home: string | undefined): Find
     const envFile = existsSync(join(home, ".env")) ? readText(join(home, ".env")) : "";
     return [
       changed
-        ? warn(`${file} is not as lanes need it. ${CONNECT}`)
+        ? warn(`${file} is not as lanes need it. ${RECONNECT}`)
         : { level: "ok", text: `${file} leads through Propylon.` },
       ...switchedOff.map((what) => warn(`Still on: ${what}.`)),
       ...inspectKeys([...envFile.matchAll(/^\s*(?:export\s+)?(\w+)=\S/gm)].map(([, key = ""]) => key)),
@@ -136,7 +125,7 @@ function inspectHome(given: Given, name: string, home: string | undefined): Find
 function* inspectToolsets(toolsets: readonly string[], config: JsonObject): Generator<Finding> {
   const backend = objectOf(config.terminal).backend ?? "local";
   const sandboxed = backend === "local" ? [] : ["terminal", "file", "code_execution"];
-  const onHost = toolsets.filter((toolset) => admits(HOST_TOOLSETS, toolset) && !sandboxed.includes(toolset));
+  const onHost = toolsets.filter((toolset) => ON_HOST.test(toolset) && !sandboxed.includes(toolset));
   if (onHost.length > 0) {
     yield warn(
       `A job that may use ${onHost.join(", ")} acts on Hermes's host, where it can read Hermes's keys and go around every limit. ` +

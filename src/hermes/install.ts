@@ -1,6 +1,6 @@
 import { accessSync, constants, existsSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, join, resolve } from "node:path";
 import { readLines } from "../children/read-lines.ts";
 import { startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
@@ -58,6 +58,10 @@ const folderFor = (extras: readonly string[]) => join(cacheFolder(), nameFor(ext
 // `python` is a link to the system's, so an upgrade that removes that one is noticed, and mended by installing again.
 const isInstalled = (extras: readonly string[]) =>
   [".complete", "bin/python"].every((file) => existsSync(join(folderFor(extras), file)));
+
+/** Hermes starts in its workspace, where a path that is relative to the settings' `folder` would lead nowhere. */
+export const locate = (program: string, folder: string) =>
+  program.includes("/") ? resolve(folder, program.replace(/^~(?=\/)/, homedir)) : program;
 
 export function onPath(program: string, env: AgentSettings["env"]): string | undefined {
   return (env.PATH ?? process.env.PATH ?? "")

@@ -1,7 +1,6 @@
 import { hash, randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
-import { resolve } from "node:path";
 import type { Ground } from "../audit/ground.ts";
 import { freePort } from "../children/free-port.ts";
 import { readLines } from "../children/read-lines.ts";
@@ -13,13 +12,12 @@ import type { Lock } from "../store/store.ts";
 import { modelOf, usesLanes } from "./config/edits.ts";
 import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
 import type { Host, Session } from "./host.ts";
-import { ensureHermes } from "./install.ts";
+import { ensureHermes, locate } from "./install.ts";
 import { laneAddresses } from "./lanes/address.ts";
 import { runsApi } from "./runs-api.ts";
 
 const ARGS = ["gateway", "run", "--replace", "--external-supervisor", "--profile", PROFILE];
 const START_MS = 180_000;
-const HANG_MS = 60_000;
 /** In mid-run Hermes can outlive a SIGTERM by over a minute. */
 const STOP_MS = 2000;
 
@@ -50,18 +48,22 @@ export function managedHost({ settings, store, clock, logger }: Ground, name: st
       );
     for (const deadline = clock.now() + START_MS; !(await answers()); await sleep(clock, 100, stopping)) {
       if (!gone.signal.aborted && !stopping.aborted && clock.now() < deadline) continue;
-      const why = gone.signal.reason ?? new Error(`Hermes did not answer within ${START_MS / 1000} s of its start.`);
+      const why =
+        gone.signal.reason ??
+        new Error(`Hermes did not answer within ${START_MS / 1000} s of its start. Its API server needs aiohttp.`);
       await child.stop(0);
       // Before its first run, nothing that it prints can hold a prompt.
       if (!stopping.aborted)
         logger.warn({ agent: name, output: settings.redact(lastLines().join("\n")) }, "Hermes did not start.");
       throw why;
     }
-    return { api, gone: gone.signal, patienceMs: HANG_MS, close: () => child.stop(STOP_MS).then(() => lock.release()) };
+    return { api, gone: gone.signal, close: () => child.stop(STOP_MS).then(() => lock.release()) };
   }
 
   return {
     managed: true,
+    // Its death is heard at once, so this only has to catch a hang.
+    check: { everyMs: 10_000, patienceMs: 60_000 },
     lanes: () => lanes,
     async open(stopping, onProgress) {
       const model = modelOf(agent);
@@ -72,8 +74,7 @@ export function managedHost({ settings, store, clock, logger }: Ground, name: st
         );
       }
       const program = await ensureHermes(agent, { onProgress, signal: stopping });
-      // Hermes starts in its workspace, where a path that is relative to the settings would lead nowhere.
-      const command = program.includes("/") ? resolve(settings.current.source.folder, program) : program;
+      const command = locate(program, settings.current.source.folder);
       // A second Hermes in one home would replace the first. Replicas on other machines have homes of their own.
       const lock = await store.tryLock(`hermes-${hash("sha256", `${hostname()} ${place.home}`).slice(0, 32)}`);
       if (!lock)

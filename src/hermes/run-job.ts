@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { FailReason, RunEnd, RunRequest } from "../contracts/agent-runtime.ts";
 import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
@@ -8,6 +9,7 @@ import { type Holding, REST_MS } from "./lanes/pool.ts";
 import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
 import { Witness } from "./lanes/witness.ts";
 import { relayPrompts } from "./prompts.ts";
+import { requireLane } from "./warm-up.ts";
 
 type Verdict =
   | { readonly kind: "completed"; readonly output: string }
@@ -34,6 +36,7 @@ export interface JobRun {
 /** One job, from step 1 of a lane to step 6. Whatever ends it first gives the verdict. */
 export function runJob(parts: LaneParts, { link, model, holding }: Room, request: RunRequest): JobRun {
   const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
   const verdict = deferred<Verdict>();
   const finish = (how: Verdict) => {
     verdict.resolve(how);
@@ -52,14 +55,11 @@ export function runJob(parts: LaneParts, { link, model, holding }: Room, request
 
   async function drive(): Promise<RunOutcome> {
     const alias = holding && aliasOf(holding.lane);
-    // Hermes runs an alias that it does not know on its default model, outside this job's limits.
-    if (alias && !(await link.api.aliases()).includes(alias)) {
-      throw new Error(`Hermes does not know ${alias}. Run \`propylon connect hermes\`, and restart Hermes.`);
-    }
+    if (holding) await requireLane(link.api, holding.lane);
     let runId = "";
     const prompts = relayPrompts(parts.calls, grant, (choice) => link.api.answerPrompt(runId, choice));
     const order = {
-      input: request.task,
+      input: asPlainTask(request.task),
       instructions: alias ? markInstructions(request.instructions, grant.job.id) : request.instructions || undefined,
       model: alias,
       conversation_history: request.history.length > 0 ? request.history : undefined,
@@ -93,6 +93,9 @@ export function runJob(parts: LaneParts, { link, model, holding }: Room, request
   });
   return { end, confirmed };
 }
+
+// Hermes reads a task that starts like this as a list of providers to call, which would take the job out of its lane.
+const asPlainTask = (task: string) => (task.trimStart().startsWith("__HERMES_") ? `Task: ${task}` : task);
 
 /** Where we saw the model calls, our own view wins over Hermes's. */
 function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {

@@ -6,7 +6,6 @@ import type { Health, Service } from "../contracts/health.ts";
 import type { Host, Session } from "./host.ts";
 import { orAbort } from "./waiting.ts";
 
-const CHECK_EVERY_MS = 2000;
 /** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
 const STEADY_MS = 30_000;
 
@@ -51,16 +50,16 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   }
 
   /** Ends only by throwing the reason. */
-  async function watch({ api, gone, patienceMs }: Session): Promise<never> {
+  async function watch({ api, gone }: Session): Promise<never> {
     const over = AbortSignal.any([gone, stopping.signal]);
     for (let answeredAt = clock.now(); ; agent.examine()) {
-      await sleep(clock, CHECK_EVERY_MS, over);
+      await sleep(clock, host.check.everyMs, over);
       try {
         await orAbort(api.check(), over);
         answeredAt = clock.now();
       } catch (error) {
         over.throwIfAborted();
-        if (clock.now() - answeredAt >= patienceMs) throw error;
+        if (clock.now() - answeredAt >= host.check.patienceMs) throw error;
       }
     }
   }

@@ -7,10 +7,16 @@ import { jobsNamedIn, markInstructions } from "./lanes/job-mark.ts";
 import { type Holding, REST_MS } from "./lanes/pool.ts";
 import { toolNamesIn } from "./lanes/rewrite-request.ts";
 import { vacancy } from "./lanes/vacancy.ts";
+import type { RunsApi } from "./runs-api.ts";
 
 const NAME = "warm-up";
 const LONGEST_MS = 120_000;
-const RECONNECT = "Run `propylon connect hermes`, and restart Hermes.";
+export const RECONNECT = "Run `propylon connect hermes`, and restart Hermes.";
+
+/** Hermes runs an alias that it does not know on its default model, outside the job's limits. */
+export async function requireLane(api: RunsApi, lane: number): Promise<void> {
+  if (!(await api.aliases()).includes(aliasOf(lane))) throw new Error(`Hermes has no ${aliasOf(lane)}. ${RECONNECT}`);
+}
 
 /**
  * One run on a lane, whose model call we answer ourselves at no cost. It spares the first job Hermes's slow first run,
@@ -44,7 +50,7 @@ export async function warmUp(link: Link, clock: Clock, holding: Holding, lanes: 
   for (let lane = 1; lane <= lanes; lane++) {
     if (tools.includes(laneToolOf(lane))) continue;
     throw new Error(
-      `Hermes has not connected to the MCP entry ${aliasOf(lane)}. It tries again within five minutes, or when it is restarted.`,
+      `Hermes has not connected to the MCP entry ${aliasOf(lane)}. It needs its \`mcp\` extra, and tries again within five minutes or when it is restarted.`,
     );
   }
 }

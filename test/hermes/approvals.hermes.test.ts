@@ -5,9 +5,9 @@ import { managedHermes } from "../support/hermes.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { callsInTurn } from "../support/scripted-model.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { refusalIn, startRig, unwrap } from "./rig.ts";
+import { callsAtOnce, refusalIn, startRig, unwrap } from "./rig.ts";
 
-const PROMPT_SECONDS = 10;
+const PROMPT_SECONDS = 15;
 
 let rig;
 let pages;
@@ -17,9 +17,11 @@ beforeAll(async () => {
   folder = scratchFolder();
   pages = await startUpstream({ publish: ({ path }) => `published ${path}` });
   const config = { approvals: { timeout: PROMPT_SECONDS }, security: { tirith_enabled: false } };
+  // Hermes's limit on several calls at once, 420 s by default. Our hook must lift it.
+  const env = { HERMES_CONCURRENT_TOOL_TIMEOUT_S: "0.01" };
   const caller = { tools: ["hermes_*"], job_tools: ["pages_*", "terminal"] };
   rig = await startRig(async () => ({
-    agents: { hermes: await managedHermes({ lanes: 10, toolsets: ["terminal"], config }) },
+    agents: { hermes: await managedHermes({ lanes: 10, toolsets: ["terminal"], config, env }) },
     servers: { pages: pages.entry },
     callers: { phone: caller, laptop: caller },
     rules: [
@@ -54,6 +56,17 @@ describe.concurrent("a call that is held in a lane", () => {
     expect(refusalIn(job.results()[1])).toMatchObject({ status: "denied" });
     expect(job.results()[1]).toContain("Not on a Friday.");
     expect([published("/yes").length, published("/no").length]).toEqual([1, 0]);
+  });
+
+  test("waits for as long as it takes when it is one of several", async ({ expect }) => {
+    const job = rig.start(callsAtOnce(publish("/one/a"), publish("/one/b")));
+
+    const first = await rig.pending(asking("/one/"));
+    await rig.decide("approve", first);
+    await rig.decide("approve", await rig.pending(asking("/one/")));
+
+    await job.ended;
+    expect(job.results().map(unwrap)).toEqual(["published /one/a", "published /one/b"]);
   });
 
   test("is withdrawn when its job is cancelled, and can no longer be approved", async ({ expect }) => {

@@ -7,7 +7,7 @@ import { managedHermes } from "../support/hermes.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { callsInTurn } from "../support/scripted-model.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
-import { callsAtOnce, refusalIn, startRig, unwrap } from "./rig.ts";
+import { refusalIn, startRig, unwrap } from "./rig.ts";
 
 const FILESYSTEM = createRequire(import.meta.url).resolve("@modelcontextprotocol/server-filesystem/dist/index.js");
 const TEAM = ["ann", "ben", "cy"];
@@ -87,7 +87,8 @@ test("a model that names what it was not given runs nothing", async () => {
     { name: "hermes_execute_task", args: { task: "more" } },
     ...[0, 1, 2, 3, 4].map(viaLane),
   ];
-  const job = await rig.run(callsAtOnce(...calls));
+  const text = `<tool_call>${JSON.stringify({ name: "terminal", arguments: command })}</tool_call>`;
+  const job = await rig.run(({ results }) => (results.length === 0 ? { text, calls } : text));
 
   expect(job.results.map((result) => refusalIn(result).reason)).toEqual(calls.map(() => "unknown_tool"));
   expect(existsSync(proof)).toBe(false);

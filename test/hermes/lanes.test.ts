@@ -1,9 +1,12 @@
 // What is a matter of time or order, with a clock that the test moves.
+import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
+import { answerLaneMcp } from "../../src/doors/agent/lane-mcp.ts";
 import { LanePool, REST_MS } from "../../src/hermes/lanes/pool.ts";
 import { createTickets } from "../../src/hermes/lanes/tickets.ts";
 import { relayPrompts } from "../../src/hermes/prompts.ts";
 import { manualClock } from "../support/ground.ts";
+import { listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 
 describe("the lanes of an agent", () => {
@@ -70,6 +73,20 @@ test("the standing lane forgets a ticket some time after its answer, and not whi
 
   expect(tickets.redeem(answered)).toBeUndefined();
   expect(tickets.redeem(held)).toBeDefined();
+});
+
+test("a held lane call is never silent for more than 15 s, and ends with an ordinary result", async () => {
+  const [clock, held] = [manualClock(), gate()];
+  const call = { id: 7, method: "tools/call", params: { arguments: { ticket: "t" } } };
+  const server = createServer((_, response) => answerLaneMcp(call, { redeem: () => held }, response, clock));
+  const response = await fetch(await listenOnLoopback(server));
+
+  clock.advance(15_000);
+  clock.advance(15_000);
+  held.open({ text: "At last." });
+
+  const answer = { jsonrpc: "2.0", id: 7, result: { content: [{ type: "text", text: "At last." }] } };
+  expect(await response.text()).toBe(`${": waiting\n\n".repeat(3)}event: message\ndata: ${JSON.stringify(answer)}\n\n`);
 });
 
 describe("Hermes's prompts", () => {

@@ -1,5 +1,5 @@
 // One gateway's life with a managed Hermes. The tests go in order, since each start of Hermes takes seconds.
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { startGateway } from "../support/gateway.ts";
@@ -45,6 +45,8 @@ async function startBusyJob() {
 }
 
 test("with no model it says what to set, and it starts when a reload brings one", async () => {
+  mkdirSync(join(rig.gateway.folder, ".git"));
+  writeFileSync(join(rig.gateway.folder, "HERMES.md"), "Notes of the project that holds the data folder.");
   rig.gateway.write({ ...rig.settings, models: {} });
   await rig.gateway.start();
   expect(await agentHealth(rig.gateway)).toMatchObject({
@@ -59,10 +61,14 @@ test("with no model it says what to set, and it starts when a reload brings one"
 }, 300_000);
 
 test("it gets its own env and config under ours, and nothing of the user's", async () => {
-  const { results } = await rig.run(callsInTurn({ name: "terminal", args: { command: 'echo "$GIVEN/$OURS_ALONE/"' } }));
+  const { results, requests } = await rig.run(
+    callsInTurn({ name: "terminal", args: { command: 'echo "$GIVEN/$OURS_ALONE/"' } }),
+  );
 
   expect(results[0]).toContain("to-hermes//");
   expect(configIn(profileOf(rig.gateway))).toMatchObject({ display: { skin: "mono" }, agent: { max_turns: 1000 } });
+  expect(requests[0].raw).toContain(`User home directory: ${managedHomeOf(rig.gateway)}`);
+  expect(requests[0].raw).not.toContain("Notes of the project");
   expect(readdirSync(usersHome)).toEqual([]);
 });
 

@@ -3,6 +3,7 @@ import { describe, expect, test } from "vitest";
 import { Refusal } from "../../src/contracts/refusal.ts";
 import { gatherCalls } from "../../src/hermes/lanes/gather-calls.ts";
 import { jobsNamedIn, markInstructions } from "../../src/hermes/lanes/job-mark.ts";
+import { Keepsakes } from "../../src/hermes/lanes/keepsakes.ts";
 import { resultText, roomForResult } from "../../src/hermes/lanes/result-text.ts";
 import { rewriteStream, rewriteWhole } from "../../src/hermes/lanes/rewrite-reply.ts";
 import { builtInsOf, rewriteRequest } from "../../src/hermes/lanes/rewrite-request.ts";
@@ -232,6 +233,23 @@ describe("a model request", () => {
 
     expect(text).not.toMatch(/ticket|lane1/);
     expect(text).toContain("pages_list");
+  });
+
+  test("gets back what the backend attached to its calls, which Hermes drops", async () => {
+    const keepsakes = new Keepsakes();
+    const extra_content = { google: { thought_signature: "abc" } };
+    const call = { id: "a", function: { name: "x", arguments: "{}" } };
+    const deltas = [
+      { reasoning_content: "Let me " },
+      { reasoning_content: "look." },
+      { tool_calls: [{ ...call, extra_content }] },
+    ];
+    await collect(rewriteStream(streamOf(deltas), { onText() {}, onTurn: async (turn) => keepsakes.keep(turn) ?? [] }));
+
+    expect(keepsakes.giveBack({ messages: [{ content: "Hi" }, { tool_calls: [call] }] }).messages).toEqual([
+      { content: "Hi" },
+      { reasoning_content: "Let me look.", tool_calls: [{ ...call, extra_content }] },
+    ]);
   });
 
   test("names its job only in a system prompt, and a caller's words cannot name another", () => {

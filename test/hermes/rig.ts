@@ -93,3 +93,5 @@ export async function startRig(settingsFor, options = {}) {
 export const managedHomeOf = (gateway) => join(gateway.folder, "data", "hermes", "hermes");
 export const profileOf = (gateway) => join(managedHomeOf(gateway), ".hermes", "profiles", "propylon");
 export const configIn = (folder) => parse(readFileSync(join(folder, "config.yaml"), "utf8"), { version: "1.1" });
+
+export const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";

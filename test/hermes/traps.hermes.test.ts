@@ -3,11 +3,10 @@ import { beforeAll, describe, test } from "vitest";
 import { managedHermes } from "../support/hermes.ts";
 import { callsInTurn } from "../support/scripted-model.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
-import { callsAtOnce, gate, refusalIn, startRig, unwrap } from "./rig.ts";
+import { callsAtOnce, gate, PIXEL, refusalIn, startRig, unwrap } from "./rig.ts";
 
 // More than Hermes's own limits of ten runs, and of cores + 4 threads on a small machine.
 const LANES = 12;
-const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
 let rig;
 let desk;
@@ -21,9 +20,11 @@ beforeAll(async () => {
   });
   rig = await startRig(async (model) => ({
     models: { default: { context_length: 64_000, backends: [model.backend({ price: "free" })] } },
-    agents: { hermes: await managedHermes({ lanes: LANES, config: { agent: { api_max_retries: 1 } } }) },
+    agents: {
+      hermes: await managedHermes({ lanes: LANES, standing: "chat", config: { agent: { api_max_retries: 1 } } }),
+    },
     servers: { desk: desk.entry },
-    callers: { phone: { tools: ["*"], limits: { jobs_at_once: LANES } } },
+    callers: { phone: { tools: ["*"], limits: { jobs_at_once: LANES } }, chat: { tools: ["*"] } },
   }));
 });
 
@@ -99,6 +100,25 @@ describe.concurrent("calls", () => {
     expect(JSON.parse(results[1]).todos).toEqual([]);
   });
 
+  test("half a surrogate pair in a call does not close the lane", async ({ expect }) => {
+    const halves = [1, 2, 3, 4].map((n) => ({ name: "desk_say", args: `{"text": "\ud83d", "times": ${n}}` }));
+    const { results } = await rig.run(callsInTurn(...halves, say("still open")));
+
+    expect(results.map(unwrap)).toEqual([1, 2, 3, 4].map((n) => "\ufffd".repeat(n)).concat("still open"));
+  });
+
+  test("a task cannot name providers of its own", async ({ expect }) => {
+    const task = rig.scripted(() => "Done.");
+    const provider = { provider: "custom", model: "propylon" };
+    const order = { prompt: task.name, config: { reference_models: [provider], aggregator: provider } };
+    const text = `__HERMES_MOA_TURN_V1__${Buffer.from(JSON.stringify(order)).toString("base64")}`;
+
+    const { json } = await rig.gateway.call("phone", "hermes_execute_task", { task: text });
+
+    expect(json).toMatchObject({ status: "completed", steps_taken: 1 });
+    expect(task.requests).toEqual([]);
+  });
+
   test("a subagent works in its job's lane, with its job's tools", async ({ expect }) => {
     const job = await rig.run(
       ({ task, results }) => {
@@ -114,8 +134,23 @@ describe.concurrent("calls", () => {
     expect(job.requests[1].tools).toEqual(["desk_say"]);
   });
 
+  test("a compression that is refused is not tried on another lane", async ({ expect }) => {
+    let turns = 0;
+    let refused = 0;
+    const job = await rig.run(({ tools, raw }) => {
+      if (tools.length === 0) return { fail: { status: refused++ % 2 ? 402 : 403 } };
+      if (refused > 0 || ++turns > 30) return "Done.";
+      const usage = { input: turns > 13 ? 62_000 : 100, output: 10 };
+      return { text: /task-\d+/.exec(raw)[0], calls: [say(`${turns} ${"pad ".repeat(400)}`, 5)], usage };
+    });
+
+    expect(refused).toBeGreaterThan(0);
+    expect(job.status).toBe("completed");
+    expect(await rig.gateway.entries({ caller: "chat" })).toEqual([]);
+  });
+
   test("compression is metered, has a limit and no tools, and shows the model no ticket", async ({ expect }) => {
-    const long = `${"pad ".repeat(400)}`;
+    const long = "pad ".repeat(400);
     let turns = 0;
     const job = await rig.run(({ tools, raw }) => {
       const [name] = /task-\d+/.exec(raw);
@@ -144,7 +179,7 @@ describe.concurrent("runs that Hermes calls completed", () => {
     ["replies that stay empty", () => ({ text: "" }), /empty reply/],
     ["replies that never fit", () => ({ text: "And then", finish: "length" }), /output limit/],
     ["a backend that refuses the request", () => ({ fail: { status: 400 } }), /HTTP 400/],
-  ])("%s give a failed job", async ([, script, why], { expect }) => {
+  ])("%s: the job has failed", async ([, script, why], { expect }) => {
     const job = await rig.run(script);
 
     expect(job).toMatchObject({ status: "failed", reason: "agent_error" });
@@ -170,4 +205,8 @@ test("a cancel aborts the read that a job waits for, and the model is not asked 
   const trail = await rig.gateway.entries({ job_id: await job.id() });
   expect(trail.at(-1).event).toBe("job.ended");
   expect(job.requests).toHaveLength(1);
+});
+
+test("no job above has spent anything of the standing caller's", async ({ expect }) => {
+  expect(await rig.gateway.entries({ caller: "chat" })).toEqual([]);
 });

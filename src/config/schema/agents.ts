@@ -11,10 +11,16 @@ export const agent = block({
     .describe(
       "Managed: the Hermes to start, configure and restart. Unset or `hermes`: a private one, installed if the PATH has none.",
     ),
-  url: baseUrl.optional().describe("Attached: the API server of a Hermes that you run yourself."),
+  url: baseUrl
+    .transform((url) => url.replace(/\/v1$/, ""))
+    .optional()
+    .describe("Attached: the API server of a Hermes that you run yourself."),
   api_key: text.optional().describe("Attached: its API_SERVER_KEY."),
   model: text.optional().describe("The entry of `models` that it thinks with. Unset: `default`."),
-  lanes: whole.optional().describe("Jobs at once. Unset: 4 when managed, 0 when attached."),
+  lanes: whole
+    .pipe(z.int().max(256, "must be 256 or fewer."))
+    .optional()
+    .describe("Jobs at once. Unset: 4 when managed, 0 when attached."),
   toolsets: names.default(["todo", "delegation"]).describe("Hermes's own toolsets, on every platform."),
   standing: text
     .optional()

@@ -14,8 +14,10 @@ export const PROFILE = "propylon";
 
 const HEADER = "# Written by Propylon at each start. Change `config` under this agent in propylon.yaml instead.\n";
 
-// These beat the environment, which is where they are set otherwise.
 const MATRIX_EDITS = [
+  // Hermes gives up for good on a platform whose first login fails, unless it has a token or this. Nothing reads it.
+  set("platforms.matrix.api_key", "unused"),
+  // These beat the environment.
   set("platforms.matrix.extra.e2ee_mode", "required"),
   set("platforms.matrix.extra.require_mention", true),
 ];
@@ -52,11 +54,16 @@ export function prepareHome(settings: Settings, agent: AgentSettings, place: Man
   const editsFor = (config: JsonObject) => [
     ...quietEdits(agent),
     prefer("terminal.cwd", place.workspace),
-    ...(objectOf(config.platforms).matrix ? MATRIX_EDITS : []),
+    // It keeps its own copy of every conversation, which should not outlive ours by much.
+    prefer("sessions.auto_prune", true),
+    prefer("sessions.retention_days", Math.max(1, Math.ceil(settings.audit.keep_content_days))),
+    ...(agent.env.MATRIX_HOMESERVER || objectOf(config.platforms).matrix ? MATRIX_EDITS : []),
     ...(usesLanes(agent) ? laneEdits(settings, agent, lanes, config) : unmeteredEdits(settings, agent, config)),
   ];
   const { text } = applyEdits(stringify(agent.config, HERMES_YAML), "The agent's `config`", editsFor);
   mkdirSync(place.workspace, { recursive: true, mode: 0o700 });
+  // Hermes reads a HERMES.md into every prompt from as far up as the nearest `.git`, which could be the user's project.
+  mkdirSync(join(place.home, ".git"), { recursive: true });
   writeHome(place.profile, { [CONFIG_FILE]: HEADER + text, ...hookFiles(agent.lanes) });
 }
 

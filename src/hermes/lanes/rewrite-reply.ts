@@ -5,6 +5,8 @@ import { objectOf, objectsOf, textOf } from "./shapes.ts";
 /** One whole reply of the model. */
 export interface Turn {
   readonly text: string;
+  /** Its `reasoning_content`. */
+  readonly reasoning: string;
   readonly calls: readonly WrittenCall[];
   /** It ran into its output limit. */
   readonly cutShort: boolean;
@@ -26,6 +28,7 @@ export async function* rewriteStream(
 ): AsyncIterable<JsonObject> {
   const pieces: JsonObject[] = [];
   let text = "";
+  let reasoning = "";
   let finish: Json | undefined;
   let usage: Json | undefined;
   let envelope: JsonObject = {};
@@ -42,11 +45,12 @@ export async function* rewriteStream(
     finish = choice.finish_reason ?? finish;
     pieces.push(...objectsOf(tool_calls));
     text += textOf(delta.content);
+    reasoning += textOf(delta.reasoning_content);
     handler.onText(textOf(delta.content));
     if (Object.keys(delta).length > 0) yield chunkOf(delta);
   }
 
-  const calls = await handler.onTurn({ text, calls: gatherCalls(pieces), cutShort: finish === "length" });
+  const calls = await handler.onTurn({ text, reasoning, calls: gatherCalls(pieces), cutShort: finish === "length" });
   if (calls.length > 0) yield chunkOf({ tool_calls: calls.map((call, index) => ({ index, ...call })) });
   yield chunkOf({}, finishReason(finish, calls));
   if (usage) yield { ...envelope, choices: [], usage };
@@ -59,7 +63,8 @@ export async function rewriteWhole(body: JsonObject, handler: TurnHandler): Prom
   const text = textOf(message.content);
   handler.onText(text);
   const written = gatherCalls(objectsOf(tool_calls).map((call, index) => ({ ...call, index })));
-  const calls = await handler.onTurn({ text, calls: written, cutShort: choice.finish_reason === "length" });
+  const reasoning = textOf(message.reasoning_content);
+  const calls = await handler.onTurn({ text, reasoning, calls: written, cutShort: choice.finish_reason === "length" });
   const rewritten = calls.length > 0 ? { ...message, tool_calls: calls } : message;
   return {
     ...body,

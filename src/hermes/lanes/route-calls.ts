@@ -26,7 +26,6 @@ export function routeCalls(turn: Turn, routing: Routing): Promise<JsonObject[]> 
       id: call.id,
       type: "function",
       function: await route(call, turn.cutShort, routing),
-      extra_content: call.extra,
     })),
   );
 }
@@ -36,7 +35,12 @@ async function route({ name, input }: WrittenCall, cutShort: boolean, routing: R
   const throughLane = (answer: (grant: Grant) => Promise<Answer>) => ({
     name: routing.laneTool,
     // `input` stays text, so that Hermes neither repairs nor coerces it. It is only there for the history.
-    arguments: stringifyJson({ tool: name, input, ticket: routing.ticketFor(answer) }),
+    // Half a surrogate pair would fail the call inside Hermes, and three failures shut the lane for a minute.
+    arguments: stringifyJson({
+      tool: name.toWellFormed(),
+      input: input.toWellFormed(),
+      ticket: routing.ticketFor(answer),
+    }),
   });
 
   // Hermes would repair broken JSON, and run what came of it.

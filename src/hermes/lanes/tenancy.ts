@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Answer, Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import type { FailReason } from "../../contracts/agent-runtime.ts";
@@ -10,6 +11,7 @@ import type { ModelReply, Models } from "../../models/models.ts";
 import { orAbort, within } from "../waiting.ts";
 import { laneToolOf } from "./address.ts";
 import { jobsNamedIn } from "./job-mark.ts";
+import { Keepsakes } from "./keepsakes.ts";
 import { resultText, roomForResult } from "./result-text.ts";
 import { rewriteStream, rewriteWhole, type TurnHandler } from "./rewrite-reply.ts";
 import { builtInsOf, rewriteRequest, toolNamesIn } from "./rewrite-request.ts";
@@ -50,6 +52,7 @@ export class Tenancy implements Tenant {
   readonly #parts: LaneParts;
   readonly #terms: Terms;
   readonly #tickets: ReturnType<typeof createTickets>;
+  readonly #keepsakes = new Keepsakes();
   readonly #modelCalls = new Set<Promise<unknown>>();
   readonly #toolCalls = new Set<Promise<unknown>>();
 
@@ -80,6 +83,7 @@ export class Tenancy implements Tenant {
     }
 
     const grant = { ...whole, signal: AbortSignal.any([whole.signal, left]) };
+    setMaxListeners(0, grant.signal);
     // Compression and the like come with no tools, and get none.
     const ours = hermesTools.includes(laneToolOf(lane)) ? calls.list(grant) : [];
     const builtIns = builtInsOf(request).filter(
@@ -90,7 +94,8 @@ export class Tenancy implements Tenant {
     const settled = deferred<void>();
     track(this.#modelCalls, settled.promise);
     try {
-      const reply = await models.call(grant, model, rewriteRequest(request, offered, whole.job === null));
+      const body = this.#keepsakes.giveBack(rewriteRequest(request, offered, whole.job === null));
+      const reply = await models.call(grant, model, body);
       if (reply.kind === "refused" || reply.kind === "error") {
         this.#noteFailure(reply);
         settled.resolve();
@@ -133,6 +138,7 @@ export class Tenancy implements Tenant {
       onTurn: async (turn) => {
         if (call.isMain && turn.text !== "" && !turn.cutShort) this.witness.hear("\n\n");
         this.witness.sawTurn(turn);
+        this.#keepsakes.keep(turn);
         if (turn.cutShort && call.clamped) this.#terms.onLimit("cost_limit", "The money ran out in mid-reply.");
         const room = roomForResult(settings.current.models.get(model)?.context_length ?? 0, turn.calls.length);
         const routed = await routeCalls(turn, {

@@ -1,0 +1,36 @@
+import type { Json, JsonObject } from "../../json/value.ts";
+import type { Turn } from "./rewrite-reply.ts";
+import { objectsOf } from "./shapes.ts";
+
+const KEPT_CALLS = 500;
+
+/**
+ * What a backend attaches to a turn with tool calls, and refuses the next request without: DeepSeek's and Kimi's
+ * `reasoning_content`, Gemini's thought signatures. Hermes sends these back only to a model whose name it knows.
+ */
+export class Keepsakes {
+  readonly #byCall = new Map<Json | undefined, { reasoning: string; extra: Json | undefined }>();
+
+  keep({ calls, reasoning }: Turn): void {
+    for (const { id, extra } of calls) if (reasoning || extra) this.#byCall.set(id, { reasoning, extra });
+    for (const oldest of this.#byCall.keys()) {
+      if (this.#byCall.size <= KEPT_CALLS) break;
+      this.#byCall.delete(oldest);
+    }
+  }
+
+  giveBack(request: JsonObject): JsonObject {
+    if (this.#byCall.size === 0) return request;
+    const messages = objectsOf(request.messages).map((message) => {
+      const calls = objectsOf(message.tool_calls);
+      const kept = calls.map(({ id }) => this.#byCall.get(id));
+      if (!kept.some(Boolean)) return message;
+      return {
+        ...message,
+        reasoning_content: kept[0]?.reasoning || undefined,
+        tool_calls: calls.map((call, index) => ({ ...call, extra_content: kept[index]?.extra })),
+      };
+    });
+    return { ...request, messages };
+  }
+}
