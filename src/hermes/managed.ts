@@ -1,6 +1,5 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { hostname } from "node:os";
 import type { Ground } from "../audit/ground.ts";
 import { freePort } from "../children/free-port.ts";
 import { readLines } from "../children/read-lines.ts";
@@ -22,7 +21,7 @@ const START_MS = 180_000;
 const STOP_MS = 2000;
 
 /** A Hermes that we configure, start, and end. */
-export function managedHost({ settings, store, clock, logger }: Ground, name: string, agent: AgentSettings): Host {
+export function managedHost({ settings, clock, logger }: Ground, name: string, agent: AgentSettings): Host {
   const place = managedHome(settings.current, name);
   const newLanes = () => laneAddresses(localUrl(settings.current.agent_listen), randomBytes(32));
   let lanes = newLanes();
@@ -38,7 +37,6 @@ export function managedHost({ settings, store, clock, logger }: Ground, name: st
     const gone = new AbortController();
     setMaxListeners(0, gone.signal);
     void child.ended.then((how) => gone.abort(new Error(`Hermes ${how}. Its logs are in ${place.profile}/logs.`)));
-    lock.lost.addEventListener("abort", () => void child.stop(0));
     const api = runsApi(`http://127.0.0.1:${server.port}`, server.key, gone.signal);
 
     const answers = () =>
@@ -75,8 +73,10 @@ export function managedHost({ settings, store, clock, logger }: Ground, name: st
       }
       const program = await ensureHermes(agent, { onProgress, signal: stopping });
       const command = locate(program, settings.current.source.folder);
-      // A second Hermes in one home would replace the first. Replicas on other machines have homes of their own.
-      const lock = await store.tryLock(`hermes-${hash("sha256", `${hostname()} ${place.home}`).slice(0, 32)}`);
+      // A second Hermes in one home would replace the first. The lock is the kernel's, since a home is local, and a
+      // database's would be lost, and Hermes with it, whenever that database restarts.
+      const { locksIn, tryFileLock } = await import("../store/sqlite/file-lock.ts");
+      const lock = tryFileLock(locksIn(settings.current.data_dir), `hermes-${name}`);
       if (!lock)
         throw new Error(`Another gateway runs Hermes in ${place.home}. This one takes over when that one stops.`);
       return launch(command, lock, stopping).catch(async (error) => {
