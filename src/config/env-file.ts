@@ -11,11 +11,12 @@ export function parseEnvFile(text: string, file: string): Map<string, string> {
   for (let at = 0; at < text.length; ) {
     NOTHING.lastIndex = ASSIGNMENT.lastIndex = at;
     const match = NOTHING.exec(text) ?? ASSIGNMENT.exec(text);
-    if (!match) {
+    const slip = /^\s*[“”‘’`]|\p{Cf}/u.test(match?.[4] ?? "");
+    if (!match || slip) {
       const line = text.slice(0, at).split("\n").length;
       throw new PropylonError(
         "settings",
-        `${file}:${line}: expected NAME=value. Look for a missing = or an unclosed quote.`,
+        `${file}:${line}: expected NAME=value. Look for ${slip ? "curly quotes, backticks or an invisible character" : "a missing = or an unclosed quote"}.`,
       );
     }
     const [whole, name, doubleQuoted, singleQuoted, bare = ""] = match;

@@ -55,7 +55,7 @@ export function parseSettings(text: string, file: string, env: Env): Settings {
 
 const TYPE_WORDS: Record<string, string> = {
   string: "text",
-  number: "a number",
+  number: "a number, with no unit or sign",
   int: "a whole number",
   boolean: "true or false",
   array: "a list",

@@ -78,6 +78,10 @@ const MUST_BE_SPELT_OUT = new Set([
   "approvers",
   "once_per",
   "read_only",
+  "price",
+  "job_usd",
+  "job_seconds",
+  "job_steps",
   "day_usd",
   "actor_day_usd",
 ]);
@@ -93,6 +97,9 @@ function isHermesConfig(ancestors: readonly unknown[]): boolean {
 
 function hintFor(text: string, offset: number): string {
   const line = text.slice(text.lastIndexOf("\n", offset - 1) + 1).split("\n", 1)[0] ?? "";
+  if (/^\s*```/m.test(text)) return " Remove the lines of backticks that were pasted with it.";
+  if (text.includes("\u00a0"))
+    return " The file holds a no-break space, as text copied from a web page does. Retype it as a space.";
   if (/^ *\t/.test(line)) return " Indent with spaces, not tabs.";
   return /[[,:]\s*\*/.test(line) ? ' A wildcard that starts with * needs quotes: "*".' : "";
 }

@@ -28,6 +28,11 @@ describe("an error names the line and the fix", () => {
       "operators: { a: { role: admin, email: A@x.org }, b: { role: auditor, email: a@x.org } }",
       "operators.b.email repeats",
     ],
+    ["rules: [{ tools: [pages_a pages_b], then: deny }]", "rules[0].tools[0] is not one name"],
+    ["callers: { a: { actors: [“kid”] } }", "callers.a.actors[0] is not one name"],
+    ["callers:\n  a:\n    limits:\n      job_usd:", ":5: callers.a.limits.job_usd must be a number"],
+    ["callers: { a: { token: $PHONE_TOKEN } }", "Write it with braces"],
+    ["```yaml\ncallers: {}\n```", "backticks"],
     ["listen: everywhere", ":2: listen must be a host and a port"],
     ["rules:\n  - { tools: [a], then: permit }", ":3: rules[0].then must be one of: allow, deny, approve"],
     ["rules:\n  - tools:\n    then: allow", ":3: rules[0].tools must be a list"],
@@ -100,7 +105,7 @@ describe("an env file", () => {
     });
   });
 
-  test.each(["A=1\nB 2", 'A=1\nB="open'])("refuses %j by its line", (text) =>
+  test.each(["A=1\nB 2", 'A=1\nB="open', "A=1\nB=“key”", "A=1\nB=k\u200bey"])("refuses %j by its line", (text) =>
     expect(() => read(text)).toThrow(".env:2"),
   );
 

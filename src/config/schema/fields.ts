@@ -16,7 +16,7 @@ export function block<Shape extends z.ZodRawShape>(shape: Shape) {
 const fromScalar = (value: unknown) =>
   typeof value === "number" || typeof value === "boolean" ? String(value) : value;
 const fromDigits = (value: unknown) =>
-  typeof value === "string" && /^\s*\d+(\.\d+)?(e[-+]?\d+)?\s*$/i.test(value) ? Number(value) : value;
+  typeof value === "string" && /^\s*(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*$/i.test(value) ? Number(value) : value;
 
 export const anyText = z.preprocess(fromScalar, z.string());
 export const text = z.preprocess(fromScalar, z.string().min(1, "is empty. Give it a value, or remove it."));
@@ -26,8 +26,18 @@ export const count = z.preprocess(fromDigits, z.int().min(1));
 export const seconds = z.preprocess(fromDigits, z.number().positive().max(1e8));
 export const amount = z.preprocess(fromDigits, z.number().min(0).max(1e6));
 
+/** A slip of the keyboard would load as a name that matches nothing, and in a rule that denies, nobody would notice. */
+function listOf(slip: RegExp) {
+  const name = text.refine(
+    (value) => !slip.test(value),
+    "is not one name. Look for a missing comma, curly quotes or an invisible character.",
+  );
+  return z.array(name, 'must be a list, such as [a, b] or ["*"].');
+}
+
 /** A list of names, in which `*` is a wildcard. An empty list means none. */
-export const names = z.array(text, 'must be a list, such as [a, b] or ["*"].');
+export const names = listOf(/[,“”‘’\u00a0\p{Cf}]/u);
+export const toolNames = listOf(/[^\w.*:/-]/);
 
 export const httpUrl = text.refine(
   (value) => /^https?:\/\//i.test(value) && URL.canParse(value),
@@ -40,6 +50,7 @@ export const baseUrl = httpUrl.transform((url) => url.replace(/\/+$/, ""));
 export const token = text.pipe(
   z
     .string()
+    .regex(/^(?!\$[A-Z_]+$)/, { error: "looks like a variable. Write it with braces: ${NAME}.", abort: true })
     .min(32, "must be at least 32 characters long. `openssl rand -hex 32` makes one.")
     .regex(/^[\x21-\x7e]+$/, "must be printable ASCII with no spaces, since it travels in a header."),
 );

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { amount, block, count, flag, names, seconds, text, token } from "./fields.ts";
+import { amount, block, count, flag, names, seconds, text, token, toolNames } from "./fields.ts";
 import { matrixPin } from "./matrix.ts";
 
 const limits = block({
@@ -20,8 +20,8 @@ const limits = block({
 export const caller = block({
   token: token.optional().describe("A bearer token of 32 characters or more."),
   access: names.default([]).describe("Cloudflare Access service token names, or emails, that sign in as this caller."),
-  tools: names.default([]).describe("What it may call itself."),
-  job_tools: names.optional().describe("What its jobs may call. Unset: `tools`. Never a delegating tool."),
+  tools: toolNames.default([]).describe("What it may call itself."),
+  job_tools: toolNames.optional().describe("What its jobs may call. Unset: `tools`. Never a delegating tool."),
   models: names.default([]).describe("What it may ask of /v1."),
   resources_from: names.default([]).describe("Servers whose resources and prompts it sees."),
   actors: names

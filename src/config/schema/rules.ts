@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { block, names, text } from "./fields.ts";
+import { block, names, text, toolNames } from "./fields.ts";
 
 export const rule = block({
-  tools: names.default(["*"]).describe("The listed names that it covers."),
+  tools: toolNames.default(["*"]).describe("The listed names that it covers."),
   callers: names.default(["*"]).describe("The callers that it covers."),
   when: text.optional().describe("A CEL condition over args, caller, actor and tool. One that fails denies."),
   // biome-ignore lint/suspicious/noThenProperty: the setting's name; its value is never a function.
