@@ -6,14 +6,14 @@ import { readLines } from "../children/read-lines.ts";
 import { startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { localUrl } from "../config/urls.ts";
-import { sleep } from "../contracts/clock.ts";
+import { type Clock, sleep } from "../contracts/clock.ts";
 import type { Lock } from "../store/store.ts";
 import { modelOf, usesLanes } from "./config/edits.ts";
 import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
 import type { Host, Session } from "./host.ts";
 import { ensureHermes, locate } from "./install.ts";
 import { laneAddresses } from "./lanes/address.ts";
-import { runsApi } from "./runs-api.ts";
+import { type RunsApi, runsApi } from "./runs-api.ts";
 
 const ARGS = ["gateway", "run", "--replace", "--external-supervisor", "--profile", PROFILE];
 const START_MS = 180_000;
@@ -39,21 +39,14 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
     void child.ended.then((how) => gone.abort(new Error(`Hermes ${how}. Its logs are in ${place.profile}/logs.`)));
     const api = runsApi(`http://127.0.0.1:${server.port}`, server.key, gone.signal);
 
-    const answers = () =>
-      api.check().then(
-        () => true,
-        () => false,
-      );
-    for (const deadline = clock.now() + START_MS; !(await answers()); await sleep(clock, 100, stopping)) {
-      if (!gone.signal.aborted && !stopping.aborted && clock.now() < deadline) continue;
-      const why =
-        gone.signal.reason ??
-        new Error(`Hermes did not answer within ${START_MS / 1000} s of its start. Its API server needs aiohttp.`);
+    try {
+      await untilItAnswers(api, clock, AbortSignal.any([gone.signal, stopping]));
+    } catch (error) {
       await child.stop(0);
       // Before its first run, nothing that it prints can hold a prompt.
-      if (!stopping.aborted)
-        logger.warn({ agent: name, output: settings.redact(lastLines().join("\n")) }, "Hermes did not start.");
-      throw why;
+      const output = settings.redact(lastLines().join("\n"));
+      if (!stopping.aborted) logger.warn({ agent: name, output }, "Hermes did not start.");
+      throw error;
     }
     return { api, gone: gone.signal, close: () => child.stop(STOP_MS).then(() => lock.release()) };
   }
@@ -85,4 +78,15 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
       });
     },
   };
+}
+
+async function untilItAnswers(api: RunsApi, clock: Clock, over: AbortSignal): Promise<void> {
+  for (const deadline = clock.now() + START_MS; clock.now() < deadline; await sleep(clock, 100, over)) {
+    try {
+      return await api.check();
+    } catch {
+      over.throwIfAborted();
+    }
+  }
+  throw new Error(`Hermes did not answer within ${START_MS / 1000} s of its start. Its API server needs aiohttp.`);
 }

@@ -94,6 +94,9 @@ export function laneEdits(settings: Settings, agent: AgentSettings, lanes: LaneA
     set("tool_loop_guardrails.warnings_enabled", false),
     set("tool_loop_guardrails.hard_stop_enabled", false),
     set("tools.tool_search.enabled", "off"),
+    ...(agent.standing
+      ? [prefer("display.tool_progress", "off", "tool progress in chat, which would name only the lane")]
+      : []),
     // Reviews call the model on a lane's key after its job has ended.
     set("curator.enabled", false, "the skill curator"),
     set("skills.creation_nudge_interval", 0, "skill reviews after a turn"),

@@ -64,7 +64,12 @@ export function prepareHome(settings: Settings, agent: AgentSettings, place: Man
   mkdirSync(place.workspace, { recursive: true, mode: 0o700 });
   // Hermes reads a HERMES.md into every prompt from as far up as the nearest `.git`, which could be the user's project.
   mkdirSync(join(place.home, ".git"), { recursive: true });
-  writeHome(place.profile, { [CONFIG_FILE]: HEADER + text, ...hookFiles(agent.lanes) });
+  writeHome(place.profile, {
+    [CONFIG_FILE]: HEADER + text,
+    ...hookFiles(agent.lanes),
+    // Without it, after a crash Hermes runs each recent chat turn again, unasked, and its writes with it.
+    ".clean_shutdown": "",
+  });
 }
 
 /** Without lanes Hermes calls a model by itself: the one in its `config`, or else our first backend. */
