@@ -1,0 +1,90 @@
+// The installer's wizard: `propylon init` the first time, and on every run the values of .env, each with today's as
+// its default. Values travel in files, never as arguments, which any user of the machine could read.
+import { spawnSync } from "node:child_process";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { isCancel, password, text } from "@clack/prompts";
+import { parseDocument } from "yaml";
+import { parseEnvFile } from "../../dist/config/env-file.js";
+import { readText } from "../../dist/config/read-text.js";
+import { PropylonError } from "../../dist/contracts/errors.js";
+
+const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const OF_A_REPLACED_TOOL = /^(HERMES_(API|DASHBOARD|KANBAN)_|CF_ACCESS_|OAUTH_CLIENT_|MCP_BEARER_|ENTERPRISE_)/;
+
+const [answers, listenHost, dataDir] = process.argv.slice(2);
+const asking = answers === "--ask";
+const file = process.env.PROPYLON_CONFIG;
+const envFile = join(dirname(file), ".env");
+const givenFile = join(dirname(file), "given.env");
+
+const read = (path, name) => (existsSync(path) ? parseEnvFile(readText(path), name) : new Map());
+const current = () => read(envFile, ".env");
+
+/** Keeps the rest of the file, comments included. */
+function setValue(name, value) {
+  if (current().get(name) === value) return;
+  const line = `${name}="${value.replace(/["\\$]/g, "\\$&").replaceAll("\n", "\\n")}"\n`;
+  const old = new RegExp(`^[ \\t]*(export[ \\t]+)?${name}[ \\t]*=[ \\t]*("(\\\\[^]|[^"\\\\])*"|'[^']*')?.*\\n?`, "gm");
+  const rest = existsSync(envFile) ? readText(envFile).replace(old, "").replace(/[^\n]$/, "$&\n") : "";
+  writeFileSync(envFile, rest + line, { mode: 0o600 });
+}
+
+async function ask(prompt) {
+  const answer = await prompt;
+  if (isCancel(answer)) process.exit(130);
+  return answer?.trim();
+}
+
+async function createSettings(given) {
+  const imports = [...given.keys()].some((name) => OF_A_REPLACED_TOOL.test(name));
+  if (!imports) for (const [name, value] of given) setValue(name, value);
+  const args = ["init", "--no-servers", ...(imports ? ["--import", givenFile] : []), ...(asking ? [] : ["--yes"])];
+  const { status } = spawnSync(process.execPath, [CLI, ...args], { stdio: "inherit" });
+  if (status !== 0) process.exit(status ?? 1);
+
+  const settings = parseDocument(readText(file));
+  if (asking && !imports && !given.has("PUBLIC_URL")) {
+    const url = await ask(text({ message: "The address of your tunnel, such as https://mcp.example.com, if you have one:" }));
+    if (url) setValue("PUBLIC_URL", url);
+  }
+  if (current().has("PUBLIC_URL")) settings.set("public_url", "${PUBLIC_URL}");
+  const port = /\d+$/.exec(settings.get("listen"))?.[0] ?? 8765;
+  if (listenHost) settings.set("listen", `${listenHost}:${port}`);
+  writeFileSync(file, settings.toString({ lineWidth: 0, flowCollectionPadding: false }));
+}
+
+/** The default, ./data, would lie in the copy of the settings, which is made anew at each start. */
+function placeData() {
+  const settings = readText(file);
+  if (!parseDocument(settings).has("data_dir")) writeFileSync(file, `${settings.trimEnd()}\n\ndata_dir: ${dataDir}\n`);
+}
+
+async function updateValues(given) {
+  const used = new Set([...readText(file).matchAll(/^[^#\n]*/gm)].flatMap(([line]) => [...line.matchAll(/\$\{(?:env:)?(\w+)/g)].map(([, name]) => name)));
+  const unused = [...given.keys()].filter((name) => !used.has(name));
+  if (unused.length > 0) console.log(`Not taken from the env file, since propylon.yaml does not read them: ${unused.join(", ")}.`);
+  for (const name of used) {
+    if (given.has(name)) setValue(name, given.get(name));
+    // Our own tokens were made by `init`, and nobody has a better one in mind.
+    else if (asking && !name.startsWith("PROPYLON_")) {
+      const now = current().get(name);
+      const message = `${name}${now === undefined ? "" : " (Enter keeps it)"}:`;
+      const answer = await ask(name === "PUBLIC_URL" ? text({ message, placeholder: now }) : password({ message }));
+      if (answer) setValue(name, answer);
+    }
+  }
+}
+
+try {
+  const given = read(givenFile, "The env file");
+  await (existsSync(file) ? updateValues(given) : createSettings(given));
+  placeData();
+} catch (error) {
+  if (!(error instanceof PropylonError)) throw error;
+  console.error(error.message);
+  process.exitCode = error.exitCode;
+} finally {
+  rmSync(givenFile, { force: true });
+}
