@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { isCancel, password, text } from "@clack/prompts";
 import { parseDocument } from "yaml";
 import { parseEnvFile } from "../../dist/config/env-file.js";
@@ -13,8 +14,11 @@ import { PropylonError } from "../../dist/contracts/errors.js";
 const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const OF_A_REPLACED_TOOL = /^(HERMES_(API|DASHBOARD|KANBAN)_|CF_ACCESS_|OAUTH_CLIENT_|MCP_BEARER_|ENTERPRISE_)/;
 
-const [answers, listenHost, dataDir] = process.argv.slice(2);
-const asking = answers === "--ask";
+const string = { type: "string" };
+const { values: options } = parseArgs({
+  options: { ask: { type: "boolean" }, "data-dir": string, host: string, port: string, "agent-port": string },
+});
+const asking = options.ask;
 const file = process.env.PROPYLON_CONFIG;
 const envFile = join(dirname(file), ".env");
 const givenFile = join(dirname(file), "given.env");
@@ -27,7 +31,11 @@ function setValue(name, value) {
   if (current().get(name) === value) return;
   const line = `${name}="${value.replace(/["\\$]/g, "\\$&").replaceAll("\n", "\\n")}"\n`;
   const old = new RegExp(`^[ \\t]*(export[ \\t]+)?${name}[ \\t]*=[ \\t]*("(\\\\[^]|[^"\\\\])*"|'[^']*')?.*\\n?`, "gm");
-  const rest = existsSync(envFile) ? readText(envFile).replace(old, "").replace(/[^\n]$/, "$&\n") : "";
+  const rest = existsSync(envFile)
+    ? readText(envFile)
+        .replace(old, "")
+        .replace(/[^\n]$/, "$&\n")
+    : "";
   writeFileSync(envFile, rest + line, { mode: 0o600 });
 }
 
@@ -46,25 +54,34 @@ async function createSettings(given) {
 
   const settings = parseDocument(readText(file));
   if (asking && !imports && !given.has("PUBLIC_URL")) {
-    const url = await ask(text({ message: "The address of your tunnel, such as https://mcp.example.com, if you have one:" }));
+    const url = await ask(
+      text({ message: "The address of your tunnel, such as https://mcp.example.com, if you have one:" }),
+    );
     if (url) setValue("PUBLIC_URL", url);
   }
   if (current().has("PUBLIC_URL")) settings.set("public_url", "${PUBLIC_URL}");
-  const port = /\d+$/.exec(settings.get("listen"))?.[0] ?? 8765;
-  if (listenHost) settings.set("listen", `${listenHost}:${port}`);
+  const [, host, port] = /^(.*):(\d+)$/.exec(settings.get("listen") ?? "127.0.0.1:8765");
+  settings.set("listen", `${options.host || host}:${options.port || port}`);
+  if (options["agent-port"]) settings.set("agent_listen", `127.0.0.1:${options["agent-port"]}`);
   writeFileSync(file, settings.toString({ lineWidth: 0, flowCollectionPadding: false }));
 }
 
 /** The default, ./data, would lie in the copy of the settings, which is made anew at each start. */
 function placeData() {
   const settings = readText(file);
-  if (!parseDocument(settings).has("data_dir")) writeFileSync(file, `${settings.trimEnd()}\n\ndata_dir: ${dataDir}\n`);
+  if (!parseDocument(settings).has("data_dir"))
+    writeFileSync(file, `${settings.trimEnd()}\n\ndata_dir: ${options["data-dir"]}\n`);
 }
 
 async function updateValues(given) {
-  const used = new Set([...readText(file).matchAll(/^[^#\n]*/gm)].flatMap(([line]) => [...line.matchAll(/\$\{(?:env:)?(\w+)/g)].map(([, name]) => name)));
+  const used = new Set(
+    [...readText(file).matchAll(/^[^#\n]*/gm)].flatMap(([line]) =>
+      [...line.matchAll(/\$\{(?:env:)?(\w+)/g)].map(([, name]) => name),
+    ),
+  );
   const unused = [...given.keys()].filter((name) => !used.has(name));
-  if (unused.length > 0) console.log(`Not taken from the env file, since propylon.yaml does not read them: ${unused.join(", ")}.`);
+  if (unused.length > 0)
+    console.log(`Not taken from the env file, since propylon.yaml does not read them: ${unused.join(", ")}.`);
   for (const name of used) {
     if (given.has(name)) setValue(name, given.get(name));
     // Our own tokens were made by `init`, and nobody has a better one in mind.

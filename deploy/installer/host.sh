@@ -63,13 +63,13 @@ make_folders() {
 }
 
 configure() {
-  local answers=--yes
-  if is_interactive; then answers=--ask; fi
+  local options=("--data-dir=$(data_dir)" "--host=$(listen_host)" "--port=${OPTION[port]:-}" "--agent-port=${OPTION[agent-port]:-}")
+  if is_interactive; then options+=(--ask); fi
   lend_settings
   if [[ -n ${OPTION[env-file]:-} ]]; then
     install -m 0600 -o "$(service_uid)" "${OPTION[env-file]}" "$COPY/given.env"
   fi
-  at_terminal run_script deploy/host/configure.mjs "$answers" "$(listen_host)" "$(data_dir)"
+  at_terminal run_script deploy/host/configure.mjs "${options[@]}"
   take_settings_back
 }
 

@@ -96,6 +96,9 @@ run_installer_inside() {
   for name in non-interactive skip-preflight; do
     if [[ -n ${OPTION[$name]:-} ]]; then arguments+=("--$name"); fi
   done
+  for name in port agent-port; do
+    if [[ -n ${OPTION[$name]:-} ]]; then arguments+=("--$name" "${OPTION[$name]}"); fi
+  done
   at_terminal pct exec "$CTID" -- env "PROPYLON_RELEASES_URL=file://$INSIDE" PROPYLON_LISTEN_HOST=0.0.0.0 \
     bash "$mirror/install.sh" native "${arguments[@]}"
 }

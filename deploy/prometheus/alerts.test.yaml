@@ -28,7 +28,8 @@ tests:
         eval_time: 2m
         exp_alerts: &cannot_record
           - exp_labels: { severity: critical, instance: a }
-            exp_annotations: { summary: "Propylon at a cannot use its database, so it refuses calls. Is the disk full?" }
+            exp_annotations:
+              { summary: "Propylon at a cannot use its database, so it refuses calls. Is the disk full?" }
       - { alertname: PropylonCannotRecord, eval_time: 3m }
       - { alertname: PropylonCannotRecord, eval_time: 5m, exp_alerts: *cannot_record }
 

@@ -1,0 +1,8 @@
+// Ends once the gateway answers where its Hermes will look for it.
+import { setTimeout } from "node:timers/promises";
+import { findSettings, loadSettings } from "../../dist/config/load-settings.js";
+import { agentUrl } from "../../dist/config/urls.js";
+
+const url = `${agentUrl(loadSettings(findSettings()))}/healthz`;
+console.log(`Waiting for ${url}`);
+while (!(await fetch(url, { signal: AbortSignal.timeout(5000) }).catch(() => undefined))?.ok) await setTimeout(1000);

@@ -1,0 +1,27 @@
+# Each ${NAME} is a key of the Secret named propylon, but for ${REPLICA}, which is the pod's number.
+version: 1
+listen: 0.0.0.0:8765
+agent_listen: 0.0.0.0:8766
+agent_url: http://propylon-${REPLICA}.propylon-agent:8766
+allowed_hosts: [propylon, propylon.propylon, propylon.propylon.svc, propylon.propylon.svc.cluster.local]
+data_dir: /var/lib/propylon
+secret_key: ${SECRET_KEY}
+database: ${DATABASE_URL}
+
+models:
+  default:
+    context_length: 128000
+    backends:
+      - { url: "${MODEL_URL}", model: "${MODEL}", price: free }
+
+agents:
+  hermes:
+    url: http://hermes-${REPLICA}.hermes:8642
+    api_key: ${HERMES_API_KEY}
+    lanes: 4
+
+callers:
+  me: { token: "${PROPYLON_CALLER_TOKEN}", tools: ["*"] }
+
+operators:
+  admin: { token: "${PROPYLON_ADMIN_TOKEN}", role: admin }
