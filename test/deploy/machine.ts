@@ -1,7 +1,7 @@
 // A machine for the installer to work on: a folder in place of /, and stand-ins in place of the system's programs.
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { cleanUp } from "../support/scratch.ts";
 import { CHECKOUT, openFolder } from "./releases.ts";
@@ -18,10 +18,13 @@ export function createMachine(releases, { without = [] } = {}) {
   for (const name of readdirSync("/usr/bin"))
     if (!STAND_INS.includes(name)) symlinkSync(join("/usr/bin", name), join(bin, name));
   for (const name of STAND_INS) if (!without.includes(name)) symlinkSync(STAND_IN, join(bin, name));
+  copyFileSync(join(CHECKOUT, "test/support/on-loopback.mjs"), join(folder, "on-loopback.mjs"));
   // Every command line of every script goes into the trace.
   writeFileSync(join(folder, "trace.sh"), `exec 7>>${folder}/trace; BASH_XTRACEFD=7; set -x`);
   const env = {
     PATH: bin,
+    HOME: folder,
+    SHELL: "/bin/sh",
     TMPDIR: tmp,
     TERM: "xterm",
     MACHINE: folder,
@@ -33,7 +36,7 @@ export function createMachine(releases, { without = [] } = {}) {
 
   /** Runs a line of shell with no terminal. */
   function shell(line, more = {}) {
-    const child = spawn("bash", ["-c", line], { cwd: folder, env: { ...env, ...more }, detached: true });
+    const child = spawn("bash", ["--norc", "-c", line], { cwd: folder, env: { ...env, ...more }, detached: true });
     const result = { child, output: "" };
     for (const stream of [child.stdout, child.stderr]) stream.on("data", (text) => (result.output += text));
     result.ended = once(child, "close").then(([code]) => ({ code, output: result.output }));
@@ -46,7 +49,7 @@ export function createMachine(releases, { without = [] } = {}) {
       root,
       ...readdirSync(join(folder, "containers")).map((id) => join(folder, "containers", id)),
     ]) {
-      spawnSync("bash", ["-c", "systemctl stop"], { env: { ...env, PROPYLON_ROOT: place } });
+      spawnSync("bash", ["--norc", "-c", "systemctl stop"], { env: { ...env, PROPYLON_ROOT: place } });
     }
   });
 
@@ -55,7 +58,7 @@ export function createMachine(releases, { without = [] } = {}) {
     root,
     shell,
     install: (args, more = {}) => shell(piped(`${args} --non-interactive`), more).ended,
-    installAtTerminal: (args) => shell(`script --quiet --return --command 'stty cols 200; ${piped(args)}' /dev/null`),
+    installAtTerminal: (args) => shell(`script --quiet --return --command 'stty cols 200 rows 50; ${piped(args)}' /dev/null`),
     calls: () => read("calls").split("\n"),
     trace: () => read("trace"),
     leftovers: () => readdirSync(tmp),

@@ -8,9 +8,7 @@ name=${0##*/}
 echo "$name $*" >>"$MACHINE/calls"
 
 # A service that is told to listen everywhere is kept on loopback.
-readonly ON_LOOPBACK='data:text/javascript,import { Server } from "node:net"; const { listen } = Server.prototype;
-Server.prototype.listen = function (...all) { return listen.apply(this, all.map((one) =>
-  one === "0.0.0.0" ? "127.0.0.1" : one?.host ? { ...one, host: "127.0.0.1" } : one)); };'
+readonly ON_LOOPBACK=$MACHINE/on-loopback.mjs
 
 is_up() { [[ -f $root/pid ]] && ps -o stat= -p "$(<"$root/pid")" | grep -qv Z; }
 

@@ -9,9 +9,7 @@ import { cleanUp, freePort, listenOnLoopback } from "../support/scratch.ts";
 import { EVERYTHING, startFleet, textOf } from "./harness.ts";
 
 // It has no setting for the address that it listens on.
-const ON_LOOPBACK = `data:text/javascript,import { Server } from "node:net";
-const { listen } = Server.prototype;
-Server.prototype.listen = function (port, ready) { return listen.call(this, port, "127.0.0.1", ready); };`;
+const ON_LOOPBACK = new URL("../support/on-loopback.mjs", import.meta.url).href;
 
 async function serveEverything(transport, port) {
   const child = spawn(process.execPath, ["--import", ON_LOOPBACK, EVERYTHING, transport], {
