@@ -58,7 +58,8 @@ export function createMachine(releases, { without = [] } = {}) {
     root,
     shell,
     install: (args, more = {}) => shell(piped(`${args} --non-interactive`), more).ended,
-    installAtTerminal: (args) => shell(`script --quiet --return --command 'stty cols 200 rows 50; ${piped(args)}' /dev/null`),
+    installAtTerminal: (args) =>
+      shell(`script --quiet --return --command 'stty cols 200 rows 50; ${piped(args)}' /dev/null`),
     calls: () => read("calls").split("\n"),
     trace: () => read("trace"),
     leftovers: () => readdirSync(tmp),

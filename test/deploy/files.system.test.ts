@@ -1,0 +1,69 @@
+// What can be proved of the unit, the Compose file, the image and the workflow without systemd, Docker or GitHub.
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { parse } from "yaml";
+import { VERSION } from "../../src/config/version.ts";
+import { HERMES_VERSION } from "../../src/hermes/install.ts";
+import { condaPeer, systemProgram } from "../support/peers.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { CHECKOUT, run } from "./releases.ts";
+
+const UNIT = "deploy/systemd/propylon.service";
+const WORKFLOW = ".github/workflows/release.yaml";
+const read = (file) => readFileSync(join(CHECKOUT, file), "utf8");
+let linters;
+
+beforeAll(async () => {
+  linters = await condaPeer("linters", ["actionlint", "docker-compose"]);
+});
+
+test("systemd finds no fault in the unit, and scores it 2.0 or better", async () => {
+  const analyze = (...args) => run(systemProgram("systemd-analyze", "systemd"), args, { cwd: CHECKOUT });
+  const { stdout } = await analyze("security", "--offline=true", "--threshold=20", UNIT);
+  expect(Number(/exposure level.*: (\d+\.\d)/.exec(stdout)[1])).toBeLessThanOrEqual(2);
+
+  // It wants the programs to exist.
+  const folder = scratchFolder();
+  mkdirSync(join(folder, "node", "bin"), { recursive: true });
+  symlinkSync(process.execPath, join(folder, "node", "bin", "node"));
+  symlinkSync(join(CHECKOUT, "deploy"), join(folder, "deploy"));
+  writeFileSync(join(folder, "propylon.service"), read(UNIT).replaceAll("/opt/propylon/current", folder));
+  expect(await analyze("verify", "--recursive-errors=no", join(folder, "propylon.service"))).toEqual({
+    stdout: "",
+    stderr: "",
+  });
+});
+
+test("Compose reads its file as one confined container on an existing network, with no published port", async () => {
+  const args = ["--file", "deploy/docker/compose.yaml", "config", "--format", "json"];
+  const env = { PROPYLON_IMAGE: "image", PROPYLON_NETWORK: "edge", PROPYLON_DATA: "/srv/data" };
+  const { services, networks } = JSON.parse(
+    (await run(join(linters, "docker-compose"), args, { cwd: CHECKOUT, env })).stdout,
+  );
+  expect(networks).toMatchObject({ tunnel: { name: "edge", external: true } });
+  expect(services.propylon).toMatchObject({
+    read_only: true,
+    cap_drop: ["ALL"],
+    volumes: [{ type: "volume" }, { type: "bind" }, { type: "volume" }],
+  });
+  expect(services.propylon.ports).toBeUndefined();
+});
+
+test("the image holds the Hermes that the gateway is tested with, and does not run as root", () => {
+  expect(read("Dockerfile")).toContain(`hermes-agent[mcp,matrix]==${HERMES_VERSION}`);
+  expect(
+    read("Dockerfile")
+      .split(/^FROM /m)
+      .at(-1),
+  ).toMatch(/^USER 65532:65532$/m);
+});
+
+test("actionlint passes the release workflow, which stops at a tag that is not the version", async () => {
+  await run(join(linters, "actionlint"), ["-shellcheck", systemProgram("shellcheck"), WORKFLOW], { cwd: CHECKOUT });
+  const step = parse(read(WORKFLOW)).jobs.package.steps.find(({ name }) => name?.includes("against the tag"));
+  const withTag = (tag) =>
+    run("sh", ["-ec", step.run], { cwd: CHECKOUT, env: { ...process.env, GITHUB_REF_NAME: tag } });
+  await withTag(`v${VERSION}`);
+  await expect(withTag("v999.0.0")).rejects.toThrow(`package.json says ${VERSION}`);
+});

@@ -1,0 +1,154 @@
+import { generateKeyPairSync } from "node:crypto";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { parse, parseAllDocuments } from "yaml";
+import { readLines } from "../../src/children/read-lines.ts";
+import { startChild } from "../../src/children/start-child.ts";
+import { parseSettings } from "../../src/config/load-settings.ts";
+import { CLI, startGateway } from "../support/gateway.ts";
+import { agentsUp, hermesProgram, refusingProxy } from "../support/hermes.ts";
+import { condaPeer } from "../support/peers.ts";
+import { cleanUp, freePort, scratchFolder } from "../support/scratch.ts";
+import { startScriptedModel } from "../support/scripted-model.ts";
+import { CHECKOUT, run } from "./releases.ts";
+
+const SECRET = Object.fromEntries(
+  ["SECRET_KEY", "HERMES_API_KEY", "PROPYLON_CALLER_TOKEN", "PROPYLON_ADMIN_TOKEN", "MODEL"].map((name) => [
+    name,
+    name.padEnd(40, "0"),
+  ]),
+);
+const folderOf = (overlay) => join(CHECKOUT, "deploy", "kubernetes", overlay);
+let kubectl;
+
+function start(command, args, env = {}, cwd = undefined) {
+  const child = startChild({ command, args, env, cwd });
+  cleanUp(() => child.stop(0));
+  return readLines(child);
+}
+
+beforeAll(async () => {
+  const bin = await condaPeer("kubernetes", ["kubernetes-server", "kubernetes-client", "etcd"]);
+  const folder = scratchFolder();
+  const [etcd, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
+  const port = await freePort();
+  const flags = (values) => Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+  const key = generateKeyPairSync("ec", { namedCurve: "P-256" }).privateKey.export({ type: "sec1", format: "pem" });
+  writeFileSync(join(folder, "key"), key);
+  writeFileSync(join(folder, "tokens"), "test,admin,admin,system:masters\n");
+
+  start(
+    join(bin, "etcd"),
+    flags({
+      "listen-client-urls": etcd,
+      "advertise-client-urls": etcd,
+      "listen-peer-urls": peer,
+      "unsafe-no-fsync": true,
+    }),
+    {},
+    folder,
+  );
+  const lastLines = start(
+    join(bin, "kube-apiserver"),
+    flags({
+      "etcd-servers": etcd,
+      "bind-address": "127.0.0.1",
+      "advertise-address": "127.0.0.1",
+      "endpoint-reconciler-type": "none",
+      "secure-port": port,
+      "cert-dir": ".",
+      "token-auth-file": "tokens",
+      "service-account-issuer": "https://kubernetes.default.svc",
+      "service-account-key-file": "key",
+      "service-account-signing-key-file": "key",
+      "service-cluster-ip-range": "10.0.0.0/24",
+    }),
+    {},
+    folder,
+  );
+  const access = flags({
+    server: `https://127.0.0.1:${port}`,
+    token: "test",
+    "certificate-authority": join(folder, "apiserver.crt"),
+  });
+  kubectl = async (...args) =>
+    (await run(join(bin, "kubectl"), [...access, ...args], { env: { HOME: folder } })).stdout;
+  const ready = () => kubectl("get", "--raw", "/readyz").catch(() => lastLines());
+  await expect.poll(ready, { timeout: 180_000, interval: 500 }).toBe("ok");
+  await kubectl("apply", "--filename", join(folderOf("base"), "namespace.yaml"));
+});
+
+async function render(overlay) {
+  const objects = parseAllDocuments(await kubectl("kustomize", folderOf(overlay))).map((document) => document.toJS());
+  return (kind, name = "") => objects.find((object) => kind.test(object.kind) && object.metadata.name.startsWith(name));
+}
+const dryRun = (...what) => kubectl("apply", ...what, "--dry-run=server", "--validate=strict", "--warnings-as-errors");
+
+describe.each([
+  ["base", "deployment", { agent_url: "http://propylon-agent:8766" }, "http://hermes:8642"],
+  [
+    "postgres",
+    "statefulset",
+    { agent_url: "http://propylon-1.propylon-agent:8766", database: "postgres://db/x" },
+    "http://hermes-1.hermes:8642",
+  ],
+])("the %s manifests", (overlay, workload, expected, hermesUrl) => {
+  test("are accepted by a real API server, under the restricted Pod Security level", async () => {
+    expect(await dryRun("--kustomize", folderOf(overlay))).toContain(`${workload}.apps/hermes created`);
+  });
+
+  test("hold settings that load, and pair each gateway with its Hermes", async () => {
+    const find = await render(overlay);
+    const env = { ...SECRET, MODEL_URL: "http://model/v1", DATABASE_URL: "postgres://db/x", REPLICA: "1" };
+    const settings = parseSettings(find(/ConfigMap/).data["propylon.yaml"], "/etc/propylon/propylon.yaml", env);
+    expect(settings).toMatchObject(expected);
+    expect(settings.agents.get("hermes").url).toBe(hermesUrl);
+
+    const [gateway, hermes] = ["propylon", "hermes"].map((name) => find(/Deployment|StatefulSet/, name).spec);
+    expect(hermes.replicas).toBe(gateway.replicas);
+    expect(hermes.template.spec.automountServiceAccountToken).toBe(false);
+    expect(JSON.stringify(hermes.template.spec.containers)).not.toMatch(/"name":"(propylon|settings)"/);
+    const { egress } = find(/NetworkPolicy/, "hermes").spec;
+    expect(egress.map(({ to, ports }) => [to.length, ports[0].port])).toEqual([
+      [1, 8766],
+      [1, 53],
+      [1, 8008],
+    ]);
+  });
+});
+
+test("that API server does refuse a pod that may run as root", async () => {
+  const gateway = (await render("base"))(/Deployment/, "propylon");
+  gateway.spec.template.spec.securityContext.runAsNonRoot = false;
+  const file = join(scratchFolder(), "gateway.json");
+  writeFileSync(file, JSON.stringify(gateway));
+  await expect(dryRun("--filename", file)).rejects.toThrow("PodSecurity");
+});
+
+test("the commands of Hermes's pod, run here, give the gateway a real Hermes with lanes", {
+  timeout: 400_000,
+}, async () => {
+  const model = await startScriptedModel(() => "Hello from the pod.");
+  const { agents, secret_key } = parse(readFileSync(join(folderOf("base"), "propylon.yaml"), "utf8"));
+  const hermes = { ...agents.hermes, url: `http://127.0.0.1:${await freePort()}` };
+  const gateway = await startGateway(
+    { secret_key, agents: { hermes }, models: model.models(), callers: { me: { tools: ["*"] } } },
+    { env: SECRET },
+  );
+
+  const [home, bin] = [scratchFolder(), scratchFolder()];
+  symlinkSync(await hermesProgram(), join(bin, "hermes"));
+  writeFileSync(join(bin, "propylon"), `exec node ${CLI} "$@"`, { mode: 0o755 });
+  const here = (text) => text.replaceAll("/var/lib/hermes", home).replaceAll("/opt/propylon/", CHECKOUT);
+  const env = { PATH: `${bin}:${process.env.PATH}`, ...(await refusingProxy()).env };
+  const { initContainers, containers } = (await render("base"))(/Deployment/, "hermes").spec.template.spec;
+  await run("sh", ["-c", here(initContainers[0].args[0])], {
+    env: { ...env, ...SECRET, PROPYLON_CONFIG: gateway.file },
+  });
+  start(here(containers[0].command.at(-1)), [], { ...env, HOME: home }, bin);
+
+  await agentsUp(gateway);
+  const { json: job } = await gateway.call("me", "hermes_execute_task", { task: "Say hello." });
+  expect(job).toMatchObject({ status: "completed", result: "Hello from the pod.", cost_usd: expect.any(Number) });
+});
