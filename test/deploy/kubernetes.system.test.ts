@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, describe, expect, test } from "vitest";
+import { beforeAll, describe, expect, test, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { readLines } from "../../src/children/read-lines.ts";
 import { startChild } from "../../src/children/start-child.ts";
@@ -75,7 +75,7 @@ beforeAll(async () => {
   kubectl = async (...args) =>
     (await run(join(bin, "kubectl"), [...access, ...args], { env: { HOME: folder } })).stdout;
   const ready = () => kubectl("get", "--raw", "/readyz").catch(() => lastLines());
-  await expect.poll(ready, { timeout: 180_000, interval: 500 }).toBe("ok");
+  await vi.waitFor(async () => expect(await ready()).toBe("ok"), { timeout: 180_000, interval: 500 });
   await kubectl("apply", "--filename", join(folderOf("base"), "namespace.yaml"));
 });
 
