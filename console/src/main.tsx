@@ -19,13 +19,21 @@ const client: QueryClient = new QueryClient({
     },
   }),
   defaultOptions: {
-    queries: { retry: false, networkMode: "always" },
+    // Sharing copies objects key by key, which would lose an argument named `__proto__` before an approver saw it.
+    queries: { retry: false, networkMode: "always", structuralSharing: false },
     // By default a decision made offline would be kept, and sent at some later time that nobody chose.
     mutations: { networkMode: "always" },
   },
 });
 
-createRoot(document.getElementById("root") as HTMLElement).render(
+const root = document.getElementById("root") as HTMLElement;
+
+function onUncaughtError(error: unknown): void {
+  reportError(error);
+  root.textContent = "The console could not draw this page. If the gateway was upgraded, reloading mends it.";
+}
+
+createRoot(root, { onUncaughtError }).render(
   <StrictMode>
     <QueryClientProvider client={client}>
       <App />

@@ -76,17 +76,20 @@ test("empty pages say what would fill them, and a dead link says what is missing
 
 test("a link from a notification survives signing in, and shows every argument and digit as plain text", async () => {
   const body = JSON.stringify(`${"Some words. ".repeat(900)}${MARKUP}\u202eTHE LAST WORDS`);
-  const id = await request(`{"amount":9007199254740993,"rate":1.10,"count":"5","<i>key</i>":null,"body":${body}}`);
+  const id = await request(
+    `{"amount":9007199254740993,"rate":1.10,"count":"5","<i>key</i>":null,"__proto__":{"hidden":1},"body":${body}}`,
+  );
   const page = await signIn(gateway, "oncall", { ...WIDTHS.phone, hash: `#/inbox/${id}` });
   const last = page.getByText(`${JSON.stringify(MARKUP).slice(1, -1)}\\u202eTHE LAST WORDS`);
   await last.waitFor();
   const shown = await page.getByRole("main").innerText();
-  for (const text of ["9007199254740993", "1.10", '"5"', "<i>key</i>"]) expect(shown).toContain(text);
+  for (const text of ["9007199254740993", "1.10", '"5"', "<i>key</i>", '"hidden": 1']) expect(shown).toContain(text);
   const [words, button] = [await last.boundingBox(), await page.button("Approve").boundingBox()];
   expect(button.y).toBeGreaterThan(words.y + words.height);
 
   await page.button("Approve").click();
   await page.getByRole("heading", { name: "The server's answer" }).waitFor();
+  expect(await page.getByRole("main").innerText()).toContain('"hidden": 1');
   expect(await page.locator("main :is(img, b, i)").count()).toBe(0);
   expect(pages.callsOf("publish").at(-1).raw).toContain('"amount":9007199254740993,"rate":1.10');
   await inspect(page, "approval-long");
@@ -225,11 +228,16 @@ test.each([
   }
 });
 
-test("a gateway that stops answering is said to, and signing out ends the session", async () => {
-  const page = await signIn(gateway, "oncall");
+test("a decision made offline fails and is not sent later, and signing out ends the session", async () => {
+  const id = await request('{"path":"/offline"}');
+  const page = await signIn(gateway, "oncall", { hash: `#/inbox/${id}` });
+  await page.button("Approve").waitFor();
   await page.context().setOffline(true);
-  await page.shows("What you see may be out of date.");
+  await page.button("Approve").click();
+  for (const text of ["That did not work", "What you see may be out of date."]) await page.shows(text);
   await page.context().setOffline(false);
+  await page.getByText("What you see may be out of date.").waitFor({ state: "detached" });
+  expect(await stateOf(id)).toBe("pending");
   await page.button("Sign out").click();
   await page.getByLabel("Operator token").waitFor();
   expect(await page.evaluate(async () => (await fetch("/api/status")).status)).toBe(401);

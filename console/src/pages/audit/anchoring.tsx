@@ -43,8 +43,8 @@ function Anchor({ anchor }: { anchor: LogView["anchors"][number] }) {
         {/* Between two rounds an anchor always lacks the newest entries, which is no cause for alarm. */}
         <Badge state={state === "failing" ? state : "ok"} />
         <span>
-          {anchored_at ? count(size, "entry", "entries") : "Nothing sent yet"}
-          {anchored_at && ", "}
+          {anchored_at ? `Covers ${count(size, "entry", "entries")}` : "Nothing sent yet"}
+          {anchored_at && " · "}
           {anchored_at && <When time={anchored_at} />}
         </span>
       </p>

@@ -1,7 +1,7 @@
 import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals.ts";
 import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
 import type { Json } from "../../../../src/json/value.ts";
-import { useApi } from "../../api.ts";
+import { LIVE_MS, useApi } from "../../api.ts";
 import { count, spoken } from "../../format.ts";
 import { linkTo } from "../../route.ts";
 import { Facts, Page, Section } from "../../ui/page.tsx";
@@ -11,9 +11,18 @@ import { Value } from "../../ui/value.tsx";
 import { Decision } from "./decision.tsx";
 import { WriteBadge } from "./inbox.tsx";
 
+/** How often a write is read again, in the states that it can still leave. */
+const PACE: Partial<Record<ApprovalView["state"], number>> = {
+  pending: LIVE_MS,
+  approved: 1000,
+  dispatching: 500,
+  failed: LIVE_MS,
+  unknown: LIVE_MS,
+};
+
 export function Approval({ id }: { id: string }) {
   const query = useApi<ApprovalView>(`/approvals/${id}`, {
-    every: (write) => (write?.state === "approved" || write?.state === "dispatching" ? 500 : 2000),
+    every: (write) => (write ? (PACE[write.state] ?? false) : LIVE_MS),
   });
   const write = query.data;
   const lede = write && (
