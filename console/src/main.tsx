@@ -4,6 +4,8 @@ import { createRoot } from "react-dom/client";
 import { ApiError } from "./api.ts";
 import { App } from "./app.tsx";
 import { SESSION_PATH } from "./session.ts";
+import "@fontsource-variable/inter/wght.css";
+import "@fontsource-variable/jetbrains-mono/wght.css";
 import "./styles/theme.css";
 import "./styles/elements.css";
 import "./styles/shell.css";
