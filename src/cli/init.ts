@@ -89,13 +89,13 @@ function addFirstAgentAndCaller(draft: Draft): void {
       me: {
         token: draft.secret("PROPYLON_CALLER_TOKEN", draft.token("PROPYLON_CALLER_TOKEN")),
         tools: ["*"],
-        limits: { job_usd: 1, job_seconds: 1800, job_steps: 90 },
       },
     },
   });
   draft.comment(
     ["callers", "me", "tools"],
-    "What it and its jobs may call. A write still waits for an operator's approval.",
+    "What it and its jobs may call. A write still waits for an operator's approval.\n" +
+      "A job stops at $1, 30 minutes or 90 steps: `limits: { job_usd, job_seconds, job_steps }` changes that.",
   );
 }
 

@@ -169,6 +169,20 @@ test("a reservation stands while its process lives, and is settled by estimate o
   });
 });
 
+test("a job that is ended for a dead process pays for its open calls once, inside its trail", async () => {
+  const { budget, log, store, entries } = await openModels({});
+  const grant = jobGrant();
+  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 10, cost: (output) => 7000 + output };
+  const reservation = await budget.reserve(grant, quote);
+  await log.commit(async (tx) => {
+    await budget.abandon(tx, grant.job.id);
+    tx.record({ event: "job.ended", job_id: grant.job.id });
+  });
+  expect(await log.commit((tx) => reservation.settle(tx, { cost: 7010, isStep: true }))).toBe(false);
+  expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: 7000, steps: 1 });
+  expect(await entries()).toMatchObject([{ outcome: "interrupted" }, { trail: { count: 1 } }]);
+});
+
 test("no mix of calls at once spends more than the cap", async () => {
   const model = await startScriptedModel(({ task }) => ({ text: "x", usage: { input: 5, output: Number(task) } }));
   const { ask, budget, store } = await openModels({ models: model.models({ price: { input: 0.7, output: 3.3 } }) });

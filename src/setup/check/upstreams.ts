@@ -12,6 +12,9 @@ import { hasHint } from "../init/take-servers.ts";
 import { listModels } from "../list-models.ts";
 import { EXIT, type Finding, fail, ok, unchecked, warn } from "./finding.ts";
 
+// A stdio server is given longer, since `npx` may have to fetch it first.
+const HTTP_MS = 20_000;
+
 /** A backend that is down is a failure only when no other could take its calls. No check spends money. */
 export async function checkModel(name: string, model: ModelSettings): Promise<Finding[]> {
   const reached = await Promise.all(model.backends.map((backend) => checkBackend(backend, model)));
@@ -52,7 +55,9 @@ async function checkBackend(backend: BackendSettings, { context_length }: ModelS
 
 export async function checkServer(entry: ServerSettings, settings: Settings): Promise<Finding[]> {
   if (entry.disabled) return [unchecked("It is disabled.")];
-  const offered = await probeServer(entry, settings).catch(messageOf);
+  const offered = await probeServer(entry, settings, entry.url ? AbortSignal.timeout(HTTP_MS) : undefined).catch(
+    messageOf,
+  );
   if (typeof offered === "string") {
     const fix = entry.url ? "Start it, or correct its `url` and `headers`." : "Try its `command` in a shell.";
     return [fail(EXIT.unreachable, `${offered.replace(/\.$/, "")}. ${fix}`)];

@@ -40,7 +40,7 @@ export async function findModel(search: Search): Promise<void> {
   if (!found && !named && key) found = { ...OPENAI, model: wanted(search) ?? OPENAI.model, key };
   if (!found && !named) {
     const url = await ask.text(
-      "No model was found. The URL of an OpenAI-compatible server, or nothing to set one later:",
+      "No model was found. The URL of an OpenAI-compatible server, or Enter to set one later:",
     );
     if (url) found = await atUrl(search, url, (await ask.secret("Its API key, if it needs one:")) || undefined);
   }
@@ -72,7 +72,7 @@ async function choose(ask: Ask, models: readonly Listed[]): Promise<string | und
   const [first, ...others] = models.map(({ id }) => id);
   if (others.length === 0) return first;
   return (
-    (await ask.text(inertLine(`Which model? Nothing takes ${first}. Others: ${others.slice(0, 12).join(", ")}`))) ||
+    (await ask.text(inertLine(`Which model? Press Enter for ${first}. Others: ${others.slice(0, 12).join(", ")}`))) ||
     first
   );
 }
