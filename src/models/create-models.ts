@@ -26,6 +26,7 @@ type Priced = { readonly backend: BackendSettings; readonly price: Price };
 
 const refused = (reason: Refused["reason"], message: string): Refused => ({ kind: "refused", reason, message });
 const STOPPED = refused("stopped", "The call was stopped.");
+const NOT_ITS_MODEL = "There is no such model for this caller. GET /v1/models lists its models.";
 
 export function createModels(parts: Parts): Models & Service {
   const { settings, log, budget, policy } = parts;
@@ -49,7 +50,7 @@ export function createModels(parts: Parts): Models & Service {
     if (tooFast) return refused("rate_limit", tooFast.message);
     const model = modelFor(grant, name);
     if (!model)
-      return refused("unknown_model", "There is no such model for this caller. GET /v1/models lists its models.");
+      return refused("unknown_model", grant.agent === null ? NOT_ITS_MODEL : `Add models.${name} to the settings.`);
     const priced = await pricesOf(name, model);
     if (typeof priced === "string") return refused("no_price", priced);
     const request = parseChatRequest(body, settings.redact);

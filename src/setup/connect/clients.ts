@@ -41,7 +41,7 @@ const shellWord = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${
 export const serversBlock = ({ url, headers }: Way, more: object = {}): string =>
   JSON.stringify({ mcpServers: { propylon: { url, ...more, headers } } }, null, 2);
 
-export const claudeCodeCommand = ({ url, headers }: Way): string =>
+const claudeCodeCommand = ({ url, headers }: Way): string =>
   [
     "claude",
     "mcp",
