@@ -12,7 +12,7 @@ const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
 
 export const define: DefineVerb = (command) => {
   command
-    .command("list", { isDefault: true })
+    .command("list")
     .description("List the latest jobs")
     .addOption(new Option("--state <state>", "only jobs in this state").choices(JOB_STATES))
     .option("--caller <caller>", "only this caller's")

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
 import { z } from "zod";
 import { PropylonError } from "../contracts/errors.ts";
@@ -17,6 +18,8 @@ export interface DemoOptions {
   readonly yes?: boolean | undefined;
 }
 
+const interruption = () => new PropylonError("failed", "The demo was interrupted.");
+
 /** Plays both parts, and leaves nothing behind. Resolves with the claims, all of which held. */
 export async function playDemo(options: DemoOptions, out: NodeJS.WriteStream): Promise<readonly string[]> {
   const narrator = createNarrator(out);
@@ -26,7 +29,7 @@ export async function playDemo(options: DemoOptions, out: NodeJS.WriteStream): P
     for (const undo of undoing.splice(0)) await undo();
   };
   const interrupted = new Promise<never>((_, reject) => {
-    const interrupt = () => reject(new PropylonError("failed", "The demo was interrupted."));
+    const interrupt = () => reject(interruption());
     process.once("SIGINT", interrupt).once("SIGTERM", interrupt);
   });
 
@@ -36,7 +39,7 @@ export async function playDemo(options: DemoOptions, out: NodeJS.WriteStream): P
     const agent = options.scriptOnly ? undefined : await castAgent(options, narrator, defer);
     const stage = await setStage(agent, defer);
     await byScript(stage, narrator);
-    if (agent) await byAgent(stage, narrator, () => decide(options, narrator, out));
+    if (agent) await byAgent(stage, narrator, () => decide(options, narrator, out, defer));
   }
 
   try {
@@ -73,15 +76,25 @@ async function firstModelAt(url: string, key: string | undefined): Promise<strin
   }
 }
 
-async function decide({ yes }: DemoOptions, { say }: Narrator, out: NodeJS.WriteStream): Promise<boolean> {
+async function decide(
+  { yes }: DemoOptions,
+  { say }: Narrator,
+  out: NodeJS.WriteStream,
+  defer: Defer,
+): Promise<boolean> {
   if (yes || !process.stdin.isTTY || !out.isTTY) {
     say("The demo approves it in the operator's place. At a terminal, without --yes, it asks you.");
     return true;
   }
   const terminal = createInterface({ input: process.stdin, output: out });
-  terminal.once("SIGINT", () => process.kill(process.pid, "SIGINT"));
-  // Anything but a yes is a no, the end of the input included.
-  const answer = await terminal.question("   You are the operator. Approve it? [y/N] ").catch(() => "");
+  defer(() => terminal.close());
+  // Ctrl-C and Ctrl-D both close it, and are no answer.
+  const closed = once(terminal, "close").then(() => undefined);
+  const answer = await Promise.race([
+    terminal.question("   You are the operator. Approve it? [y/N] ").catch(() => undefined),
+    closed,
+  ]);
   terminal.close();
+  if (answer === undefined) throw interruption();
   return /^y(es)?$/i.test(answer.trim());
 }

@@ -13,7 +13,7 @@ import { settingsFrom, testGround } from "../support/ground.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };
-export const FREE_MODEL = { default: { backends: [{ url: "http://127.0.0.1:9/v1", model: "unused", price: "free" }] } };
+const FREE_MODEL = { default: { backends: [{ url: "http://127.0.0.1:9/v1", model: "unused", price: "free" }] } };
 
 /** An agent whose runs last until the test calls `run.answer(text)` or `run.end(runEnd)`. "say X" is answered X at once. */
 function scriptedAgent(name, lanes, clock) {

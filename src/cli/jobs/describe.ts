@@ -27,6 +27,8 @@ export function timeline(job: JobItem): (entry: Entry) => string {
         // An attempt that ends before any answer has begun is no step.
         if (["lost", "error", "unavailable"].includes(String(outcome))) return `model ${entry.model}: ${how}`;
         return `step ${++steps}: model ${entry.model}, ${entry.input_tokens ?? 0} tokens in, ${entry.output_tokens ?? 0} out${outcome === "ok" ? "" : `: ${how}`}`;
+      case "model.refused":
+        return `model call refused: ${reason}`;
       case "tool.dispatched":
         return `tool ${tool}: sent`;
       case "tool.called":
