@@ -26,12 +26,14 @@ type Priced = { readonly backend: BackendSettings; readonly price: Price };
 
 const refused = (reason: Refused["reason"], message: string): Refused => ({ kind: "refused", reason, message });
 const STOPPED = refused("stopped", "The call was stopped.");
+const FLOOD_ENTRY_MS = 60_000;
 const NOT_ITS_MODEL = "There is no such model for this caller. GET /v1/models lists its models.";
 
 export function createModels(parts: Parts): Models & Service {
-  const { settings, log, budget, policy } = parts;
+  const { settings, log, clock, budget, policy } = parts;
   const backends = createBackends(parts);
   const turnOf = createConversations();
+  const floodRecordedAt = new Map<string, number>();
   const chores = [
     repeat(parts, { name: "probe failed model backends", everyMs: 1000, run: backends.probeFailed }),
     repeat(parts, { name: "recover reservations", everyMs: 5000, run: budget.recover }),
@@ -80,6 +82,11 @@ export function createModels(parts: Parts): Models & Service {
   }
 
   async function recordRefusal(grant: Grant, name: string, reason: string, message: string): Promise<void> {
+    // A caller past its rate limit must not be able to fill the disk with refusals.
+    if (reason === "rate_limit") {
+      if (clock.now() - (floodRecordedAt.get(grant.owner.caller) ?? 0) < FLOOD_ENTRY_MS) return;
+      floodRecordedAt.set(grant.owner.caller, clock.now());
+    }
     const model = settings.current.models.has(name) ? name : undefined;
     await log.record({ event: "model.refused", ...under(grant), model, reason, content: { message } }).catch(() => {});
   }

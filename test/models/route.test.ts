@@ -74,7 +74,8 @@ test("strangers and operators get 401, bad requests 400, and the public listener
 
 test("too many calls get 429, and an actor's spent budget 403", async () => {
   await (await chat("hasty")).text();
-  expect(await errorOf(await chat("hasty"))).toEqual([429, "rate_limit"]);
+  for (let call = 0; call < 3; call++) expect(await errorOf(await chat("hasty"))).toEqual([429, "rate_limit"]);
+  expect(await gateway.entries({ event: "model.refused", caller: "hasty" })).toHaveLength(1);
   const as = (actor) => chat("family", {}, { headers: { "x-agentkeys-actor": actor } });
   expect((await as("kim")).status).toBe(200);
   expect(await errorOf(await as("kim"))).toEqual([403, "cost_limit"]);
