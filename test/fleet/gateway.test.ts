@@ -69,6 +69,20 @@ test("of eight servers with 500 tools, one hangs and one crashes in a loop, and 
   await upstreams.hangs.stop();
 });
 
+test("after an upstream has restarted and forgotten its session, a write goes through unaided, once", async () => {
+  const upstream = await startUpstream({ put: () => "written" });
+  const gateway = await startGateway({
+    servers: { s: upstream.entry },
+    callers,
+    rules: [{ tools: ["*"], then: "allow" }],
+  });
+  for (const [index, forget] of [upstream.forgetSessions, upstream.restart].entries()) {
+    await forget();
+    expect((await gateway.call("me", "s_put", { index })).text).toBe("written");
+  }
+  expect(upstream.calls.map(({ args }) => args.index)).toEqual([0, 1]);
+});
+
 test("a server whose certificate is not trusted is sent nothing", async () => {
   const upstream = await startUpstream({}, { tls: certificate(), token: "the-upstream-token" });
   const gateway = await startGateway({ servers: { s: upstream.entry } });

@@ -20,7 +20,7 @@ async function behindProxy(upstream, intercept) {
   return listenOnLoopback(proxy);
 }
 
-test("after a forgotten session a read goes through, and a write is provably not sent", async () => {
+test("after a forgotten session reads and writes go through, each once, on one new session", async () => {
   const upstream = await startUpstream({ get: readTool(() => "got"), put: () => "put" });
   const fleet = await startFleet({ s: upstream.entry });
   upstream.forgetSessions();
@@ -28,9 +28,8 @@ test("after a forgotten session a read goes through, and a write is provably not
   expect(upstream.requests.filter(({ method }) => method === "initialize")).toHaveLength(2);
 
   upstream.forgetSessions();
-  expect(await fleet.write("s_put")).toMatchObject({ kind: "not_sent", reason: "session_lost" });
-  expect(upstream.callsOf("put")).toEqual([]);
   expect(textOf(await fleet.write("s_put"))).toBe("put");
+  expect(upstream.calls).toHaveLength(4);
 });
 
 test("a write in flight outlives the loss of its session", async () => {

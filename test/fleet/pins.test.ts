@@ -160,3 +160,18 @@ test("one sloppy definition does not spoil the list, and a secret in one is not 
     { inputSchema: { type: "object" }, description: "Uses [redacted]." },
   ]);
 });
+
+test("replicas share their pins, and each refuses a version that nobody has accepted", async () => {
+  const [older, newer] = [
+    await startUpstream({ search: search("One") }),
+    await startUpstream({ search: search("Two") }),
+  ];
+  const one = await startFleet({ s: older.entry });
+  const other = await startFleet({ s: newer.entry }, { folder: one.ground.folder });
+  expect(textOf(await one.read("s_search"))).toBe("One");
+  expect(await other.read("s_search")).toMatchObject({ reason: "tool_held" });
+
+  await one.accept("s_search", ADMIN);
+  expect(await one.read("s_search")).toMatchObject({ reason: "tool_held" });
+  await expect.poll(async () => textOf(await other.read("s_search"))).toBe("Two");
+});

@@ -8,7 +8,6 @@ import type { ResourceSource } from "../../contracts/resource-source.ts";
 import type { Tool, ToolSource } from "../../contracts/tool-source.ts";
 import { digestJson } from "../../json/digest.ts";
 import { prefixOf } from "./names.ts";
-import type { Offers } from "./offers.ts";
 import { enabledServers, type Pin, takesTool } from "./pin.ts";
 import { createPins } from "./pins.ts";
 import { createResources, type Member } from "./resources.ts";
@@ -49,13 +48,8 @@ export function createFleet(ground: Ground): Fleet {
   }
 
   function enlist(server: string, entry: ServerSettings): Upstream {
-    let noted: string | undefined;
     return new Upstream(ground, server, entry, {
-      async onOffers(offers: Offers) {
-        const digest = digestJson([...offers].map(([tool, version]) => [tool, version.digest]));
-        if (digest !== noted) await pins.note(server, offers);
-        noted = digest;
-      },
+      onOffers: (offers) => pins.note(server, offers),
       onHealth({ state, detail }, before) {
         if (state === "down")
           logger.warn({ server, detail }, "A server is down. Its tools answer `unavailable` until it is back.");
@@ -121,7 +115,11 @@ export function createFleet(ground: Ground): Fleet {
 
     health: () => [...members.values()].map(({ upstream }) => upstream.health),
     pins: () => [...members.values()].flatMap((member) => pinsOf(member).map((pin) => withEffect(pin, member))),
-    refresh: () => atMost(BRIEF_MS, Promise.all([...members.values()].map(({ upstream }) => upstream.refresh()))),
+
+    refresh() {
+      pins.forgetLists();
+      return atMost(BRIEF_MS, Promise.all([...members.values()].map(({ upstream }) => upstream.refresh())));
+    },
 
     async accept(name, operator, digest) {
       for (const member of members.values()) {

@@ -2,6 +2,7 @@ import type { Ground } from "../../audit/ground.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import type { Operator } from "../../contracts/grant.ts";
 import type { Service } from "../../contracts/health.ts";
+import { digestJson } from "../../json/digest.ts";
 import { repeat } from "../../store/repeat.ts";
 import { noteOffers, PINS_TOPIC } from "./note-offers.ts";
 import type { Offers } from "./offers.ts";
@@ -11,6 +12,11 @@ export interface Pins extends Service {
   of(server: string): readonly Pin[];
   /** As `noteOffers`. Once it resolves, `of` shows the result. */
   note(server: string, offers?: Offers): Promise<void>;
+  /**
+   * A list that this process has noted before is passed over, or two replicas that see different versions of a server
+   * would overwrite each other for ever. After this, the next one counts again.
+   */
+  forgetLists(): void;
   /** With a `digest`, only that very definition is accepted. */
   accept(pin: Pin, operator: Operator, digest?: string): Promise<Pin>;
 }
@@ -19,6 +25,7 @@ export interface Pins extends Service {
 export function createPins(ground: Ground, onChange: () => void): Pins {
   const { store, log, settings } = ground;
   const copies = new Map<string, { revision: number; pins: Pin[] }>();
+  const lastLists = new Map<string, string | undefined>();
 
   async function catchUp(): Promise<void> {
     for (const { server, revision } of await store.read.selectFrom("pinned_servers").selectAll().execute()) {
@@ -37,8 +44,13 @@ export function createPins(ground: Ground, onChange: () => void): Pins {
     stop,
     of: (server) => copies.get(server)?.pins ?? [],
 
+    forgetLists: () => lastLists.clear(),
+
     async note(server, offers) {
+      const list = offers && digestJson([...offers].map(([tool, { digest }]) => [tool, digest]));
+      if (list !== undefined && list === lastLists.get(server)) return;
       await log.commit((tx) => noteOffers(tx, enabledServers(settings.current), server, offers));
+      lastLists.set(server, list);
       await catchUp();
     },
 

@@ -6,7 +6,7 @@ import { messageOf } from "../../contracts/errors.ts";
 import type { Health } from "../../contracts/health.ts";
 import { Bell } from "./bell.ts";
 import { type Offers, readOffers } from "./offers.ts";
-import { connect, describe } from "./wire/connect.ts";
+import { connect, describe, type Setback } from "./wire/connect.ts";
 import type { Connection, ServerRequest } from "./wire/connection.ts";
 import type { Reply } from "./wire/rpc.ts";
 import { type Failure, notSent } from "./wire/transport.ts";
@@ -85,19 +85,23 @@ export class Upstream {
     return this.#lastConnection?.offers(capability) ?? false;
   }
 
-  /** One attempt at a write; a read gets a second after a lost session or connection. `veto` has the last word on each. */
+  /**
+   * A request that never reached the server is tried once more, on a new connection. So is a read whose connection
+   * broke, but never such a write. `veto` has the last word before each try.
+   */
   async send(request: ServerRequest, veto?: () => Failure | undefined): Promise<Reply> {
-    for (let retries = request.isWrite ? 0 : 1; ; retries--) {
+    for (let isRetry = false; ; isRetry = true) {
       const connection = this.#connection ?? (await this.#awaitConnection(request.signal));
       if (!connection)
         return notSent("server_down", `The server "${this.name}" is down. The gateway keeps trying to reach it.`);
       const reply = veto?.() ?? (await connection.request(request));
       if (reply.kind === "answered" || reply.kind === "rejected") return reply;
-      const broken = reply.reason === "session_lost" || reply.reason === "server_down";
+      const broken = reply.kind === "not_sent" && ["session_lost", "server_down"].includes(reply.reason);
       if (broken) this.#letGo(connection);
       else if (["timeout", "connection_lost", "server_refused"].includes(reply.reason)) this.#look.ring();
       this.#callTimedOut ||= reply.reason === "timeout";
-      if (retries === 0 || !(broken || reply.reason === "connection_lost")) return reply;
+      const mayRetry = broken || (reply.reason === "connection_lost" && !request.isWrite);
+      if (isRetry || !mayRetry) return reply;
     }
   }
 
@@ -145,41 +149,54 @@ export class Upstream {
       onNotification: (method: string) => method === "notifications/tools/list_changed" && this.#look.ring(),
     };
     const connection = await connect(this.entry, options);
-    let ended: string | undefined;
     this.#open.add(connection);
+    let ending: string | undefined;
     void connection.watch(() => this.#look.ring());
     void connection.ended.then((detail) => {
-      ended = detail;
+      ending = detail;
       this.#letGo(connection);
     });
     try {
-      for (let first = true; !options.signal.aborted && (first || this.#connection === connection); first = false) {
-        this.#look.reset();
-        let offers = await readOffers(connection, options);
-        // Many servers add tools as soon as they are greeted, and those belong to what is first seen.
-        if (first && this.#look.rung && !("kind" in offers)) offers = await readOffers(connection, options);
-        if ("kind" in offers) {
-          const reason = offers.kind === "rejected" ? "rejected" : offers.reason;
-          // A server that does one thing at a time is slow to list while it works, and is not to be restarted for that.
-          if (first || reason !== "timeout" || !connection.busy || this.#callTimedOut) {
-            return !first && this.entry.url && reason !== "timeout" ? undefined : describe(offers);
-          }
-        } else {
-          this.offers = offers;
-          await this.#overseer.onOffers(offers);
-          if (ended !== undefined || (!first && this.#connection !== connection)) break;
-          this.#connection = this.#lastConnection = connection;
-          this.#report("up");
-        }
-        this.#callTimedOut = false;
-        this.#endLook();
-        await this.#look.wait(LOOK_EVERY_MS, options.signal);
-      }
-      return ended;
+      const setback = await this.#readList(connection, true);
+      if (setback) return describe(setback);
+      if (ending !== undefined) return ending;
+      this.#connection = this.#lastConnection = connection;
+      this.#report("up");
+      return (await this.#follow(connection)) ?? ending;
     } finally {
       this.#letGo(connection);
       void connection.retire().then(() => this.#open.delete(connection));
     }
+  }
+
+  /** Reads the list again and again, which also shows that the server still answers. */
+  async #follow(connection: Connection): Promise<string | undefined> {
+    const { signal } = this.#leaving;
+    while (this.#connection === connection) {
+      this.#endLook();
+      await this.#look.wait(LOOK_EVERY_MS, signal);
+      if (signal.aborted || this.#connection !== connection) break;
+      const setback = await this.#readList(connection, false);
+      const timedOut = setback?.kind !== "rejected" && setback?.reason === "timeout";
+      // A server that does one thing at a time is slow to list while it works, and is not to be restarted for that.
+      const isAtWork = timedOut && connection.busy && !this.#callTimedOut;
+      this.#callTimedOut = false;
+      // Over HTTP a restart looks the same as a failure, and a new session tells them apart.
+      if (setback && !isAtWork) return this.entry.url && !timedOut ? undefined : describe(setback);
+    }
+    return undefined;
+  }
+
+  async #readList(connection: Connection, isFirst: boolean): Promise<Setback | undefined> {
+    const options = { signal: this.#leaving.signal, redact: this.#ground.settings.redact };
+    this.#look.reset();
+    let offers = await readOffers(connection, options);
+    // Many servers add tools as soon as they are greeted, and those belong to what is first seen.
+    if (isFirst && this.#look.rung && !("kind" in offers)) offers = await readOffers(connection, options);
+    if ("kind" in offers) return offers;
+    this.offers = offers;
+    await this.#overseer.onOffers(offers);
+    return undefined;
   }
 
   #letGo(connection: Connection): void {
