@@ -1,7 +1,9 @@
-import { randomBytes } from "node:crypto";
 import canonicalize from "canonicalize";
 import type { Clock } from "../contracts/clock.ts";
+import { merge } from "../contracts/merge.ts";
+import { drawRandom } from "../contracts/random.ts";
 import { ExactNumber, type Json, mapLeaves, mapText, stringifyJson } from "../json/value.ts";
+import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { AuditTables } from "../store/tables/audit.ts";
 import { type Draft, type Entry, lookUpKey, storable } from "./entry.ts";
@@ -11,7 +13,11 @@ import { storedHashes } from "./tree/stored.ts";
 
 type Row = AuditTables["audit_entries"];
 
-const ROWS_PER_INSERT = 500;
+const selectLast = prepared((db) =>
+  db.selectFrom("audit_entries").select(["seq", "time", "hashes"]).orderBy("seq", "desc").limit(1),
+);
+const insertEntries = preparedInsert("audit_entries");
+const insertContents = preparedInsert("audit_content");
 
 /** Returns the function that turns drafts into the next leaves, inside the caller's transaction. */
 export function createAppender({ clock, redact }: { clock: Clock; redact(text: string): string }) {
@@ -27,12 +33,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
 
   return async (db: Db, drafts: readonly Draft[]): Promise<Entry[]> => {
     if (drafts.length === 0) return [];
-    const last = await db
-      .selectFrom("audit_entries")
-      .select(["seq", "time", "hashes"])
-      .orderBy("seq", "desc")
-      .limit(1)
-      .executeTakeFirst();
+    const [last] = (await selectLast(db)).rows;
     const size = last ? last.seq + 1 : 0;
     // Another process may have appended, or our own last commit may have failed.
     const frontier =
@@ -48,19 +49,19 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
       const previous = rows.at(-1) ?? last;
       const added: Record<string, Json | undefined> = { seq, time: stamp, prev: previous && linkTo(previous.hashes) };
       if (content !== undefined) {
-        const salt = randomBytes(16);
+        const salt = drawRandom(16);
         const body = stringifyJson(mapText(content, redact));
         contents.push({ seq, salt, body });
         added.content_hash = contentHash(salt, body);
       }
       if (fields.event === "job.ended" && fields.job_id) added.trail = await sealTrail(db, fields.job_id, rows);
-      const entry = { ...(mapLeaves(fields, canonicalForm) as Draft), ...added } as Entry;
+      const entry = merge(mapLeaves(fields, canonicalForm) as Draft, added) as Entry;
       const leaf = canonicalize(entry) as string;
       rows.push({ seq, leaf, hashes: Buffer.concat(grow(frontier, seq, leafHash(leaf))), time, ...lookUpsOf(entry) });
       entries.push(entry);
     }
-    await insert(db, "audit_entries", rows);
-    await insert(db, "audit_content", contents);
+    await insertEntries(db, rows);
+    await insertContents(db, contents);
     known = { hashes: (rows.at(-1) as Row).hashes, frontier };
     return entries;
   };
@@ -69,15 +70,6 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
 function lookUpsOf({ event, caller, actor, job_id, tool }: Entry) {
   const key = (value: string | undefined) => (value ? lookUpKey(value) : null);
   return { event, caller: key(caller), actor: key(actor), job_id: key(job_id), tool: key(tool) };
-}
-
-async function insert(db: Db, table: "audit_entries" | "audit_content", rows: AuditTables[typeof table][]) {
-  for (let at = 0; at < rows.length; at += ROWS_PER_INSERT) {
-    await db
-      .insertInto(table)
-      .values(rows.slice(at, at + ROWS_PER_INSERT))
-      .execute();
-  }
 }
 
 async function sealTrail(db: Db, jobId: string, unsaved: readonly Row[]): Promise<Json> {

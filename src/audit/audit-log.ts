@@ -1,4 +1,4 @@
-import { sql } from "kysely";
+import { CompiledQuery } from "kysely";
 import type { Clock } from "../contracts/clock.ts";
 import { type Deferred, deferred } from "../contracts/deferred.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
@@ -13,6 +13,10 @@ export const AUDIT_TOPIC = "audit";
 
 const RETRY_MS = 1000;
 const LARGEST_BATCH = 256;
+
+const SAVEPOINT = CompiledQuery.raw("savepoint change");
+const RELEASE = CompiledQuery.raw("release savepoint change");
+const UNDO = CompiledQuery.raw("rollback to savepoint change");
 
 /** One change in the making. It is the only writer, so what it reads stays true until it commits. */
 export interface Tx {
@@ -152,7 +156,7 @@ async function runAlone(change: Change<unknown>, db: Db, drafts: Draft[], topics
   const tx: Tx = {
     // Most changes only record, and need no savepoint. Statements run in the order in which they are asked for.
     get db() {
-      savepoint ??= sql`savepoint change`.execute(db);
+      savepoint ??= db.executeQuery(SAVEPOINT);
       // Its failure is met below, perhaps after Node would have ended the process for it.
       savepoint.catch(() => {});
       return db;
@@ -162,12 +166,12 @@ async function runAlone(change: Change<unknown>, db: Db, drafts: Draft[], topics
   };
   try {
     const value = await change(tx);
-    if (savepoint) await savepoint.then(() => sql`release savepoint change`.execute(db));
+    if (savepoint) await savepoint.then(() => db.executeQuery(RELEASE));
     return { value };
   } catch (thrown) {
     drafts.length = before;
     if (!(thrown instanceof PropylonError || thrown instanceof Refusal) && isStorageFault(thrown)) throw thrown;
-    if (savepoint) await savepoint.then(() => sql`rollback to savepoint change`.execute(db));
+    if (savepoint) await savepoint.then(() => db.executeQuery(UNDO));
     return { thrown };
   }
 }

@@ -1,9 +1,10 @@
 import type { Ground } from "../audit/ground.ts";
 import type { Grant } from "../contracts/grant.ts";
+import { merge } from "../contracts/merge.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { readFreeze } from "../writes/freeze.ts";
 import { topicOf } from "../writes/moves.ts";
-import { findWrite } from "../writes/rows.ts";
+import { findWrite, updateWrites } from "../writes/rows.ts";
 import { isOpen, type Write } from "../writes/write.ts";
 import type { Answer } from "./calls.ts";
 import { answerFor } from "./write-answer.ts";
@@ -58,9 +59,7 @@ export function collect({ log }: Ground, grant: Grant, write: Write, answer: Ans
   if (!ended || !write.joinable || grant.job?.id !== write.job?.id) return answer;
   const onDelivered = () => {
     // If this is lost, the same call gets the same result once more, which is the safe side.
-    log
-      .commit((tx) => tx.db.updateTable("writes").set({ joinable: null }).where("id", "=", write.id).execute())
-      .catch(() => {});
+    log.commit((tx) => updateWrites(tx.db, { joinable: null }, { id: write.id })).catch(() => {});
   };
-  return { ...answer, onDelivered };
+  return merge(answer, { onDelivered }) as Answer;
 }

@@ -3,10 +3,11 @@ import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Grant } from "../contracts/grant.ts";
 import type { Service } from "../contracts/health.ts";
+import { merge } from "../contracts/merge.ts";
 import { admits } from "../contracts/names.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { ResourceSource } from "../contracts/resource-source.ts";
-import type { Tool, ToolCall, ToolSource } from "../contracts/tool-source.ts";
+import type { Listeners, Tool, ToolCall, ToolSource } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
@@ -60,7 +61,7 @@ export function createCalls(given: CallParts): Calls & Service {
     const listeners = redacting(parts, call);
     if (!isRead(tool, ruling))
       return write(parts, { grant, tool, request: writeRequest(grant, tool, call, ruling), capability, listeners });
-    return readTool(grant, tool, { ...call, name: tool.name, ...listeners });
+    return readTool(grant, tool, call, listeners);
   }
 
   function admit(grant: Grant, tool?: Tool): void {
@@ -81,7 +82,7 @@ export function createCalls(given: CallParts): Calls & Service {
     return ruling;
   }
 
-  function readTool(grant: Grant, tool: Tool, call: ToolCall): Promise<Answer> {
+  function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<Answer> {
     const entry = { event: "tool.called", tool: tool.name, server: tool.server } as const;
     const asked = { arguments: call.args, ...call.continuation };
     return read(parts, {
@@ -90,7 +91,7 @@ export function createCalls(given: CallParts): Calls & Service {
       asked,
       price: tool.price,
       stops: tool.stops,
-      run: () => tool.run({ ...call, grant }),
+      run: () => tool.run(merge(call, { name: tool.name, grant, ...listeners })),
     });
   }
 
@@ -113,12 +114,10 @@ export function createCalls(given: CallParts): Calls & Service {
         "propylon.caller": grant.owner.caller,
         "propylon.job_id": grant.job?.id,
       });
-      const answer = await takePath(
-        { ...grant, traceparent: span.traceparent },
-        tool,
-        { ...asked, args },
-        capability,
-      ).catch((thrown) => refused(grant, tool?.name ?? asked.name, thrown, args));
+      const traced = merge(grant, { traceparent: span.traceparent });
+      const answer = await takePath(traced, tool, { ...asked, args }, capability).catch((thrown) =>
+        refused(grant, tool?.name ?? asked.name, thrown, args),
+      );
       span.end({ "propylon.outcome": answer.kind === "refusal" ? answer.refusal.status : answer.kind });
       return answer;
     },

@@ -3,6 +3,7 @@ import { under } from "../audit/entry.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Grant } from "../contracts/grant.ts";
+import { merge } from "../contracts/merge.ts";
 import { type Nanos, toUsd } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { Outcome } from "../contracts/tool-source.ts";
@@ -47,11 +48,11 @@ export async function read(
   if (charged < price) await refund();
 
   const draft = {
+    duration_ms: clock.now() - startedAt,
+    cost_usd: charged > 0 ? toUsd(charged) : undefined,
     ...entry,
     ...under(grant),
     ...summarise(outcome, grant, asked),
-    duration_ms: clock.now() - startedAt,
-    cost_usd: charged > 0 ? toUsd(charged) : undefined,
   };
   if (stops && log.failure) void log.insist(async (tx) => tx.record(draft));
   else await log.record(draft);
@@ -60,7 +61,10 @@ export async function read(
 
 function summarise(outcome: Outcome, grant: Grant, asked: JsonObject): Pick<Draft, "outcome" | "reason" | "content"> {
   if (outcome.kind === "answered")
-    return { outcome: outcome.result.isError === true ? "error" : "ok", content: { ...asked, result: outcome.result } };
+    return {
+      outcome: outcome.result.isError === true ? "error" : "ok",
+      content: merge(asked, { result: outcome.result }),
+    };
   if (outcome.kind === "rejected") return { outcome: "error", content: { ...asked, error: outcome.error } };
   return { outcome: grant.signal.aborted ? "cancelled" : "unavailable", reason: outcome.reason, content: asked };
 }

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { LogUnwritable, type Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
@@ -13,7 +14,7 @@ import { claim } from "../writes/claim.ts";
 import { type Attempt, conclude } from "../writes/conclude.ts";
 import { readFreeze } from "../writes/freeze.ts";
 import { close, DUE_TOPIC, type Objection } from "../writes/moves.ts";
-import { findWrite } from "../writes/rows.ts";
+import { findWrite, isInFlight } from "../writes/rows.ts";
 import { expireLapsed, forgetOld, recoverOrphans } from "../writes/upkeep.ts";
 import type { Write } from "../writes/write.ts";
 import { attempt } from "./attempt.ts";
@@ -32,6 +33,8 @@ type Parts = Ground & { policy: Policy; budget: Budget; catalog: Catalog };
 export function createSender(parts: Parts): Sender {
   const { store, log, clock, logger, settings, policy, budget, catalog } = parts;
   const inFlight = new Set<Promise<unknown>>();
+  const neverAborted = new AbortController().signal;
+  setMaxListeners(0, neverAborted);
   let stopping = false;
 
   function objectionTo(write: Write, tool: Tool | undefined): Objection | undefined {
@@ -63,12 +66,12 @@ export function createSender(parts: Parts): Sender {
 
   async function dispatch(write: Write, tool: Tool, listeners: Listeners | undefined): Promise<Write> {
     const { owner, agent, job, traceparent } = write;
-    const grant = { owner, agent, job, traceparent, signal: new AbortController().signal };
+    const grant = { owner, agent, job, traceparent, signal: neverAborted };
     const startedAt = clock.now();
     const ended: Attempt = stopping
       ? { kind: "not_sent", reason: "gateway_stopping", detail: "The gateway is stopping." }
       : await attempt(parts, () =>
-          tool.run({ ...write.call, name: tool.name, grant, ...listeners, idempotencyKey: write.id }),
+          tool.run({ name: tool.name, grant, idempotencyKey: write.id, ...write.call, ...listeners }),
         ).catch(({ status, reason, message }: Refusal) => ({
           kind: "refused" as const,
           status,
@@ -77,9 +80,8 @@ export function createSender(parts: Parts): Sender {
         }));
     const durationMs = clock.now() - startedAt;
     const record = async (tx: Tx) => {
-      const stored = await findWrite(tx.db, "id", write.id);
       // Another replica took us for dead and recovered it. Its word stands.
-      if (stored?.state !== "dispatching" || stored.tries !== write.tries) return stored ?? write;
+      if (!(await isInFlight(tx.db, write))) return (await findWrite(tx.db, "id", write.id)) ?? write;
       return conclude(tx, write, ended, { budget, now: clock.now(), durationMs });
     };
     const concluded = await log.commit(record).catch((error) => {

@@ -1,8 +1,11 @@
+import { prepared } from "./prepared.ts";
 import type { Db } from "./store.ts";
+
+const selectFact = prepared((db, name: string) => db.selectFrom("facts").select("value").where("name", "=", name));
 
 /** Reads one of the small named values that need no table of their own: the freeze, the log's origin, a cursor. */
 export async function readFact<T>(db: Db, name: string): Promise<T | undefined> {
-  const row = await db.selectFrom("facts").select("value").where("name", "=", name).executeTakeFirst();
+  const [row] = (await selectFact(db, name)).rows;
   return row && JSON.parse(row.value);
 }
 

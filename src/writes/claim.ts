@@ -41,10 +41,10 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
   }
 
   const intent = {
-    ...about(write),
     server: write.server,
     operator: write.decidedBy ?? undefined,
     content: contentOf(write),
+    ...about(write),
   };
   if (write.sender === "agent") {
     tx.record({ event: "tool.called", ...intent, outcome: "released" });

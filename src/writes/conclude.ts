@@ -62,11 +62,11 @@ export async function conclude(
 
   const content = attempt.kind === "answered" ? { result: attempt.result } : { error: attempt.error };
   const answered = {
-    ...sent,
     answer: stringifyJson({ kind: content.result ? "result" : "error", ...content } as StoredAnswer),
+    ...sent,
   };
   const ok = attempt.kind === "answered" && attempt.result.isError !== true;
-  tx.record({ ...entry, outcome: ok ? "ok" : "error", cost_usd, content });
+  tx.record({ outcome: ok ? "ok" : "error", cost_usd, content, ...entry });
   if (!ok)
     return mayResend
       ? move(tx, write, "approved", { ...answered, ...again, reason: "server_error" })

@@ -1,7 +1,7 @@
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { stringifyJson } from "../json/value.ts";
-import { type Row, withColumns } from "./rows.ts";
+import { type Row, updateWrites, withColumns } from "./rows.ts";
 import type { StoredAnswer, Write, WriteState } from "./write.ts";
 
 /** Every move that a write can make. A new one starts as `pending` or `approved`. */
@@ -26,19 +26,14 @@ export const DUE_TOPIC = "writes";
 export const topicOf = (id: string) => `write:${id}`;
 
 /** The fields that tie an entry to its write. */
-export const about = (write: Write) => ({ ...under(write), approval_id: write.id, tool: write.tool });
+export const about = (write: Write) => ({ approval_id: write.id, tool: write.tool, ...under(write) });
 
 /** The only way in which a write's state changes: a conditional update along one of the moves above. */
 export async function move(tx: Tx, write: Write, to: WriteState, columns: Partial<Row> = {}): Promise<Write> {
   if (!MOVES[write.state].includes(to)) throw new Error(`A write cannot go from ${write.state} to ${to}.`);
   const changed = { reason: null, ...columns, state: to };
-  const { numUpdatedRows } = await tx.db
-    .updateTable("writes")
-    .set(changed)
-    .where("id", "=", write.id)
-    .where("state", "=", write.state)
-    .executeTakeFirst();
-  if (numUpdatedRows !== 1n) throw new Error(`Write ${write.id} is no longer ${write.state}.`);
+  const moved = await updateWrites(tx.db, changed, { id: write.id, state: write.state });
+  if (moved !== 1) throw new Error(`Write ${write.id} is no longer ${write.state}.`);
   tx.announce(topicOf(write.id));
   return withColumns(write, changed);
 }

@@ -1,4 +1,6 @@
+import { merge } from "../contracts/merge.ts";
 import { parseJson } from "../json/parse.ts";
+import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { WritesTables } from "../store/tables/writes.ts";
 import type { StoredAnswer, Write, WriteRequest, WriteState } from "./write.ts";
@@ -11,7 +13,7 @@ export function fromRow(row: Row): Write {
 
 /** Lays columns over a write, so that a move needs no second read. */
 export function withColumns<Base extends WriteRequest>(base: Base, columns: Partial<Row>): Base {
-  const write: WriteRequest & { -readonly [Field in keyof Write]?: Write[Field] } = { ...base };
+  const write: WriteRequest & { -readonly [Field in keyof Write]?: Write[Field] } = merge(base as WriteRequest, {});
   if (columns.id !== undefined) write.id = columns.id;
   if (columns.state !== undefined) write.state = columns.state as WriteState;
   if (columns.created_at !== undefined) write.createdAt = columns.created_at;
@@ -31,13 +33,32 @@ export function withColumns<Base extends WriteRequest>(base: Base, columns: Part
   return write as Base;
 }
 
-export async function findWrite(
-  db: Db,
-  by: "id" | "joinable" | "held_action" | "capability_hash",
-  value: string,
-): Promise<Write | undefined> {
+export const insertWrites = preparedInsert("writes");
+export const updateWrites = preparedUpdate("writes");
+
+const selectBy = (column: keyof Row) =>
+  prepared((db, value: string) => db.selectFrom("writes").selectAll().where(column, "=", value));
+
+const SELECT_BY = {
+  id: selectBy("id"),
+  joinable: selectBy("joinable"),
+  held_action: selectBy("held_action"),
+  capability_hash: selectBy("capability_hash"),
+};
+
+export async function findWrite(db: Db, by: keyof typeof SELECT_BY, value: string): Promise<Write | undefined> {
   // An id from a request may hold a NUL, which PostgreSQL takes for an error.
   if (!/^[0-9a-f]+$/.test(value)) return undefined;
-  const row = await db.selectFrom("writes").selectAll().where(by, "=", value).executeTakeFirst();
+  const [row] = (await SELECT_BY[by](db, value)).rows;
   return row && fromRow(row);
+}
+
+const selectAttempt = prepared((db, id: string) =>
+  db.selectFrom("writes").select(["state", "tries"]).where("id", "=", id),
+);
+
+/** Whether this very attempt is still under way, and has not been recovered by another replica. */
+export async function isInFlight(db: Db, { id, tries }: Pick<Write, "id" | "tries">): Promise<boolean> {
+  const [row] = (await selectAttempt(db, id)).rows;
+  return row?.state === "dispatching" && row.tries === tries;
 }

@@ -1,12 +1,12 @@
-import { randomBytes } from "node:crypto";
 import type { Tx } from "../audit/audit-log.ts";
 import type { Settings } from "../config/settings.ts";
+import { drawRandom } from "../contracts/random.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { digestJson } from "../json/digest.ts";
 import { stringifyJson } from "../json/value.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
-import { findWrite, type Row, withColumns } from "./rows.ts";
+import { findWrite, insertWrites, type Row, withColumns } from "./rows.ts";
 import { isOpen, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
@@ -46,8 +46,7 @@ export async function takeIn(
   const { decide_seconds, use_seconds } = settings.approvals;
   const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Number.POSITIVE_INFINITY);
   const row: Row = {
-    ...BLANK,
-    id: randomBytes(16).toString("hex"),
+    id: drawRandom(16).toString("hex"),
     state: request.needsApproval ? "pending" : "approved",
     request: stringifyJson(request),
     caller: request.owner.caller,
@@ -57,8 +56,9 @@ export async function takeIn(
     created_at: now,
     due_at: now,
     deadline: Math.round(request.needsApproval ? decideBy : now + use_seconds * 1000),
+    ...BLANK,
   };
-  await tx.db.insertInto("writes").values(row).execute();
+  await insertWrites(tx.db, [row]);
   const write = withColumns(request, row) as Write;
   if (request.needsApproval) {
     const deadline = new Date(write.deadline).toISOString();

@@ -1,4 +1,5 @@
 import { VERSION } from "../../config/version.ts";
+import { merge } from "../../contracts/merge.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
 import { type Era, META } from "./revision.ts";
 
@@ -24,8 +25,8 @@ function forModern(method: string, result: JsonObject): JsonObject {
   const { resultType = "complete", _meta } = result;
   // Whatever the server said: an answer depends on who asks, and one served from a cache would be on no record.
   const caching = resultType === "complete" && CACHEABLE.has(method) && { ttlMs: 0, cacheScope: "private" };
-  const meta = isJsonObject(_meta) ? { ..._meta, ...OUR_META } : OUR_META;
-  return { ...result, resultType, ...caching, _meta: meta };
+  const meta = isJsonObject(_meta) ? merge(_meta, OUR_META) : OUR_META;
+  return merge(result, { resultType, ...caching, _meta: meta });
 }
 
 function forLegacy(result: JsonObject): JsonObject {

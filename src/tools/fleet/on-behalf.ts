@@ -1,6 +1,7 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Grant } from "../../contracts/grant.ts";
+import { merge } from "../../contracts/merge.ts";
 import type { ServerRequest } from "./wire/connection.ts";
 
 /** Makes a request a caller's: all that a server learns of a grant is its actor and its trace. */
@@ -17,12 +18,11 @@ export function onBehalfOf(
     request.seconds ?? limits.tool_seconds,
   );
   const params = traceparent ? { ...request.params, _meta: { ...request.params._meta, traceparent } } : request.params;
-  return {
-    ...request,
+  return merge(request, {
     params,
     seconds,
     actor: owner.actor,
     signal: request.isWrite ? undefined : signal,
     headers: { traceparent },
-  };
+  });
 }

@@ -1,5 +1,6 @@
 import type { LiveSettings } from "../../config/live-settings.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
+import { merge } from "../../contracts/merge.ts";
 import { toNanos } from "../../contracts/money.ts";
 import { admits } from "../../contracts/names.ts";
 import type { Tool } from "../../contracts/tool-source.ts";
@@ -53,13 +54,12 @@ export function toTool(
     price: toNanos(priceOf(entry, tool)),
 
     run({ args, meta, continuation, grant, idempotencyKey, onProgress, onLog }) {
-      const params = {
-        ...continuation,
+      const params = merge(continuation, {
         name: tool,
         arguments: idempotencyKey && keyArgument ? { ...args, [keyArgument]: idempotencyKey } : args,
         // On a read too the caller's own key goes: with it, one caller could collect the result of another's write.
-        _meta: { ...meta, [IDEMPOTENCY_KEY]: idempotencyKey },
-      };
+        _meta: merge(meta, { [IDEMPOTENCY_KEY]: idempotencyKey }),
+      });
       const request = {
         method: "tools/call",
         params,

@@ -3,6 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { type Dispatcher, Pool } from "undici";
 import { VERSION } from "../../../config/version.ts";
 import { messageOf } from "../../../contracts/errors.ts";
+import { merge } from "../../../contracts/merge.ts";
 import { type Failure, lost, notSent, type Outgoing } from "./transport.ts";
 
 /** The actor of the gateway's own requests, for servers that refuse any without one. */
@@ -127,7 +128,7 @@ export class Endpoint {
   }
 
   #headersFor({ headers, actor = OWN_ACTOR }: HttpRequest): Record<string, string | undefined> {
-    const all = { ...this.#fixed, ...headers };
+    const all: Record<string, string | undefined> = merge(this.#fixed, headers);
     if (actor !== "") for (const [name, template] of this.#withActor) all[name] = template.split("{actor}").join(actor);
     return all;
   }

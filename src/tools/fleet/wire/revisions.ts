@@ -1,5 +1,7 @@
 // What differs between the revisions of MCP, as a client sees it.
+
 import { VERSION } from "../../../config/version.ts";
+import { merge } from "../../../contracts/merge.ts";
 import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
 import type { Reply, RpcRequest } from "./rpc.ts";
 
@@ -18,14 +20,13 @@ export function inModern(request: RpcRequest, mirrored?: Readonly<Record<string,
   const { method, params } = request;
   const _meta = { [CAPABILITIES]: {}, ...params._meta, [PROTOCOL_VERSION]: MODERN, [CLIENT]: CLIENT_INFO };
   const name = method === "resources/read" ? params.uri : params.name;
-  const headers = {
-    ...request.headers,
+  const headers = merge(request.headers, {
     ...mirrored,
     "mcp-protocol-version": MODERN,
     "mcp-method": method,
     "mcp-name": typeof name === "string" ? asHeader(name) : undefined,
-  };
-  return { ...request, params: { ...params, _meta }, headers };
+  });
+  return merge(request, { params: merge(params, { _meta }), headers });
 }
 
 /** A server that speaks both revisions would take a caller's envelope to mean the new one. */
@@ -33,7 +34,7 @@ export function inLegacy(request: RpcRequest): RpcRequest {
   const { _meta: meta, ...params } = request.params;
   if (meta === undefined) return request;
   const { [PROTOCOL_VERSION]: _version, [CLIENT]: _client, [CAPABILITIES]: _can, [LOG_LEVEL]: _level, ..._meta } = meta;
-  return { ...request, params: isEmpty(_meta) ? params : { ...params, _meta } };
+  return { ...request, params: isEmpty(_meta) ? params : merge(params, { _meta }) };
 }
 
 /** Takes off what the new revision stamps on each result, so that a caller cannot tell which one a server speaks. */

@@ -1,6 +1,7 @@
 import type { Settings } from "../../../config/settings.ts";
 import type { Clock } from "../../../contracts/clock.ts";
 import { deferred } from "../../../contracts/deferred.ts";
+import { merge } from "../../../contracts/merge.ts";
 import type { Outcome } from "../../../contracts/tool-source.ts";
 import { JsonError, parseJson } from "../../../json/parse.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
@@ -86,7 +87,7 @@ export class Rpc {
       const callOff = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
       signal?.addEventListener("abort", cancel);
       this.#pending.set(id, pending);
-      const headers = { ...this.headers, ...request.headers };
+      const headers = merge(this.headers, request.headers);
       pending.sending = this.transport.send(
         { message: { jsonrpc: "2.0", id, method, params }, actor, headers, isWrite },
         pending.settle,

@@ -47,6 +47,18 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
     inbox.closed(`The server ${how}.${said && ` It said: ${said}`}`);
   });
 
+  // The lines of one turn of the event loop leave together, since waking the server costs more than a call's other work.
+  let thisTurn = { lines: 0 };
+  function joinTurn(): { readonly lines: number } {
+    if (stdin.writableCorked === 0) {
+      thisTurn = { lines: 0 };
+      stdin.cork();
+      setImmediate(() => stdin.uncork());
+    }
+    thisTurn.lines++;
+    return thisTurn;
+  }
+
   return {
     streamPerRequest: false,
     send({ message, actor }, onEnd) {
@@ -54,10 +66,11 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
       const backlog = stdin.writableLength;
       if (backlog > LARGEST_BACKLOG) onEnd(NOT_READING);
       else {
+        const turn = joinTurn();
         stdin.write(`${stringifyJson(message)}\n`, (error) => {
           if (!isRequest(message)) onEnd(NO_ANSWER);
           // Lines that wait are written together, and fail together though the first of them arrived.
-          else if (error && backlog === 0 && actor !== undefined) onEnd(NOT_READING);
+          else if (error && backlog === 0 && turn.lines === 1 && actor !== undefined) onEnd(NOT_READING);
         });
       }
       return { hangUp: () => true, finish() {} };
