@@ -1,0 +1,63 @@
+// Propylon as it is measured: built, started by its command line, with a bearer, a CEL rule and the durable log.
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { request } from "undici";
+import { freePort, scratchFolder, serve } from "./processes.mjs";
+
+const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const RULES = [
+  { tools: ["pages_read", "pages_publish"], when: 'args.path.matches("^/drafts/[a-z0-9-]+$")', then: "allow" },
+  { tools: ["pages_*"], then: "deny" },
+];
+
+export const newToken = () => randomBytes(24).toString("hex");
+
+/**
+ * `upstream` is a URL or a command line. `caller` is added to each caller's settings, and `beforeStart` is given the
+ * settings file. BENCH_NODE_ARGS is handed to Node, for a profile: `--cpu-prof --cpu-prof-dir=/tmp`.
+ */
+export async function startPropylon({ upstream, callers = 1, caller = {}, settings = {}, beforeStart = () => {} }) {
+  const [cwd, port, agentPort, auditor] = [scratchFolder(), await freePort(), await freePort(), newToken()];
+  const tokens = Array.from({ length: callers }, newToken);
+  const entry = { tools: ["pages_*"], ...caller, limits: { calls_per_minute: 100_000_000, ...caller.limits } };
+  const server = Array.isArray(upstream) ? { command: upstream[0], args: upstream.slice(1) } : { url: upstream };
+  const file = join(cwd, "propylon.yaml");
+  const all = {
+    version: 1,
+    listen: `127.0.0.1:${port}`,
+    agent_listen: `127.0.0.1:${agentPort}`,
+    ...(upstream && { servers: { pages: server }, rules: RULES }),
+    callers: Object.fromEntries(tokens.map((token, number) => [`caller${number}`, { token, ...entry }])),
+    operators: { bench: { token: auditor, role: "auditor" } },
+    ...settings,
+  };
+  writeFileSync(file, JSON.stringify(all, null, 1));
+  await beforeStart(file);
+
+  const agentOrigin = `http://127.0.0.1:${agentPort}`;
+  const get = async (url) => (await request(url, { headers: { authorization: `Bearer ${auditor}` } })).body.json();
+  const isReady = async () => (await request(`${agentOrigin}/readyz`, { method: "HEAD" })).statusCode === 200;
+  const nodeArgs = process.env.BENCH_NODE_ARGS?.split(" ") ?? [];
+  const { origin, pid } = await serve([process.execPath, ...nodeArgs, CLI, "serve"], { port, cwd, isReady });
+  const entries = async () => (await get(`${origin}/api/audit`)).size;
+  const entriesAtStart = await entries();
+  return {
+    origin,
+    agentOrigin,
+    pid,
+    tokens,
+    prefix: "pages_",
+    /** Throws unless the log has grown by this much: a call that left no record is no result. */
+    async checkRecorded(expected) {
+      const added = (await entries()) - entriesAtStart;
+      if (!(added >= expected)) throw new Error(`The log gained ${added} entries, where ${expected} were due.`);
+    },
+  };
+}
+
+/** The `models` block, with a price so that every call is reserved and settled. */
+export const modelsAt = (url) => ({
+  default: { backends: [{ url, model: "scripted", price: { input: 1, output: 10 } }] },
+});
