@@ -30,7 +30,7 @@ test("one trace runs from the client through a job to the model and a tool, and 
   const [first, tool, second] = childrenOf(job);
   expect([call, job, ...childrenOf(job)].map(({ name }) => name)).toEqual([
     "tools/call hermes_execute_task",
-    "job",
+    "job hermes",
     "model.call",
     "tools/call pages_search",
     "model.call",

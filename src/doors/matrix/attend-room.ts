@@ -7,7 +7,7 @@ import { homeserverAt, logIn, MatrixError } from "./homeserver.ts";
 import { claimDevice, type DeviceState, type KeptDevice } from "./kept-device.ts";
 import { OUTBOX_TOPIC, queueRequest } from "./outbox.ts";
 import { pinsIn } from "./pins.ts";
-import { postNotices } from "./post-notices.ts";
+import { postNext } from "./post-notices.ts";
 import { enterRoom } from "./room.ts";
 import type { MatrixParts, Session } from "./session.ts";
 import { type Synced, sync } from "./sync.ts";
@@ -97,9 +97,9 @@ async function converse(session: Session, state: DeviceState, { signal, onRound 
         arrived = undefined;
         void listen();
       }
-      const newsDue = await postNotices(session);
+      const due = await postNext(session);
       onRound();
-      const callOff = newsDue === undefined ? undefined : clock.after(newsDue - clock.now(), wake);
+      const callOff = due === undefined ? undefined : clock.after(due - clock.now(), wake);
       await woken.promise;
       callOff?.();
     }

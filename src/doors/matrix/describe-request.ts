@@ -7,6 +7,7 @@ import type { Write } from "../../writes/write.ts";
 
 /** An event may be 65,536 bytes, after encryption has made it a third larger. */
 const LONGEST_BYTES = 32_000;
+const LONGEST_HEAD = 2000;
 
 export function linkTo(writeId: string, settings: Settings): string {
   return `${publicUrl(settings)}/#/inbox/${writeId}`;
@@ -44,5 +45,8 @@ export function describeRequest(
     ? `To approve, send: approve ${code}`
     : `${fits ? "Approving this shows a capability, which is never posted" : "It is too long to show here"}, so it cannot be approved in this room.`;
   const foot = `${approve}\nTo deny, send: deny ${code} and any note\nIn the console: ${link}`;
-  return { text: (fits ? [head, body, foot] : [head.slice(0, 2000), foot]).join("\n\n"), approvable };
+  return {
+    text: (fits ? [head, body, foot] : [head.slice(0, LONGEST_HEAD).toWellFormed(), foot]).join("\n\n"),
+    approvable,
+  };
 }

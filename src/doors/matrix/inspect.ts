@@ -1,15 +1,10 @@
 import type { Settings } from "../../config/settings.ts";
 import { PropylonError } from "../../contracts/errors.ts";
+import type { Finding } from "../../hermes/inspect.ts";
 import { publishedKey } from "./cross-signing.ts";
 import { type Homeserver, homeserverAt, MatrixError, visit } from "./homeserver.ts";
 import { type Pin, pinsIn } from "./pins.ts";
 import { enterRoom, type Members, membersOf } from "./room.ts";
-
-export interface Finding {
-  readonly level: "ok" | "warn" | "fail";
-  readonly text: string;
-  readonly unreachable?: true;
-}
 
 /** Proves `notify.matrix` for `check`. It needs no running gateway, and disturbs none. */
 export async function inspectMatrix(settings: Settings): Promise<Finding[]> {

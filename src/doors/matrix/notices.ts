@@ -37,6 +37,11 @@ const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [strin
     `unknown ${approval_id}`,
     `Outcome unknown: ${tool} for ${caller} may have happened. Find out, and settle it at ${linkTo(approval_id, settings)}`,
   ],
+  // In its own room Hermes says only that its provider failed.
+  "model.refused": ({ caller }) => [
+    `budget ${caller}`,
+    `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd).`,
+  ],
   "job.ended": ({ job_id, caller, outcome, reason, duration_ms }, settings) => [
     `job ${job_id}`,
     `A job for ${caller} ended after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}. ${publicUrl(settings)}/#/jobs/${job_id}`,
@@ -49,6 +54,10 @@ export function noticesFollower({ settings, store, log, approvals }: MatrixParts
     if (!settings.current.notify.matrix) return false;
     if (entry.event === "job.ended")
       return Number(entry.duration_ms) >= settings.current.notify.long_job_seconds * 1000;
+    if (entry.event === "model.refused") {
+      const standing = [...settings.current.agents.values()].some((agent) => agent.standing === entry.caller);
+      return standing && !entry.job_id && entry.reason === "cost_limit";
+    }
     return entry.event in NEWS || entry.approval_id !== undefined;
   }
 

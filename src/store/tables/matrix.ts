@@ -9,7 +9,7 @@ export interface MatrixTables {
     /** Where it was posted, once it has been. */
     room_id: string | null;
     event_id: string | null;
-    /** 1 when the post showed the whole call. */
+    /** 1 when its post shows the whole call, and approving it shows no capability. */
     approvable: number;
   };
 
