@@ -1,13 +1,17 @@
 // A person's Matrix client: one login, which reads and writes in encrypted rooms.
 import { randomBytes, randomUUID } from "node:crypto";
-import { expect } from "vitest";
-import { publishedKey, publishIdentity } from "../../src/doors/matrix/cross-signing.ts";
+import { CollectStrategy } from "@matrix-org/matrix-sdk-crypto-wasm";
+import { expect, vi } from "vitest";
+import { claimIdentity, publishedKey } from "../../src/doors/matrix/cross-signing.ts";
 import { Device } from "../../src/doors/matrix/device.ts";
 import { homeserverAt, logIn, path } from "../../src/doors/matrix/homeserver.ts";
 import { membersOf } from "../../src/doors/matrix/room.ts";
 import { cleanUp } from "../support/scratch.ts";
 
-export const newIdentity = () => ({
+// Unlike Propylon, which runs in a process of its own, a common client shares its keys with any device, from any login.
+vi.spyOn(CollectStrategy, "identityBasedStrategy").mockImplementation(CollectStrategy.allDevices);
+
+const newIdentity = () => ({
   master: randomBytes(32),
   self_signing: randomBytes(32),
   user_signing: randomBytes(32),
@@ -19,10 +23,9 @@ export async function signIn(account, identity = newIdentity()) {
   const server = homeserverAt(account.homeserver, login.token);
   const device = await Device.open({ server, login, keep: async () => {} });
   cleanUp(() => device.close());
-  if (identity) {
-    await publishIdentity(server, account, identity);
-    await device.crossSign(identity);
-  } else await device.flush();
+  if (identity) await device.crossSign(await claimIdentity(server, account, [identity]));
+  else await device.flush();
+  const timelines = new Map();
   let since;
 
   const person = {
@@ -49,17 +52,23 @@ export async function signIn(account, identity = newIdentity()) {
 
     /** The room's encrypted messages, oldest first. One that this login cannot read has no `body`. */
     async read(room) {
-      const { chunk } = await server("GET", `${path`/rooms/${room}/messages`}?dir=f&limit=1000`);
-      const news = await server("GET", `/sync?timeout=0${since ? `&since=${since}` : ""}`);
+      const timeline = timelines.get(room) ?? { from: "", messages: [] };
+      timelines.set(room, timeline);
+      const page = await server("GET", `${path`/rooms/${room}/messages`}?dir=f&limit=1000${timeline.from}`);
+      if (page.end) timeline.from = `&from=${page.end}`;
+      const fresh = page.chunk.filter(({ type }) => type === "m.room.encrypted");
+      if (fresh.length === 0) return timeline.messages;
+
+      // A room key is sent ahead of the first message that needs it.
+      const news = await server("GET", `/sync?filter={"room":{"rooms":[]}}${since ? `&since=${since}` : ""}`);
       since = news.next_batch;
       await device.receive(news);
       await device.flush();
-      const messages = [];
-      for (const event of chunk.filter(({ type }) => type === "m.room.encrypted")) {
+      for (const event of fresh) {
         const { event: clear } = await device.decrypt(room, event);
-        messages.push({ id: event.event_id, sender: event.sender, sealed: event.content, ...clear?.content });
+        timeline.messages.push({ id: event.event_id, sender: event.sender, sealed: event.content, ...clear?.content });
       }
-      return messages;
+      return timeline.messages;
     },
 
     /** Waits for a message from someone else whose text matches. */
@@ -67,7 +76,7 @@ export async function signIn(account, identity = newIdentity()) {
       const bodies = (messages) => messages.map(({ sender, body }) => (sender === person.user ? "" : (body ?? "")));
       let messages;
       const look = async () => bodies((messages = await person.read(room)));
-      await expect.poll(look, { timeout, interval: 200 }).toContainEqual(expect.stringMatching(pattern));
+      await expect.poll(look, { timeout, interval: 100 }).toContainEqual(expect.stringMatching(pattern));
       return messages[bodies(messages).findIndex((body) => body.match(pattern))];
     },
 

@@ -4,7 +4,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { vi } from "vitest";
 import { homeserverAt } from "../../src/doors/matrix/homeserver.ts";
 import { pythonPeer } from "../support/peers.ts";
 import { cleanUp, freePort, scratchFolder } from "../support/scratch.ts";
@@ -41,25 +41,18 @@ export async function startSynapse() {
   };
   const file = join(folder, "homeserver.yaml");
   writeFileSync(file, JSON.stringify(config));
-  let child;
-  let accounts = 0;
+  const child = spawn(join(bin, "python"), ["-m", "synapse.app.homeserver", "-c", file], { cwd: folder });
+  cleanUp(async () => child.kill("SIGKILL") && (await once(child, "exit")));
+  let stderr = "";
+  child.stderr.on("data", (text) => (stderr = (stderr + text).slice(-4000)));
+  await vi.waitFor(() => child.exitCode !== null || fetch(`${url}/health`), { timeout: 180_000, interval: 100 });
+  if (child.exitCode !== null) throw new Error(`Synapse exited:\n${stderr}`);
 
-  const synapse = {
+  let accounts = 0;
+  return {
     url,
-    async start() {
-      let stderr = "";
-      child = spawn(join(bin, "python"), ["-m", "synapse.app.homeserver", "-c", file], { cwd: folder });
-      child.stderr.on("data", (text) => (stderr = (stderr + text).slice(-4000)));
-      const ready = async () => child.exitCode !== null || (await fetch(`${url}/health`)).ok;
-      await expect.poll(ready, { timeout: 180_000, interval: 100 }).toBe(true);
-      if (child.exitCode !== null) throw new Error(`Synapse exited:\n${stderr}`);
-    },
-    async stop() {
-      if (child.exitCode === null && child.kill("SIGKILL")) await once(child, "exit");
-    },
     /** A new account whose name starts with `name`. */
-    async register(name) {
-      const password = `password-of-${name}`;
+    async register(name, password = `password-of-${name}`) {
       const { user_id } = await homeserverAt(url)("POST", "/register", {
         username: `${name}${++accounts}`,
         password,
@@ -75,7 +68,4 @@ export async function startSynapse() {
         .map((name) => readFileSync(join(folder, name), "latin1"))
         .join(""),
   };
-  cleanUp(() => synapse.stop());
-  await synapse.start();
-  return synapse;
 }
