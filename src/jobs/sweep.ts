@@ -67,7 +67,9 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
 function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
   const caller = settings.current.callers.get(job.owner.caller);
   const metered = job.terms.maxCost !== null;
-  if (!caller || (job.owner.actor && !admits(caller.actors ?? [], job.owner.actor))) return CALLER_REMOVED;
+  const { actor } = job.owner;
+  // A caller without `actors` can still have some: each visitor that Cloudflare Access lets in by a wildcard is one.
+  if (!caller || (caller.actors && actor !== "" && !admits(caller.actors, actor))) return CALLER_REMOVED;
   if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
   const deadline = Math.min(job.terms.deadline, job.createdAt + Math.ceil(1000 * caller.limits.job_seconds));

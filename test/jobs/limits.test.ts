@@ -152,6 +152,12 @@ test("a reload ends the jobs of an actor that is no longer allowed, and no other
   expect(spared.grant.signal.aborted).toBe(false);
 });
 
+test("a visitor from Cloudflare Access, who is an actor of a caller without `actors`, has its job run", async () => {
+  const { start, ended } = await startRig();
+  const { job_id } = await start("ann/visitor@example.com", "say hi");
+  expect(await ended("ann/visitor@example.com", job_id)).toMatchObject({ status: "completed" });
+});
+
 test("the account of a stopped job counts a resent write once, and owns up to one that has no answer yet", async () => {
   const { agent, start, ended, log } = await startRig();
   const { job_id } = await start("ann", "write");

@@ -3,7 +3,7 @@ import type { Ground } from "../../../audit/ground.ts";
 import { readVersions } from "../../../tools/memory/notes.ts";
 import { type Route, route } from "../route.ts";
 
-const printable = z.string().regex(/^[\x20-\x7e]*$/, "must be printable ASCII");
+const name = z.string().regex(/^\P{Cc}*$/u, "must hold no control character");
 
 export function memoryRoutes({ store }: Ground): Route[] {
   return [
@@ -13,8 +13,8 @@ export function memoryRoutes({ store }: Ground): Route[] {
       summary: "List the versions of one owner's note in one namespace, newest first",
       role: "admin",
       query: z.strictObject({
-        caller: printable,
-        actor: printable.default(""),
+        caller: name,
+        actor: name.default(""),
         namespace: z.string(),
         before: z.coerce.number().int().min(1).max(2e9).optional().describe("Only versions below this one."),
         limit: z.coerce.number().int().min(1).max(50).default(10),
