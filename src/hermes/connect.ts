@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { createTwoFilesPatch } from "diff";
 import type { Keys } from "../config/keys.ts";
@@ -63,7 +63,7 @@ export function planConnection(
           `${file} has changed since it was read. Nothing was written; run this again.`,
         );
       }
-      const backup = isFresh || text === before ? undefined : keepCopy(file);
+      const backup = isFresh || text === before ? undefined : keepCopy(home);
       writeHome(home, Object.fromEntries(changes));
       return { backup };
     },
@@ -94,11 +94,11 @@ const keyEdits = ({ api_key }: AgentSettings, envFile: string): Edit[] =>
   api_key && !/^\s*(export\s+)?API_SERVER_KEY=/m.test(envFile) ? [set("platforms.api_server.extra.key", api_key)] : [];
 
 /** Never over an earlier copy: the first is the only one from before Propylon. */
-function keepCopy(file: string): string {
+function keepCopy(home: string): string {
   for (let number = 1; ; number++) {
-    const backup = `${file}.before-propylon${number === 1 ? "" : `.${number}`}`;
-    if (existsSync(backup)) continue;
-    writeFileSync(backup, readFileSync(file), { mode: 0o600, flag: "wx", flush: true });
-    return backup;
+    const name = `${CONFIG_FILE}.before-propylon${number === 1 ? "" : `.${number}`}`;
+    if (existsSync(join(home, name))) continue;
+    writeHome(home, { [name]: readFileSync(join(home, CONFIG_FILE)) });
+    return resolve(home, name);
   }
 }

@@ -1,10 +1,12 @@
 import { backOff, type Clock, sleep } from "../contracts/clock.ts";
 import { messageOf } from "../contracts/errors.ts";
 import { HermesError, type RunEvent, type RunOrder, type RunsApi } from "./runs-api.ts";
+import { whenAborted } from "./waiting.ts";
 
 const ENDS = ["completed", "failed", "cancelled"] as const;
 /** How often Hermes may fail to answer, over some three seconds, before its run counts as lost. */
 const PATIENCE = 6;
+const LOOK_EVERY_MS = 2000;
 
 /** The way to one Hermes. */
 export interface Link {
@@ -41,13 +43,17 @@ export async function followRun(link: Link, clock: Clock, order: RunOrder, watch
   watcher.onStarted?.(runId);
 
   const over = new AbortController();
-  const stop = () => void keepStopping(link, clock, runId, over.signal);
-  if (watcher.stop.aborted) stop();
-  else watcher.stop.addEventListener("abort", stop);
+  whenAborted(link.gone, () => over.abort(), over.signal);
+  whenAborted(watcher.stop, () => keepStopping(link.api, clock, runId, over.signal), over.signal);
+  const blind = new AbortController();
   try {
-    return (await listen(link.api, runId, watcher)) ?? (await poll(link, clock, runId, watcher));
+    const polled = poll(link.api, clock, runId, watcher, { blind: blind.signal, over: over.signal });
+    const heard = listen(link.api, runId, watcher, over.signal).then((outcome) => {
+      if (!outcome) blind.abort();
+      return outcome ?? polled;
+    });
+    return await Promise.race([heard, polled]);
   } finally {
-    watcher.stop.removeEventListener("abort", stop);
     over.abort();
   }
 }
@@ -66,16 +72,21 @@ async function start(api: RunsApi, clock: Clock, order: RunOrder, stop: AbortSig
 }
 
 // Hermes forgets a stop that comes while it is still setting the run up.
-async function keepStopping({ api, gone }: Link, clock: Clock, runId: string, over: AbortSignal): Promise<void> {
-  for (let tries = 1; !over.aborted && !gone.aborted; tries++) {
+async function keepStopping(api: RunsApi, clock: Clock, runId: string, over: AbortSignal): Promise<void> {
+  for (let tries = 1; !over.aborted; tries++) {
     await api.stop(runId).catch(() => {});
     await sleep(clock, backOff(tries, 500, 10_000), over);
   }
 }
 
-async function listen(api: RunsApi, runId: string, watcher: RunWatcher): Promise<RunOutcome | undefined> {
+async function listen(
+  api: RunsApi,
+  runId: string,
+  watcher: RunWatcher,
+  over: AbortSignal,
+): Promise<RunOutcome | undefined> {
   try {
-    for await (const event of api.events(runId)) {
+    for await (const event of api.events(runId, over)) {
       const kind = ENDS.find((end) => event.event === `run.${end}`);
       if (kind) return { kind, output: event.output ?? "" };
       watcher.onEvent?.(event);
@@ -88,20 +99,30 @@ async function listen(api: RunsApi, runId: string, watcher: RunWatcher): Promise
   return undefined;
 }
 
-async function poll({ api, gone }: Link, clock: Clock, runId: string, watcher: RunWatcher): Promise<RunOutcome> {
-  for (let round = 1, failures = 0; !gone.aborted; round++) {
+/** Asks after the run: now and then beside the events, which can stall, and eagerly once they are lost (`blind`). */
+async function poll(
+  api: RunsApi,
+  clock: Clock,
+  runId: string,
+  watcher: RunWatcher,
+  { blind, over }: Record<"blind" | "over", AbortSignal>,
+): Promise<RunOutcome> {
+  const woken = AbortSignal.any([blind, over]);
+  for (let blindRounds = 0, failures = 0; ; ) {
+    if (blind.aborted) await sleep(clock, backOff(++blindRounds, 100, 1000), over);
+    else await sleep(clock, LOOK_EVERY_MS, woken);
+    if (over.aborted) break;
     try {
       const { status, output } = await api.state(runId);
       failures = 0;
       const kind = ENDS.find((end) => status === end);
       if (kind) return { kind, output: output ?? "" };
       // Without the events nobody can be shown what is asked.
-      if (status === "waiting_for_approval") await api.answerPrompt(runId, "deny").catch(() => {});
+      if (blind.aborted && status === "waiting_for_approval") await api.answerPrompt(runId, "deny").catch(() => {});
     } catch (error) {
       if (error instanceof HermesError && error.status === 404) break;
       if (++failures === PATIENCE) watcher.onUnreachable?.();
     }
-    await sleep(clock, backOff(round, 100, 1000), gone);
   }
   return { kind: "lost", output: "" };
 }

@@ -7,6 +7,7 @@ import type { Service } from "../contracts/health.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
 import { modelOf } from "./config/edits.ts";
 import type { Session } from "./host.ts";
+import { HERMES_VERSION } from "./install.ts";
 import { STANDING_LANE } from "./lanes/address.ts";
 import { LanePool } from "./lanes/pool.ts";
 import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
@@ -35,7 +36,7 @@ export interface HermesAgent extends AgentRuntime, Service {
 }
 
 export function createHermesAgent(parts: Ground & LaneParts, name: string, agent: AgentSettings): HermesAgent {
-  const { settings, keys, clock } = parts;
+  const { settings, keys, clock, logger } = parts;
   const model = modelOf(agent);
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
@@ -68,6 +69,11 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     // Only `toolsets` in a request needs them, so a Hermes that cannot list them still serves.
     toolsets = await session.api.toolsets().catch(() => toolsets);
     if (agent.lanes === 0) return;
+    const version = await session.api.version().catch(() => undefined);
+    if (version !== HERMES_VERSION)
+      logger.warn({ agent: name, version }, `Lanes are tested against Hermes ${HERMES_VERSION} only.`);
+    const unknown = agent.toolsets.filter((wanted) => !toolsets.some((toolset) => toolset.name === wanted));
+    if (unknown.length > 0) logger.warn({ agent: name, unknown }, "Hermes does not list some of the agent's toolsets.");
     await requireLane(session.api, agent.lanes);
     const holding = pool.take();
     // With every lane in use, they have been proved before.

@@ -9,6 +9,7 @@ import { type Holding, REST_MS } from "./lanes/pool.ts";
 import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
 import { Witness } from "./lanes/witness.ts";
 import { relayPrompts } from "./prompts.ts";
+import { whenAborted } from "./waiting.ts";
 import { requireLane } from "./warm-up.ts";
 
 type Verdict =
@@ -18,6 +19,8 @@ type Verdict =
 
 const failed = (reason: FailReason, detail: string): Verdict => ({ kind: "failed", reason, detail });
 const INTERRUPTED = failed("interrupted", "Hermes went away in mid-job. The job was not started again.");
+/** Nothing, or what Hermes puts in its place. Without lanes that is all we have to go by. */
+const NO_ANSWER = /^$|^\(empty\)$|^⚠️ No reply: /;
 
 export interface Room {
   readonly link: Link;
@@ -43,10 +46,8 @@ export function runJob(parts: LaneParts, { link, model, holding }: Room, request
     ending.abort();
   };
   const grant = { ...request.grant, signal: ending.signal };
-  const finishOn = (signal: AbortSignal, how: Verdict) =>
-    signal.aborted ? finish(how) : signal.addEventListener("abort", () => finish(how), { signal: ending.signal });
-  finishOn(request.grant.signal, { kind: "stopped" });
-  finishOn(link.gone, INTERRUPTED);
+  whenAborted(request.grant.signal, () => finish({ kind: "stopped" }), ending.signal);
+  whenAborted(link.gone, () => finish(INTERRUPTED), ending.signal);
 
   const onLimit = (reason: FailReason, detail: string) => finish(failed(reason, detail));
   const tenancy = holding && new Tenancy(parts, { lane: holding.lane, model, grant, onLimit });
@@ -113,7 +114,7 @@ function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {
       // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
       const isTheModels = output !== "" && witness?.emptyAtLast === true && witness.said.includes(output);
       if (witness?.fault && !isTheModels) return failed("agent_error", witness.fault);
-      if (output === "") return failed("agent_error", "Hermes ended the run with no answer.");
+      if (NO_ANSWER.test(output)) return failed("agent_error", "Hermes ended the run with no answer.");
       return { kind: "completed", output: outcome.output };
     }
   }

@@ -19,7 +19,6 @@ const runEvent = z.object({
 const toolset = z.object({ name: z.string(), enabled: z.boolean().catch(false), tools: z.array(z.string()).catch([]) });
 const listOf = <Item extends z.ZodType>(item: Item) => z.object({ data: z.array(item) });
 
-export type RunState = z.output<typeof runState>;
 export type RunEvent = z.output<typeof runEvent>;
 export type Toolset = z.output<typeof toolset>;
 
@@ -42,11 +41,13 @@ export class HermesError extends Error {
   }
 }
 
+type Patience = { readonly bodyTimeout?: number; readonly signal?: AbortSignal };
+
 /** Hermes's API server. Every method rejects with a `HermesError`. */
 export type RunsApi = ReturnType<typeof runsApi>;
 
 export function runsApi(url: string, key: string | undefined, closed: AbortSignal) {
-  async function send(method: "GET" | "POST", path: string, body?: object, bodyTimeout = ANSWER_MS) {
+  async function send(method: "GET" | "POST", path: string, body?: object, options: Patience = {}) {
     const { request } = await import("undici");
     let response: Dispatcher.ResponseData;
     try {
@@ -55,8 +56,9 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
         headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
         body: body ? JSON.stringify(body) : null,
         headersTimeout: ANSWER_MS,
-        bodyTimeout,
+        bodyTimeout: ANSWER_MS,
         signal: closed,
+        ...options,
       });
     } catch (error) {
       throw new HermesError(`Hermes could not be reached (${messageOf(error)}).`);
@@ -99,9 +101,9 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
       tell(`${run(id)}/approval`, choice === "deny" ? { choice, all: true } : { choice }),
 
     /** It can be opened once for each run. */
-    async *events(id: string): AsyncIterable<RunEvent> {
+    async *events(id: string, over: AbortSignal): AsyncIterable<RunEvent> {
       const { createParser } = await import("eventsource-parser");
-      const body = await send("GET", `${run(id)}/events`, undefined, SILENCE_MS);
+      const body = await send("GET", `${run(id)}/events`, undefined, { bodyTimeout: SILENCE_MS, signal: over });
       const arrived: string[] = [];
       const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
       const decoder = new TextDecoder();

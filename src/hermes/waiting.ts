@@ -17,3 +17,11 @@ export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T
     work.then(resolve, reject).finally(callOff);
   });
 }
+
+/** Runs `action` when `signal` aborts, or now if it has, unless `until` aborts first. */
+export function whenAborted(signal: AbortSignal, action: () => void, until: AbortSignal): void {
+  if (until.aborted) return;
+  until.addEventListener("abort", () => signal.removeEventListener("abort", action));
+  if (signal.aborted) action();
+  else signal.addEventListener("abort", action);
+}

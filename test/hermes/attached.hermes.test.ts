@@ -52,12 +52,16 @@ describe("without lanes", () => {
     expect(job.requests[0].tools).toEqual(["todo"]);
   });
 
-  test("a run that Hermes reports as completed with no output is a failed job", async () => {
-    expect(await rig.run(() => ({ fail: { status: 401, message: "A private detail." } }))).toMatchObject({
-      status: "failed",
-      reason: "agent_error",
-      result: expect.not.stringContaining("private"),
-    });
+  test("a run that Hermes calls completed, after nothing but empty replies, is a failed job", async () => {
+    expect(await rig.run(() => ({ text: "" }))).toMatchObject({ status: "failed", reason: "agent_error" });
+  });
+
+  test("a run that fails does not show Hermes's error to the client", async () => {
+    const { requests, ...job } = await rig.run(() => ({ fail: { status: 401, message: "A private detail." } }));
+
+    expect(job).toMatchObject({ status: "failed", reason: "agent_error" });
+    expect(JSON.stringify(job)).not.toContain("private");
+    expect(requests).toHaveLength(1);
   });
 
   test("a cancel stops the run, and the job keeps what had been said", async () => {

@@ -76,6 +76,13 @@ describe("connecting an attached Hermes", () => {
     expect(Object.keys(config.mcp_servers)).toEqual(["github", "lane0", "lane1", "lane2"]);
   });
 
+  test("edits the block that Hermes reads, where a file has two of one name", () => {
+    const home = homeWith('approvals: { mode: smart }\napprovals: { mode: "off", timeout: 9 }\n');
+    planConnection(given(), "hermes", home).apply();
+
+    expect(configIn(home).approvals).toEqual({ mode: "manual", timeout: 9 });
+  });
+
   test("changes nothing the second time, and never writes over the first backup", () => {
     const home = homeWith(THEIRS);
     const first = planConnection(given(), "hermes", home).apply();
@@ -103,6 +110,12 @@ describe("connecting an attached Hermes", () => {
   test.each([
     ["a config that does not parse", ATTACHED, "model: [secret-value", /not a YAML mapping \(line 1\)\. Nothing/],
     ["a config that is a list", ATTACHED, "- a", /not a YAML mapping/],
+    [
+      "a provider that a merge would bring back",
+      ATTACHED,
+      "x: &x { provider: nous }\ndelegation: { <<: *x }",
+      /remove delegation\.provider/,
+    ],
     ["a managed agent", {}, THEIRS, /is managed/],
     ["an agent without lanes", { url: ATTACHED.url }, THEIRS, /has no lanes/],
   ])("refuses %s", (_, agent, text, message) => {

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Document, isMap, parseDocument, visit } from "yaml";
+import { type Document, isMap, parseDocument, visit, type YAMLMap } from "yaml";
 import { PropylonError } from "../../contracts/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
 import { objectOf } from "../lanes/shapes.ts";
@@ -21,16 +21,32 @@ export function parseConfig(text: string, file: string): { document: Document; c
 /** Edits a config's text and keeps its comments. `made` holds the edits that changed something. */
 export function applyEdits(text: string, file: string, editsFor: (config: JsonObject) => readonly Edit[]) {
   const { document, config } = parseConfig(text, file);
-  const made = editsFor(config).filter(({ path, value, soft }) => {
-    const present = path.reduce<Json | undefined>((block, key) => objectOf(block)[key], config);
-    return soft ? present === undefined || present === null : !isDeepStrictEqual(present, value);
-  });
+  const made = editsFor(config).filter((edit) => isNeeded(edit, config));
   if (made.length === 0) return { text, made };
 
   // An edit must neither reach the other users of an anchor, nor leave them without it.
   visit(document, { Alias: (_, alias) => document.createNode(alias.resolve(document)?.toJS(document)) });
+  visit(document, { Map: (_, map) => keepLastOfEachKey(map) });
   for (const edit of made) apply(document, edit);
-  return { text: document.toString({ lineWidth: 0, flowCollectionPadding: false }), made };
+  const edited = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+
+  // A key that comes from a YAML merge (`<<`) survives its removal, and could be a way around the meter.
+  const after = parseConfig(edited, file).config;
+  const missed = made.find((edit) => !edit.soft && isNeeded(edit, after));
+  if (missed)
+    throw new PropylonError("settings", `${file}: remove ${missed.path.join(".")} by hand. Nothing was changed.`);
+  return { text: edited, made };
+}
+
+function isNeeded({ path, value, soft }: Edit, config: JsonObject): boolean {
+  const present = path.reduce<Json | undefined>((block, key) => objectOf(block)[key], config);
+  return soft ? present === undefined || present === null : !isDeepStrictEqual(present, value);
+}
+
+// Of two keys with one name Hermes reads the last, and an edit would go to the first.
+function keepLastOfEachKey(map: YAMLMap): void {
+  const keys = map.items.map(({ key }) => String(key));
+  map.items = map.items.filter((_, index) => keys.lastIndexOf(keys[index] ?? "") === index);
 }
 
 function apply(document: Document, { path, value }: Edit): void {

@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { existsSync, lchownSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 export const CONFIG_FILE = "config.yaml";
@@ -27,13 +28,20 @@ export const hookFiles = (lanes: number): Record<string, string> => ({
   "hooks/propylon/handler.py": handler(32 + 2 * lanes),
 });
 
-/** Writes each file whole or not at all, for its owner's eyes only. A file that is a link stays one. */
-export function writeHome(home: string, files: Readonly<Record<string, string>>): void {
-  for (const [name, text] of Object.entries(files)) {
+/** Writes each file whole or not at all, for the eyes of the home's owner only. A file that is a link stays one. */
+export function writeHome(home: string, files: Readonly<Record<string, string | Buffer>>): void {
+  mkdirSync(home, { recursive: true, mode: 0o700 });
+  const { uid, gid } = statSync(home);
+  // Under sudo, Hermes could otherwise no longer read its own config.
+  const handOver = (path: string) => process.getuid?.() === 0 && uid !== 0 && lchownSync(path, uid, gid);
+  for (const [name, content] of Object.entries(files)) {
     const path = join(home, name);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    for (let folder = dirname(name); folder !== "."; folder = dirname(folder)) handOver(join(home, folder));
     const file = existsSync(path) ? realpathSync(path) : path;
-    writeFileSync(`${file}.new`, text, { mode: 0o600, flush: true });
-    renameSync(`${file}.new`, file);
+    const draft = `${file}.${randomBytes(6).toString("hex")}`;
+    writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
+    handOver(draft);
+    renameSync(draft, file);
   }
 }

@@ -11,8 +11,6 @@ const READS = new Set(["todo", "delegate_task", "web_search"]);
 
 const isLaneTool = (name: string) => name.match(ANY_LANE_TOOL)?.[0] === name;
 
-export const effectOf = (name: string) => (READS.has(name) ? "read" : "write");
-
 export const toolNamesIn = (request: JsonObject): string[] =>
   objectsOf(request.tools).map((tool) => textOf(objectOf(tool.function).name));
 
@@ -21,7 +19,7 @@ export function builtInsOf(request: JsonObject): AgentTool[] {
   return objectsOf(request.tools).flatMap((tool) => {
     const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
     if (typeof name !== "string" || isLaneTool(name)) return [];
-    return { name, definition: { description, inputSchema: parameters }, effect: effectOf(name) };
+    return { name, definition: { description, inputSchema: parameters }, effect: READS.has(name) ? "read" : "write" };
   });
 }
 

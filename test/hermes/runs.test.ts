@@ -1,0 +1,134 @@
+// Faults of the runs API that the real Hermes cannot be made to show on demand, against a stand-in for that API.
+import { createServer } from "node:http";
+import { expect, test } from "vitest";
+import { systemClock } from "../../src/contracts/clock.ts";
+import { LanePool } from "../../src/hermes/lanes/pool.ts";
+import { runJob } from "../../src/hermes/run-job.ts";
+import { runsApi } from "../../src/hermes/runs-api.ts";
+import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
+import { gate } from "./rig.ts";
+
+/** Twenty times as fast as the real one. */
+const clock = { now: () => Date.now() * 20, after: (ms, action) => systemClock.after(ms / 20, action) };
+
+const START = "POST /v1/runs";
+const STATE = "GET /v1/runs/r";
+const EVENTS = "GET /v1/runs/r/events";
+const STOP = "POST /v1/runs/r/stop";
+
+/** Each route gives a body, a status, or nothing to leave the response as it is. */
+async function jobAgainst(routes, { lanes = 0 } = {}) {
+  const all = {
+    "GET /v1/models": () => ({ data: [{ id: "lane1" }] }),
+    [START]: () => ({ run_id: "r" }),
+    [STATE]: () => ({ status: "running" }),
+    [STOP]: () => ({}),
+    ...routes,
+  };
+  const asked = [];
+  const server = createServer(async (request, response) => {
+    const route = `${request.method} ${request.url}`;
+    asked.push(route);
+    const answer = all[route] ? await all[route](response) : 404;
+    if (typeof answer === "number") response.writeHead(answer).end('{"error":{"message":"A private detail."}}');
+    else if (answer) response.end(JSON.stringify(answer));
+  });
+  const [gone, stopper] = [new AbortController(), new AbortController()];
+  const link = { api: runsApi(await listenOnLoopback(server), "key", gone.signal), gone: gone.signal };
+  const pool = new LanePool(lanes, clock, () => {});
+  const grant = { owner: { caller: "phone", actor: "" }, job: { id: "job" }, signal: stopper.signal };
+  const request = { grant, task: "Go.", instructions: "", history: [], onStarted() {} };
+  cleanUp(() => gone.abort());
+  const run = runJob({ clock }, { link, model: "default", holding: pool.take() }, request);
+  return { ...run, pool, stop: () => stopper.abort(), times: (route) => asked.filter((one) => one === route).length };
+}
+
+const completed = (output) => () => ({ status: "completed", output });
+
+test.each([
+  ["cannot be opened", () => 404],
+  ["breaks off", (response) => void response.write('data: {"event":"mess', () => response.destroy())],
+  ["is not JSON", (response) => void response.write("data: <html>\n\n")],
+  ["stays open and says nothing", (response) => void response.write(": open\n\n")],
+])("a run whose event stream %s is still seen to its end", async (_, events) => {
+  const { end } = await jobAgainst({ [EVENTS]: events, [STATE]: completed("Done.") });
+
+  expect(await end).toEqual({ kind: "completed", output: "Done." });
+});
+
+test.each([undefined, null, "", " \n"])(
+  "a run that is completed with the output %j is a failed job",
+  async (output) => {
+    const { end } = await jobAgainst({ [STATE]: completed(output) });
+
+    expect(await end).toMatchObject({ kind: "failed", reason: "agent_error" });
+  },
+);
+
+test("a busy Hermes is asked again", async () => {
+  const answers = [429, 429, { run_id: "r" }];
+  const { end } = await jobAgainst({ [START]: () => answers.shift(), [STATE]: completed("Done.") });
+
+  expect(await end).toMatchObject({ kind: "completed" });
+});
+
+test.each([
+  ["is lost", (response) => void response.destroy()],
+  ["is an error", () => 500],
+])("a start whose answer %s is never sent again, and Hermes's words are not shown", async (_, start) => {
+  const { end, times } = await jobAgainst({ [START]: start });
+
+  expect(await end).toMatchObject({ reason: "agent_error", detail: expect.not.stringContaining("private") });
+  expect(times(START)).toBe(1);
+});
+
+test.each([
+  ["has forgotten it", () => 404],
+  ["no longer answers", (response) => void response.destroy()],
+])("a run is interrupted when Hermes %s", async (_, state) => {
+  const { end, times } = await jobAgainst({ [STATE]: state });
+
+  expect(await end).toMatchObject({ kind: "failed", reason: "interrupted" });
+  expect(times(START)).toBe(1);
+});
+
+test("a job that is stopped while its run is being started ends at once, and the run is stopped", async () => {
+  const started = gate();
+  const { end, stop, times } = await jobAgainst({ [START]: () => started });
+  await expect.poll(() => times(START)).toBe(1);
+
+  stop();
+  expect(await end).toMatchObject({ kind: "stopped" });
+  started.open({ run_id: "r" });
+
+  await expect.poll(() => times(STOP)).toBeGreaterThan(0);
+});
+
+test("a lane is set aside for as long as Hermes does not confirm a stop", async () => {
+  let status = "running";
+  const { end, confirmed, pool, stop, times } = await jobAgainst({ [STATE]: () => ({ status }) }, { lanes: 1 });
+  await expect.poll(() => times(STATE)).toBeGreaterThan(0);
+
+  stop();
+  await end;
+  // Long past a rest.
+  await expect.poll(() => times(STOP)).toBeGreaterThan(5);
+  expect(pool.take()).toBeUndefined();
+
+  status = "cancelled";
+  await confirmed;
+  await expect.poll(() => pool.take()).toBeDefined();
+});
+
+test("a job is not started on an alias that Hermes does not know", async () => {
+  const { end, times } = await jobAgainst({ "GET /v1/models": () => ({ data: [] }) }, { lanes: 1 });
+
+  expect(await end).toMatchObject({ reason: "agent_error", detail: expect.stringContaining("connect hermes") });
+  expect(times(START)).toBe(0);
+});
+
+test("a run that never came through its lane is not believed", async () => {
+  const { end } = await jobAgainst({ [STATE]: completed("Done elsewhere.") }, { lanes: 1 });
+
+  expect(await end).toMatchObject({ kind: "failed", reason: "agent_error", output: "" });
+});
