@@ -150,7 +150,7 @@ describe("limits", () => {
   const endOf = async ({ job_id }) => (await rig.gateway.entries({ job_id, event: "job.ended" }))[0];
 
   test("a task that never ends stops at its time limit, says what it had said, and its model call is closed", async () => {
-    const job = await rig.run(() => ({ text: "Halfway there.", end: "hang" }), { max_duration_s: 4 });
+    const job = await rig.run(() => ({ text: "Halfway there.", end: "hang" }), { max_duration_s: 6 });
 
     expect(job).toMatchObject({ status: "failed", reason: "time_limit", steps_taken: 1 });
     expect(job.result).toContain("Halfway there.");
@@ -158,7 +158,7 @@ describe("limits", () => {
     const ended = await endOf(job);
     const [accepted] = await rig.gateway.entries({ job_id: job.job_id, event: "job.accepted" });
     expect(ended.reason).toBe("time_limit");
-    expect(Date.parse(ended.time) - Date.parse(accepted.time)).toBeLessThan(5000);
+    expect(Date.parse(ended.time) - Date.parse(accepted.time)).toBeLessThan(7000);
   });
 
   test("a task that keeps spending stops at or under its cap, its subagents included", async () => {
