@@ -1,8 +1,9 @@
 import { once } from "node:events";
+import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { LiveSettings } from "../config/live-settings.ts";
 import { localUrl, publicUrl } from "../config/urls.ts";
-import { type Gateway, startGateway } from "../gateway.ts";
+import type { Gateway } from "../gateway.ts";
 import { firstSteps } from "../setup/first-steps.ts";
 import { createLogger } from "./logger.ts";
 import { print } from "./print.ts";
@@ -25,7 +26,7 @@ export const define: DefineVerb = (command) => {
     // One request's fault must not end everyone's jobs.
     process.on("unhandledRejection", (err) => logger.error({ err }, "Something failed in the background."));
 
-    const starting = startGateway({ settings, logger });
+    const starting = inSmallHeap(async () => (await import("../gateway.ts")).startGateway({ settings, logger }));
     const gateway = await starting;
     gateway.lost.addEventListener("abort", () => {
       // It can commit nothing more, so there is nothing to finish. Its children end with it.
@@ -47,6 +48,12 @@ export const define: DefineVerb = (command) => {
     process.exit(0);
   });
 };
+
+/** V8 takes the loading of our modules for heavy traffic, and would keep 30 MiB more for minutes after it. */
+function inSmallHeap<T>(load: () => Promise<T>): Promise<T> {
+  setFlagsFromString("--semi-space-growth-factor=1");
+  return load().finally(() => setFlagsFromString("--semi-space-growth-factor=2"));
+}
 
 function announce(command: Command, { current, redact }: LiveSettings, gateway: Gateway): void {
   const origin = publicUrl(current);

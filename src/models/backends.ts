@@ -1,4 +1,3 @@
-import { request } from "undici";
 import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
 import { backOff } from "../contracts/clock.ts";
@@ -49,6 +48,7 @@ export function createBackends({ settings, clock, logger }: Ground) {
   async function probe(backend: BackendSettings, signal: AbortSignal): Promise<void> {
     const before = stateOf(backend);
     const options = { headers: headersFor(backend), signal, headersTimeout: PROBE_MS, bodyTimeout: PROBE_MS };
+    const { request } = await import("undici");
     const fault = await request(endpointOf(backend, "/models"), options).then(async ({ statusCode, body }) => {
       await body.dump().catch(() => {});
       // Not every server lists its models.

@@ -1,4 +1,3 @@
-import { request } from "undici";
 import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
 import type { JsonObject } from "../json/value.ts";
@@ -49,6 +48,7 @@ export function startExchange(
   let release = () => {};
 
   async function ask(): Promise<Answer> {
+    const { request } = await import("undici");
     const { statusCode, headers, body } = await request(endpointOf(backend, "/chat/completions"), {
       method: "POST",
       headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },

@@ -1,7 +1,6 @@
 import { hash } from "node:crypto";
 import { mkdir, open } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { request } from "undici";
 import type { Settings } from "../../config/settings.ts";
 
 const ANSWER_WITHIN_MS = 10_000;
@@ -53,6 +52,7 @@ function urlDestination(url: URL, headers: Record<string, string>): Destination 
     kind: "url",
     target: url.origin + url.pathname,
     async send(note, signal) {
+      const { request } = await import("undici");
       const { statusCode, body } = await request(url, {
         method: "POST",
         headers: { "content-type": "text/plain; charset=utf-8", ...basic, ...headers },

@@ -1,12 +1,9 @@
 import type { ServerSettings } from "../../../config/schema/servers.ts";
 import { isJsonObject, type Json } from "../../../json/value.ts";
 import { Connection, type Greeting } from "./connection.ts";
-import { Endpoint } from "./endpoint.ts";
-import { openLegacySse } from "./legacy-sse.ts";
 import { CLIENT_INFO, inModern, LEGACY, MODERN } from "./revisions.ts";
 import { type Reply, Rpc, type RpcOptions } from "./rpc.ts";
 import { openStdio } from "./stdio.ts";
-import { openStreamableHttp } from "./streamable-http.ts";
 import { type Inbox, lost, type Transport } from "./transport.ts";
 
 const HTTP_SECONDS = 10;
@@ -26,7 +23,7 @@ type Greet = (rpc: Rpc, patience: { seconds: number; signal: AbortSignal }) => P
 export async function connect(entry: ServerSettings, options: ConnectOptions): Promise<Connection> {
   const patience = { seconds: entry.url ? HTTP_SECONDS : STDIO_SECONDS, signal: options.signal };
   const setbacks: Setback[] = [];
-  for (const open of transportsOf(entry, options)) {
+  for (const open of await transportsOf(entry, options)) {
     const rpc = new Rpc(open, options);
     // Some stdio servers exit, or fall silent, at any request that comes before `initialize`.
     const modernFirst = entry.revision ? entry.revision === MODERN : rpc.transport.streamPerRequest;
@@ -58,9 +55,13 @@ function isFinal(setback: Setback): boolean {
   return setback.status === 401 || ["server_down", "timeout", "cancelled"].includes(setback.reason);
 }
 
-function transportsOf(entry: ServerSettings, options: ConnectOptions): ((inbox: Inbox) => Transport)[] {
+async function transportsOf(entry: ServerSettings, options: ConnectOptions): Promise<((inbox: Inbox) => Transport)[]> {
   const { url, command = "", headers } = entry;
   if (url === undefined) return [(inbox) => openStdio({ ...entry, ...options, command }, inbox)];
+  // These bring the HTTP client, which takes more memory than any other library of ours.
+  const { Endpoint } = await import("./endpoint.ts");
+  const { openLegacySse } = await import("./legacy-sse.ts");
+  const { openStreamableHttp } = await import("./streamable-http.ts");
   const http = (inbox: Inbox) => openStreamableHttp(new Endpoint(url, headers), inbox, options.clock);
   const sse = (inbox: Inbox) => openLegacySse(new Endpoint(url, headers), inbox);
   return entry.type === "sse" ? [sse, http] : [http, sse];
