@@ -5,7 +5,7 @@ import { startUpstream } from "../support/upstream.ts";
  * One server's own records. `keyed` acts once per idempotency key, and `plain` each time it is called. `faults` are
  * taken one a call, after the server has acted: "drop" loses the answer and "error" answers with one.
  */
-export async function startRecords(options = {}) {
+async function startRecords() {
   const effects = [];
   const faults = [];
   const act = (honoursKey) => async (args, call) => {
@@ -18,7 +18,7 @@ export async function startRecords(options = {}) {
   };
   const tools = (honoursKey) =>
     Object.fromEntries(["ask", "allowed", "once", "script", "senior"].map((name) => [name, act(honoursKey)]));
-  const [keyed, plain] = await Promise.all([startUpstream(tools(true), options), startUpstream(tools(false), options)]);
+  const [keyed, plain] = await Promise.all([startUpstream(tools(true)), startUpstream(tools(false))]);
   return { keyed, plain, effects, faults, tools, effectsOf: (id) => effects.filter(({ args }) => args.id === id) };
 }
 

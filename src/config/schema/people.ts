@@ -44,4 +44,3 @@ export const operator = block({
 });
 
 export type CallerSettings = z.output<typeof caller>;
-export type OperatorSettings = z.output<typeof operator>;
