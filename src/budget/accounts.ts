@@ -1,5 +1,7 @@
 import type { Owner } from "../contracts/grant.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
+import type { BudgetTables } from "../store/tables/budget.ts";
 import type { Bill, Usage } from "./budget.ts";
 
 /** The accounts that one payment comes out of. */
@@ -23,12 +25,39 @@ export const jobAccount = (jobId: string) => JSON.stringify(["job", jobId]);
 export const callerAccount = ({ day, owner }: Purse) => JSON.stringify(["caller", day, owner.caller]);
 export const actorAccount = ({ day, owner }: Purse) => JSON.stringify(["actor", day, owner.caller, owner.actor]);
 
+const selectAccount = prepared((db, account: string) =>
+  db.selectFrom("budget_accounts").select(["cost", "steps"]).where("account", "=", account),
+);
+
+const addToAccount = prepared((db, { account, cost, steps }: BudgetTables["budget_accounts"]) =>
+  db
+    .insertInto("budget_accounts")
+    .values({ account, cost, steps })
+    .onConflict((conflict) =>
+      conflict.column("account").doUpdateSet((row) => ({
+        cost: row("budget_accounts.cost", "+", cost),
+        steps: row("budget_accounts.steps", "+", steps),
+      })),
+    ),
+);
+
+const addToSpend = prepared((db, spent: BudgetTables["budget_spend"]) =>
+  db
+    .insertInto("budget_spend")
+    .values(spent)
+    .onConflict((conflict) =>
+      conflict.columns(["day", "caller", "kind", "name"]).doUpdateSet((row) => ({
+        calls: row("budget_spend.calls", "+", spent.calls),
+        cost: row("budget_spend.cost", "+", spent.cost),
+        estimated_cost: row("budget_spend.estimated_cost", "+", spent.estimated_cost),
+        input_tokens: row("budget_spend.input_tokens", "+", spent.input_tokens),
+        output_tokens: row("budget_spend.output_tokens", "+", spent.output_tokens),
+      })),
+    ),
+);
+
 export async function readAccount(db: Db, account: string): Promise<Usage> {
-  const row = await db
-    .selectFrom("budget_accounts")
-    .select(["cost", "steps"])
-    .where("account", "=", account)
-    .executeTakeFirst();
+  const [row] = (await selectAccount(db, account)).rows;
   return row ?? { cost: 0, steps: 0 };
 }
 
@@ -38,29 +67,7 @@ export async function pay(db: Db, purse: Purse, payment: Payment): Promise<void>
   const steps = payment.isStep ? 1 : 0;
   const estimated = payment.estimated ? cost : 0;
   const accounts = [callerAccount(purse), actorAccount(purse), ...(purse.jobId ? [jobAccount(purse.jobId)] : [])];
-  await db
-    .insertInto("budget_accounts")
-    .values(accounts.map((account) => ({ account, cost, steps })))
-    .onConflict((conflict) =>
-      conflict.column("account").doUpdateSet((row) => ({
-        cost: row("budget_accounts.cost", "+", cost),
-        steps: row("budget_accounts.steps", "+", steps),
-      })),
-    )
-    .execute();
-
+  for (const account of accounts) await addToAccount(db, { account, cost, steps });
   const sums = { calls, cost, estimated_cost: estimated, input_tokens: inputTokens, output_tokens: outputTokens };
-  await db
-    .insertInto("budget_spend")
-    .values({ day: purse.day, caller: purse.owner.caller, kind, name, ...sums })
-    .onConflict((conflict) =>
-      conflict.columns(["day", "caller", "kind", "name"]).doUpdateSet((row) => ({
-        calls: row("budget_spend.calls", "+", calls),
-        cost: row("budget_spend.cost", "+", cost),
-        estimated_cost: row("budget_spend.estimated_cost", "+", estimated),
-        input_tokens: row("budget_spend.input_tokens", "+", inputTokens),
-        output_tokens: row("budget_spend.output_tokens", "+", outputTokens),
-      })),
-    )
-    .execute();
+  await addToSpend(db, { day: purse.day, caller: purse.owner.caller, kind, name, ...sums });
 }

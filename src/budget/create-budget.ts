@@ -3,6 +3,7 @@ import type { Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import { sleep } from "../contracts/clock.ts";
 import type { Nanos } from "../contracts/money.ts";
+import { prepared, preparedInsert } from "../store/prepared.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { abandon, budgetTopic } from "./abandon.ts";
 import { callerAccount, dayOf, jobAccount, type Purse, pay, readAccount } from "./accounts.ts";
@@ -10,6 +11,9 @@ import type { Bill, Budget, Payer, Quote, Reservation } from "./budget.ts";
 import { limitsOf, readRoom } from "./room.ts";
 
 const LOOK_AGAIN_MS = 1000;
+
+const insertReservations = preparedInsert("budget_reservations");
+const deleteReservation = prepared((db, id: string) => db.deleteFrom("budget_reservations").where("id", "=", id));
 
 export function createBudget(ground: Ground): Budget {
   const { settings, store, log, clock } = ground;
@@ -25,9 +29,8 @@ export function createBudget(ground: Ground): Budget {
     if (!room.fits(amount, 1)) return undefined;
 
     const id = randomUUID();
-    await tx.db
-      .insertInto("budget_reservations")
-      .values({
+    await insertReservations(tx.db, [
+      {
         id,
         process_id: store.processId,
         caller,
@@ -39,18 +42,15 @@ export function createBudget(ground: Ground): Budget {
         backend: quote.backend,
         input_tokens: quote.inputTokens,
         input_cost: quote.cost(0),
-      })
-      .execute();
+      },
+    ]);
     return {
       outputTokens,
       amount,
       async settle(later, bill) {
-        const { numDeletedRows } = await later.db
-          .deleteFrom("budget_reservations")
-          .where("id", "=", id)
-          .executeTakeFirstOrThrow();
+        const { numAffectedRows } = await deleteReservation(later.db, id);
         later.announce(budgetTopic(caller));
-        return numDeletedRows > 0 && payBill(later, purse, quote, bill);
+        return numAffectedRows === 1n && payBill(later, purse, quote, bill);
       },
     };
   }

@@ -1,6 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import { type Nanos, toNanos, toUsd } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { BudgetTables } from "../store/tables/budget.ts";
 import { actorAccount, callerAccount, jobAccount, type Purse, readAccount } from "./accounts.ts";
@@ -71,12 +72,12 @@ export function limitsOf(settings: Settings, { owner, job }: Payer, purse: Purse
   return limits;
 }
 
+const selectHeld = prepared((db, caller: string) =>
+  db.selectFrom("budget_reservations").select(["job_id", "actor", "day", "amount"]).where("caller", "=", caller),
+);
+
 export async function readRoom(db: Db, caller: string, limits: readonly Limit[]): Promise<Room> {
-  const held: Held[] = await db
-    .selectFrom("budget_reservations")
-    .select(["job_id", "actor", "day", "amount"])
-    .where("caller", "=", caller)
-    .execute();
+  const held: Held[] = (await selectHeld(db, caller)).rows;
   const balances: Balance[] = [];
   for (const limit of limits) {
     const spent = await readAccount(db, limit.account);

@@ -1,4 +1,4 @@
-import { createHash, createHmac, randomBytes } from "node:crypto";
+import { createHmac, hash, randomBytes } from "node:crypto";
 import type { Ground } from "../audit/ground.ts";
 import type { Settings } from "../config/settings.ts";
 import { publicUrl } from "../config/urls.ts";
@@ -22,7 +22,7 @@ export interface Rejection {
 }
 
 /** Secrets are stored and looked up by this alone, so neither the database nor the time of a look-up gives one away. */
-export const hashOf = (secret: string) => createHash("sha256").update(secret).digest("base64url");
+export const hashOf = (secret: string) => hash("sha256", secret, "base64url");
 
 export const newSecret = () => randomBytes(32).toString("base64url");
 

@@ -1,6 +1,7 @@
 import type { Ground } from "../audit/ground.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import type { Operator } from "../contracts/grant.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Tables } from "../store/tables/index.ts";
 import {
   type Credential,
@@ -48,6 +49,19 @@ const ENDED: Record<Exclude<CredentialState, "active">, Rejection> = {
   orphaned: { reason: "token_orphaned", message: "The settings no longer hold what this token was issued for." },
 };
 
+const selectToken = prepared((db, hash: string) =>
+  db.selectFrom("credentials").selectAll().where("token_hash", "=", hash),
+);
+const selectAccessToken = prepared((db, hash: string) =>
+  db
+    .selectFrom("oauth_records as token")
+    .innerJoin("credentials", "credentials.id", "token.grant_id")
+    .selectAll("credentials")
+    .select(["token.payload", "token.expires_at as token_expires_at"])
+    .where("token.model", "=", "AccessToken")
+    .where("token.hash", "=", hash),
+);
+
 export type Credentials = ReturnType<typeof createCredentials>;
 
 /** Every bearer: those in the settings, those from `tokens create`, and OAuth's. */
@@ -73,14 +87,7 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
   }
 
   async function findAccessToken(hash: string): Promise<Credential | Rejection> {
-    const row = await store.read
-      .selectFrom("oauth_records as token")
-      .innerJoin("credentials", "credentials.id", "token.grant_id")
-      .selectAll("credentials")
-      .select(["token.payload", "token.expires_at as token_expires_at"])
-      .where("token.model", "=", "AccessToken")
-      .where("token.hash", "=", hash)
-      .executeTakeFirst();
+    const [row] = (await selectAccessToken(store.read, hash)).rows;
     // An OAuth client refreshes only on a 401, so one whose token was swept away must never be throttled.
     if (!row) return { ...UNKNOWN, guess: false };
     if ((row.token_expires_at ?? 0) <= clock.now()) return ENDED.expired;
@@ -107,7 +114,7 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
       const hash = hashOf(token);
       const fromSettings = configured().byHash.get(hash);
       if (fromSettings) return fromSettings;
-      if (token.startsWith(PREFIX)) return judge(await rows().where("token_hash", "=", hash).executeTakeFirst());
+      if (token.startsWith(PREFIX)) return judge((await selectToken(store.read, hash)).rows[0]);
       return settings.current.oauth && token.length === OAUTH_TOKEN_LENGTH ? findAccessToken(hash) : UNKNOWN;
     },
 

@@ -35,6 +35,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
 
 /** Rebuilds `value` with each leaf passed through `change`, and each key through `changeKey`. Untouched branches are shared. */
 export function mapLeaves(value: Json, change: (leaf: Json) => Json, changeKey?: (key: string) => string): Json {
+  if (typeof value !== "object") return change(value);
   if (Array.isArray(value)) {
     const items = value.map((item) => mapLeaves(item, change, changeKey));
     return items.every((item, index) => item === value[index]) ? value : items;
@@ -42,11 +43,12 @@ export function mapLeaves(value: Json, change: (leaf: Json) => Json, changeKey?:
   if (!isJsonObject(value)) return change(value);
   const keys = Object.keys(value);
   let changed: [string, Json | undefined][] | undefined;
-  for (const [index, key] of keys.entries()) {
+  for (const key of keys) {
     const item = value[key];
     const newKey = changeKey ? changeKey(key) : key;
     const newItem = item === undefined ? item : mapLeaves(item, change, changeKey);
-    if (newKey !== key || newItem !== item) changed ??= keys.slice(0, index).map((kept) => [kept, value[kept]]);
+    if (newKey !== key || newItem !== item)
+      changed ??= keys.slice(0, keys.indexOf(key)).map((kept) => [kept, value[kept]]);
     changed?.push([newKey, newItem]);
   }
   return changed ? Object.fromEntries(changed) : value;

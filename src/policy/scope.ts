@@ -10,9 +10,25 @@ export interface Scoped extends Pick<Grant, "owner" | "agent"> {
 
 export type Named = Pick<Tool, "name" | "spelling" | "reach">;
 
+type Split = { readonly names: ReadonlySet<string>; readonly wildcards: readonly string[] };
+
+// So that a list of a thousand names costs a call no more than a list of one.
+const splits = new WeakMap<readonly string[], Split>();
+
+function splitOf(patterns: readonly string[]): Split {
+  let split = splits.get(patterns);
+  if (!split) {
+    const plain = patterns.map(undotted);
+    split = { names: new Set(plain), wildcards: plain.filter((pattern) => pattern.includes("*")) };
+    splits.set(patterns, split);
+  }
+  return split;
+}
+
 /** Whether a list of tool names from the settings or a request admits a tool, in any of its spellings. */
 export function listsTool(patterns: readonly string[], { name, spelling }: Named): boolean {
-  return admits(patterns.map(undotted), name) || (spelling !== undefined && admits(patterns, spelling));
+  const { names, wildcards } = splitOf(patterns);
+  return names.has(name) || admits(wildcards, name) || (spelling !== undefined && admits(patterns, spelling));
 }
 
 /** Whether today's settings, and the job's own terms if there is one, let the grant see and call the tool. */

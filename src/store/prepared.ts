@@ -5,72 +5,70 @@ import type { Tables } from "./tables/index.ts";
 
 const ROWS_PER_INSERT = 32;
 
-/** Stands in for a value while a query is built. */
-class Slot {
-  readonly index: number;
+type Prepared<Input, Row> = (db: Db, input: Input) => Promise<QueryResult<Row>>;
 
-  constructor(index: number) {
-    this.index = index;
+/** Stands in for one value of the input while a query is built, and knows where to find it later. */
+class Slot {
+  readonly read: (input: unknown) => unknown;
+
+  constructor(read: Slot["read"]) {
+    this.read = read;
   }
 }
 
 /**
- * Returns a function that runs the query with its values. `build` is called once for each dialect, with stand-ins
- * that it may hand to the builder and must not look at.
+ * Returns a function that runs the query. Its input is a value, or arrays and objects of values, always in the same
+ * shape. `build` is called once for each dialect, with stand-ins that it may hand to the builder and must not look at.
  */
-export function prepared<Values extends unknown[], Row>(
-  build: (db: Db, ...values: Values) => Compilable<Row>,
-): (db: Db, ...values: Values) => Promise<QueryResult<Row>> {
+export function prepared<Row, Input = void>(build: (db: Db, input: Input) => Compilable<Row>): Prepared<Input, Row> {
   const byDialect = new Map<unknown, CompiledQuery<Row>>();
-  return (db, ...values) => {
-    const dialect = db.getExecutor().adapter.constructor;
-    const { sql, query, queryId, parameters } = remembered(byDialect, dialect, () =>
-      build(db, ...(values.map((_, index) => new Slot(index)) as Values)).compile(),
+  return (db, input) => {
+    const { sql, query, queryId, parameters } = remembered(byDialect, db.getExecutor().adapter.constructor, () =>
+      build(db, slotsFor(input, (whole) => whole) as Input).compile(),
     );
-    const bound = parameters.map((parameter) => (parameter instanceof Slot ? values[parameter.index] : parameter));
-    return db.executeQuery({ sql, query, queryId, parameters: bound });
+    const values = parameters.map((parameter) => (parameter instanceof Slot ? parameter.read(input) : parameter));
+    return db.executeQuery({ sql, query, queryId, parameters: values });
   };
 }
 
-type Statement = (db: Db, ...values: unknown[]) => Promise<QueryResult<unknown>>;
-
-/** Returns a function that inserts rows. They must all have the same keys, in the same order. */
+/** Returns a function that inserts whole rows. */
 export function preparedInsert<Table extends keyof Tables>(table: Table) {
-  const byShape = new Map<string, Statement>();
-  return async (db: Db, rows: readonly Tables[Table][]): Promise<void> => {
-    const columns = Object.keys(rows[0] ?? {});
+  type Rows = readonly Tables[Table][];
+  const byCount = new Map<number, Prepared<Rows, unknown>>();
+  const prepare = () => prepared((db, rows: Rows) => db.insertInto(table).values(rows as never));
+  return async (db: Db, rows: Rows): Promise<void> => {
     for (let at = 0; at < rows.length; at += ROWS_PER_INSERT) {
       const some = rows.slice(at, at + ROWS_PER_INSERT);
-      const insert = remembered(byShape, `${some.length} ${columns}`, () =>
-        prepared((db, ...slots) => db.insertInto(table).values(some.map(() => takeRow(columns, slots)) as never)),
-      );
-      const values: unknown[] = [];
-      for (const row of some) values.push(...Object.values(row));
-      await insert(db, ...values);
+      await remembered(byCount, some.length, prepare)(db, some);
     }
   };
 }
 
 /** Returns a function that sets `changes` on the rows that have the values in `where`, and says how many there were. */
 export function preparedUpdate<Table extends keyof Tables>(table: Table) {
-  const byShape = new Map<string, Statement>();
-  return async (db: Db, changes: Partial<Tables[Table]>, where: Partial<Tables[Table]>): Promise<number> => {
-    const [changed, tested] = [Object.keys(changes), Object.keys(where)];
-    const update = remembered(byShape, `${changed} ${tested}`, () =>
-      prepared((db, ...slots) =>
-        db
-          .updateTable(table as keyof Tables)
-          .set(takeRow(changed, slots))
-          .where((filter) => filter.and(takeRow(tested, slots))),
-      ),
+  type Update = { readonly changes: object; readonly where: object };
+  const byColumns = new Map<string, Prepared<Update, unknown>>();
+  const prepare = () =>
+    prepared((db, { changes, where }: Update) =>
+      db
+        .updateTable(table as keyof Tables)
+        .set(changes)
+        .where((filter) => filter.and(where)),
     );
-    const { numAffectedRows } = await update(db, ...Object.values(changes), ...Object.values(where));
-    return Number(numAffectedRows);
+  return async (db: Db, changes: Partial<Tables[Table]>, where: Partial<Tables[Table]>): Promise<number> => {
+    const update = remembered(byColumns, `${Object.keys(changes)} ${Object.keys(where)}`, prepare);
+    return Number((await update(db, { changes, where })).numAffectedRows);
   };
 }
 
-const takeRow = (columns: readonly string[], slots: unknown[]) =>
-  Object.fromEntries(columns.map((column) => [column, slots.shift()]));
+/** A copy of `part`, which `read` finds in the input, with a slot for each value. */
+function slotsFor(part: unknown, read: Slot["read"]): unknown {
+  if (typeof part !== "object" || part === null || Buffer.isBuffer(part)) return new Slot(read);
+  const slotsAt = (key: string | number) =>
+    slotsFor(Reflect.get(part, key), (input) => (read(input) as Record<string, unknown>)[key]);
+  if (Array.isArray(part)) return part.map((_, index) => slotsAt(index));
+  return Object.fromEntries(Object.keys(part).map((key) => [key, slotsAt(key)]));
+}
 
 function remembered<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   let value = known.get(key);

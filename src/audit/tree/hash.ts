@@ -1,16 +1,20 @@
-import { createHash, hash } from "node:crypto";
+import { hash } from "node:crypto";
 
 export const HASH_BYTES = 32;
 
-/** RFC 6962, section 2.1. The first byte keeps a leaf from ever passing for a node. */
-export const leafHash = (leaf: string): Buffer => hash("sha256", `\0${leaf}`, "buffer");
+const NODE_PREFIX = Buffer.of(1);
 
-export const nodeHash = (left: Buffer, right: Buffer): Buffer =>
-  hash("sha256", Buffer.concat([Buffer.of(1), left, right]), "buffer");
+// By way of text, which lands in Node's pool. Asked for a buffer, `hash` allocates one for the collector to free.
+const sha256 = (data: string | Buffer) => Buffer.from(hash("sha256", data, "binary"), "binary");
+
+/** RFC 6962, section 2.1. The first byte keeps a leaf from ever passing for a node. */
+export const leafHash = (leaf: string): Buffer => sha256(`\0${leaf}`);
+
+export const nodeHash = (left: Buffer, right: Buffer): Buffer => sha256(Buffer.concat([NODE_PREFIX, left, right]));
 
 /** The root of the tree made of these perfect subtrees, largest first. */
 export function rootOf(subtrees: readonly Buffer[]): Buffer {
-  if (subtrees.length === 0) return hash("sha256", "", "buffer");
+  if (subtrees.length === 0) return sha256("");
   return subtrees.reduceRight((right, left) => nodeHash(left, right));
 }
 
@@ -31,7 +35,7 @@ export function grow(frontier: Buffer[], seq: number, leaf: Buffer): Buffer[] {
 
 /** An entry's `content_hash`. The salt keeps anyone from confirming a guess at content that was withheld. */
 export function contentHash(salt: Buffer, body: string): string {
-  return createHash("sha256").update(salt).update(body).digest("hex");
+  return hash("sha256", Buffer.concat([salt, Buffer.from(body)]));
 }
 
 /** An entry's `prev`. It lets a verifier say which entry was changed; that one was, only the signed root proves. */

@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { prepared, preparedInsert, preparedUpdate } from "../../src/store/prepared.ts";
+import { testGround } from "../support/ground.ts";
+
+test("a prepared query is built once, and runs with each call's own values", async () => {
+  const { log, store } = await testGround();
+  const rows = Array.from({ length: 70 }, (_, number) => ({ name: `n${number}`, value: `'; -- ${number}` }));
+  await log.commit((tx) => preparedInsert("facts")(tx.db, rows));
+  let builds = 0;
+  const select = prepared((db, name) => {
+    builds++;
+    return db.selectFrom("facts").selectAll().where("name", "=", name);
+  });
+
+  const found = await Promise.all(rows.map(({ name }) => select(store.read, name)));
+
+  expect(found.flatMap((result) => result.rows)).toEqual(rows);
+  expect(builds).toBe(1);
+});
+
+test("a prepared update changes only the rows that have every value asked for", async () => {
+  const { log, store } = await testGround();
+  const update = preparedUpdate("facts");
+  const counts = await log.commit(async ({ db }) => {
+    await preparedInsert("facts")(db, [
+      { name: "a", value: "1" },
+      { value: "1", name: "b" },
+    ]);
+    return [
+      await update(db, { value: "2" }, { name: "a", value: "0" }),
+      await update(db, { value: "3" }, { value: "1", name: "b" }),
+    ];
+  });
+
+  expect(counts).toEqual([0, 1]);
+  const facts = store.read.selectFrom("facts").select("value").where("name", "in", ["a", "b"]).orderBy("name");
+  expect(await facts.execute()).toEqual([{ value: "1" }, { value: "3" }]);
+});
