@@ -29,8 +29,9 @@ export function ask(desk: Desk | undefined): Tool {
       const job = await desk.wait(request, await desk.accept(request, { task: prompt }));
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
       if (job.state === "completed") return answerWith({ reply: job.result }, desk.receipt(request, job));
-      // A job can be the first to find out that the agent is gone.
-      const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
+      // A job can find the agent gone before the next health check does.
+      const gone = desk.agent.health().state === "down" || job.ending?.detail?.includes("could not be reached");
+      const lead = gone ? `ask is disabled: ${desk.agent.name} is down. ` : "";
       return answerWith({ error: lead + failureOf(job) }, desk.receipt(request, job));
     },
   });
