@@ -1,6 +1,7 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../contracts/errors.ts";
+import { request } from "../contracts/request.ts";
 
 const ANSWER_MS = 30_000;
 /** Hermes sends a comment every 30 s on a quiet event stream. */
@@ -48,7 +49,6 @@ export type RunsApi = ReturnType<typeof runsApi>;
 
 export function runsApi(url: string, key: string | undefined, closed: AbortSignal) {
   async function send(method: "GET" | "POST", path: string, body?: object, options: Patience = {}) {
-    const { request } = await import("undici");
     let response: Dispatcher.ResponseData;
     try {
       response = await request(url + path, {

@@ -1,8 +1,9 @@
+import { request } from "../contracts/request.ts";
+
 const TIMEOUT_MS = 5000;
 
 /** Reads a small JSON document from an address that the settings name. It follows no redirect. */
 export async function fetchJson(url: string): Promise<unknown> {
-  const { request } = await import("undici");
   const { statusCode, body } = await request(url, {
     headers: { accept: "application/json" },
     signal: AbortSignal.timeout(TIMEOUT_MS),

@@ -32,7 +32,7 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
   const exchange = startExchange(ground, backend, { text, stream: request.stream, signal: grant.signal, traceparent });
 
   function end(ending: Ending, said?: Json): Promise<void> {
-    exchange.close();
+    exchange.close(ending === "ok");
     if (ending === "ok") backends.worked(backend);
     return settle(ending, said);
   }

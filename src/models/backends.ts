@@ -3,6 +3,7 @@ import type { BackendSettings } from "../config/schema/models.ts";
 import { backOff } from "../contracts/clock.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health } from "../contracts/health.ts";
+import { request } from "../contracts/request.ts";
 
 const FIRST_REST_MS = 5000;
 const LONGEST_REST_MS = 120_000;
@@ -48,7 +49,6 @@ export function createBackends({ settings, clock, logger }: Ground) {
   async function probe(backend: BackendSettings, signal: AbortSignal): Promise<void> {
     const before = stateOf(backend);
     const options = { headers: headersFor(backend), signal, headersTimeout: PROBE_MS, bodyTimeout: PROBE_MS };
-    const { request } = await import("undici");
     const fault = await request(endpointOf(backend, "/models"), options).then(async ({ statusCode, body }) => {
       await body.dump().catch(() => {});
       // Not every server lists its models.

@@ -1,11 +1,13 @@
 import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
+import { request } from "../contracts/request.ts";
 import type { JsonObject } from "../json/value.ts";
 import { endpointOf, headersFor } from "./backends.ts";
 import { asChunks, BadAnswer, completionFrom, objectFrom, readChunks, readText } from "./read-answer.ts";
 import { secretsOf } from "./split-secrets.ts";
 
 const LONGEST_ERROR = 2000;
+const LINGER_MS = 1000;
 
 export type Answer =
   | { readonly kind: "whole"; readonly body: JsonObject }
@@ -19,7 +21,8 @@ export interface Exchange {
   readonly answer: Promise<Answer>;
   /** Aborts when the grant does, or when no byte has been read for the silence limit. */
   readonly broken: AbortSignal;
-  close(): void;
+  /** `complete`: the answer has been read to its last event, so its connection is worth keeping. */
+  close(complete: boolean): void;
 }
 
 export function startExchange(
@@ -45,10 +48,9 @@ export function startExchange(
     if (wait > 0) callOff = clock.after(wait, watch);
     else broken.abort(new BadAnswer(`was silent for ${model_silence_seconds} s (limits.model_silence_seconds)`));
   });
-  let release = () => {};
+  let release = (_complete: boolean) => {};
 
   async function ask(): Promise<Answer> {
-    const { request } = await import("undici");
     const { statusCode, headers, body } = await request(endpointOf(backend, "/chat/completions"), {
       method: "POST",
       headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
@@ -59,7 +61,16 @@ export function startExchange(
       bodyTimeout: 0,
     });
     body.on("error", () => {});
-    release = () => body.destroy();
+    release = (complete) => {
+      if (!complete || body.destroyed) return void body.destroy();
+      // The end of the response may follow its last event. To hang up now would cost the next call a handshake.
+      body
+        .once(
+          "close",
+          clock.after(LINGER_MS, () => body.destroy()),
+        )
+        .resume();
+    };
     const bytes = (async function* () {
       for await (const part of body.iterator({ destroyOnReturn: false })) {
         heardAt = clock.now();
@@ -84,10 +95,11 @@ export function startExchange(
   return {
     answer: ask(),
     broken: broken.signal,
-    close() {
+    close(complete) {
       callOff();
       call.signal.removeEventListener("abort", leave);
-      release();
+      release(complete);
+      release = () => {};
     },
   };
 }

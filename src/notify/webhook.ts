@@ -4,6 +4,7 @@ import { follow } from "../audit/follow.ts";
 import type { Ground } from "../audit/ground.ts";
 import { publicUrl } from "../config/urls.ts";
 import type { Service } from "../contracts/health.ts";
+import { request } from "../contracts/request.ts";
 
 const TIMEOUT_MS = 10_000;
 /** Past this, a notice that its receiver still refuses is dropped, so that it cannot hold up the later ones for good. */
@@ -48,7 +49,6 @@ export function createWebhook(ground: Ground): Service {
         "content-type": "application/json",
         ...sign(webhook.secret, `propylon_${entry.seq}_${Date.parse(entry.time)}`, clock.now(), body),
       };
-      const { request } = await import("undici");
       const response = await request(webhook.url, {
         method: "POST",
         headers,

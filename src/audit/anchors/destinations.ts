@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { mkdir, open } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
+import { request } from "../../contracts/request.ts";
 
 const ANSWER_WITHIN_MS = 10_000;
 const TAIL_BYTES = 16_384;
@@ -52,7 +53,6 @@ function urlDestination(url: URL, headers: Record<string, string>): Destination 
     kind: "url",
     target: url.origin + url.pathname,
     async send(note, signal) {
-      const { request } = await import("undici");
       const { statusCode, body } = await request(url, {
         method: "POST",
         headers: { "content-type": "text/plain; charset=utf-8", ...basic, ...headers },

@@ -85,7 +85,7 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
       stopping.addEventListener("abort", abort);
       try {
         const answer = await route.handle({ operator, param, query, body, signal: over.signal });
-        if (answer instanceof Response) await stream(answer, request, response);
+        if (isResponse(answer)) await stream(answer, request, response);
         else sendJson(response, 200, answer, HEADERS);
       } finally {
         stopping.removeEventListener("abort", abort);
@@ -93,6 +93,10 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
     },
   };
 }
+
+// To so much as name `Response` loads Node's own HTTP client, and most answers are plain JSON.
+const isResponse = (answer: unknown): answer is Response =>
+  Object.prototype.toString.call(answer) === "[object Response]";
 
 function checked(schema: z.ZodType, input: unknown, part: string): unknown {
   const parsed = schema.safeParse(input);

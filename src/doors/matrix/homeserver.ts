@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
-import { request } from "undici";
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { request } from "../../contracts/request.ts";
 
 const PATIENCE_MS = 15_000;
 const LONGEST_RATE_LIMIT_MS = 10_000;

@@ -1,4 +1,5 @@
 import { messageOf } from "../../contracts/errors.ts";
+import { request } from "../../contracts/request.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
 
@@ -37,7 +38,6 @@ const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNR
 
 /** One request. It follows no redirect, so a credential goes nowhere but to the address in the settings. */
 export async function exchange({ url, headers, body, signal, maxBytes }: Exchange): Promise<Reply> {
-  const { request } = await import("undici");
   try {
     const response = await request(url, {
       method: body ? "POST" : "GET",
