@@ -22,6 +22,7 @@ import { requireLane, warmUp } from "./warm-up.ts";
 
 /** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
 const FAREWELL_MS = 2000;
+const DOUBT_MS = 1000;
 /** When every lane has waited this long for Hermes to confirm a stop, a managed Hermes is restarted. */
 const STUCK_MS = 60_000;
 /** Known before Hermes has answered, so that a job which names them can wait in the queue. */
@@ -111,7 +112,12 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
       const { end, confirmed } = runJob(parts, room, request);
       unconfirmed.set(confirmed, Number.POSITIVE_INFINITY);
       void confirmed.then(() => unconfirmed.delete(confirmed));
-      return end.finally(() => unconfirmed.has(confirmed) && unconfirmed.set(confirmed, clock.now()));
+      const ended = await end;
+      if (unconfirmed.has(confirmed)) unconfirmed.set(confirmed, clock.now());
+      // If Hermes has just gone, the next job should wait for it rather than fail in the same way.
+      if (ended.kind === "failed" && !ended.reason.endsWith("_limit"))
+        await within(clock, DOUBT_MS, supervisor.doubt());
+      return ended;
     },
   });
 

@@ -23,6 +23,8 @@ export interface Supervisor extends Service {
   health(): Health;
   /** Undefined unless the agent is up. */
   session(): Session | undefined;
+  /** Checks now rather than at the next round, so that `health` can explain a failure that was just seen. */
+  doubt(): Promise<void>;
 }
 
 /** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
@@ -33,6 +35,7 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
   let current: Session | undefined;
   let running: Promise<void> | undefined;
+  let doubt = async () => {};
 
   function report(state: "up" | "down", why?: unknown): void {
     const detail = why === undefined ? undefined : settings.redact(messageOf(why));
@@ -51,16 +54,23 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
 
   /** Ends only by throwing the reason. */
   async function watch({ api, gone }: Session): Promise<never> {
-    const over = AbortSignal.any([gone, stopping.signal]);
-    for (let answeredAt = clock.now(); ; agent.examine()) {
-      await sleep(clock, host.check.everyMs, over);
+    const lost = new AbortController();
+    const over = AbortSignal.any([gone, stopping.signal, lost.signal]);
+    let answeredAt = clock.now();
+    doubt = async () => {
       try {
         await orAbort(api.check(), over);
         answeredAt = clock.now();
       } catch (error) {
-        over.throwIfAborted();
-        if (clock.now() - answeredAt >= host.check.patienceMs) throw error;
+        if (over.aborted || clock.now() - answeredAt < host.check.patienceMs) return;
+        lost.abort(error);
+        report("down", error);
       }
+    };
+    for (; ; agent.examine()) {
+      await sleep(clock, host.check.everyMs, over);
+      if (!over.aborted) await doubt();
+      over.throwIfAborted();
     }
   }
 
@@ -96,7 +106,8 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
 
   return {
     health: () => health,
-    session: () => (current?.gone.aborted ? undefined : current),
+    session: () => (health.state === "up" && !current?.gone.aborted ? current : undefined),
+    doubt: () => doubt(),
     start() {
       running ??= keepUp();
       return firstTry.promise;

@@ -159,7 +159,7 @@ describe("with lanes", () => {
     await hermes.kill();
 
     expect(await job.ended).toMatchObject({ status: "failed", reason: "interrupted" });
-    await expect.poll(health).toMatchObject({ state: "down" });
+    expect(await health()).toMatchObject({ state: "down" });
   });
 });
 

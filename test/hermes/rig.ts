@@ -17,7 +17,7 @@ export function gate() {
 }
 
 /** What a tool gave the model, out of Hermes's wrapping. */
-export const unwrap = (result) => JSON.parse(/^\{"result": .*\}$/m.exec(result)[0]).result;
+export const unwrap = (result) => JSON.parse(/\{"result": [^\n]*\}/.exec(result)[0]).result;
 export const refusalIn = (result) => JSON.parse(unwrap(result));
 
 /** A script that makes all these calls in one turn, and then says that it is done. */

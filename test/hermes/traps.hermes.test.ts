@@ -60,6 +60,13 @@ describe.concurrent("results", () => {
     expect(kept).toEqual(["18400", "18400", "18400", "18400"]);
   });
 
+  test("characters that some readers take for the end of a line arrive as they are", async ({ expect }) => {
+    const text = "a\u2028b\u2029c\u0085d\re\u0000f\u001cg 😀";
+    const { results } = await rig.run(callsAtOnce(say(text)));
+
+    expect(unwrap(results[0])).toBe(text);
+  });
+
   test("an image is described, and no path on Hermes's host is shown", async ({ expect }) => {
     const { results } = await rig.run(callsInTurn({ name: "desk_picture" }));
 
