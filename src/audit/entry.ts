@@ -41,3 +41,5 @@ export const storable = (text: string): string => text.toWellFormed().replaceAll
 
 /** What a field is indexed under. PostgreSQL refuses a long index key, and a client chooses some of these. */
 export const lookUpKey = (value: string): string => storable(value.slice(0, 512));
+
+export const counted = (entries: number): string => `${entries} ${entries === 1 ? "entry" : "entries"}`;

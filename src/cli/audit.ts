@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { findCheckpoints } from "../audit/checkpoint.ts";
+import { counted } from "../audit/entry.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
 import type { CheckpointView, LogView } from "../doors/admin/routes/audit-proofs.ts";
@@ -104,5 +105,5 @@ function describeLog({ id, size, anchors }: LogView): string {
     rows.length > 0
       ? table(["ANCHOR", "STATE", "ENTRIES", "BEHIND BY", "ERROR"], rows)
       : "No anchor is set, so no checkpoint leaves this machine. Add one under `audit.anchors`.";
-  return `${id}: ${size} entries\n\n${anchoring}`;
+  return `${id}: ${counted(size)}\n\n${anchoring}`;
 }

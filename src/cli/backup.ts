@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
+import { counted } from "../audit/entry.ts";
 import { backUp } from "../backup/back-up.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import { print } from "./print.ts";
@@ -23,7 +24,7 @@ export const define: DefineVerb = (backup) => {
       print(
         command,
         { id, state: "saved", entries, files },
-        () => `Saved ${id}, with ${entries} log entries.\n${next}`,
+        () => `Saved ${id}, with ${counted(entries)} in its log.\n${next}`,
       );
     });
 };

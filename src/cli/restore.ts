@@ -1,6 +1,12 @@
-import { resolve } from "node:path";
+import { createWriteStream, statSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
+import { counted } from "../audit/entry.ts";
 import { restore } from "../backup/restore.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
 import { print } from "./print.ts";
 import { type DefineVerb, settingsOf } from "./verb.ts";
 
@@ -10,14 +16,20 @@ then run \`propylon unfreeze\`. The log has a new origin, and so a new \`propylo
 
 export const define: DefineVerb = (verb) => {
   verb
-    .argument("<file>", "what `propylon backup` wrote")
+    .argument("<file>", "what `propylon backup` wrote; - reads stdin")
     .option("--move", "carry on from `backup --move`, keeping tokens, open work and the log's origin")
     .action(async (file: string, { move = false }: { move?: boolean }, command: Command) => {
-      const id = resolve(file);
-      const { origin = null, entries, madeAt, replaced = null } = await restore(settingsOf(command), id, move);
+      const settings = settingsOf(command);
+      const id = file === "-" ? file : resolve(file);
+      const {
+        origin = null,
+        entries,
+        madeAt,
+        replaced = null,
+      } = await withFile(id, (path) => restore(settings, path, move));
       print(command, { id, state: move ? "moved" : "restored", origin, entries, made_at: madeAt, replaced }, () =>
         [
-          `${move ? "Moved" : "Restored"} the data of ${madeAt}, with ${entries} log entries.`,
+          `${move ? "Moved" : "Restored"} the data of ${madeAt}, with ${counted(entries)} in its log.`,
           replaced && `What was here before is in ${replaced}.`,
           move ? "Start the gateway; it carries on where it stopped." : AFTER_A_RESTORE,
         ]
@@ -26,3 +38,20 @@ export const define: DefineVerb = (verb) => {
       );
     });
 };
+
+/** A backup is read more than once, so what comes down a pipe is kept in a file meanwhile. */
+async function withFile<T>(file: string, use: (path: string) => Promise<T>): Promise<T> {
+  if (file !== "-") {
+    if (statSync(file, { throwIfNoEntry: false })?.isFile()) return use(file);
+    throw new PropylonError("not_found", `There is no file ${file}. Name a backup, or pipe one to \`restore -\`.`);
+  }
+  const folder = await mkdtemp(join(tmpdir(), "propylon-"));
+  try {
+    await pipeline(process.stdin, createWriteStream(join(folder, "stdin"))).catch((error) => {
+      throw new PropylonError("failed", `Could not keep the backup in ${folder}: ${messageOf(error)}`);
+    });
+    return await use(join(folder, "stdin"));
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}

@@ -43,6 +43,6 @@ test("on a full disk calls stop and say why, a freeze still holds, and all goes 
   await gateway.call("app", "bank_pay", { to: "after" });
 
   expect(upstream.callsOf("pay").map(({ args }) => args.to)).toEqual(["before", "after"]);
-  expect(await gateway.entries({ event: "audit.resumed" })).toHaveLength(1);
+  await expect.poll(() => gateway.entries({ event: "audit.resumed" })).toHaveLength(1);
   expect(await verifyLogOf(gateway)).toMatchObject({ kind: "export", unsigned: 0 });
 });

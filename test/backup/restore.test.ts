@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { gunzipSync, gzipSync } from "node:zlib";
 import Database from "better-sqlite3";
 import { expect, test } from "vitest";
@@ -10,6 +12,7 @@ import { readFact, writeFact } from "../../src/store/facts.ts";
 import { FORMAT, formatOf, migrate } from "../../src/store/migrate.ts";
 import { connectStore } from "../../src/store/open-store.ts";
 import { sampleLog } from "../audit/sample.ts";
+import { CLI, startGateway } from "../support/gateway.ts";
 import { settingsFrom, testGround } from "../support/ground.ts";
 import { testDatabase } from "../support/postgres.ts";
 import { cleanUp, scratchFolder } from "../support/scratch.ts";
@@ -56,6 +59,16 @@ test("text comes back as it was, whatever a line reader would make of it", async
 
   expect(await readFact((await testGround({}, { folder })).store.read, text)).toBe(text);
   expect(gunzipSync(readFileSync(file)).toString()).not.toMatch(/[\u2028\u2029]/);
+});
+
+test("a backup can be piped from one gateway to another", async () => {
+  const [from, to] = [(await backedUp()).folder, scratchFolder()];
+  for (const folder of [from, to]) await startGateway({}, { folder, start: false });
+  const script = `"$0" "$1" backup - --config "$2/propylon.yaml" | "$0" "$1" restore - --json --config "$3/propylon.yaml"`;
+
+  const { stdout } = await promisify(execFile)("sh", ["-c", script, process.execPath, CLI, from, to]);
+
+  expect(JSON.parse(stdout)).toMatchObject({ state: "restored", entries: 11 });
 });
 
 const damages = {

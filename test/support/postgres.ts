@@ -38,12 +38,18 @@ export async function query(url, text, values = undefined) {
   }
 }
 
-/** The URL of the database that goes with this name, which is made on first use. */
+/** The URL of the database that goes with this name. It is made on first use, and lasts until that test ends. */
 async function databaseOn(serverUrl, name) {
   const database = `test_${createHash("sha256").update(name).digest("hex").slice(0, 16)}`;
-  await query(serverUrl, `create database ${database}`).catch((error) => {
+  // Imported late, since a `globalSetup` may not load vitest.
+  const { cleanUp } = await import("./scratch.ts");
+  try {
+    await query(serverUrl, `create database ${database}`);
+    // Each is 300 files, which are slow to remove once they have reached the disk.
+    cleanUp(() => query(serverUrl, `drop database ${database} with (force)`));
+  } catch (error) {
     if (error.code !== "42P04" && error.code !== "23505") throw error;
-  });
+  }
   return serverUrl.replace(/postgres$/, database);
 }
 

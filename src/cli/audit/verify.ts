@@ -1,5 +1,6 @@
 import { createReadStream, existsSync } from "node:fs";
 import type { Command } from "commander";
+import { counted } from "../../audit/entry.ts";
 import { parseVerifierKey } from "../../audit/note.ts";
 import { NotVerified } from "../../audit/verify/failure.ts";
 import { verify } from "../../audit/verify/verify.ts";
@@ -49,8 +50,6 @@ export async function verifyFile(file: string, options: { key: string; checkpoin
     throw error;
   }
 }
-
-const counted = (entries: number) => `${entries} ${entries === 1 ? "entry" : "entries"}`;
 
 function report(verified: Verified) {
   if (verified.kind === "export") {

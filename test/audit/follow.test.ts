@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { follow } from "../../src/audit/follow.ts";
+import { manualClock, testGround } from "../support/ground.ts";
+import { cleanUp } from "../support/scratch.ts";
+
+test("a follower gets what it wants, in order, through its own failures and across a stop", async () => {
+  const clock = manualClock();
+  const ground = await testGround({}, { clock });
+  const tell = (...tools) => Promise.all(tools.map((tool) => ground.log.record({ event: "test.told", tool })));
+  const got = [];
+  let refusals = 2;
+  async function started() {
+    const follower = follow(ground, {
+      name: "test",
+      events: ["test.told"],
+      wants: ({ tool }) => tool !== "unwanted",
+      async deliver({ tool }) {
+        if (refusals-- > 0) throw new Error("The receiver is down.");
+        got.push(tool);
+      },
+    });
+    await follower.start();
+    cleanUp(follower.stop);
+    return follower;
+  }
+  const inTime = () => clock.advance(1000) ?? got;
+
+  await tell("before its time");
+  const first = await started();
+  await tell("a", ...Array(150).fill("unwanted"), "b");
+  await expect.poll(inTime).toEqual(["a", "b"]);
+  await first.stop();
+  await tell("c");
+  await started();
+
+  await expect.poll(inTime).toEqual(["a", "b", "c"]);
+});
