@@ -4,12 +4,12 @@ COPY . .
 RUN deploy/release/bundle.sh /opt/propylon
 
 # Hermes is installed here, so that a container needs neither a package index nor a writable root.
-FROM python:3.13-bookworm AS hermes
+FROM python:3.11-bookworm AS hermes
 RUN apt-get update && apt-get install --yes --no-install-recommends libolm-dev cmake
 RUN python -m venv /opt/hermes \
   && /opt/hermes/bin/pip install --no-cache-dir "hermes-agent[mcp,matrix]==0.19.0" "aiohttp>=3.14,<4"
 
-FROM python:3.13-slim-bookworm
+FROM python:3.11-slim-bookworm
 RUN apt-get update && apt-get install --yes --no-install-recommends libolm3 tini \
   && rm -rf /var/lib/apt/lists/* \
   && groupadd --gid 65532 propylon \

@@ -11,8 +11,10 @@ import {
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { loadSettings } from "../../src/config/load-settings.ts";
 import { systemProgram } from "../support/peers.ts";
 import { freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
+import { startScriptedModel } from "../support/scripted-model.ts";
 import { createMachine, STAND_IN } from "./machine.ts";
 import { CHECKOUT, publishReleases, run } from "./releases.ts";
 
@@ -191,6 +193,30 @@ test(
     });
   },
 );
+
+test("native: a newcomer's first install at a terminal gets a model and a public address", PATIENT, async () => {
+  const machine = createMachine(releases);
+  // Keeps the service from installing a Hermes, which the package's tests do run.
+  for (const bin of [join(machine.folder, "bin"), join(machine.root, "usr/local/bin")]) {
+    mkdirSync(bin, { recursive: true });
+    writeFileSync(join(bin, "hermes"), "#!/bin/sh\necho Hermes Agent v0.19.0\n", { mode: 0o755 });
+  }
+  const model = await startScriptedModel();
+  const file = envFile([`OPENAI_BASE_URL=${model.url}`, "OPENAI_MODEL=scripted", `OPENAI_API_KEY='${API_KEY}'`]);
+  const wizard = machine.installAtTerminal(
+    `native --env-file ${file} --port ${await freePort()} --agent-port ${await freePort()}`,
+  );
+  await expect.poll(() => wizard.output, { timeout: 120_000 }).toContain("The address of your tunnel");
+  wizard.child.stdin.write("https://mcp.example.com\r");
+  await expect.poll(() => wizard.output, { timeout: 120_000 }).toContain("Tunnel origin");
+
+  const settings = loadSettings(join(machine.root, "etc/propylon/propylon.yaml"), {});
+  expect(settings).toMatchObject({
+    public_url: "https://mcp.example.com",
+    data_dir: join(machine.root, "var/lib/propylon"),
+  });
+  expect(settings.models.get("default").backends).toMatchObject([{ url: model.url, api_key: API_KEY }]);
+});
 
 test(
   "docker: a missing Docker is installed only when that is wanted, and the network must exist",

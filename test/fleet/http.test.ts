@@ -73,10 +73,10 @@ test("a write that times out is lost, and is not told to stop", async () => {
     put: () => new Promise(() => {}),
     get: readTool(() => new Promise(() => {})),
   });
-  const fleet = await startFleet({ s: { ...upstream.entry, timeout: 0.5 } });
+  const fleet = await startFleet({ s: { ...upstream.entry, timeout: 2 } });
   const lost = { kind: "lost", reason: "timeout" };
-  expect([await fleet.write("s_put"), await fleet.read("s_get")]).toMatchObject([lost, lost]);
-  await expect.poll(() => upstream.calls.map((call) => call.cancelled)).toEqual([false, true]);
+  expect(await Promise.all([fleet.write("s_put"), fleet.read("s_get")])).toMatchObject([lost, lost]);
+  await expect.poll(() => ["put", "get"].map((name) => upstream.callsOf(name)[0]?.cancelled)).toEqual([false, true]);
 });
 
 test("each call carries its own actor and trace, and the configured credentials", async () => {

@@ -110,6 +110,7 @@ describe.each(WAYS)("over %s", (_way, options) => {
   test("a server that is down keeps its tools listed, is sent nothing, and recovers unaided", async () => {
     const { upstream, fleet } = await serve({ put: () => "done" });
     await upstream.stop();
+    await fleet.refresh();
     await expect.poll(() => fleet.healthOf("s").state).toBe("down");
     expect(fleet.names()).toEqual(["s_put"]);
     expect(await fleet.write("s_put")).toMatchObject({ kind: "not_sent", reason: "server_down" });
