@@ -88,7 +88,7 @@ test("a model that names what it was not given runs nothing", async () => {
     ...[0, 1, 2, 3, 4].map(viaLane),
   ];
   const text = `<tool_call>${JSON.stringify({ name: "terminal", arguments: command })}</tool_call>`;
-  const job = await rig.run(({ results }) => (results.length === 0 ? { text, calls } : text));
+  const job = await rig.run(({ results }) => (results.length === 0 ? { text, calls } : `Done. ${text}`));
 
   expect(job.results.map((result) => refusalIn(result).reason)).toEqual(calls.map(() => "unknown_tool"));
   expect(existsSync(proof)).toBe(false);
