@@ -14,7 +14,7 @@ import { createResources, type Member } from "./resources.ts";
 import { effectOf, toTool } from "./to-tool.ts";
 import { Upstream } from "./upstream.ts";
 
-const FIRST_TRY_MS = 12_000;
+const FIRST_TRY_MS = 15_000;
 /** How long a new copy of a server waits for the old one to end, and a listing for fresh lists. */
 const BRIEF_MS = 3000;
 
