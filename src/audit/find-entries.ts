@@ -4,7 +4,7 @@ import { lookUpKey } from "./entry.ts";
 import { sizeOfLog } from "./tree/stored.ts";
 
 /** The fields that have an index. */
-export const FILTERS = ["job_id", "actor", "tool", "caller", "event"] as const;
+const FILTERS = ["job_id", "actor", "tool", "caller", "event"] as const;
 
 /** The most rows that one page looks at, so that its cost does not grow with the log. */
 const ROWS_SEARCHED = 5000;

@@ -25,7 +25,7 @@ const keyIdOf = (name: string, key: Buffer) =>
   hash("sha256", Buffer.concat([Buffer.from(`${name}\n`), key]), "buffer").subarray(0, KEY_ID_BYTES);
 
 /** Node's decoder skips what it cannot read, which would let many texts pass for one. */
-export function fromBase64(text: string): Buffer | undefined {
+function fromBase64(text: string): Buffer | undefined {
   const bytes = Buffer.from(text, "base64");
   return bytes.toString("base64") === text ? bytes : undefined;
 }
