@@ -73,8 +73,13 @@ async function build(ground: Ground) {
   const jobs = createJobs({ ...fifth, agents });
   const health = () => [...fleet.health(), ...models.health(), ...[...agents.values()].map((agent) => agent.health())];
   const parts = { ...fifth, agents, jobs, health, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
-  // A server's tool cannot pose as a delegating one, and may take the place of kanban's or memory's.
-  sources.push(createDelegation(parts), fleet, createKanban(parts), createMemory(parts));
+  // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, or an `ask` with no agent.
+  const delegation = createDelegation(parts);
+  sources.push(
+    ...(agents.size > 0 ? [delegation, fleet] : [fleet, delegation]),
+    createKanban(parts),
+    createMemory(parts),
+  );
   return parts;
 }
 

@@ -4,6 +4,8 @@ export interface Health {
   readonly state: "starting" | "up" | "down";
   /** Why it is down, free of secrets. */
   readonly detail?: string | undefined;
+  /** For an agent that is down although it answers: the error status that it answers with. */
+  readonly httpStatus?: number | undefined;
   /** When it entered this state. */
   readonly since: number;
 }

@@ -4,6 +4,7 @@ import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health, Service } from "../contracts/health.ts";
 import type { Host, Session } from "./host.ts";
+import { HermesError } from "./runs-api.ts";
 import { orAbort } from "./waiting.ts";
 
 /** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
@@ -47,7 +48,8 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
         .insist(async (tx) => tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }))
         .catch(() => {});
     }
-    health = { ...health, state, detail, since: state === health.state ? health.since : clock.now() };
+    const httpStatus = why instanceof HermesError && why.status !== 200 ? why.status : undefined;
+    health = { ...health, state, detail, httpStatus, since: state === health.state ? health.since : clock.now() };
     firstTry.resolve();
     agent.onChange();
   }

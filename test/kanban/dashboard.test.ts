@@ -128,7 +128,7 @@ test("health says how the dashboard and the agent stand, and one being down leav
   const { call, agent } = await rigFor(url, {}, { site: "home" });
   expect(await call("ann", "health")).toEqual({ site: "home", dashboard: "ok", ask: "ok" });
 
-  agent.setHealth("down", "Hermes answered HTTP 502.");
+  agent.setHealth("down", "Its proxy has no upstream.", 502);
   expect(await call("ann", "health")).toMatchObject({ dashboard: "ok", ask: "http_502" });
   expect(await call("ann", "list_board", { board: "ops" })).toHaveProperty("task");
   status = 401;

@@ -29,9 +29,8 @@ export function ask(desk: Desk | undefined): Tool {
       const job = await desk.wait(request, await desk.accept(request, { task: prompt }));
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
       if (job.state === "completed") return answerWith({ reply: job.result }, desk.receipt(request, job));
-      // A job can find the agent gone before the next health check does.
-      const gone = desk.agent.health().state === "down" || job.ending?.detail?.includes("could not be reached");
-      const lead = gone ? `ask is disabled: ${desk.agent.name} is down. ` : "";
+      // An agent checks its health as soon as a job fails, so this job may be the one that found it gone.
+      const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
       return answerWith({ error: lead + failureOf(job) }, desk.receipt(request, job));
     },
   });

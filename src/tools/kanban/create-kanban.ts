@@ -30,8 +30,7 @@ function health(site: string, dashboard: Dashboard | undefined, agents: KanbanPa
     const health = agents.get(defaultAgent(agents) ?? "")?.health();
     if (!health) return "disabled";
     if (health.state !== "down") return health.state === "up" ? "ok" : "error:Starting";
-    const status = /\bHTTP ([45]\d\d)\b/.exec(health.detail ?? "")?.[1];
-    return status ? `http_${status}` : "error:ConnectError";
+    return health.httpStatus ? `http_${health.httpStatus}` : "error:ConnectError";
   }
 
   const ofDashboard = async (): Promise<string> =>
