@@ -28,8 +28,14 @@ export async function watchWrite(
 ): Promise<Write> {
   let latest = write;
   await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, until }, async () => {
-    latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
-    return (await enough(latest)) || undefined;
+    try {
+      latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
+      return (await enough(latest)) || undefined;
+    } catch (err) {
+      // The write outlasts a database that is briefly away, so its caller must not hear that nothing will come of it.
+      ground.logger.debug({ err, approval_id: write.id }, "Could not look at a write; will look again.");
+      return undefined;
+    }
   });
   return latest;
 }

@@ -12,7 +12,6 @@ import type { JsonObject } from "../json/value.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
-import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
 import { frozenRefusal, readFreeze } from "../writes/freeze.ts";
 import { asTool } from "./agent-tool.ts";
 import { createApprovalCheck } from "./approval-check.ts";
@@ -26,6 +25,7 @@ import { createListing } from "./listing.ts";
 import { read, stoppedRefusal } from "./read.ts";
 import { createRefuser, deniedBy, unknownTool } from "./refusals.ts";
 import { createSender } from "./sender.ts";
+import { takeCapability } from "./take-capability.ts";
 import { release, write } from "./write.ts";
 import { writeRequest } from "./write-request.ts";
 
@@ -43,10 +43,10 @@ const isRead = (tool: Tool, { verdict }: Ruling) => tool.effect === "read" && ve
 export function createCalls(given: CallParts): Calls & Service {
   const approvalCheck = createApprovalCheck(given);
   const catalog = createCatalog(() => [approvalCheck, ...given.sources]);
-  const parts = { ...given, catalog, sender: createSender({ ...given, catalog }) };
+  const refuse = createRefuser(given);
+  const parts = { ...given, catalog, refuse, sender: createSender({ ...given, catalog }) };
   const { settings, store, log, policy, tracer } = parts;
   const checkArguments = createArgumentCheck();
-  const refuse = createRefuser(parts);
 
   async function takePath(
     grant: Grant,
@@ -108,8 +108,8 @@ export function createCalls(given: CallParts): Calls & Service {
     offers: (grant, tool) => inScope(settings.current, grant, asTool(grant, tool)),
 
     async call(grant, asked) {
-      const { args, capability } = takeCapability(grant, asked.args);
       const tool = catalog.find(asked.name);
+      const { args, capability } = takeCapability(policy, grant, tool, asked.args);
       const span = tracer.start(`tools/call ${tool?.name ?? "unknown"}`, grant.traceparent, {
         "propylon.caller": grant.owner.caller,
         "propylon.job_id": grant.job?.id,
@@ -168,8 +168,8 @@ export function createCalls(given: CallParts): Calls & Service {
 
     async explain(grant, call) {
       try {
-        const { args } = takeCapability(grant, call.args);
         const tool = scope(grant, catalog.find(call.name), call.name);
+        const { args } = takeCapability(policy, grant, tool, call.args);
         await checkArguments(tool, args);
         const ruling = policy.decide(grant.owner, tool, args);
         if (ruling.verdict !== "deny" && !isRead(tool, ruling) && (await readFreeze(store.read))) throw frozenRefusal();
@@ -188,15 +188,5 @@ export function createCalls(given: CallParts): Calls & Service {
       const names = [...catalog.all().values()].filter((tool) => tool.server === server).map((tool) => tool.name);
       return names.length > 0 || settings.current.servers.has(server) ? names : undefined;
     },
-  };
-}
-
-/** Takes a capability out of the arguments before anything can store or send it. A lane's is dropped: no model may hold one. */
-function takeCapability(grant: Grant, given: JsonObject): { args: JsonObject; capability?: string | undefined } {
-  if (!Object.hasOwn(given, CAPABILITY_ARGUMENT)) return { args: given };
-  const { [CAPABILITY_ARGUMENT]: capability, ...args } = given;
-  return {
-    args,
-    capability: (grant.agent === null && typeof capability === "string" && capability.trim()) || undefined,
   };
 }

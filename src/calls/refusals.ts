@@ -25,8 +25,10 @@ export function deniedBy({ reason, rule }: Ruling): Refusal {
   return new Refusal("denied", reason, `${words} Nothing was done.`, { rule: rule?.index });
 }
 
+export type Refuser = (grant: Grant, name: string, thrown: unknown, args?: JsonObject) => Promise<Refusal>;
+
 /** Returns the function that turns whatever a step threw into a refusal, and puts it on record. It never rejects. */
-export function createRefuser({ log, clock, logger }: Ground) {
+export function createRefuser({ log, clock, logger }: Ground): Refuser {
   const floodRecordedAt = new Map<string, number>();
 
   function asRefusal(thrown: unknown): Refusal {
@@ -45,11 +47,19 @@ export function createRefuser({ log, clock, logger }: Ground) {
     return false;
   }
 
-  return async (grant: Grant, name: string, thrown: unknown, args?: JsonObject): Promise<Refusal> => {
+  return async (grant, name, thrown, args) => {
     const refusal = asRefusal(thrown);
     if (log.failure || isFlood(grant.owner.caller, refusal)) return refusal;
     const { status: outcome, reason, details } = refusal;
-    const entry = { ...under(grant), tool: name.slice(0, LONGEST_NAME), outcome, reason, rule: details.rule };
+    const approval_id = details.approval_id?.toString();
+    const entry = {
+      ...under(grant),
+      tool: name.slice(0, LONGEST_NAME),
+      outcome,
+      reason,
+      rule: details.rule,
+      approval_id,
+    };
     // Saying no is safe even when it cannot be recorded.
     await log
       .record({ event: "tool.refused", ...entry, content: { arguments: args, next_step: refusal.message } })

@@ -19,6 +19,7 @@ import { expireLapsed, forgetOld, recoverOrphans } from "../writes/upkeep.ts";
 import type { Write } from "../writes/write.ts";
 import { attempt } from "./attempt.ts";
 import { type Catalog, pinOf } from "./catalog.ts";
+import { actionOf } from "./write-request.ts";
 
 /** Sends approved writes: for a caller who waits, and in the background for everyone else. */
 export interface Sender extends Service {
@@ -50,11 +51,14 @@ export function createSender(parts: Parts): Sender {
     // A resend is safe only while the key still reaches the server.
     if (write.sends > 0 && !tool.honoursKey)
       return changed("approval_rejected", "tool_changed", "The server's idempotency setting has changed");
-    const { verdict, rule } = policy.decide(write.owner, tool, write.call.args);
+    const ruling = policy.decide(write.owner, tool, write.call.args);
+    const { verdict, rule } = ruling;
     if (verdict === "deny") return changed("denied", "rule", "A rule has come to deny it");
     if (verdict === "approve" && !(write.decidedBy !== null && admits(rule?.approvers ?? ["*"], write.decidedBy))) {
       return changed("approval_rejected", "approvers_changed", "The rule on who must approve it has changed");
     }
+    if (ruling.oncePer && write.sends === 0 && actionOf(tool, write.call.args, ruling) !== write.action)
+      return changed("approval_rejected", "once_per_changed", "The rule on what happens only once has changed");
     return undefined;
   }
 

@@ -1,7 +1,7 @@
 import type { Grant } from "../contracts/grant.ts";
 import type { Tool, ToolCall } from "../contracts/tool-source.ts";
 import { digestJson } from "../json/digest.ts";
-import { ExactNumber, type Json, mapLeaves } from "../json/value.ts";
+import { ExactNumber, type Json, type JsonObject, mapLeaves } from "../json/value.ts";
 import type { Ruling } from "../policy/rules.ts";
 import type { WriteRequest } from "../writes/write.ts";
 import { pinOf } from "./catalog.ts";
@@ -13,12 +13,9 @@ export function writeRequest(
   { args, meta, continuation }: ToolCall,
   ruling: Ruling,
 ): WriteRequest {
-  const { rule, oncePer } = ruling;
+  const { rule } = ruling;
   // A model must never hold a secret, so in a lane a capability rule is an ordinary approval.
   const byHolder = rule?.release === "capability" && grant.agent === null;
-  const identifying = oncePer
-    ?.toSorted()
-    .map((name) => [name, Object.hasOwn(args, name) ? (args[name] ?? null) : null]);
   return {
     owner: grant.owner,
     agent: grant.agent,
@@ -29,12 +26,19 @@ export function writeRequest(
     pin: pinOf(tool),
     call: { args, meta, continuation },
     rule: { index: rule?.index, when: rule?.when, reason: rule?.reason, approvers: rule?.approvers },
-    action: identifying ? digestJson([tool.name, mapLeaves(identifying, oneSpelling)]) : null,
+    action: actionOf(tool, args, ruling),
     sender: byHolder ? "holder" : "gateway",
     needsApproval: ruling.verdict === "approve",
     honoursKey: tool.honoursKey ?? false,
     traceparent: grant.traceparent,
   };
+}
+
+/** The action that a call is, where a rule's `once_per` names one. */
+export function actionOf(tool: Tool, args: JsonObject, { oncePer }: Ruling): string | null {
+  if (!oncePer) return null;
+  const identifying = oncePer.toSorted().map((name) => [name, Object.hasOwn(args, name) ? (args[name] ?? null) : null]);
+  return digestJson([tool.name, mapLeaves(identifying, oneSpelling)]);
 }
 
 /** Servers read 42, 42.0 and "42" as one id, so they are one action. */

@@ -10,10 +10,11 @@ import { isOpen, type Write, type WriteRequest } from "../writes/write.ts";
 import { awaitWrite, collect, patienceOf, watchWrite } from "./await-write.ts";
 import type { Answer } from "./calls.ts";
 import { stoppedRefusal } from "./read.ts";
+import type { Refuser } from "./refusals.ts";
 import type { Sender } from "./sender.ts";
 import { answerForHolder } from "./write-answer.ts";
 
-type Parts = Ground & { sender: Sender };
+type Parts = Ground & { sender: Sender; refuse: Refuser };
 
 export interface Asked {
   readonly grant: Grant;
@@ -27,6 +28,12 @@ export interface Asked {
 export async function write(parts: Parts, asked: Asked): Promise<Answer> {
   const { grant, tool, capability, listeners } = asked;
   const entered = await enter(parts, asked);
+  if (!entered.claimed && !isOpen(entered.write)) {
+    // It met a write that had ended, so nothing else would put this attempt on record.
+    const answer = collect(parts, grant, entered.write);
+    if (answer.kind === "refusal") await parts.refuse(grant, tool.name, answer.refusal, asked.request.call.args);
+    return answer;
+  }
   const current =
     entered.claimed && entered.write.state === "dispatching"
       ? await parts.sender.send(entered.write, tool, listeners)

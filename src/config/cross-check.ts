@@ -51,6 +51,13 @@ function* agentProblems(settings: Parsed): Generator<Problem> {
   for (const [name, agent] of settings.agents) {
     yield* missing(settings, "models", agent.model, ["agents", name, "model"]);
     yield* missing(settings, "callers", agent.standing, ["agents", name, "standing"]);
+  }
+  yield* unlimitedSpending(settings);
+}
+
+/** Turns outside a job have no `job_usd`, so only `day_usd` can bound what they cost. */
+export function* unlimitedSpending(settings: Parsed): Generator<Problem> {
+  for (const [name, agent] of settings.agents) {
     const standing = agent.standing === undefined ? undefined : settings.callers.get(agent.standing);
     const backends = settings.models.get(agent.model ?? "default")?.backends ?? [];
     if (standing && standing.limits.day_usd === undefined && backends.some(({ price }) => price !== "free")) {

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
+import { unlimitedSpending } from "../config/cross-check.ts";
 import { loadSettings } from "../config/load-settings.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Policy } from "./policy.ts";
@@ -29,6 +30,9 @@ export async function reloadSettings(
     const read = loadSettings(old.source.file);
     const waiting = NEED_A_RESTART.filter((key) => !isDeepStrictEqual(read[key], old[key]));
     const next = { ...read, ...Object.fromEntries(waiting.map((key) => [key, old[key]])) };
+    // A standing caller goes on until a restart, even if the file no longer names it as one.
+    const problems = [...unlimitedSpending(next)];
+    if (problems.length > 0) throw next.source.errorFor(problems);
     await policy.prepare(next);
     await recordLoad(parts, next, "reload");
     settings.replace(next);

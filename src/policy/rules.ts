@@ -37,7 +37,7 @@ export async function compileRules(settings: Settings): Promise<Rule[]> {
         message: `is not valid CEL: ${messageOf(error).replace("<input>:", "at ")}.`,
       });
     }
-    return { ...rule, index, condition };
+    return { ...rule, index, condition, once_per: rule.once_per?.length ? rule.once_per : undefined };
   });
   if (problems.length > 0) throw settings.source.errorFor(problems);
   return rules;
@@ -47,20 +47,29 @@ export async function compileRules(settings: Settings): Promise<Rule[]> {
 export function applyRules(
   rules: readonly Rule[],
   owner: Owner,
-  tool: Named & Pick<Tool, "effect">,
+  tool: Named & Pick<Tool, "effect" | "stops">,
   args: JsonObject,
 ): Ruling {
-  // A catch-all rule must not make a caller ask for approval to learn how an approval went.
-  const covering = tool.reach === "everyone" ? [] : rules.filter((rule) => listsTool(rule.tools, tool));
+  const covering = rules.filter((rule) => covers(rule, tool));
   // An action belongs to the tool, so it happens once even for a caller whom an earlier rule lets through.
   const oncePer = covering.find((rule) => rule.once_per)?.once_per;
 
   for (const rule of covering) {
     if (!admits(rule.callers, owner.caller)) continue;
     const holds = rule.condition?.({ args, caller: owner.caller, actor: owner.actor, tool: tool.name }) ?? true;
+    // Stopping things waits for nobody, and works when no rule result can be had.
+    if (tool.stops && (holds !== true || rule.then === "approve")) continue;
     if (holds === true) return { verdict: rule.then, reason: "rule", rule, oncePer: rule.once_per ?? oncePer };
     if (holds !== false) return { verdict: "deny", reason: "rule_error", rule, error: holds.error };
   }
   if (tool.effect === "read") return { verdict: "allow", reason: "default_read" };
   return { verdict: tool.effect === "write" ? "approve" : "allow", reason: "default_write", oncePer };
+}
+
+function covers(rule: Rule, tool: Named): boolean {
+  // A catch-all rule must not make a caller ask for approval to learn how an approval went.
+  if (tool.reach === "everyone") return false;
+  // A `*` that was meant for the fleet must not say yes to an agent's prompt about a dangerous command.
+  if (tool.reach === "lane" && rule.then === "allow") return rule.tools.includes(tool.name);
+  return listsTool(rule.tools, tool);
 }

@@ -2,8 +2,9 @@ import type { Tx } from "../audit/audit-log.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Nanos } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
+import { prepared } from "../store/prepared.ts";
 import { readFreeze } from "./freeze.ts";
-import { about, close, expire, move } from "./moves.ts";
+import { about, close, expire, move, withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
 import { actionTaken, contentOf, isLapsed } from "./take-in.ts";
 import { isOpen, type Write } from "./write.ts";
@@ -24,6 +25,8 @@ export interface Claimant {
 export async function claim(tx: Tx, write: Write, { budget, processId, now, price }: Claimant): Promise<Write> {
   const wait = (reason: string) => move(tx, write, "approved", { reason, due_at: now + LOOK_AGAIN_MS });
   if (isLapsed(write, now)) return expire(tx, write);
+  // A job's end cannot withdraw a write in mid-attempt, nor one that another replica is only just taking in.
+  if (write.sends === 0 && (await outlivedItsJob(tx, write, now))) return withdraw(tx, write, "job_ended");
   if (await readFreeze(tx.db)) return wait("frozen");
 
   const holder =
@@ -58,4 +61,11 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
     tries: write.tries + 1,
     charged,
   });
+}
+
+const selectEnding = prepared((db, id: string) => db.selectFrom("jobs").select("ending").where("id", "=", id));
+
+async function outlivedItsJob({ db }: Tx, { job }: Write, now: number): Promise<boolean> {
+  if (job === null) return false;
+  return job.deadline <= now || (await selectEnding(db, job.id)).rows.some(({ ending }) => ending !== null);
 }

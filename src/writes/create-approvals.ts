@@ -69,7 +69,7 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
       via,
       content: note ? { note } : undefined,
     });
-    return { decided_by: by.name, decided_at: clock.now(), note: note ? JSON.stringify(note) : null };
+    return { decided_by: by.name, decided_at: clock.now(), note: note ? JSON.stringify(settings.redact(note)) : null };
   }
 
   /** A stop holds even while the log is unwritable: it then waits ahead of every other change, and this returns undefined. */
@@ -152,7 +152,7 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
         const settled = {
           settled_by: by.name,
           answer: stringifyJson(SETTLED[as]),
-          ...(note && { note: JSON.stringify(note) }),
+          ...(note && { note: JSON.stringify(settings.redact(note)) }),
         };
         if (as === "done") return move(tx, write, "done", { ...settled, reason: "settled_done" });
         return move(tx, write, "failed", { ...settled, reason: "settled_not_done", joinable: null, held_action: null });

@@ -31,8 +31,8 @@ function scriptedAgent(name, lanes, clock) {
     runs: [],
     orphansStopped: [],
     health: () => health,
-    setHealth(state, detail) {
-      health = { ...health, state, detail, since: clock.now() };
+    setHealth(state, detail, httpStatus) {
+      health = { ...health, state, detail, httpStatus, since: clock.now() };
       changed();
     },
     onChange(listener) {
@@ -118,6 +118,7 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
     ...parts,
     jobs,
     calls,
+    sources,
     call,
     ended,
     agent: agents.get("hermes"),
