@@ -1,6 +1,5 @@
 // Mixed jobs, calls, approvals and faults at a steady rate, on the real Hermes with a scripted model. It fails if an
 // answer is wrong, or if the gateway's memory or descriptors climb. Usage: npm run soak -- [MINUTES]
-import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 
 const minutes = Number(process.argv[2] ?? 15);
@@ -11,9 +10,7 @@ if (!(minutes > 0) || process.platform !== "linux") {
 
 // What follows runs on the build.
 await import("../scripts/build.mjs");
-const { createScriptedModel } = await import("../dist/demo/scripted-model.js");
-const { installHermes } = await import("../dist/hermes/install.js");
-const { httpServer, startWatched, stdioServer } = await import("./abuse/watched.mjs");
+const { httpServer, realHermes, scriptedModels, startWatched, stdioServer } = await import("./abuse/watched.mjs");
 const { median } = await import("./rig/load.mjs");
 const { residentMiB, stopAll } = await import("./rig/processes.mjs");
 const { atMost, figure, printRatios, printTable } = await import("./rig/report.mjs");
@@ -29,24 +26,17 @@ const GAUGES = [
 ];
 
 async function start() {
-  const model = createScriptedModel(script).listen(0, "127.0.0.1").unref();
-  await once(model, "listening");
-  const url = `http://127.0.0.1:${model.address().port}/v1`;
   const web = await httpServer();
   const limits = { job_steps: 5, wait_seconds: 120, calls_per_minute: 10_000, day_usd: 1000 };
-  const gateway = await startWatched({
-    models: {
-      default: { backends: ["first", "second"].map((model) => ({ url, model, price: { input: 1, output: 1 } })) },
-    },
-    agents: { hermes: { command: await installHermes(["mcp"], { onProgress: console.error }) } },
+  return startWatched({
+    models: await scriptedModels(script, ["first", "second"]),
+    agents: await realHermes(),
     servers: { web, shaky: web, garbling: web, local: stdioServer(), crashing: stdioServer() },
     callers: { app: { tools: ["*"], models: ["default"], limits } },
     rules: [{ tools: ["*_publish", "*_lose"], when: 'args.path.startsWith("/")', then: "allow" }],
     approvals: { decide_seconds: 30 },
     limits: LIMITS,
   });
-  while ((await gateway.api("/status")).health.some(({ state }) => state === "starting")) await setTimeout(500);
-  return gateway;
 }
 
 /** One at a time, so that a slow machine lowers the rate and builds no queue. */

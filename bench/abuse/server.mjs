@@ -23,7 +23,7 @@ const WRITES = { publish: page, apply: page, lose: READS.drop };
 const tool = (readOnlyHint) => (name) => ({
   name,
   description: `Does ${name}.`,
-  inputSchema: { type: "object", properties: { path: { type: "string" } } },
+  inputSchema: { type: "object", properties: { path: { type: "string" }, set: { uniqueItems: true } } },
   annotations: { readOnlyHint },
 });
 const others = Array.from({ length: otherTools }, (_, number) => `other${number}`);

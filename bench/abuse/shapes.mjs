@@ -10,6 +10,8 @@ export const SHAPES = {
   "one string of escapes": (size) => `{"text":"${'\\"\\u00e9\\n'.repeat(size / 10)}"}`,
   "many keys": (size) => `{${repeated(size, (number) => `"key${padded(number)}":1`)}}`,
   "many long numbers": (size) => `{"list":[${repeated(size, (number) => `1234567890123456789${padded(number)}`)}]}`,
+  "many short decimals": (size) => `{"list":[${repeated(size, () => "1.0")}]}`,
+  "many items that must differ": (size) => `{"set":[${repeated(size, (number) => `["${padded(number)}"]`)}]}`,
   "one long number": (size) => `{"number":1${"0".repeat(size)}1}`,
   "many deep nests": (size) => `{"list":[${repeated(size, () => NEST)}]}`,
 };

@@ -1,8 +1,12 @@
 // A gateway whose memory can be read from outside, and the servers behind it.
+import { once } from "node:events";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { request } from "undici";
+import { createScriptedModel } from "../../dist/demo/scripted-model.js";
+import { installHermes } from "../../dist/hermes/install.js";
 import { freePort, scratchFolder, serve } from "../rig/processes.mjs";
 import { newToken } from "../rig/propylon.mjs";
 
@@ -14,6 +18,19 @@ export async function httpServer(tools = 0) {
   const [{ command, args }, port] = [stdioServer(tools), await freePort()];
   return { url: `${(await serve([command, ...args, port], { port })).origin}/mcp` };
 }
+
+/** The `models` block for a scripted model in this process, with a backend of each name. */
+export async function scriptedModels(script, names = ["scripted"]) {
+  const server = createScriptedModel(script).listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${server.address().port}/v1`;
+  const backends = names.map((model) => ({ url, model, price: { input: 1, output: 1 } }));
+  return { default: { backends } };
+}
+
+export const realHermes = async () => ({
+  hermes: { command: await installHermes(["mcp"], { onProgress: console.error }) },
+});
 
 /** Every caller gets a token, and there is an operator named `admin`. */
 export async function startWatched({ callers, ...settings }) {
@@ -27,7 +44,8 @@ export async function startWatched({ callers, ...settings }) {
     operators: { admin: { token: tokens.admin, role: "admin" } },
     ...settings,
   };
-  writeFileSync(join(cwd, "propylon.yaml"), JSON.stringify(all));
+  const write = (changes) => writeFileSync(join(cwd, "propylon.yaml"), JSON.stringify({ ...all, ...changes }));
+  write({});
 
   const agentOrigin = `http://127.0.0.1:${agentPort}`;
   const isReady = async () => (await request(`${agentOrigin}/readyz`, { method: "HEAD" })).statusCode === 200;
@@ -47,11 +65,26 @@ export async function startWatched({ callers, ...settings }) {
       body: typeof body === "object" ? JSON.stringify(body) : body,
       signal,
     });
+  const probe = async (path) => (await request(`http://127.0.0.1:${probePort}${path}`)).body.json();
   const textOf = async (...given) => (await send(...given)).body.text();
   const rpc = (as, method, params, signal) =>
     textOf(as, `${origin}/mcp`, `{"jsonrpc":"2.0","id":1,"method":"${method}","params":${params}}`, signal);
 
+  const api = async (path, body) => JSON.parse(await textOf("admin", `${origin}/api${path}`, body));
+  async function settled() {
+    do await setTimeout(500);
+    while ((await api("/status")).health.some(({ state }) => state === "starting"));
+  }
+  await settled();
+
   return {
+    api,
+    settled,
+    reload(changes = {}) {
+      write(changes);
+      process.kill(pid, "SIGHUP");
+      return settled();
+    },
     pid,
     port,
     origin,
@@ -64,8 +97,12 @@ export async function startWatched({ callers, ...settings }) {
       return rpc(as, "tools/call", `{"name":"${name}","arguments":${text}}`, signal);
     },
     chat: (as, body, signal) => textOf(as, `${agentOrigin}/v1/chat/completions`, body, signal),
-    api: async (path, body) => JSON.parse(await textOf("admin", `${origin}/api${path}`, body)),
-    liveMiB: async () => Number(await (await request(`http://127.0.0.1:${probePort}`)).body.text()) / 2 ** 20,
+    liveMiB: () => probe("/live"),
+    async costOf(work) {
+      await probe("/start");
+      await work();
+      return probe("/stop");
+    },
     descriptors: () => readdirSync(`/proc/${pid}/fd`).length,
   };
 }

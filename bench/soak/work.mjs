@@ -109,6 +109,6 @@ export function workFor(gateway) {
     ["half a request", 0.5, halfRequest],
     ["audit feed", 5, follow],
     ["console and metrics", 5, lookOn],
-    ["reload", 60, () => process.kill(gateway.pid, "SIGHUP")],
+    ["reload", 60, () => gateway.reload()],
   ];
 }

@@ -1,33 +1,57 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
+import { Bytes } from "../contracts/bytes.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import { stringifyJson } from "../json/value.ts";
+import type { Turn } from "./turns.ts";
 
+const SMALL_BYTES = 64 * 1024;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-/** Reads a body as text, and stops reading at the limit. `setting` names that limit in the error. */
-export function readBody(request: IncomingMessage, maxBytes: number, setting: string): Promise<string> {
+/**
+ * Reads a body as text, and stops reading at the limit. `setting` names that limit in the error. A body that turns out
+ * to be large is read on only when its turn has come.
+ */
+export function readBody(
+  request: IncomingMessage,
+  maxBytes: number,
+  setting: string,
+  joinLine?: () => Turn,
+): Promise<string> {
   return new Promise((resolve, reject) => {
-    const refuse = () => {
+    const body = new Bytes();
+    const mostBytes = Number(request.headers["content-length"] ?? maxBytes);
+    let turn: Turn | undefined;
+    let hasTurn: Promise<unknown> | undefined;
+
+    function refuse(): void {
+      body.take();
+      turn?.shrink(0);
       request.removeAllListeners("data").pause();
       reject(
         new PropylonError("too_large", `The request is larger than ${maxBytes} bytes (${setting}). Nothing was done.`),
       );
-    };
-    if (Number(request.headers["content-length"]) > maxBytes) return refuse();
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > maxBytes) refuse();
-      else chunks.push(chunk);
-    });
-    request.on("end", () => {
+    }
+
+    function finish(): void {
+      turn?.shrink(body.size);
       try {
-        resolve(utf8.decode(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
+        resolve(utf8.decode(body.take()));
       } catch {
         reject(new PropylonError("invalid", "The request is not valid UTF-8."));
       }
+    }
+
+    if (mostBytes > maxBytes) return refuse();
+    request.on("data", (chunk: Buffer) => {
+      body.add(chunk);
+      if (body.size > maxBytes) refuse();
+      else if (body.size > SMALL_BYTES && joinLine && !turn) {
+        request.pause();
+        turn = joinLine();
+        hasTurn = turn.take(mostBytes, maxBytes).then(() => request.resume());
+      }
     });
+    request.on("end", () => (hasTurn ? hasTurn.then(finish) : finish()));
     request.on("error", () => reject(new PropylonError("invalid", "The request was cut off.")));
   });
 }
@@ -44,8 +68,11 @@ export function sendJson(
     "content-length": Buffer.byteLength(text),
     ...headers,
   });
-  response.end(text);
+  response.end(offHeap(text));
 }
+
+/** A socket keeps a string on the heap, beside a copy of it, for as long as its client takes to read. */
+export const offHeap = (text: string): string | Buffer => (text.length > SMALL_BYTES ? Buffer.from(text) : text);
 
 /** Every door's errors have this one shape: `{error: {code, message}}`. */
 export function sendError(response: ServerResponse, error: PropylonError, headers: OutgoingHttpHeaders = {}): void {

@@ -5,6 +5,7 @@ import { messageOf, PropylonError } from "../contracts/errors.ts";
 import type { Logger } from "../contracts/logger.ts";
 import type { Door } from "./door.ts";
 import { sendError } from "./http.ts";
+import { watchUnread } from "./stalls.ts";
 
 const LINGER_MS = 5000;
 
@@ -26,6 +27,7 @@ export async function listen(
   { clock, logger }: { clock: Clock; logger: Logger },
   { setting, address, doors }: Listening,
 ): Promise<Listener> {
+  const watch = watchUnread();
   let draining = false;
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -46,6 +48,7 @@ export async function listen(
           err instanceof PropylonError ? err : new PropylonError("failed", "The gateway failed; its log says why."),
         );
     }
+    watch(response);
     if (!request.complete && response.writableEnded) linger(request);
   }
 

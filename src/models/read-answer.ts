@@ -1,5 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
+import { Bytes } from "../contracts/bytes.ts";
 import { parseJson } from "../json/parse.ts";
 import { isJsonObject, type JsonObject } from "../json/value.ts";
 import { guardSplitSecrets, type SecretIndex } from "./split-secrets.ts";
@@ -26,14 +27,12 @@ const tooLarge = ({ maxBytes }: Reading) =>
   new BadAnswer(`sent more than ${maxBytes} bytes at once (limits.model_request_bytes)`);
 
 export async function readText(body: AsyncIterable<Buffer>, reading: Reading): Promise<string> {
-  const parts: Buffer[] = [];
-  let size = 0;
+  const bytes = new Bytes();
   for await (const part of body) {
-    size += part.length;
-    if (size > reading.maxBytes) throw tooLarge(reading);
-    parts.push(part);
+    bytes.add(part);
+    if (bytes.size > reading.maxBytes) throw tooLarge(reading);
   }
-  return Buffer.concat(parts).toString();
+  return bytes.take().toString();
 }
 
 /** A JSON object with our secrets blanked out; undefined for any other text. */

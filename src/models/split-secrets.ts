@@ -38,6 +38,7 @@ export function secretsOf(settings: Settings): SecretIndex {
  */
 export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (text: string) => string) {
   const runs = new Map<string, { readonly sent: string; readonly held: readonly Piece[] }>();
+  const holding = new Set<string>();
   const queue: JsonObject[] = [];
 
   function endsInSecret(text: string): boolean {
@@ -58,7 +59,10 @@ export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (te
       for (const { holder, field } of before) holder[field] = "";
       piece.holder[piece.field] = clean.slice(shared);
     }
-    runs.set(piece.run, endsInSecret(clean) ? { sent, held } : { sent: clean.slice(1 - START), held: [] });
+    const holds = endsInSecret(clean);
+    runs.set(piece.run, holds ? { sent, held } : { sent: clean.slice(1 - START), held: [] });
+    if (holds) holding.add(piece.run);
+    else holding.delete(piece.run);
   }
 
   return {
@@ -67,8 +71,8 @@ export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (te
       queue.push(chunk);
       for (const piece of piecesOf(chunk)) extend(piece);
       // What is kept back is not metered yet, so a text that never goes on must not hold the others for ever.
-      if (queue.length > longest) runs.clear();
-      return [...runs.values()].some(({ held }) => held.length > 0) ? [] : queue.splice(0);
+      if (queue.length > longest) for (const kept of [runs, holding]) kept.clear();
+      return holding.size > 0 ? [] : queue.splice(0);
     },
     rest: (): JsonObject[] => queue.splice(0),
   };

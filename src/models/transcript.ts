@@ -4,6 +4,11 @@ import { estimateTokens, objectsIn, reportedTokens } from "./tokens.ts";
 
 // Ordinary text has about four. Counting low means that a backend which keeps to its limit is not cut short.
 const MOST_CHARACTERS_PER_TOKEN = 6;
+// Every choice, and every piece of a tool call, is kept until the answer ends. So it counts even if it says nothing,
+// at half a token or more, or a backend could fill our memory without ever reaching its limit.
+const BULK_PER_TOKEN = 1000;
+const LEAST_BULK = 500;
+const MOST_CHOICES = 128;
 
 interface Choice {
   content: string;
@@ -20,6 +25,7 @@ export class Transcript {
   #pieces = 0;
   #characters = 0;
   #bytes = 0;
+  #bulk = 0;
 
   add(completion: JsonObject): void {
     this.#reported = reportedTokens(completion.usage) ?? this.#reported;
@@ -30,14 +36,14 @@ export class Transcript {
         calls: new Map(),
         finishReason: undefined,
       };
+      if (!this.#choices.has(index)) this.#keep(index);
       this.#choices.set(index, choice);
       const said = delta ?? message;
-      const before = this.#characters;
+      const [before, bulkBefore] = [this.#characters, this.#bulk];
       if (isJsonObject(said)) this.#addTo(choice, said);
-      if (this.#characters > before) {
-        this.#pieces++;
-        this.#ranOn ||= choice.finishReason !== undefined;
-      }
+      if (this.#characters > before) this.#pieces++;
+      if (this.#characters > before || this.#bulk > bulkBefore) this.#ranOn ||= choice.finishReason !== undefined;
+      this.#ranOn ||= this.#choices.size > MOST_CHOICES;
       choice.finishReason ??= finish_reason || undefined;
     }
   }
@@ -45,13 +51,19 @@ export class Transcript {
   #addTo(choice: Choice, said: JsonObject): void {
     choice.content += this.#counted(said.content) + this.#counted(said.refusal);
     choice.reasoning += this.#counted(said.reasoning_content ?? said.reasoning);
-    for (const { index = choice.calls.size, function: part } of objectsIn(said.tool_calls)) {
+    for (const piece of objectsIn(said.tool_calls)) {
+      const { index = choice.calls.size, function: part } = piece;
+      this.#keep(piece);
       if (!isJsonObject(part)) continue;
       const call = choice.calls.get(index) ?? { name: "", arguments: "" };
       choice.calls.set(index, call);
       call.name ||= this.#counted(part.name);
       call.arguments += this.#counted(part.arguments);
     }
+  }
+
+  #keep(value: Json): void {
+    this.#bulk += Math.max(LEAST_BULK, JSON.stringify(value).length);
   }
 
   #counted(value: Json | undefined): string {
@@ -68,7 +80,7 @@ export class Transcript {
 
   /** A backend that goes on talking after its `finish_reason` has not finished. */
   get isFinished(): boolean {
-    return this.#choices.size > 0 && this.open.length === 0 && !this.#ranOn;
+    return !this.#ranOn && this.#choices.size > 0 && this.open.length === 0;
   }
 
   get reported(): Tokens | undefined {
@@ -80,6 +92,7 @@ export class Transcript {
     return Math.max(
       this.#pieces,
       Math.floor(this.#characters / MOST_CHARACTERS_PER_TOKEN),
+      Math.floor(this.#bulk / BULK_PER_TOKEN),
       this.#reported?.output ?? 0,
     );
   }

@@ -5,6 +5,7 @@ import type { Identity } from "../../identity/identity.ts";
 import type { Models } from "../../models/models.ts";
 import type { Door } from "../door.ts";
 import { sendJson, whenClientLeaves } from "../http.ts";
+import { createTurns } from "../turns.ts";
 import { readChatRequest } from "./read-chat-request.ts";
 import { sendReply } from "./send-reply.ts";
 
@@ -13,6 +14,7 @@ const TRACEPARENT = /^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
 /** `/v1`: OpenAI's chat completions and model list, metered, for callers that have `models`. */
 export function createModelDoor(parts: Ground & { readonly identity: Identity; readonly models: Models }): Door {
   const { settings, clock, identity, models } = parts;
+  const turnOf = createTurns();
 
   function modelsOf(caller: string) {
     const allowed = settings.current.callers.get(caller)?.models ?? [];
@@ -29,7 +31,7 @@ export function createModelDoor(parts: Ground & { readonly identity: Identity; r
       const operation = `${request.method} ${request.url?.split("?", 1)[0]}`;
 
       if (operation === "POST /v1/chat/completions") {
-        const body = await readChatRequest(request, settings.current);
+        const body = await readChatRequest(request, settings.current, () => turnOf(owner.caller, response));
         if (typeof body.model !== "string")
           throw new PropylonError("invalid", "`model` must name one of the models that GET /v1/models lists.");
         const traceparent = TRACEPARENT.exec(String(request.headers.traceparent))?.[0];

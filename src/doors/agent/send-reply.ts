@@ -1,10 +1,10 @@
-import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { Clock } from "../../contracts/clock.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
 import type { ModelReply } from "../../models/models.ts";
 import { sendJson, whenClientLeaves } from "../http.ts";
+import { drained } from "../stalls.ts";
 
 const KEEP_ALIVE_MS = 15_000;
 const EMPTY_DELTA = { object: "chat.completion.chunk", choices: [{ index: 0, delta: {}, finish_reason: null }] };
@@ -61,7 +61,7 @@ export async function sendReply(
       return fail(STATUS_OF[reply.reason], { error: { message: reply.message, type: "refused", code: reply.reason } });
     for await (const chunk of reply.chunks) {
       head ??= { id: chunk.id, created: chunk.created, model: chunk.model };
-      if (!write(stringifyJson(chunk))) await once(response, "drain", { signal: left });
+      if (!write(stringifyJson(chunk))) await drained(response, left);
     }
     write("[DONE]");
     response.end();

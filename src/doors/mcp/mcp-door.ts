@@ -9,6 +9,8 @@ import type { Identity } from "../../identity/identity.ts";
 import type { Json } from "../../json/value.ts";
 import type { Door } from "../door.ts";
 import { sendError, sendJson } from "../http.ts";
+import { createTurns } from "../turns.ts";
+import { keepWithin } from "./batch.ts";
 import { clientOf, LegacyClients } from "./clients.ts";
 import { allowCrossOrigin } from "./cross-origin.ts";
 import { createMethods } from "./methods.ts";
@@ -37,22 +39,27 @@ const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
 export function createMcpDoor(parts: Parts): Door {
   const { settings, clock, logger, identity } = parts;
   const clients = new LegacyClients();
+  const turnOf = createTurns();
   const methods = createMethods(parts, clients);
 
   async function post(request: IncomingMessage, response: ServerResponse, owner: Owner): Promise<void> {
-    const { isBatch, values, refusal } = await readPost(request, settings.current.limits);
+    const { limits } = settings.current;
+    const { isBatch, values, refusal } = await readPost(request, limits, () => turnOf(owner.caller, response));
     const reply = new Reply(request, response, clock);
     const exchange: Exchange = { request, response, owner, reply, refusal, open: [] };
     response.once("close", () => {
       if (!response.writableEnded) for (const call of exchange.open) call.abort();
     });
 
-    const responses = (await Promise.all(values.map((value) => take(value, exchange)))).filter((one) => one !== null);
+    const kept = isBatch ? keepWithin(limits.result_bytes) : undefined;
+    const taken = values.map((value) => (kept ? take(value, exchange).then(kept(value)) : take(value, exchange)));
+    const responses = (await Promise.all(taken)).filter((one) => one !== null);
     const [only] = responses;
     if (only && !isBatch) return reply.end(only.status, only.text, only.onDelivered);
     const texts = responses.map(({ text }) => text);
+    const receipts = responses.map(({ onDelivered }) => onDelivered);
     reply.end(200, texts, () => {
-      for (const { onDelivered } of responses) onDelivered?.();
+      for (const onDelivered of receipts) onDelivered?.();
     });
   }
 

@@ -4,6 +4,7 @@ import { Refusal } from "../../contracts/refusal.ts";
 import { JsonError, parseJson } from "../../json/parse.ts";
 import { isJsonObject, type Json } from "../../json/value.ts";
 import { readBody } from "../http.ts";
+import type { Turn } from "../turns.ts";
 import { META } from "./revision.ts";
 import { CODES, Rejection } from "./rpc.ts";
 
@@ -17,11 +18,15 @@ export interface Post {
   readonly refusal?: Refusal | undefined;
 }
 
-export async function readPost(request: IncomingMessage, limits: Settings["limits"]): Promise<Post> {
+export async function readPost(
+  request: IncomingMessage,
+  limits: Settings["limits"],
+  joinLine: () => Turn,
+): Promise<Post> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
     throw new Rejection(415, CODES.transport, "Content-Type must be application/json.");
   }
-  const text = await readBody(request, limits.request_bytes, "limits.request_bytes");
+  const text = await readBody(request, limits.request_bytes, "limits.request_bytes", joinLine);
   let body: Json;
   try {
     body = parseJson(text, limits.json_depth);

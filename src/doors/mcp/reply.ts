@@ -1,9 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../../contracts/clock.ts";
+import { offHeap } from "../http.ts";
 
 const QUICK_MS = 1000;
 const KEEP_ALIVE_MS = 5000;
-const STALLED_MS = 60_000;
 const BACKLOG_BYTES = 256 * 1024;
 
 /**
@@ -37,16 +37,15 @@ export class Reply {
     // Node also reports `finish` for a write that a closing socket cut short.
     if (onDelivered) response.prependOnceListener("finish", () => socket.destroyed || onDelivered());
 
-    if (response.headersSent && this.#takesEvents) response.end([answers].flat().map(asEvent).join(""));
+    if (response.headersSent && this.#takesEvents) response.end(offHeap([answers].flat().map(asEvent).join("")));
     else if (answers.length === 0) (response.headersSent ? response : response.writeHead(202)).end();
     else {
       const text = typeof answers === "string" ? answers : `[${answers.join(",")}]`;
       if (!response.headersSent) {
         response.writeHead(status, { "content-type": "application/json", "content-length": Buffer.byteLength(text) });
       }
-      response.end(text);
+      response.end(offHeap(text));
     }
-    if (response.writableLength > 0) response.setTimeout(STALLED_MS, () => response.destroy());
   }
 
   get #takesEvents(): boolean {

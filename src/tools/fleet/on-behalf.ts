@@ -21,6 +21,12 @@ export function onBehalfOf(
   return merge(request, {
     params,
     seconds,
+    setting:
+      seconds === limits.tool_seconds
+        ? "limits.tool_seconds"
+        : seconds === entry.timeout
+          ? "the server's `timeout`"
+          : undefined,
     actor: owner.actor,
     signal: request.isWrite ? undefined : signal,
     headers: { traceparent },

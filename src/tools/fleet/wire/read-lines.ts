@@ -1,4 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
+import { Bytes } from "../../../contracts/bytes.ts";
 import type { Inbox } from "./transport.ts";
 
 const NEWLINE = 0x0a;
@@ -7,17 +8,15 @@ const END_BYTES = 256;
 
 /** Splits a stream into lines. One that is too long is skipped in constant memory, so that the next is still read. */
 export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): (chunk: Buffer) => void {
-  let parts: Buffer[] = [];
-  let size = 0;
+  const bytes = new Bytes();
   let cut = false;
 
   function add(part: Buffer): void {
-    parts.push(part);
-    size += part.length;
-    if (!cut && size <= inbox.maxBytes()) return;
-    const whole = Buffer.concat(parts);
+    bytes.add(part);
+    if (!cut && bytes.size <= inbox.maxBytes()) return;
+    const whole = bytes.take();
     const tailStart = Math.max(END_BYTES, whole.length - END_BYTES);
-    parts = [Buffer.concat([whole.subarray(0, END_BYTES), whole.subarray(tailStart)])];
+    bytes.add(Buffer.concat([whole.subarray(0, END_BYTES), whole.subarray(tailStart)]));
     cut = true;
   }
 
@@ -26,20 +25,14 @@ export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized
     for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, from)) {
       add(chunk.subarray(from, end));
       from = end + 1;
-      const line = textOf(parts);
+      const line = bytes.take().toString();
       const wasCut = cut;
-      parts = [];
-      size = 0;
       cut = false;
       if (wasCut) inbox.oversized(line);
       else inbox.message(line);
     }
     if (from < chunk.length) add(chunk.subarray(from));
   };
-}
-
-export function textOf(parts: readonly Buffer[]): string {
-  return String(parts.length === 1 ? parts[0] : Buffer.concat(parts));
 }
 
 /** Reads an event stream. Its messages go to the inbox; `onEvent` sees every event, for their ids and other types. */

@@ -16,6 +16,8 @@ export interface RpcRequest extends Omit<Outgoing, "message"> {
   readonly params: JsonObject & { readonly _meta?: JsonObject | undefined };
   /** Unset, it may stay open for good. */
   readonly seconds?: number | undefined;
+  /** The setting that `seconds` comes from, if any. */
+  readonly setting?: string | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly onProgress?: ((progress: JsonObject) => void) | undefined;
   readonly onLog?: ((message: JsonObject) => void) | undefined;
@@ -64,7 +66,7 @@ export class Rpc {
   }
 
   request(request: RpcRequest): Promise<Reply> {
-    const { method, seconds, signal, actor, isWrite } = request;
+    const { method, seconds, setting, signal, actor, isWrite } = request;
     if (this.#endDetail !== undefined) return Promise.resolve(notSent("server_down", this.#endDetail));
     if (signal?.aborted) return Promise.resolve(notSent("cancelled", "The call was cancelled."));
     const id = ++this.#lastId;
@@ -83,7 +85,8 @@ export class Rpc {
         },
       };
       const cancel = () => this.#giveUp(id, "cancelled", "The call was cancelled.");
-      const timeOut = () => this.#giveUp(id, "timeout", `The server did not answer within ${seconds} s.`);
+      const timeOut = () =>
+        this.#giveUp(id, "timeout", `The server did not answer within ${seconds} s${setting ? ` (${setting})` : ""}.`);
       const callOff = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
       signal?.addEventListener("abort", cancel);
       this.#pending.set(id, pending);

@@ -1,7 +1,8 @@
+import { Bytes } from "../../../contracts/bytes.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { type Json, stringifyJson } from "../../../json/value.ts";
 import { type Endpoint, failureOf, type HttpRequest, isEventStream } from "./endpoint.ts";
-import { readEvents, textOf } from "./read-lines.ts";
+import { readEvents } from "./read-lines.ts";
 import { type Failure, type Inbox, NO_ANSWER, notSent, type Sending, type Transport } from "./transport.ts";
 
 const SESSION_LOST = notSent("session_lost", "The server has forgotten the gateway's session.");
@@ -32,8 +33,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
 
     function start(request: HttpRequest, fail: (failure: Failure) => void): void {
       const headers = { accept: "application/json, text/event-stream", "mcp-session-id": session, ...request.headers };
-      const body: Buffer[] = [];
-      let size = 0;
+      const body = new Bytes();
       let status = 0;
       let events: ((chunk: Buffer) => void) | undefined;
       hangUp = endpoint.send(
@@ -51,16 +51,15 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
           },
           data(chunk) {
             if (events) return events(chunk);
-            body.push(chunk);
-            size += chunk.length;
-            if (size > inbox.maxBytes()) refuseSize();
+            body.add(chunk);
+            if (body.size > inbox.maxBytes()) refuseSize();
           },
           end() {
             open = false;
             callOff();
             if (answered) return;
             if (events) return lastEventId !== undefined && first.method === "POST" ? resume() : fail(NO_ANSWER);
-            const text = textOf(body);
+            const text = body.take().toString();
             if (hadSession && saysSessionIsGone(status, text)) return fail(SESSION_LOST);
             if (status !== 401 && status !== 403) inbox.message(text);
             if (!answered) fail(failureOf(status));
