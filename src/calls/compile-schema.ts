@@ -1,7 +1,8 @@
-import { Ajv, type ErrorObject, type Options } from "ajv";
+import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options } from "ajv";
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import draft04 from "ajv-draft-04";
+import { sortedJson } from "../json/digest.ts";
 import type { Json, JsonObject } from "../json/value.ts";
 import { linearRegex } from "../policy/linear-regex.ts";
 
@@ -35,6 +36,15 @@ const OPTIONS: Options = {
   code: { regExp: Object.assign(safeRegex, { code: "safeRegex" }) },
 };
 
+/** Ajv's own compares every pair of items, so that one long array would stall the gateway. */
+const UNIQUE_ITEMS: FuncKeywordDefinition = {
+  keyword: "uniqueItems",
+  type: "array",
+  errors: false,
+  error: { message: "must NOT have duplicate items" },
+  validate: (wanted: unknown, items: Json[]) => !wanted || new Set(items.map(sortedJson)).size === items.length,
+};
+
 const DRAFTS = [
   { names: /2020-12/, Validator: Ajv2020 },
   { names: /2019-09/, Validator: Ajv2019 },
@@ -49,7 +59,7 @@ export function compileSchema({ $schema, $async: _, ...schema }: JsonObject): Va
   for (const { Validator } of new Set([...named, ...DRAFTS])) {
     try {
       // An instance of its own, so that two servers' schemas with one `$id` never meet.
-      const validate = new Validator(OPTIONS).compile(schema);
+      const validate = new Validator(OPTIONS).removeKeyword("uniqueItems").addKeyword(UNIQUE_ITEMS).compile(schema);
       return (value) => (validate(value) ? undefined : describe(validate.errors ?? []));
     } catch (error) {
       firstError ??= error;

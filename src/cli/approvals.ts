@@ -4,7 +4,7 @@ import type { ApprovalView } from "../doors/admin/routes/approvals.ts";
 import { stringifyJson } from "../json/value.ts";
 import { apiOf } from "./api-client.ts";
 import { print, table } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import { type DefineVerb, sharedOptions } from "./verb.ts";
 
 const pathOf = (id: string) => `/approvals/${encodeURIComponent(id)}`;
 
@@ -21,7 +21,8 @@ export const define: DefineVerb = (approvals) => {
         ...((all || state) && { state: state ?? "all" }),
         ...(job && { job_id: job }),
       });
-      print(command, await apiOf(command).json<ApprovalView[]>("GET", `/approvals?${query}`), (list) =>
+      const path = `/approvals?${query}&brief=${!sharedOptions(command).json}`;
+      print(command, await apiOf(command).json<ApprovalView[]>("GET", path), (list) =>
         list.length === 0
           ? `${query.size > 1 ? "There is no such write" : "Nothing waits for an operator"}.`
           : table(

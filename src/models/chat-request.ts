@@ -18,7 +18,7 @@ export interface ChatRequest {
   textFor(backend: BackendSettings, maxTokens: number): string;
 }
 
-const MOST_CHOICES = 128;
+export const MOST_CHOICES = 128;
 
 /** Each names the output limit to some backend, where it would override ours. */
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];

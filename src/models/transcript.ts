@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, type JsonObject } from "../json/value.ts";
+import { MOST_CHOICES } from "./chat-request.ts";
 import type { Tokens } from "./prices.ts";
 import { estimateTokens, objectsIn, reportedTokens } from "./tokens.ts";
 
@@ -8,7 +9,6 @@ const MOST_CHARACTERS_PER_TOKEN = 6;
 // at half a token or more, or a backend could fill our memory without ever reaching its limit.
 const BULK_PER_TOKEN = 1000;
 const LEAST_BULK = 500;
-const MOST_CHOICES = 128;
 
 interface Choice {
   content: string;

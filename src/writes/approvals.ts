@@ -23,8 +23,10 @@ export interface Approvals {
   get(id: string): Promise<Write | undefined>;
   /** Newest first. */
   list(filter: WriteFilter): Promise<Write[]>;
+  /** The same, read one at a time: together, writes can be larger than our memory. */
+  each(filter: WriteFilter): AsyncIterable<Write>;
   /** What waits for an operator: pending requests, and outcomes to settle. Newest first. */
-  waiting(limit: number): Promise<Write[]>;
+  waiting(limit: number): AsyncIterable<Write>;
   countWaiting(): Promise<number>;
   /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(

@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { type Change, LogUnwritable, type Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import { PropylonError } from "../contracts/errors.ts";
@@ -6,7 +7,7 @@ import { admits } from "../contracts/names.ts";
 import { stringifyJson } from "../json/value.ts";
 import { writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
-import { type Approvals, FREEZE_TOPIC, type Freeze } from "./approvals.ts";
+import { type Approvals, FREEZE_TOPIC, type Freeze, type WriteFilter } from "./approvals.ts";
 import { hashCapability, mintCapability } from "./capability.ts";
 import { FREEZE_FACT, readFreeze, startFreeze } from "./freeze.ts";
 import { about, DUE_TOPIC, move, withdraw } from "./moves.ts";
@@ -20,7 +21,7 @@ export function mayDecide(write: Write, { name, role }: Operator): boolean {
 export function createApprovals({ store, log, clock, settings }: Ground): Approvals {
   let unrecordedFreeze: Freeze | undefined;
 
-  const all = store.read.selectFrom("writes").selectAll().orderBy("created_at", "desc");
+  const all = store.read.selectFrom("writes").select(["id", "created_at"]).orderBy("created_at", "desc");
   const waiting = [
     all.where("state", "=", "pending"),
     all.where("state", "=", "unknown"),
@@ -28,12 +29,25 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
   ];
 
   /** One query a state, so that each runs along the index instead of sorting every write ever made. */
-  async function newest(queries: readonly (typeof all)[], limit: number): Promise<Write[]> {
+  async function* newest(queries: readonly (typeof all)[], limit: number, stillFits: (write: Write) => boolean) {
     const rows = (await Promise.all(queries.map((query) => query.limit(limit).execute()))).flat();
-    return rows
-      .sort((one, other) => other.created_at - one.created_at)
-      .slice(0, limit)
-      .map(fromRow);
+    rows.sort((one, other) => other.created_at - one.created_at);
+    for (const id of new Set(rows.slice(0, limit).map(({ id }) => id))) {
+      const write = await findWrite(store.read, "id", id);
+      if (write && stillFits(write)) yield write;
+    }
+  }
+
+  function each({ states = WRITE_STATES, jobId, limit = 200 }: WriteFilter): AsyncIterable<Write> {
+    const fits = ({ state }: Write) => states.includes(state);
+    if (jobId === undefined)
+      return newest(
+        states.map((state) => all.where("state", "=", state)),
+        limit,
+        fits,
+      );
+    // Asked as an expression, so that the planner keeps to the index on jobs.
+    return newest([all.where("job_id", "=", jobId).where(sql`state || ''`, "in", states)], limit, fits);
   }
 
   async function existing(db: Db, id: string): Promise<Write> {
@@ -86,18 +100,15 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
   return {
     get: (id) => findWrite(store.read, "id", id),
 
-    async list({ states = WRITE_STATES, jobId, limit = 200 }) {
-      if (jobId === undefined)
-        return newest(
-          states.map((state) => all.where("state", "=", state)),
-          limit,
-        );
-      return (await newest([all.where("job_id", "=", jobId)], 10_000))
-        .filter(({ state }) => states.includes(state))
-        .slice(0, limit);
+    each,
+
+    async list(filter) {
+      const writes: Write[] = [];
+      for await (const write of each(filter)) writes.push(write);
+      return writes;
     },
 
-    waiting: (limit) => newest(waiting, limit),
+    waiting: (limit) => newest(waiting, limit, (write) => write.state === "pending" || needsSettling(write)),
 
     async countWaiting() {
       const counts = waiting.map((query) =>

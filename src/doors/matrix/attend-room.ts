@@ -71,7 +71,9 @@ async function loggedIn(kept: KeptDevice, matrix: MatrixSettings, signal: AbortS
 
 /** Requests from before Matrix was set up, from another room, or from before a restore. */
 async function queueUnposted({ approvals, store, log, room }: Session): Promise<void> {
-  for (const { id } of (await approvals.list({ states: ["pending"], limit: MOST_PENDING })).toReversed())
+  const oldestFirst: string[] = [];
+  for await (const { id } of approvals.each({ states: ["pending"], limit: MOST_PENDING })) oldestFirst.unshift(id);
+  for (const id of oldestFirst)
     if ((await requestFor(store.read, id))?.room_id !== room) await log.commit((tx) => queueRequest(tx, id));
 }
 

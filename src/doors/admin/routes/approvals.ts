@@ -91,6 +91,16 @@ function shortened(whole: ApprovalView): ApprovalView {
   return { ...whole, arguments: Object.fromEntries(firstFew), meta: null, continuation: null, result: null };
 }
 
+/** Item by item, so that a list never has to fit in memory. */
+async function* asJsonArray<Item>(items: AsyncIterable<Item>, show: (item: Item) => unknown): AsyncIterable<Buffer> {
+  let opening = "[";
+  for await (const item of items) {
+    yield Buffer.from(opening + stringifyJson(show(item)));
+    opening = ",";
+  }
+  yield Buffer.from(opening === "[" ? "[]" : "]");
+}
+
 const note = z.string().max(4000).optional();
 const states = z
   .string()
@@ -118,10 +128,9 @@ export function approvalsRoutes({ approvals }: { approvals: Approvals }): Route[
       returns: z.array(approval),
       async handle({ operator, query: { state, job_id, limit, brief } }) {
         const writes =
-          state || job_id
-            ? await approvals.list({ states: state, jobId: job_id, limit })
-            : await approvals.waiting(limit);
-        return writes.map((write) => view(write, operator)).map((whole) => (brief ? shortened(whole) : whole));
+          state || job_id ? approvals.each({ states: state, jobId: job_id, limit }) : approvals.waiting(limit);
+        const show = (write: Write) => (brief ? shortened(view(write, operator)) : view(write, operator));
+        return new Response(asJsonArray(writes, show), { headers: { "content-type": "application/json" } });
       },
     }),
     route({

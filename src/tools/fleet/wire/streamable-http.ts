@@ -102,7 +102,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
     },
     listen: (headers) =>
       new Promise((resolve) =>
-        exchange({ method: "GET", headers }, ({ kind, status }) => resolve(kind === "lost" && !status)),
+        exchange({ method: "GET", headers }, ({ reason, status }) => resolve(reason !== "session_lost" && !status)),
       ),
     async close() {
       if (session !== undefined) {
