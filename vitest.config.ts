@@ -22,7 +22,10 @@ export default defineConfig({
       // The suites that lean on the database, once more on a real PostgreSQL. The kill hook lives in SQLite's driver.
       project("postgres", {
         globalSetup: "test/support/postgres.ts",
-        include: ["test/{store,audit,writes,budget,jobs}/**/*.test.ts", "test/fleet/pins.test.ts"],
+        include: [
+          "test/{store,audit,writes,budget,jobs}/**/*.test.ts",
+          "test/{fleet/pins,backup/restore,fixtures/releases}.test.ts",
+        ],
         exclude: [...needMore, "test/writes/kill.test.ts"],
       }),
     ],
