@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
-export const VERSIONS = {
+const VERSIONS = {
   "mcp-proxy": "6.7.19",
   supergateway: "4.0.0",
   "mcp-contextforge-gateway": "1.0.7",

@@ -3,6 +3,7 @@ import { Client } from "undici";
 import { cpuMicros, residentMiB } from "./processes.mjs";
 
 const CONNECTIONS = 32;
+const WARM_UP = { calls: 15_000, rounds: 6 };
 const PATIENCE = { headersTimeout: 60_000, bodyTimeout: 60_000 };
 
 let lastCall = 0;
@@ -39,7 +40,7 @@ export function callOnce(target) {
 }
 
 /** Each connection makes one call after another for this long. */
-export async function drive(target, connections, seconds) {
+async function drive(target, connections, seconds) {
   const clients = Array.from({ length: connections }, () => new Client(target.origin, PATIENCE));
   const times = [];
   const [began, cpuBefore] = [performance.now(), cpuMicros(target.pid)];
@@ -60,13 +61,19 @@ export const percentile = (values, share) =>
   values.toSorted((one, other) => one - other)[Math.floor(values.length * share)];
 export const median = (values) => percentile(values, 0.5);
 
+const callsIn = (drives) => drives.reduce((sum, { times }) => sum + times.length, 0);
+
 /** Every other round runs backward, so that a machine that drifts favours nobody. */
 export const inTurn = (items, round) => (round % 2 === 0 ? items : items.toReversed());
 
 /** Warms every target up, and then measures them in alternating rounds. Rates and CPU are medians over the rounds. */
 export async function compare(targets, { rounds, seconds }) {
-  const runs = targets.map((target) => ({ target, warmUp: undefined, crowded: [], alone: [] }));
-  for (const run of runs) run.warmUp = await drive(run.target, CONNECTIONS, 2 * seconds);
+  const runs = targets.map((target) => ({ target, warmUp: [], crowded: [], alone: [] }));
+  for (const { target, warmUp } of runs) {
+    // A compiler warms by the call, so a slower contender is given longer.
+    while (callsIn(warmUp) < WARM_UP.calls && warmUp.length < WARM_UP.rounds)
+      warmUp.push(await drive(target, CONNECTIONS, seconds));
+  }
   for (let round = 0; round < rounds; round++) {
     for (const { target, crowded, alone } of inTurn(runs, round)) {
       crowded.push(await drive(target, CONNECTIONS, seconds));
@@ -78,7 +85,7 @@ export async function compare(targets, { rounds, seconds }) {
     const times = alone.flatMap(({ times }) => times);
     return {
       name: target.name,
-      calls: [warmUp, ...crowded, ...alone].reduce((sum, { times }) => sum + times.length, 0),
+      calls: callsIn([...warmUp, ...crowded, ...alone]),
       rate: median(rates),
       spread: (Math.max(...rates) - Math.min(...rates)) / median(rates),
       p50: median(times),

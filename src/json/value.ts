@@ -20,7 +20,7 @@ export class ExactNumber {
 }
 
 /** Mends text that `JSON.stringify` made of a value with exact numbers in it. */
-export function restoreDigits(text: string): string {
+function restoreDigits(text: string): string {
   return text.includes(MARK) ? text.replace(MARKED, "$1") : text;
 }
 

@@ -81,6 +81,6 @@ export class Connection {
     if (!this.#greeting.modern) return (await this.#rpc.transport.listen?.(this.#rpc.headers)) ?? false;
     const params = { notifications: { toolsListChanged: true } };
     const reply = await this.#rpc.request(inModern({ method: "subscriptions/listen", params }));
-    return reply.kind === "answered" || (reply.kind === "lost" && !reply.status);
+    return reply.kind === "answered" || (reply.kind !== "rejected" && !reply.status);
   }
 }
