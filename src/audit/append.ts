@@ -2,6 +2,7 @@ import canonicalize from "canonicalize";
 import type { Clock } from "../contracts/clock.ts";
 import { merge } from "../contracts/merge.ts";
 import { drawRandom } from "../contracts/random.ts";
+import { rfc3339 } from "../contracts/time.ts";
 import { ExactNumber, type Json, mapLeaves, mapText, stringifyJson } from "../json/value.ts";
 import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
@@ -39,7 +40,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     const frontier =
       last && known?.hashes.equals(last.hashes) ? [...known.frontier] : await readFrontier(storedHashes(db), size);
     const time = Math.max(clock.now(), last?.time ?? 0);
-    const stamp = new Date(time).toISOString();
+    const stamp = rfc3339(time);
 
     const entries: Entry[] = [];
     const rows: Row[] = [];

@@ -1,10 +1,10 @@
 import type { Service } from "../contracts/health.ts";
+import { DAY_MS } from "../contracts/time.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Db } from "../store/store.ts";
 import { entriesBefore } from "./find-entries.ts";
 import type { Ground } from "./ground.ts";
 
-const DAY_MS = 86_400_000;
 const ROWS_PER_COMMIT = 500;
 
 /** What an entry's `content_hash` is the hash of. Undefined if it had no content, or that has expired. */

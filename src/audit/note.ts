@@ -1,12 +1,11 @@
 // Signed notes with Ed25519 keys, as c2sp.org/signed-note and Go's sumdb/note have them.
-import { createPrivateKey, createPublicKey, hash, type KeyObject, sign, verify } from "node:crypto";
+
+import { hash, type KeyObject, sign, verify } from "node:crypto";
+import { keyPairFrom, publicKeyFrom } from "../contracts/ed25519.ts";
 import { PropylonError } from "../contracts/errors.ts";
 
 const ED25519 = Buffer.of(1);
 const KEY_ID_BYTES = 4;
-// Node takes a raw Ed25519 key only inside its DER wrapping (RFC 8410), which is the same for every key.
-const PRIVATE_DER = Buffer.from("302e020100300506032b657004220420", "hex");
-const PUBLIC_DER = Buffer.from("302a300506032b6570032100", "hex");
 
 export interface Verifier {
   readonly name: string;
@@ -31,9 +30,8 @@ function fromBase64(text: string): Buffer | undefined {
 }
 
 export function createSigner(name: string, seed: Buffer): Signer {
-  const privateKey = createPrivateKey({ key: Buffer.concat([PRIVATE_DER, seed]), format: "der", type: "pkcs8" });
-  const wrapped = createPublicKey(privateKey).export({ format: "der", type: "spki" });
-  const key = Buffer.concat([ED25519, wrapped.subarray(PUBLIC_DER.length)]);
+  const { privateKey, publicKey } = keyPairFrom(seed);
+  const key = Buffer.concat([ED25519, publicKey]);
   const keyId = keyIdOf(name, key);
   return {
     verifierKey: `${name}+${keyId.toString("hex")}+${key.toString("base64")}`,
@@ -53,8 +51,7 @@ export function parseVerifierKey(text: string): Verifier {
       "That is not a verifier key, or not all of one. `propylon audit key` prints it, as NAME+ID+KEY.",
     );
   }
-  const wrapped = Buffer.concat([PUBLIC_DER, key.subarray(1)]);
-  return { name, keyId: keyIdOf(name, key), publicKey: createPublicKey({ key: wrapped, format: "der", type: "spki" }) };
+  return { name, keyId: keyIdOf(name, key), publicKey: publicKeyFrom(key.subarray(1)) };
 }
 
 /** The note's text, if this key signed it. Others' signatures, such as a witness's, are passed over. */

@@ -1,4 +1,5 @@
 import type { Owner } from "../contracts/grant.ts";
+import { rfc3339 } from "../contracts/time.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { BudgetTables } from "../store/tables/budget.ts";
@@ -19,7 +20,7 @@ export interface Payment extends Partial<Bill> {
   readonly cost: Bill["cost"];
 }
 
-export const dayOf = (time: number): string => new Date(time).toISOString().slice(0, 10);
+export const dayOf = (time: number): string => rfc3339(time).slice(0, 10);
 
 export const jobAccount = (jobId: string) => JSON.stringify(["job", jobId]);
 export const callerAccount = ({ day, owner }: Purse) => JSON.stringify(["caller", day, owner.caller]);

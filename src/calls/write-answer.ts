@@ -1,4 +1,5 @@
 import { Refusal, type RefusalStatus } from "../contracts/refusal.ts";
+import { rfc3339 } from "../contracts/time.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Write } from "../writes/write.ts";
 import type { Answer } from "./calls.ts";
@@ -9,7 +10,7 @@ export function answerFor(write: Write): Answer {
     kind: "refusal",
     refusal: new Refusal(status, reason, nextStep, { approval_id: write.id, ...details }),
   });
-  const open = { state: write.state, deadline: new Date(write.deadline).toISOString() };
+  const open = { state: write.state, deadline: rfc3339(write.deadline) };
   const check = "Call approval_check with this approval_id for the result.";
 
   switch (write.state) {
@@ -89,7 +90,7 @@ export function answerForHolder(write: Write): Answer {
   if (write.sends > 0) return answerFor(write);
   const nextStep =
     "It was not sent this time, and nothing was changed. The capability is still good: repeat the call before the deadline.";
-  const details = { approval_id: write.id, deadline: new Date(write.deadline).toISOString() };
+  const details = { approval_id: write.id, deadline: rfc3339(write.deadline) };
   return {
     kind: "refusal",
     refusal: new Refusal(

@@ -7,7 +7,7 @@ import { createRedactor } from "../config/secrets.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import { inertLine } from "../contracts/inert.ts";
 import { type Check, type Subject, startChecks } from "../setup/check/checks.ts";
-import { EXIT, exitCodeOf, type Finding, fail } from "../setup/check/finding.ts";
+import { EXIT, exitCodeOf, fail, type Graded } from "../setup/check/graded.ts";
 import { Draft } from "../setup/draft.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { hermesHome } from "../setup/init/client-configs.ts";
@@ -29,7 +29,7 @@ export const define: DefineVerb = (command) => {
 async function check(options: Options, command: Command): Promise<void> {
   const { config, json } = sharedOptions(command);
   const { checks, redact } = start(findSettings(config), options);
-  const all: Finding[] = [];
+  const all: Graded[] = [];
   const items = [];
   for (const [about, pending] of checks) {
     for (const finding of await pending) {

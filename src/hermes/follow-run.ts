@@ -1,7 +1,7 @@
 import { backOff, type Clock, sleep } from "../contracts/clock.ts";
 import { messageOf } from "../contracts/errors.ts";
+import { whenAborted } from "../contracts/waiting.ts";
 import { HermesError, type RunEvent, type RunOrder, type RunsApi } from "./runs-api.ts";
-import { whenAborted } from "./waiting.ts";
 
 const ENDS = ["completed", "failed", "cancelled"] as const;
 /** How often Hermes may fail to answer, over some three seconds, before its run counts as lost. */

@@ -1,9 +1,10 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Ground } from "../audit/ground.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import type { AgentRuntime, Lease, RunEnd } from "../contracts/agent-runtime.ts";
 import type { Service } from "../contracts/health.ts";
+import { isSameSecret } from "../contracts/same-secret.ts";
+import { within } from "../contracts/waiting.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
 import { modelOf } from "./config/edits.ts";
 import type { Session } from "./host.ts";
@@ -17,7 +18,6 @@ import { managedHost } from "./managed.ts";
 import { type Room, runJob } from "./run-job.ts";
 import { HermesError, type Toolset } from "./runs-api.ts";
 import { supervise } from "./supervise.ts";
-import { within } from "./waiting.ts";
 import { requireLane, warmUp } from "./warm-up.ts";
 
 /** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
@@ -147,8 +147,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     },
 
     enter(lane, key) {
-      const digest = (text: string) => hash("sha256", text, "buffer");
-      if (!timingSafeEqual(digest(key), digest(host.lanes().key(lane)))) return undefined;
+      if (!isSameSecret(key, host.lanes().key(lane))) return undefined;
       return lane === STANDING_LANE ? standing : pool.tenantOf(lane);
     },
 

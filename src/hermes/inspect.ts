@@ -5,12 +5,13 @@ import { readText } from "../config/read-text.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../contracts/errors.ts";
+import type { Finding } from "../contracts/finding.ts";
+import { objectOf } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
 import { modelOf, otherProviderEdits, usesLanes } from "./config/edits.ts";
 import { CONFIG_FILE } from "./config/write-home.ts";
 import { planConnection } from "./connect.ts";
 import { findHermes, HERMES_VERSION, locate, onPath } from "./install.ts";
-import { objectOf } from "./lanes/shapes.ts";
 import { HermesError, runsApi } from "./runs-api.ts";
 import { RECONNECT, requireLane } from "./warm-up.ts";
 
@@ -20,13 +21,6 @@ const ON_HOST =
   /^(terminal|file|code_execution|browser|computer_use|skills|cronjob|coding|debugging|all|\*|hermes-.+)$/;
 const SHARED_TOOLSETS = ["memory", "session_search"];
 const PROVIDER_KEY = /^(OPENROUTER|OPENAI|ANTHROPIC|NOUS|GEMINI|GOOGLE|DEEPSEEK|XAI|KIMI|GLM|MINIMAX)_(API_KEY|TOKEN)$/;
-
-export interface Finding {
-  readonly level: "ok" | "warn" | "skip" | "fail";
-  readonly text: string;
-  /** The agent is down, which is no fault of the settings. */
-  readonly unreachable?: true;
-}
 
 type Given = { readonly settings: Settings; readonly keys: Keys };
 const warn = (text: string): Finding => ({ level: "warn", text });

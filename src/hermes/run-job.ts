@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { FailReason, RunEnd, RunRequest } from "../contracts/agent-runtime.ts";
 import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
+import { whenAborted } from "../contracts/waiting.ts";
 import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
 import { aliasOf } from "./lanes/address.ts";
 import { markInstructions } from "./lanes/job-mark.ts";
@@ -9,7 +10,6 @@ import { type Holding, REST_MS } from "./lanes/pool.ts";
 import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
 import { Witness } from "./lanes/witness.ts";
 import { relayPrompts } from "./prompts.ts";
-import { whenAborted } from "./waiting.ts";
 import { requireLane } from "./warm-up.ts";
 
 type Verdict =

@@ -3,9 +3,9 @@ import { backOff, sleep } from "../contracts/clock.ts";
 import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health, Service } from "../contracts/health.ts";
+import { orAbort } from "../contracts/waiting.ts";
 import type { Host, Session } from "./host.ts";
 import { HermesError } from "./runs-api.ts";
-import { orAbort } from "./waiting.ts";
 
 /** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
 const STEADY_MS = 30_000;

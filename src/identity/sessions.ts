@@ -1,4 +1,5 @@
 import type { Ground } from "../audit/ground.ts";
+import { DAY_MS } from "../contracts/time.ts";
 import type { Tables } from "../store/tables/index.ts";
 import { cookieIn } from "./browser.ts";
 import { hashOf, newSecret } from "./credential.ts";
@@ -9,7 +10,7 @@ import type { Knock } from "./identity.ts";
 type Session = Pick<Tables["console_sessions"], "operator" | "method" | "basis">;
 
 // We hear at once when a token ends, but not when the provider closes an account.
-const LIFE_MS = { token: 14 * 86_400_000, oidc: 12 * 3_600_000 };
+const LIFE_MS = { token: 14 * DAY_MS, oidc: 12 * 3_600_000 };
 
 export type Sessions = ReturnType<typeof createSessions>;
 

@@ -1,7 +1,7 @@
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import { sleep } from "../contracts/clock.ts";
 import type { Service } from "../contracts/health.ts";
+import { within } from "../contracts/waiting.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
@@ -56,9 +56,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
     async stop() {
       await Promise.all(chores.map((chore) => chore.stop()));
       // What cannot be recorded now is recovered by the next process, once this one is gone.
-      const done = new AbortController();
-      await Promise.race([runs.interruptAll(), sleep(clock, PATIENCE_MS, done.signal)]);
-      done.abort();
+      await within(clock, PATIENCE_MS, runs.interruptAll());
       endWaits();
     },
   };

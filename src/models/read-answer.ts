@@ -1,10 +1,9 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
 import { Bytes } from "../contracts/bytes.ts";
-import { parseJson } from "../json/parse.ts";
-import { isJsonObject, type JsonObject } from "../json/value.ts";
+import { objectOf, objectsOf, parseObject } from "../json/shapes.ts";
+import type { JsonObject } from "../json/value.ts";
 import { guardSplitSecrets, type SecretIndex } from "./split-secrets.ts";
-import { objectsIn } from "./tokens.ts";
 
 export interface Reading {
   /** The most that one body, or one event of a stream, may hold. */
@@ -37,12 +36,7 @@ export async function readText(body: AsyncIterable<Buffer>, reading: Reading): P
 
 /** A JSON object with our secrets blanked out; undefined for any other text. */
 export function objectFrom(text: string, { redact }: Reading): JsonObject | undefined {
-  try {
-    const value = parseJson(redact(text));
-    return isJsonObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  return parseObject(redact(text));
 }
 
 /** A whole completion, or one chunk of it. */
@@ -96,10 +90,10 @@ async function* decoded(body: AsyncIterable<Buffer>): AsyncGenerator<string> {
 /** For a backend that was asked for a stream, and answered all at once. */
 export async function* asChunks({ choices, usage, ...head }: JsonObject): AsyncGenerator<JsonObject, boolean> {
   const chunk = { ...head, object: "chat.completion.chunk" };
-  const deltas = objectsIn(choices).map(({ message, ...choice }) => {
-    const said = isJsonObject(message) ? message : {};
+  const deltas = objectsOf(choices).map(({ message, ...choice }) => {
+    const said = objectOf(message);
     const tool_calls = said.tool_calls
-      ? objectsIn(said.tool_calls).map((call, index) => ({ index, ...call }))
+      ? objectsOf(said.tool_calls).map((call, index) => ({ index, ...call }))
       : undefined;
     return { ...choice, delta: { ...said, tool_calls } };
   });

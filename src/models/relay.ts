@@ -1,8 +1,8 @@
 import { PropylonError } from "../contracts/errors.ts";
+import { objectsOf } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Answer } from "./exchange.ts";
 import type { Ending } from "./meter.ts";
-import { objectsIn } from "./tokens.ts";
 import type { Transcript } from "./transcript.ts";
 
 export interface Relay {
@@ -35,7 +35,7 @@ export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, part
     try {
       for (let chunk = first; ; ) {
         // We always ask for usage. A client that did not would stumble over a chunk with no choices.
-        if (wantsUsage || !chunk.usage || objectsIn(chunk.choices).length > 0) yield chunk;
+        if (wantsUsage || !chunk.usage || objectsOf(chunk.choices).length > 0) yield chunk;
         if (transcript.leastOutput > mostTokens && !transcript.isFinished) {
           await end("cut");
           const choices = transcript.open.map((index) => ({ index, delta: {}, finish_reason: "length" }));

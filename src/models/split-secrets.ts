@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.ts";
+import { objectsOf } from "../json/shapes.ts";
 import { isJsonObject, type JsonObject } from "../json/value.ts";
-import { objectsIn } from "./tokens.ts";
 
 /** A secret is recognised by this many characters, so fewer than these may have gone out by then. */
 const START = 8;
@@ -79,11 +79,11 @@ export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (te
 }
 
 function* piecesOf(chunk: JsonObject): Generator<Piece> {
-  for (const { index, delta } of objectsIn(chunk.choices)) {
+  for (const { index, delta } of objectsOf(chunk.choices)) {
     if (!isJsonObject(delta)) continue;
     for (const field of ["content", "reasoning", "reasoning_content"])
       if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), holder: delta, field };
-    for (const { index: call, function: holder } of objectsIn(delta.tool_calls))
+    for (const { index: call, function: holder } of objectsOf(delta.tool_calls))
       if (isJsonObject(holder) && typeof holder.arguments === "string")
         yield { run: JSON.stringify([index, call]), holder, field: "arguments" };
   }

@@ -1,3 +1,4 @@
+import { objectOf, objectsOf } from "../json/shapes.ts";
 import { isJsonObject, type Json, withDoubles } from "../json/value.ts";
 import type { Tokens } from "./prices.ts";
 
@@ -9,13 +10,11 @@ const MOST_TOKENS = 1e9;
 
 export const estimateTokens = (bytes: number): number => Math.ceil(bytes / BYTES_PER_TOKEN);
 
-export const objectsIn = (list: Json | undefined) => (Array.isArray(list) ? list.filter(isJsonObject) : []);
-
 /** What to add to an estimate by size, since an image costs about the same as a link and as a megabyte of base64. */
 export function mediaCorrection(messages: readonly Json[]): number {
   let correction = 0;
-  for (const { content } of objectsIn(messages)) {
-    for (const { type, image_url } of objectsIn(content)) {
+  for (const { content } of objectsOf(messages)) {
+    for (const { type, image_url } of objectsOf(content)) {
       if (type !== "image_url" || !isJsonObject(image_url) || typeof image_url.url !== "string") continue;
       correction += TOKENS_PER_IMAGE - estimateTokens(image_url.url.length);
     }
@@ -29,7 +28,7 @@ export function reportedTokens(usage: Json | undefined): Tokens | undefined {
   const input = countOf(usage.prompt_tokens);
   const visible = countOf(usage.completion_tokens);
   if (input === undefined || visible === undefined || input + visible === 0) return undefined;
-  const details = isJsonObject(usage.prompt_tokens_details) ? usage.prompt_tokens_details : {};
+  const details = objectOf(usage.prompt_tokens_details);
   return {
     input,
     cached: Math.min(input, countOf(details.cached_tokens) ?? 0),

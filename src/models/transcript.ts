@@ -1,7 +1,8 @@
+import { objectsOf } from "../json/shapes.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/value.ts";
 import { MOST_CHOICES } from "./chat-request.ts";
 import type { Tokens } from "./prices.ts";
-import { estimateTokens, objectsIn, reportedTokens } from "./tokens.ts";
+import { estimateTokens, reportedTokens } from "./tokens.ts";
 
 // Ordinary text has about four. Counting low means that a backend which keeps to its limit is not cut short.
 const MOST_CHARACTERS_PER_TOKEN = 6;
@@ -29,7 +30,7 @@ export class Transcript {
 
   add(completion: JsonObject): void {
     this.#reported = reportedTokens(completion.usage) ?? this.#reported;
-    for (const { index = 0, delta, message, finish_reason } of objectsIn(completion.choices)) {
+    for (const { index = 0, delta, message, finish_reason } of objectsOf(completion.choices)) {
       const choice = this.#choices.get(index) ?? {
         content: "",
         reasoning: "",
@@ -51,7 +52,7 @@ export class Transcript {
   #addTo(choice: Choice, said: JsonObject): void {
     choice.content += this.#counted(said.content) + this.#counted(said.refusal);
     choice.reasoning += this.#counted(said.reasoning_content ?? said.reasoning);
-    for (const piece of objectsIn(said.tool_calls)) {
+    for (const piece of objectsOf(said.tool_calls)) {
       const { index = choice.calls.size, function: part } = piece;
       this.#keep(piece);
       if (!isJsonObject(part)) continue;

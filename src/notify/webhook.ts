@@ -5,10 +5,11 @@ import type { Ground } from "../audit/ground.ts";
 import { publicUrl } from "../config/urls.ts";
 import type { Service } from "../contracts/health.ts";
 import { request } from "../contracts/request.ts";
+import { DAY_MS } from "../contracts/time.ts";
 
 const TIMEOUT_MS = 10_000;
 /** Past this, a notice that its receiver still refuses is dropped, so that it cannot hold up the later ones for good. */
-const GIVE_UP_AFTER_MS = 86_400_000;
+const GIVE_UP_AFTER_MS = DAY_MS;
 
 /** Posts a signed notice when a decision is needed, an outcome is unknown or a long job ends. The log is its outbox. */
 export function createWebhook(ground: Ground): Service {

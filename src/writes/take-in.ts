@@ -2,6 +2,7 @@ import type { Tx } from "../audit/audit-log.ts";
 import type { Settings } from "../config/settings.ts";
 import { drawRandom } from "../contracts/random.ts";
 import { Refusal } from "../contracts/refusal.ts";
+import { rfc3339 } from "../contracts/time.ts";
 import { digestJson } from "../json/digest.ts";
 import { stringifyJson } from "../json/value.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
@@ -61,7 +62,7 @@ export async function takeIn(
   await insertWrites(tx.db, [row]);
   const write = withColumns(request, row) as Write;
   if (request.needsApproval) {
-    const deadline = new Date(write.deadline).toISOString();
+    const deadline = rfc3339(write.deadline);
     tx.record({
       event: "approval.requested",
       ...about(write),

@@ -1,8 +1,9 @@
-import { hash, randomUUID, timingSafeEqual } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { z } from "zod";
 import { sleep, systemClock } from "../../contracts/clock.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { isSameSecret } from "../../contracts/same-secret.ts";
 import { readBody, sendJson, whenClientLeaves } from "../../doors/http.ts";
 import { bearerOf } from "../../identity/bearer.ts";
 import { parseJson } from "../../json/parse.ts";
@@ -106,8 +107,8 @@ export function createEnterpriseApi(tokens: Tokens): Server {
 }
 
 function authorize(request: IncomingMessage, { read, write }: Tokens): void {
-  const bearer = hash("sha256", bearerOf(request) ?? "", "buffer");
-  const holds = (token: string | undefined) => !!token && timingSafeEqual(bearer, hash("sha256", token, "buffer"));
+  const bearer = bearerOf(request) ?? "";
+  const holds = (token: string | undefined) => !!token && isSameSecret(bearer, token);
   if (holds(write)) return;
   if (!holds(read)) throw new PropylonError("unauthorized", "A valid bearer token is required.");
   if (request.method !== "GET") throw new PropylonError("forbidden", "This token may only read.");

@@ -1,10 +1,10 @@
 import type { Ground } from "../../audit/ground.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import type { HermesAgent } from "../../hermes/hermes-agent.ts";
-import { objectOf } from "../../hermes/lanes/shapes.ts";
 import type { Tenant } from "../../hermes/lanes/tenant.ts";
 import { bearerOf } from "../../identity/bearer.ts";
 import { parseJson } from "../../json/parse.ts";
+import { objectOf } from "../../json/shapes.ts";
 import type { Door } from "../door.ts";
 import { readBody, whenClientLeaves } from "../http.ts";
 import { answerLaneMcp } from "./lane-mcp.ts";

@@ -1,8 +1,8 @@
 import type { ServerResponse } from "node:http";
 import { VERSION } from "../../config/version.ts";
 import type { Clock } from "../../contracts/clock.ts";
-import { objectOf } from "../../hermes/lanes/shapes.ts";
 import type { Tenant } from "../../hermes/lanes/tenant.ts";
+import { objectOf } from "../../json/shapes.ts";
 import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
 import { sendJson } from "../http.ts";
 

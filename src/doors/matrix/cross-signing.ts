@@ -1,11 +1,10 @@
-import { createPrivateKey, createPublicKey, type KeyObject, sign } from "node:crypto";
+import { type KeyObject, sign } from "node:crypto";
 import canonicalize from "canonicalize";
 import type { Keys } from "../../config/keys.ts";
+import { keyPairFrom } from "../../contracts/ed25519.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { type Account, type Homeserver, MatrixError, passwordProof } from "./homeserver.ts";
 
-/** What makes 32 bytes an Ed25519 private key in PKCS #8 (RFC 8410). */
-const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
 const IDENTITIES = 16;
 
 /** The private halves of an account's three cross-signing keys. */
@@ -91,7 +90,6 @@ async function publish(server: Homeserver, account: Account, seeds: Seeds): Prom
 }
 
 function keyPair(seed: Buffer): { privateKey: KeyObject; publicKey: string } {
-  const privateKey = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: "der", type: "pkcs8" });
-  const publicKey = createPublicKey(privateKey).export({ format: "der", type: "spki" }).subarray(-32);
+  const { privateKey, publicKey } = keyPairFrom(seed);
   return { privateKey, publicKey: unpadded(publicKey) };
 }

@@ -2,6 +2,7 @@ import type { LiveSettings } from "../../config/live-settings.ts";
 import type { Settings } from "../../config/settings.ts";
 import { publicUrl } from "../../config/urls.ts";
 import { inert, inertLine } from "../../contracts/inert.ts";
+import { rfc3339 } from "../../contracts/time.ts";
 import { stringifyJson } from "../../json/value.ts";
 import type { Write } from "../../writes/write.ts";
 
@@ -28,7 +29,7 @@ export function describeRequest(
     Job: job?.id,
     Why: rule.reason,
     Approvers: rule.approvers?.join(", "),
-    "Decide by": new Date(write.deadline).toISOString().replace(/\.\d+/, ""),
+    "Decide by": rfc3339(write.deadline).replace(/\.\d+/, ""),
   };
   const head = Object.entries(facts)
     .flatMap(([label, value]) => (value ? inertLine(`${label}: ${value}`) : []))

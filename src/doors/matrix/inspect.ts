@@ -1,6 +1,6 @@
 import type { Settings } from "../../config/settings.ts";
 import { PropylonError } from "../../contracts/errors.ts";
-import type { Finding } from "../../hermes/inspect.ts";
+import type { Finding } from "../../contracts/finding.ts";
 import { publishedKey } from "./cross-signing.ts";
 import { type Homeserver, homeserverAt, MatrixError, visit } from "./homeserver.ts";
 import { type Pin, pinsIn } from "./pins.ts";

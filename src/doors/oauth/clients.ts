@@ -3,13 +3,14 @@ import type Provider from "oidc-provider";
 import { type Adapter, type AdapterPayload, type Configuration, errors } from "oidc-provider";
 import type { Tx } from "../../audit/audit-log.ts";
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
+import { DAY_MS } from "../../contracts/time.ts";
 import { hashOf } from "../../identity/credential.ts";
 import { GRANT_TYPES } from "./discovery.ts";
 import type { OauthParts } from "./parts.ts";
 import { findRecord, saveRecord, UNKEPT } from "./records.ts";
 
 /** How long a registration waits for its consent, and for how much of that nothing can push it out. */
-const WAITS_MS = 30 * 86_400_000;
+const WAITS_MS = 30 * DAY_MS;
 const SAFE_MS = 10 * 60_000;
 const LARGEST_REGISTRATION = 8192;
 

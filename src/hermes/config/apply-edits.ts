@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Document, isMap, parseDocument, visit, type YAMLMap } from "yaml";
 import { PropylonError } from "../../contracts/errors.ts";
+import { objectOf } from "../../json/shapes.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
-import { objectOf } from "../lanes/shapes.ts";
 import type { Edit } from "./edits.ts";
 
 /** Hermes reads YAML 1.1, in which a bare `off` is false. */

@@ -1,8 +1,8 @@
 import type { AgentSettings } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
+import { objectOf } from "../../json/shapes.ts";
 import type { Json, JsonObject } from "../../json/value.ts";
 import { aliasOf, type LaneAddresses, STANDING_LANE } from "../lanes/address.ts";
-import { objectOf } from "../lanes/shapes.ts";
 
 /** One change to Hermes's config.yaml. */
 export interface Edit {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
+import { objectOf, textOf } from "../../json/shapes.ts";
 import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
-import { objectOf, textOf } from "./shapes.ts";
 
 /** A tool call as the model wrote it. */
 export interface WrittenCall {

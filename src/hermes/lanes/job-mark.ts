@@ -1,5 +1,5 @@
+import { objectsOf, textOf } from "../../json/shapes.ts";
 import type { JsonObject } from "../../json/value.ts";
-import { objectsOf, textOf } from "./shapes.ts";
 
 const MARK = /\n{0,2}\[propylon-job ([\w-]+)\]/g;
 

@@ -1,6 +1,6 @@
+import { objectsOf } from "../../json/shapes.ts";
 import type { Json, JsonObject } from "../../json/value.ts";
 import type { Turn } from "./rewrite-reply.ts";
-import { objectsOf } from "./shapes.ts";
 
 const KEPT_CALLS = 500;
 

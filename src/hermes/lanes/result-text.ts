@@ -1,6 +1,6 @@
 import type { Answer } from "../../calls/calls.ts";
+import { objectOf, objectsOf, textOf } from "../../json/shapes.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
-import { objectOf, objectsOf, textOf } from "./shapes.ts";
 
 const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
 /** Room for Hermes's wrapping of a result, and for our note on a cut. */

@@ -1,6 +1,6 @@
+import { objectOf, objectsOf, textOf } from "../../json/shapes.ts";
 import type { Json, JsonObject } from "../../json/value.ts";
 import { gatherCalls, type WrittenCall } from "./gather-calls.ts";
-import { objectOf, objectsOf, textOf } from "./shapes.ts";
 
 /** One whole reply of the model. */
 export interface Turn {

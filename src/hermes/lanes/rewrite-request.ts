@@ -1,10 +1,9 @@
 import type { AgentTool } from "../../calls/calls.ts";
-import { parseJson } from "../../json/parse.ts";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { objectOf, objectsOf, parseObject, textOf } from "../../json/shapes.ts";
+import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
 import { ANY_LANE_TOOL } from "./address.ts";
 import { withoutMarks } from "./job-mark.ts";
 import { withoutSteering } from "./result-text.ts";
-import { objectOf, objectsOf, textOf } from "./shapes.ts";
 import { withoutTickets } from "./tickets.ts";
 
 const READS = new Set(["todo", "delegate_task", "web_search"]);
@@ -78,13 +77,4 @@ function restoreCall(call: JsonObject): JsonObject {
   // Compression shortens a long input in mid-string, and backends refuse a history that holds invalid JSON.
   const args = parseObject(textOf(input)) ? input : stringifyJson({ unparsed: textOf(input) });
   return { ...call, function: { name: textOf(tool) || "unnamed", arguments: args } };
-}
-
-function parseObject(text: string): JsonObject | undefined {
-  try {
-    const value = parseJson(text);
-    return isJsonObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -1,12 +1,13 @@
 import { openKeys } from "../../config/keys.ts";
 import type { Settings } from "../../config/settings.ts";
+import type { Finding } from "../../contracts/finding.ts";
 import { admits } from "../../contracts/names.ts";
 import { inspectMatrix } from "../../doors/matrix/inspect.ts";
-import { inspectAgent, type Finding as Seen } from "../../hermes/inspect.ts";
+import { inspectAgent } from "../../hermes/inspect.ts";
 import { probeAccessKeys, probeOidc } from "../../identity/probes.ts";
 import { probeKanban } from "../../tools/kanban/probe-kanban.ts";
-import { EXIT, type Finding, fail, failureOf, ok, unchecked, warn } from "./finding.ts";
 import { checkGateway } from "./gateway.ts";
+import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
 import { checkSettings, checkStore } from "./ground.ts";
 import { checkModel, checkServer } from "./upstreams.ts";
 
@@ -19,51 +20,39 @@ export interface Subject {
   readonly hermesHome: string;
 }
 
-export type Check = readonly [about: string, findings: Promise<Finding[]>];
+export type Check = readonly [about: string, findings: Promise<Graded[]>];
 
 /** Starts every check at once, and returns them in the order in which they are shown. None rejects. */
 export function startChecks({ settings, origin, operatorToken, hermesHome }: Subject): Check[] {
   const { access, oidc, kanban, limits } = settings;
   const checks: Check[] = [];
-  const add = (about: string, findings: Promise<Finding[]>) =>
+  const add = (about: string, findings: Promise<Graded[]>) =>
     checks.push([about, findings.catch((error) => [failureOf(error)])]);
 
   add("settings", checkSettings(settings, origin));
   add("store", checkStore(settings));
-  if (access)
-    add(
-      "access",
-      probeAccessKeys(access).then((text) => [ok(text)]),
-    );
-  if (oidc)
-    add(
-      "oidc",
-      probeOidc(oidc).then((text) => [ok(text)]),
-    );
+  if (access) add("access", probeAccessKeys(access).then(passed));
+  if (oidc) add("oidc", probeOidc(oidc).then(passed));
   for (const [name, model] of settings.models) add(`models.${name}`, checkModel(name, model));
   for (const [name, entry] of settings.servers) add(`servers.${name}`, checkServer(entry, settings));
-  if (kanban)
-    add(
-      "kanban",
-      probeKanban(kanban, limits.result_bytes).then((seen) => seen.map((one) => graded(one, EXIT.unreachable))),
-    );
+  if (kanban) add("kanban", probeKanban(kanban, limits.result_bytes).then(allGraded(EXIT.unreachable)));
   for (const name of settings.agents.keys()) add(`agents.${name}`, checkAgent(settings, name, hermesHome));
   if (settings.agents.size === 0)
     add("agents", Promise.resolve([unchecked("There is no agent, so `ask` is disabled.")]));
-  add(
-    "matrix",
-    inspectMatrix(settings).then((seen) => seen.map((one) => graded(one, EXIT.failed))),
-  );
+  add("matrix", inspectMatrix(settings).then(allGraded(EXIT.failed)));
   add("gateway", checkGateway(settings, operatorToken));
   return checks;
 }
 
-function graded({ level, text, unreachable }: Seen, exit: number): Finding {
+const passed = (text: string) => [ok(text)];
+const allGraded = (exit: number) => (findings: readonly Finding[]) => findings.map((one) => graded(one, exit));
+
+function graded({ level, text, unreachable }: Finding, exit: number): Graded {
   if (level === "fail") return fail(unreachable ? EXIT.unreachable : exit, text);
   return level === "skip" ? unchecked(text) : { level, text };
 }
 
-async function checkAgent(settings: Settings, name: string, home: string): Promise<Finding[]> {
+async function checkAgent(settings: Settings, name: string, home: string): Promise<Graded[]> {
   // Only when they are needed: opening the keys for the first time writes a file.
   const keys = { derive: (purpose: string) => openKeys(settings).derive(purpose) };
   const seen = await inspectAgent({ settings, keys }, name, { home });

@@ -4,12 +4,12 @@ import { localUrl } from "../../config/urls.ts";
 import type { CredentialView } from "../../doors/admin/routes/tokens.ts";
 import type { ToolView } from "../../doors/admin/routes/tools.ts";
 import { neverUsedWarnings, probePublicUrl } from "../../identity/probes.ts";
-import { type Finding, failureOf, ok, unchecked, warn } from "./finding.ts";
+import { failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
 
 const TIMEOUT_MS = 10_000;
 
 /** What only a running gateway can show. `check` is also a preflight, so one that is not running is no fault. */
-export async function checkGateway(settings: Settings, token: string | undefined): Promise<Finding[]> {
+export async function checkGateway(settings: Settings, token: string | undefined): Promise<Graded[]> {
   const url = localUrl(settings.listen);
   const get = async (path: string, headers = {}) => {
     const { statusCode, body } = await request(url + path, { headers, signal: AbortSignal.timeout(TIMEOUT_MS) });

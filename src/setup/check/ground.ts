@@ -3,13 +3,13 @@ import { dirname, join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import { compileRules } from "../../policy/rules.ts";
-import { EXIT, type Finding, fail, ok, warn } from "./finding.ts";
+import { EXIT, fail, type Graded, ok, warn } from "./graded.ts";
 
 const LOOPBACK = /^(127\.[\d.]+|::1|localhost)$/;
 const CONNECT_MS = 10_000;
 
 /** Settings that load, and are probably not what was meant. */
-export async function checkSettings(settings: Settings, origin: string): Promise<Finding[]> {
+export async function checkSettings(settings: Settings, origin: string): Promise<Graded[]> {
   const { callers, operators, agent_listen, source } = settings;
   await compileRules(settings);
   const findings = [ok(origin)];
@@ -33,7 +33,7 @@ export async function checkSettings(settings: Settings, origin: string): Promise
 }
 
 /** It creates and migrates nothing: an installer may run it as root, or beside an older release. */
-export async function checkStore({ data_dir, database }: Settings): Promise<Finding[]> {
+export async function checkStore({ data_dir, database }: Settings): Promise<Graded[]> {
   let nearest = data_dir;
   while (!existsSync(nearest)) nearest = dirname(nearest);
   try {
@@ -47,7 +47,7 @@ export async function checkStore({ data_dir, database }: Settings): Promise<Find
   return [ok(`${data_dir} can be written.`), ...(database ? [await checkPostgres(database)] : [])];
 }
 
-async function checkPostgres(connectionString: string): Promise<Finding> {
+async function checkPostgres(connectionString: string): Promise<Graded> {
   const { default: pg } = await import("pg");
   const client = new pg.Client({ connectionString, connectionTimeoutMillis: CONNECT_MS }).on("error", () => {});
   try {

@@ -10,13 +10,13 @@ import { probeServer } from "../../tools/fleet/probe.ts";
 import { effectOf } from "../../tools/fleet/to-tool.ts";
 import { hasHint } from "../init/take-servers.ts";
 import { listModels } from "../list-models.ts";
-import { EXIT, type Finding, fail, ok, unchecked, warn } from "./finding.ts";
+import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
 
 // A stdio server is given longer, since `npx` may have to fetch it first.
 const HTTP_MS = 20_000;
 
 /** A backend that is down is a failure only when no other could take its calls. No check spends money. */
-export async function checkModel(name: string, model: ModelSettings): Promise<Finding[]> {
+export async function checkModel(name: string, model: ModelSettings): Promise<Graded[]> {
   const reached = await Promise.all(model.backends.map((backend) => checkBackend(backend, model)));
   const hasSpare = reached.some(({ level }) => level !== "fail");
   const findings = reached.map((finding) =>
@@ -27,7 +27,7 @@ export async function checkModel(name: string, model: ModelSettings): Promise<Fi
   return findings;
 }
 
-async function checkBackend(backend: BackendSettings, { context_length }: ModelSettings): Promise<Finding> {
+async function checkBackend(backend: BackendSettings, { context_length }: ModelSettings): Promise<Graded> {
   const name = nameOf(backend);
   const answer = await listModels(backend).catch(messageOf);
   if (typeof answer === "string")
@@ -53,7 +53,7 @@ async function checkBackend(backend: BackendSettings, { context_length }: ModelS
   return ok(`${name} answers, and has the model.`);
 }
 
-export async function checkServer(entry: ServerSettings, settings: Settings): Promise<Finding[]> {
+export async function checkServer(entry: ServerSettings, settings: Settings): Promise<Graded[]> {
   if (entry.disabled) return [unchecked("It is disabled.")];
   const offered = await probeServer(entry, settings, entry.url ? AbortSignal.timeout(HTTP_MS) : undefined).catch(
     messageOf,

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import { readText } from "../../config/read-text.ts";
 import { PropylonError } from "../../contracts/errors.ts";
+import { objectOf } from "../../json/shapes.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
 import type { Env } from "../draft.ts";
 
@@ -37,7 +38,5 @@ export function serversIn(file: string): [string, JsonObject][] {
     throw new PropylonError("settings", `${file} is not valid JSON or YAML, so no server was taken from it.`);
   }
   const servers = isJsonObject(config) ? (config.mcpServers ?? config.mcp_servers ?? config.servers) : undefined;
-  return Object.entries(isJsonObject(servers) ? servers : {}).flatMap(([name, entry]) =>
-    isJsonObject(entry) ? [[name, entry]] : [],
-  );
+  return Object.entries(objectOf(servers)).flatMap(([name, entry]) => (isJsonObject(entry) ? [[name, entry]] : []));
 }

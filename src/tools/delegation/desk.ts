@@ -1,6 +1,7 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { AgentRuntime } from "../../contracts/agent-runtime.ts";
 import { toUsd } from "../../contracts/money.ts";
+import { rfc3339 } from "../../contracts/time.ts";
 import type { ToolRequest } from "../../contracts/tool-source.ts";
 import { isOpen, type Job, type JobReport, type JobSummary } from "../../jobs/job.ts";
 import type { JobRequest, Jobs } from "../../jobs/jobs.ts";
@@ -67,7 +68,7 @@ export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, a
         approvals: held.map(({ id, tool, deadline }) => ({
           approval_id: id,
           tool,
-          deadline: new Date(deadline).toISOString(),
+          deadline: rfc3339(deadline),
         })),
         next_step: `The job ${doing}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
       };

@@ -1,11 +1,11 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { sleep } from "../../contracts/clock.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import type { Operator } from "../../contracts/grant.ts";
 import type { Health, Service } from "../../contracts/health.ts";
 import type { ResourceSource } from "../../contracts/resource-source.ts";
 import type { Tool, ToolSource } from "../../contracts/tool-source.ts";
+import { within } from "../../contracts/waiting.ts";
 import { digestJson } from "../../json/digest.ts";
 import { prefixOf } from "./names.ts";
 import { enabledServers, type Pin, takesTool } from "./pin.ts";
@@ -40,12 +40,6 @@ export function createFleet(ground: Ground): Fleet {
   let tools: Tool[] | undefined;
   let stopFollowing = () => {};
   const pins = createPins(ground, () => (tools = undefined));
-
-  async function atMost(ms: number, work: Promise<unknown>): Promise<void> {
-    const done = new AbortController();
-    await Promise.race([work, sleep(clock, ms, done.signal)]);
-    done.abort();
-  }
 
   function enlist(server: string, entry: ServerSettings): Upstream {
     return new Upstream(ground, server, entry, {
@@ -84,7 +78,7 @@ export function createFleet(ground: Ground): Fleet {
         .catch((err) => logger.warn({ err, server }, "Could not apply a server's settings to its pins."));
       const old = gone.get(server);
       if (before.get(server)?.upstream === upstream) await upstream.refresh();
-      else await upstream.start(old && atMost(BRIEF_MS, old));
+      else await upstream.start(old && within(clock, BRIEF_MS, old));
       await noting;
     });
     await Promise.all(tries);
@@ -116,9 +110,9 @@ export function createFleet(ground: Ground): Fleet {
     health: () => [...members.values()].map(({ upstream }) => upstream.health),
     pins: () => [...members.values()].flatMap((member) => pinsOf(member).map((pin) => withEffect(pin, member))),
 
-    refresh() {
+    async refresh() {
       pins.forgetLists();
-      return atMost(BRIEF_MS, Promise.all([...members.values()].map(({ upstream }) => upstream.refresh())));
+      await within(clock, BRIEF_MS, Promise.all([...members.values()].map(({ upstream }) => upstream.refresh())));
     },
 
     async accept(name, operator, digest) {
@@ -135,7 +129,7 @@ export function createFleet(ground: Ground): Fleet {
     async start() {
       await pins.start();
       stopFollowing = settings.onChange(() => void reconcile());
-      await atMost(FIRST_TRY_MS, reconcile());
+      await within(clock, FIRST_TRY_MS, reconcile());
     },
 
     async stop() {

@@ -1,9 +1,10 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { backOff, sleep } from "../../contracts/clock.ts";
+import { backOff } from "../../contracts/clock.ts";
 import { deferred } from "../../contracts/deferred.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import type { Health } from "../../contracts/health.ts";
+import { within } from "../../contracts/waiting.ts";
 import { Bell } from "./bell.ts";
 import { type Offers, readOffers } from "./offers.ts";
 import { connect, describe, type Setback } from "./wire/connect.ts";
@@ -112,10 +113,8 @@ export class Upstream {
       this.#look.ring();
       this.#callsWaitUntil = clock.now() + DOUBTFUL_MS;
     }
-    const done = new AbortController();
     const waitMs = this.#callsWaitUntil - clock.now();
-    if (waitMs > 0 && !signal?.aborted) await Promise.race([this.#looked.promise, sleep(clock, waitMs, done.signal)]);
-    done.abort();
+    if (waitMs > 0 && !signal?.aborted) await within(clock, waitMs, this.#looked.promise);
     return this.#connection;
   }
 

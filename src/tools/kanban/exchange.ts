@@ -1,7 +1,7 @@
 import { messageOf } from "../../contracts/errors.ts";
 import { request } from "../../contracts/request.ts";
-import { parseJson } from "../../json/parse.ts";
-import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { parseObject } from "../../json/shapes.ts";
+import { type JsonObject, stringifyJson } from "../../json/value.ts";
 
 /** Why the dashboard gave no usable answer. Its message never quotes the dashboard's own words. */
 export class DashboardFault extends Error {
@@ -53,7 +53,7 @@ export async function exchange({ url, headers, body, signal, maxBytes }: Exchang
       chunks.push(chunk);
     }
     const cookies = [response.headers["set-cookie"] ?? []].flat().map((cookie) => cookie.replace(/;.*/s, ""));
-    return { status: response.statusCode, json: objectIn(Buffer.concat(chunks).toString()), cookies };
+    return { status: response.statusCode, json: parseObject(Buffer.concat(chunks).toString()), cookies };
   } catch (error) {
     if (error instanceof DashboardFault) throw error;
     const mayHaveActed = !NEVER_CONNECTED.test(String(Object(error).code));
@@ -68,12 +68,3 @@ const tooLarge = (maxBytes: number) =>
   new DashboardFault(TOO_LARGE, `The dashboard's answer is larger than ${maxBytes} bytes (limits.result_bytes).`, {
     mayHaveActed: true,
   });
-
-function objectIn(text: string): JsonObject | undefined {
-  try {
-    const value = parseJson(text);
-    return isJsonObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}

@@ -1,19 +1,14 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
 import { systemClock } from "../../contracts/clock.ts";
 import { messageOf } from "../../contracts/errors.ts";
+import type { Finding } from "../../contracts/finding.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued } from "./boards.ts";
 import { openDashboard } from "./dashboard.ts";
 
 const TIMEOUT_MS = 10_000;
 
-/** One line of `check`. A `fail` means that the dashboard, or a board on it, cannot be used. */
-interface KanbanFinding {
-  readonly level: "ok" | "warn" | "fail";
-  readonly text: string;
-}
-
 /** Does what the tools do: signs in, reads each board, and reads `auto_decompose`. It changes nothing. */
-export async function probeKanban(kanban: KanbanSettings, maxBytes: number): Promise<KanbanFinding[]> {
+export async function probeKanban(kanban: KanbanSettings, maxBytes: number): Promise<Finding[]> {
   const dashboard = openDashboard(kanban, systemClock, maxBytes);
   const soon = () => AbortSignal.timeout(TIMEOUT_MS);
 
@@ -26,7 +21,7 @@ export async function probeKanban(kanban: KanbanSettings, maxBytes: number): Pro
     return [{ level: "fail", text: messageOf(fault) + hint }];
   }
 
-  const findings: KanbanFinding[] = [{ level: "ok", text: "The dashboard answers, and lets us in." }];
+  const findings: Finding[] = [{ level: "ok", text: "The dashboard answers, and lets us in." }];
   if (boards.length === 0) findings.push({ level: "warn", text: "No board is allowed. List them in kanban.boards." });
   for (const board of boards) {
     try {

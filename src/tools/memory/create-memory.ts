@@ -3,7 +3,7 @@ import type { Ground } from "../../audit/ground.ts";
 import type { Calls } from "../../calls/calls.ts";
 import { undotted } from "../../contracts/names.ts";
 import { answerWith, type Tool, type ToolSource } from "../../contracts/tool-source.ts";
-import { isJsonObject } from "../../json/value.ts";
+import { objectOf } from "../../json/shapes.ts";
 import { agentKeysTool, mayUse, namespacesOf, withActor } from "./agentkeys.ts";
 import { auditAppend } from "./audit-append.ts";
 import { noteTools } from "./note-tools.ts";
@@ -50,7 +50,7 @@ function permissionCheck({ settings, explain }: MemoryParts, notes: readonly Too
     }),
     async run({ scope }, { grant, args: { params } }) {
       // As they were sent, every digit included, which is how the rules would see them.
-      const args = isJsonObject(params) ? params : {};
+      const args = objectOf(params);
       const { verdict, reason, explanation } = await explain(grant, { name: scope, args });
       const touchesNote = verdict !== "deny" && notes.some(({ name }) => name === undotted(scope));
       if (touchesNote && !mayUse(settings.current, grant, String(args.namespace))) {

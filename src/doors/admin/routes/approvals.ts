@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { PropylonError } from "../../../contracts/errors.ts";
 import type { Operator } from "../../../contracts/grant.ts";
+import { rfc3339 } from "../../../contracts/time.ts";
 import { stringifyJson } from "../../../json/value.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { mayDecide } from "../../../writes/create-approvals.ts";
@@ -47,8 +48,6 @@ const approval = z.object({
 
 export type ApprovalView = z.output<typeof approval>;
 
-const timeOf = (ms: number) => new Date(ms).toISOString();
-
 function view(write: Write, operator: Operator): ApprovalView {
   const { index, when = null, reason = null, approvers } = write.rule;
   const { answer } = write;
@@ -70,10 +69,10 @@ function view(write: Write, operator: Operator): ApprovalView {
     needs_approval: write.needsApproval,
     needs_settling: needsSettling(write),
     may_decide: mayDecide(write, operator),
-    created_at: timeOf(write.createdAt),
-    deadline: timeOf(write.deadline),
+    created_at: rfc3339(write.createdAt),
+    deadline: rfc3339(write.deadline),
     decided_by: write.decidedBy,
-    decided_at: write.decidedAt === null ? null : timeOf(write.decidedAt),
+    decided_at: rfc3339(write.decidedAt),
     settled_by: write.settledBy,
     note: write.note,
     sends: write.sends,

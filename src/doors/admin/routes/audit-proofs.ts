@@ -5,6 +5,7 @@ import { consistencyOf, makeReceipt, proveEntry } from "../../../audit/prove.ts"
 import { consistencySchema, entryProofSchema, receiptSchema } from "../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../audit/tree/stored.ts";
 import { PropylonError } from "../../../contracts/errors.ts";
+import { rfc3339 } from "../../../contracts/time.ts";
 import { type Route, route } from "../route.ts";
 
 /** An entry's number, or a count of entries. */
@@ -77,7 +78,7 @@ export function auditProofRoutes({ store, settings, anchors }: Ground & { anchor
           keep_content_days,
           anchors: states.map(({ at, ageMs, error = null, ...rest }) => ({
             ...rest,
-            anchored_at: at === undefined ? null : new Date(at).toISOString(),
+            anchored_at: rfc3339(at ?? null),
             age_seconds: Math.floor(ageMs / 1000),
             error,
           })),

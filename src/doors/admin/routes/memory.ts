@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
+import { rfc3339 } from "../../../contracts/time.ts";
 import { readVersions } from "../../../tools/memory/notes.ts";
 import { type Route, route } from "../route.ts";
 
@@ -31,7 +32,7 @@ export function memoryRoutes({ store }: Ground): Route[] {
         const versions = await readVersions(store.read, { owner: { caller, actor }, namespace }, page);
         return versions.map(({ version, writtenAt, jobId, content }) => ({
           version,
-          written_at: new Date(writtenAt).toISOString(),
+          written_at: rfc3339(writtenAt),
           job_id: jobId,
           content,
         }));

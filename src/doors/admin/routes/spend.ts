@@ -2,9 +2,8 @@ import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { dayOf } from "../../../budget/accounts.ts";
 import { toUsd } from "../../../contracts/money.ts";
+import { DAY_MS } from "../../../contracts/time.ts";
 import { type Route, route } from "../route.ts";
-
-const DAY_MS = 86_400_000;
 
 const spend = z.object({
   id: z.string(),

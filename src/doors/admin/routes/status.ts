@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { VERSION } from "../../../config/version.ts";
 import type { Health } from "../../../contracts/health.ts";
+import { rfc3339 } from "../../../contracts/time.ts";
 import type { Approvals, Freeze } from "../../../writes/approvals.ts";
 import { type Route, route } from "../route.ts";
 
@@ -29,7 +30,7 @@ export type StatusView = z.output<typeof status>;
 export type FreezeView = z.output<typeof freeze>;
 
 const frozenView = (found: Freeze | undefined) =>
-  found ? { by: found.by, since: new Date(found.since).toISOString(), note: found.note ?? null } : null;
+  found ? { by: found.by, since: rfc3339(found.since), note: found.note ?? null } : null;
 
 const freezeView = (found: Freeze | undefined): FreezeView => ({
   id: "freeze",
@@ -61,7 +62,7 @@ export function statusRoutes({
         health: health().map((part) => ({
           ...part,
           detail: part.detail ? settings.redact(part.detail) : null,
-          since: new Date(part.since).toISOString(),
+          since: rfc3339(part.since),
         })),
       }),
     }),

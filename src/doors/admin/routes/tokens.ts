@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PropylonError } from "../../../contracts/errors.ts";
+import { DAY_MS, rfc3339 } from "../../../contracts/time.ts";
 import type { IdentityService } from "../../../identity/create-identity.ts";
 import type { ListedCredential } from "../../../identity/credentials.ts";
 import { type Route, route } from "../route.ts";
@@ -21,8 +22,6 @@ const credential = z.object({
 
 export type CredentialView = z.output<typeof credential>;
 
-const timeOf = (ms: number | null) => (ms === null ? null : new Date(ms).toISOString());
-
 const view = (listed: ListedCredential): CredentialView => ({
   id: listed.id,
   state: listed.state,
@@ -30,10 +29,10 @@ const view = (listed: ListedCredential): CredentialView => ({
   caller: listed.side === "caller" ? listed.holder : null,
   operator: listed.side === "operator" ? listed.holder : null,
   name: listed.name,
-  created_at: timeOf(listed.createdAt),
+  created_at: rfc3339(listed.createdAt),
   created_by: listed.createdBy,
-  expires_at: timeOf(listed.expiresAt),
-  last_used_at: timeOf(listed.lastUsedAt),
+  expires_at: rfc3339(listed.expiresAt),
+  last_used_at: rfc3339(listed.lastUsedAt),
 });
 
 export function tokensRoutes({ identity: { credentials } }: { identity: IdentityService }): Route[] {
@@ -63,7 +62,7 @@ export function tokensRoutes({ identity: { credentials } }: { identity: Identity
         if (holder === undefined || (caller !== undefined && operator !== undefined))
           throw new PropylonError("invalid", "Name either a caller or an operator. No token was made.");
         const side = caller === undefined ? "operator" : "caller";
-        const lifeMs = days === undefined ? null : Math.ceil(days * 86_400_000);
+        const lifeMs = days === undefined ? null : Math.ceil(days * DAY_MS);
         const made = await credentials.create({ side, holder, name, lifeMs }, by);
         return { ...view(made.credential), token: made.token };
       },

@@ -1,5 +1,6 @@
 import type { ServerSettings } from "../../../config/schema/servers.ts";
-import { isJsonObject, type Json } from "../../../json/value.ts";
+import { objectOf } from "../../../json/shapes.ts";
+import type { Json } from "../../../json/value.ts";
 import { Connection, type Greeting } from "./connection.ts";
 import { CLIENT_INFO, inModern, LEGACY, MODERN } from "./revisions.ts";
 import { type Reply, Rpc, type RpcOptions } from "./rpc.ts";
@@ -87,5 +88,5 @@ const initialize: Greet = async (rpc, patience) => {
 
 const greeted = (modern: boolean, capabilities: Json | undefined): Greeting => ({
   modern,
-  capabilities: isJsonObject(capabilities) ? capabilities : {},
+  capabilities: objectOf(capabilities),
 });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { toUsd } from "../../../../contracts/money.ts";
+import { rfc3339 } from "../../../../contracts/time.ts";
 import { isOpen, JOB_STATES, type JobReport, type JobSummary } from "../../../../jobs/job.ts";
 import type { Write } from "../../../../writes/write.ts";
 
@@ -40,8 +41,6 @@ export const jobView = jobItem.extend({
 export type JobItem = z.output<typeof jobItem>;
 export type JobView = z.output<typeof jobView>;
 
-const stamp = (ms: number) => new Date(ms).toISOString();
-
 export function itemOf(job: JobSummary): JobItem {
   return {
     id: job.id,
@@ -55,9 +54,9 @@ export function itemOf(job: JobSummary): JobItem {
     task: job.excerpt,
     steps_taken: job.steps,
     cost_usd: job.cost === null ? null : toUsd(job.cost),
-    created_at: stamp(job.createdAt),
-    started_at: job.startedAt === null ? null : stamp(job.startedAt),
-    finished_at: job.finishedAt === null ? null : stamp(job.finishedAt),
+    created_at: rfc3339(job.createdAt),
+    started_at: rfc3339(job.startedAt),
+    finished_at: rfc3339(job.finishedAt),
   };
 }
 
@@ -69,7 +68,7 @@ export function viewOf(job: JobReport, task: string | null, held: readonly Write
     result: job.result,
     error: isOpen(job) ? null : (job.ending?.detail ?? null),
     limits: {
-      deadline: stamp(deadline),
+      deadline: rfc3339(deadline),
       max_duration_s: (deadline - job.createdAt) / 1000,
       max_cost_usd: maxCost === null ? null : toUsd(maxCost),
       max_steps: maxSteps,
@@ -77,6 +76,6 @@ export function viewOf(job: JobReport, task: string | null, held: readonly Write
       tools_allowed: narrowedTo && [...narrowedTo],
       memory_namespaces: [...memory],
     },
-    approvals: held.map(({ id, tool, deadline }) => ({ id, tool, deadline: stamp(deadline) })),
+    approvals: held.map(({ id, tool, deadline }) => ({ id, tool, deadline: rfc3339(deadline) })),
   };
 }

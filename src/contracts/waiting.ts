@@ -1,4 +1,4 @@
-import type { Clock } from "../contracts/clock.ts";
+import type { Clock } from "./clock.ts";
 
 /** Settles as `work` does, or rejects as soon as `signal` aborts. The work itself goes on. */
 export function orAbort<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
