@@ -47,17 +47,17 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
   }
 
   /** A feed can outlast its reader's credential, so that is looked at again while it runs. */
+  async function recheck(request: IncomingMessage, response: ServerResponse, ended: AbortSignal): Promise<void> {
+    for (;;) {
+      await sleep(clock, RECHECK_MS, ended);
+      if (ended.aborted) return;
+      await identity.operator(request).catch((error) => error.code === "unavailable" || response.destroy());
+    }
+  }
+
   async function stream(answer: Response, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const ended = new AbortController();
-    void (async () => {
-      for (
-        await sleep(clock, RECHECK_MS, ended.signal);
-        !ended.signal.aborted;
-        await sleep(clock, RECHECK_MS, ended.signal)
-      ) {
-        await identity.operator(request).catch((error) => error.code === "unavailable" || response.destroy());
-      }
-    })();
+    void recheck(request, response, ended.signal);
     response.writeHead(answer.status, { ...HEADERS, ...Object.fromEntries(answer.headers) }).flushHeaders();
     await pipeline(answer.body ? Readable.fromWeb(answer.body) : [], response).finally(() => ended.abort());
   }

@@ -12,6 +12,7 @@ import { sizeOfLog } from "../../../audit/tree/stored.ts";
 import { parseJson } from "../../../json/parse.ts";
 import { waitFor } from "../../../store/wait-for.ts";
 import { type Route, route } from "../route.ts";
+import { streamOf } from "../stream-of.ts";
 import { auditProofRoutes, position, seqOf } from "./audit-proofs.ts";
 
 const HEARTBEAT_MS = 15_000;
@@ -156,18 +157,4 @@ function readable(body: string): unknown {
   } catch {
     return body;
   }
-}
-
-/** Takes the next chunk only when the client has room for it. */
-function streamOf(chunks: AsyncGenerator<string>, type: string, filename?: string): Response {
-  const body = new ReadableStream<Uint8Array>({
-    async pull(controller) {
-      const { done, value } = await chunks.next();
-      if (done) controller.close();
-      else controller.enqueue(Buffer.from(value));
-    },
-    cancel: () => void chunks.return(undefined),
-  });
-  const download = filename && { "content-disposition": `attachment; filename="${filename}"` };
-  return new Response(body, { headers: { "content-type": type, "cache-control": "no-store", ...download } });
 }

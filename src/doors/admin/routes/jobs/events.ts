@@ -2,6 +2,7 @@ import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
 import type { Ground } from "../../../../audit/ground.ts";
 import { isOpen } from "../../../../jobs/job.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
+import { streamOf } from "../../stream-of.ts";
 import type { JobView } from "./views.ts";
 
 const PAGE = 100;
@@ -21,15 +22,7 @@ interface Watch {
  * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
  */
 export function jobEvents(ground: Ground, watch: Watch): Response {
-  const events = eventsOf(ground, watch);
-  const body = new ReadableStream({
-    async pull(stream) {
-      const { done, value } = await events.next();
-      if (done) stream.close();
-      else stream.enqueue(Buffer.from(value));
-    },
-  });
-  return new Response(body, { headers: { "content-type": "text/event-stream", "cache-control": "no-store" } });
+  return streamOf(eventsOf(ground, watch), "text/event-stream");
 }
 
 async function* eventsOf(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
