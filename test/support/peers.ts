@@ -12,7 +12,7 @@ const PEERS = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pro
 const run = (command, args) => promisify(execFile)(command, args, { maxBuffer: 1 << 26 });
 
 /** Calls `install(folder)` once for this name and recipe, however many test files ask at once. Returns the folder. */
-export async function installOnce(name, recipe, install) {
+async function installOnce(name, recipe, install) {
   const folder = join(
     PEERS,
     `${name}-${createHash("sha256").update(JSON.stringify(recipe)).digest("hex").slice(0, 8)}`,
