@@ -3,9 +3,9 @@ import { inert, inertLine } from "../contracts/inert.ts";
 import type { JobItem, JobView } from "../doors/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
 import { apiOf } from "./api-client.ts";
-import { dollars, secondsOf, stateOf, timeline } from "./jobs/describe.ts";
+import { secondsOf, stateOf, timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { print, table } from "./print.ts";
+import { dollars, print, table } from "./print.ts";
 import type { DefineVerb } from "./verb.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;

@@ -27,3 +27,5 @@ export function table(header: readonly string[], rows: readonly (readonly string
     )
     .join("\n");
 }
+
+export const dollars = (usd: number | null): string => (usd === null ? "unmetered" : `$${Number(usd.toFixed(6))}`);

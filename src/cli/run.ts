@@ -4,9 +4,9 @@ import { messageOf } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
 import type { JobView } from "../doors/admin/routes/jobs/views.ts";
 import { apiOf } from "./api-client.ts";
-import { dollars, timeline } from "./jobs/describe.ts";
+import { timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { print } from "./print.ts";
+import { dollars, print } from "./print.ts";
 import type { DefineVerb } from "./verb.ts";
 
 interface Options {

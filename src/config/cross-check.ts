@@ -1,4 +1,5 @@
 import { admits } from "../contracts/names.ts";
+import { modelOf } from "./schema/agents.ts";
 import { matrixProblems } from "./schema/matrix.ts";
 import type { Parsed, Path, Problem } from "./settings.ts";
 
@@ -59,7 +60,7 @@ function* agentProblems(settings: Parsed): Generator<Problem> {
 export function* unlimitedSpending(settings: Parsed): Generator<Problem> {
   for (const [name, agent] of settings.agents) {
     const standing = agent.standing === undefined ? undefined : settings.callers.get(agent.standing);
-    const backends = settings.models.get(agent.model ?? "default")?.backends ?? [];
+    const backends = settings.models.get(modelOf(agent))?.backends ?? [];
     if (standing && standing.limits.day_usd === undefined && backends.some(({ price }) => price !== "free")) {
       const message = `has no job to limit its spending. Set callers.${agent.standing}.limits.day_usd, or use a model with \`price: free\`.`;
       yield { path: ["agents", name, "standing"], message };

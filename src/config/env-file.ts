@@ -5,6 +5,8 @@ const ASSIGNMENT =
 const NOTHING = /[^\S\n]*(?:#[^\n]*)?(?:\n|$)/y;
 const ESCAPES: Record<string, string> = { n: "\n", '"': '"', "\\": "\\", $: "$" };
 
+export type Env = Readonly<Record<string, string | undefined>>;
+
 /** Reads `NAME=value` lines. Libraries skip a line that they cannot read, which would lose a setting silently; this refuses it. */
 export function parseEnvFile(text: string, file: string): Map<string, string> {
   const values = new Map<string, string>();

@@ -3,15 +3,15 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { z } from "zod";
 import { PropylonError } from "../contracts/errors.ts";
+import { atHome } from "./at-home.ts";
 import { crossCheck } from "./cross-check.ts";
+import type { Env } from "./env-file.ts";
 import { parseEnvFile } from "./env-file.ts";
 import { readText } from "./read-text.ts";
 import { readYaml } from "./read-yaml.ts";
 import { settingsSchema } from "./schema/index.ts";
 import { findSecrets } from "./secrets.ts";
 import type { Problem, Settings } from "./settings.ts";
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 /** The file named by `--config` or `PROPYLON_CONFIG`, or else the first that exists here or in the user's config folder. */
 export function findSettings(flag: string | undefined, env: Env = process.env): string | undefined {
@@ -48,7 +48,7 @@ export function parseSettings(text: string, file: string, env: Env): Settings {
   const states = (...path: string[]) => path.reduce((node, key) => Object(node)[key], data) !== undefined;
   return {
     ...parsed.data,
-    data_dir: resolve(folder, parsed.data.data_dir.replace(/^~(?=\/|$)/, homedir())),
+    data_dir: resolve(folder, atHome(parsed.data.data_dir)),
     source: { file, folder, secrets: findSecrets(data, interpolated), states, errorFor },
   };
 }

@@ -1,5 +1,6 @@
 import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from "yaml";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
+import type { Env } from "./env-file.ts";
 import type { Path, Problem } from "./settings.ts";
 
 const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
@@ -14,7 +15,7 @@ export interface Yaml {
 }
 
 /** Reads the settings' YAML and fills in `${NAME}` afterwards, so that no value can change the file's structure. */
-export function readYaml(text: string, file: string, env: Readonly<Record<string, string | undefined>>): Yaml {
+export function readYaml(text: string, file: string, env: Env): Yaml {
   const lines = new LineCounter();
   const masked = text.replace(REFERENCE, "$$$1\ue000$2\ue001");
   const document = parseDocument(masked, { lineCounter: lines, prettyErrors: false, merge: true });

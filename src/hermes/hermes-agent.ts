@@ -1,12 +1,12 @@
 import { setMaxListeners } from "node:events";
 import type { Ground } from "../audit/ground.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
+import { modelOf } from "../config/schema/agents.ts";
 import type { AgentRuntime, Lease, RunEnd } from "../contracts/agent-runtime.ts";
 import type { Service } from "../contracts/health.ts";
 import { isSameSecret } from "../contracts/same-secret.ts";
 import { within } from "../contracts/waiting.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
-import { modelOf } from "./config/edits.ts";
 import type { Session } from "./host.ts";
 import { HERMES_VERSION } from "./install.ts";
 import { STANDING_LANE } from "./lanes/address.ts";

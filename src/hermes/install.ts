@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { readLines } from "../children/read-lines.ts";
 import { startChild } from "../children/start-child.ts";
+import { atHome } from "../config/at-home.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { sleep, systemClock } from "../contracts/clock.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
@@ -61,7 +62,7 @@ const isInstalled = (extras: readonly string[]) =>
 
 /** Hermes starts in its workspace, where a path that is relative to the settings' `folder` would lead nowhere. */
 export const locate = (program: string, folder: string) =>
-  program.includes("/") ? resolve(folder, program.replace(/^~(?=\/)/, homedir)) : program;
+  program.includes("/") ? resolve(folder, atHome(program)) : program;
 
 export function onPath(program: string, env: AgentSettings["env"]): string | undefined {
   return (env.PATH ?? process.env.PATH ?? "")

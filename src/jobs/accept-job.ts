@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
+import { modelOf } from "../config/schema/agents.ts";
 import type { AgentRuntime } from "../contracts/agent-runtime.ts";
 import type { JobTerms } from "../contracts/grant.ts";
 import { toUsd } from "../contracts/money.ts";
@@ -51,7 +52,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
 
 /** Every job in a lane has a money limit, and so needs a model with a price. */
 async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime): Promise<Refusal | undefined> {
-  const model = settings.current.agents.get(agent.name)?.model ?? "default";
+  const model = modelOf(settings.current.agents.get(agent.name));
   if (!settings.current.models.has(model)) {
     const nextStep = `No job was started: ${agent.name} has no model. Add one to the settings under models.${model}.`;
     return new Refusal("unavailable", "no_model", nextStep);

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { Document, isPair, isScalar, visit } from "yaml";
+import type { Env } from "../config/env-file.ts";
 import { parseSettings } from "../config/load-settings.ts";
 import type { Settings } from "../config/settings.ts";
 
-export type Env = Readonly<Record<string, string | undefined>>;
 export type Block = Record<string, unknown>;
 
 const ORDER = [

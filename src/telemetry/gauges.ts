@@ -5,10 +5,10 @@ import { dayOf } from "../budget/accounts.ts";
 import { VERSION } from "../config/version.ts";
 import type { Health } from "../contracts/health.ts";
 import { toUsd } from "../contracts/money.ts";
+import { OPEN_STATES as OPEN_JOBS } from "../jobs/job.ts";
 import type { Approvals } from "../writes/approvals.ts";
 
 const OPEN_WRITES = ["pending", "approved", "dispatching", "unknown"] as const;
-const OPEN_JOBS = ["pending", "running"] as const;
 
 export type GaugeParts = Ground & {
   readonly anchors: Pick<Anchors, "states">;

@@ -7,8 +7,7 @@ import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";
-import { dollars } from "../jobs/describe.ts";
-import { print } from "../print.ts";
+import { dollars, print } from "../print.ts";
 import { sharedOptions } from "../verb.ts";
 
 type Verified = Awaited<ReturnType<typeof verify>>;

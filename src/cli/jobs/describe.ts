@@ -2,8 +2,6 @@ import type { Entry } from "../../audit/entry.ts";
 import { inertLine } from "../../contracts/inert.ts";
 import type { JobItem } from "../../doors/admin/routes/jobs/views.ts";
 
-export const dollars = (usd: number | null): string => (usd === null ? "unmetered" : `$${Number(usd.toFixed(6))}`);
-
 export const stateOf = ({ state, reason }: JobItem): string => (reason ? `${state} (${reason})` : state);
 
 export function secondsOf({ created_at, finished_at }: JobItem): string {

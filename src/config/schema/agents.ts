@@ -49,3 +49,6 @@ export const agent = block({
   .transform((entry) => ({ ...entry, lanes: entry.lanes ?? (entry.url ? 0 : 4) }));
 
 export type AgentSettings = z.output<typeof agent>;
+
+/** The entry of `models` that an agent thinks with. */
+export const modelOf = (entry: Pick<AgentSettings, "model"> | undefined): string => entry?.model ?? "default";

@@ -1,3 +1,4 @@
+import type { Env } from "../../config/env-file.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { FAILURES, type Failure, type Tokens } from "./enterprise-api.ts";
 
@@ -12,8 +13,6 @@ export interface LabSettings {
   readonly tools: readonly string[];
   readonly inject: Failure | undefined;
 }
-
-type Env = Readonly<Record<string, string | undefined>>;
 
 const wrong = (name: string, rule: string) => new PropylonError("settings", `${name} ${rule}`);
 const given = (env: Env, name: string) => env[name]?.trim() || undefined;

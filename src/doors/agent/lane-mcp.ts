@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import { VERSION } from "../../config/version.ts";
 import type { Clock } from "../../contracts/clock.ts";
+import { CODES } from "../../contracts/mcp.ts";
 import type { Tenant } from "../../hermes/lanes/tenant.ts";
 import { objectOf } from "../../json/shapes.ts";
 import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
@@ -38,7 +39,7 @@ export async function answerLaneMcp(message: JsonObject, tenant: Tenant, respons
   if (id === undefined || method === undefined) return void response.writeHead(202).end();
   if (method !== "tools/call") {
     const result = FIXED_RESULTS.get(method);
-    const answer = result ? { result } : { error: { code: -32601, message: "Method not found" } };
+    const answer = result ? { result } : { error: { code: CODES.methodNotFound, message: "Method not found" } };
     return sendJson(response, 200, { jsonrpc: "2.0", id, ...answer });
   }
 

@@ -1,6 +1,7 @@
+import { CODES } from "../../contracts/mcp.ts";
 import type { Json } from "../../json/value.ts";
 import type { RpcResponse } from "./respond.ts";
-import { CODES, errorText, idOf } from "./rpc.ts";
+import { errorText, idOf } from "./rpc.ts";
 
 const ALWAYS_KEPT = 4096;
 

@@ -4,6 +4,7 @@ import type { Ground } from "../../audit/ground.ts";
 import type { Calls } from "../../calls/calls.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import type { Owner } from "../../contracts/grant.ts";
+import { CODES } from "../../contracts/mcp.ts";
 import type { Refusal } from "../../contracts/refusal.ts";
 import type { Identity } from "../../identity/identity.ts";
 import type { Json } from "../../json/value.ts";
@@ -18,7 +19,7 @@ import { readPost } from "./read-post.ts";
 import { Reply } from "./reply.ts";
 import { type RpcResponse, respond } from "./respond.ts";
 import { eraOf } from "./revision.ts";
-import { CODES, errorText, idOf, isRequestId, type Message, Rejection, readMessage, resultText } from "./rpc.ts";
+import { errorText, idOf, isRequestId, type Message, Rejection, readMessage, resultText } from "./rpc.ts";
 
 type Parts = Pick<Ground, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
 

@@ -1,13 +1,14 @@
 import type { Answer, Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import type { Grant } from "../../contracts/grant.ts";
+import { CODES, META, MODERN_REVISION } from "../../contracts/mcp.ts";
 import { Refusal } from "../../contracts/refusal.ts";
 import { RESOURCE_METHODS, type ResourceMethod } from "../../contracts/resource-source.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
 import type { LegacyClients } from "./clients.ts";
 import { createToolLister, SERVER_INFO } from "./results.ts";
-import { type Era, LEGACY_REVISIONS, META, MODERN_REVISION } from "./revision.ts";
-import { CODES, isRequestId, type Message, notificationText, Rejection } from "./rpc.ts";
+import { type Era, LEGACY_REVISIONS } from "./revision.ts";
+import { isRequestId, type Message, notificationText, Rejection } from "./rpc.ts";
 
 interface McpRequest extends Pick<Message, "params" | "meta"> {
   readonly era: Era;

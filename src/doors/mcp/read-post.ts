@@ -1,12 +1,12 @@
 import type { IncomingMessage } from "node:http";
 import type { Settings } from "../../config/settings.ts";
+import { CODES, META } from "../../contracts/mcp.ts";
 import { Refusal } from "../../contracts/refusal.ts";
 import { JsonError, parseJson } from "../../json/parse.ts";
 import { isJsonObject, type Json } from "../../json/value.ts";
 import { readBody } from "../http.ts";
 import type { Turn } from "../turns.ts";
-import { META } from "./revision.ts";
-import { CODES, Rejection } from "./rpc.ts";
+import { Rejection } from "./rpc.ts";
 
 const LONGEST_BATCH = 100;
 

@@ -3,10 +3,11 @@ import { createParser } from "eventsource-parser";
 import { type Dispatcher, request } from "undici";
 import { readLines } from "../../audit/verify/read-lines.ts";
 import { messageOf } from "../../contracts/errors.ts";
+import { CODES, META } from "../../contracts/mcp.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
-import { encodeHeader, META, subjectOf } from "./revision.ts";
-import { CODES, errorText, idOf } from "./rpc.ts";
+import { encodeHeader, subjectOf } from "./revision.ts";
+import { errorText, idOf } from "./rpc.ts";
 
 const CUT_OFF = ["ECONNRESET", "EPIPE", "ETIMEDOUT", "UND_ERR_SOCKET", "UND_ERR_HEADERS_TIMEOUT"];
 const MAY_HAVE_RUN = "The connection to the gateway broke before it answered. The call may have run.";

@@ -1,11 +1,12 @@
 import type { Answer } from "../../calls/calls.ts";
 import { refusalResult } from "../../calls/to-result.ts";
+import { CODES, MODERN_REVISION } from "../../contracts/mcp.ts";
 import type { Refusal } from "../../contracts/refusal.ts";
 import type { RpcError } from "../../contracts/tool-source.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
 import { encodeResult } from "./results.ts";
-import { type Era, MODERN_REVISION } from "./revision.ts";
-import { CODES, errorText, type RequestId, resultText } from "./rpc.ts";
+import type { Era } from "./revision.ts";
+import { errorText, type RequestId, resultText } from "./rpc.ts";
 
 /** One JSON-RPC response, with the HTTP status that it takes when it travels alone. */
 export interface RpcResponse {

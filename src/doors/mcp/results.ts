@@ -1,7 +1,8 @@
 import { VERSION } from "../../config/version.ts";
+import { META } from "../../contracts/mcp.ts";
 import { merge } from "../../contracts/merge.ts";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
-import { type Era, META } from "./revision.ts";
+import type { Era } from "./revision.ts";
 
 export const SERVER_INFO = { name: "propylon", title: "Propylon", version: VERSION };
 

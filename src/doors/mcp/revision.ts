@@ -1,21 +1,12 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { CODES, META, MODERN_REVISION } from "../../contracts/mcp.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
-import { CODES, type Message, Rejection } from "./rpc.ts";
+import { type Message, Rejection } from "./rpc.ts";
 
 /** On `modern` revisions each request describes its client. On `legacy` ones a client opens with `initialize`. */
 export type Era = "modern" | "legacy";
 
-export const MODERN_REVISION = "2026-07-28";
 export const LEGACY_REVISIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
-
-/** The keys of `_meta` that the protocol keeps for itself. */
-export const META = {
-  version: "io.modelcontextprotocol/protocolVersion",
-  capabilities: "io.modelcontextprotocol/clientCapabilities",
-  clientInfo: "io.modelcontextprotocol/clientInfo",
-  serverInfo: "io.modelcontextprotocol/serverInfo",
-  logLevel: "io.modelcontextprotocol/logLevel",
-} as const;
 
 const NAMED_BY = new Map([
   ["tools/call", "name"],

@@ -1,17 +1,6 @@
+import { CODES } from "../../contracts/mcp.ts";
 import type { RpcError } from "../../contracts/tool-source.ts";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
-
-export const CODES = {
-  transport: -32000,
-  headerMismatch: -32020,
-  missingCapability: -32021,
-  unsupportedVersion: -32022,
-  invalidRequest: -32600,
-  methodNotFound: -32601,
-  invalidParams: -32602,
-  internal: -32603,
-  parse: -32700,
-} as const;
 
 export type RequestId = string | number | ExactNumber;
 

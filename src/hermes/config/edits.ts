@@ -1,4 +1,5 @@
 import type { AgentSettings } from "../../config/schema/agents.ts";
+import { modelOf } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
 import { objectOf } from "../../json/shapes.ts";
 import type { Json, JsonObject } from "../../json/value.ts";
@@ -33,7 +34,6 @@ export const set = (path: string, value: Json | undefined, switchesOff?: string)
 });
 export const prefer = (...edit: Parameters<typeof set>): Edit => ({ ...set(...edit), soft: true });
 
-export const modelOf = (agent: AgentSettings) => agent.model ?? "default";
 export const usesLanes = (agent: AgentSettings) => agent.lanes > 0 || agent.standing !== undefined;
 
 /** Gives every platform the agent's toolsets, and the MCP entries that `entriesOf` names for it. */

@@ -2,12 +2,13 @@ import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { stringify } from "yaml";
 import type { AgentSettings } from "../../config/schema/agents.ts";
+import { modelOf } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
 import { objectOf } from "../../json/shapes.ts";
 import type { JsonObject } from "../../json/value.ts";
 import type { LaneAddresses } from "../lanes/address.ts";
 import { applyEdits, HERMES_YAML } from "./apply-edits.ts";
-import { type Edit, laneEdits, modelOf, prefer, set, toolsetEdits, usesLanes } from "./edits.ts";
+import { type Edit, laneEdits, prefer, set, toolsetEdits, usesLanes } from "./edits.ts";
 import { CONFIG_FILE, hookFiles, writeHome } from "./write-home.ts";
 
 export const PROFILE = "propylon";

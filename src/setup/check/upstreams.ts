@@ -7,8 +7,7 @@ import { nameOf } from "../../models/backends.ts";
 import { noPriceMessage, priceOf } from "../../models/prices.ts";
 import { takesTool } from "../../tools/fleet/pin.ts";
 import { probeServer } from "../../tools/fleet/probe.ts";
-import { effectOf } from "../../tools/fleet/to-tool.ts";
-import { hasHint } from "../init/take-servers.ts";
+import { effectOf, hasHint } from "../../tools/fleet/to-tool.ts";
 import { listModels } from "../list-models.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
 

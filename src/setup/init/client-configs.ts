@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { parse } from "yaml";
+import type { Env } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { objectOf } from "../../json/shapes.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
-import type { Env } from "../draft.ts";
 
 export const hermesHome = (env: Env): string => env.HERMES_HOME || join(homedir(), ".hermes");
 

@@ -1,9 +1,10 @@
 import type { Ask } from "../../cli/ask.ts";
+import type { Env } from "../../config/env-file.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";
 import { priceOf } from "../../models/prices.ts";
-import type { Draft, Env } from "../draft.ts";
+import type { Draft } from "../draft.ts";
 import { LEAST_CONTEXT, type Listed, listModels } from "../list-models.ts";
 import { ollamaModels, ollamaUrl } from "./ollama.ts";
 

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
+import type { Env } from "../../config/env-file.ts";
 import { findSecrets } from "../../config/secrets.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
-import type { Draft, Env } from "../draft.ts";
+import type { Draft } from "../draft.ts";
 
 const NAMED_AS_SECRET = /(key|token|secret|pass(word)?|authorization|cookie)$/i;
 /** Long, with letters and digits: a token under a name that does not say so, or in a URL's path. */

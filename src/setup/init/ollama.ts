@@ -1,6 +1,6 @@
 import { request } from "undici";
 import { z } from "zod";
-import type { Env } from "../draft.ts";
+import type { Env } from "../../config/env-file.ts";
 import { LEAST_CONTEXT, tokenCount } from "../list-models.ts";
 
 const TIMEOUT_MS = 5000;

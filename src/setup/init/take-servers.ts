@@ -1,17 +1,16 @@
 import { dirname } from "node:path";
 import type { Ask } from "../../cli/ask.ts";
+import type { Env } from "../../config/env-file.ts";
 import { environmentIn } from "../../config/load-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import { digestJson } from "../../json/digest.ts";
-import { isJsonObject, type JsonObject } from "../../json/value.ts";
-import { probeServer } from "../../tools/fleet/probe.ts";
-import { type Block, Draft, type Env } from "../draft.ts";
+import type { JsonObject } from "../../json/value.ts";
+import { type Block, Draft } from "../draft.ts";
 import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";
+import { proposeReads } from "./propose-reads.ts";
 
-const READING = new Set(["get", "list", "read", "search", "find", "describe", "show", "view", "lookup", "count"]);
-const JOINING = new Set(["and", "or", "then", "replace"]);
 const IS_OURS = /"command":"[^"]*propylon"|\/lanes\/[^"]*\/mcp"/;
 
 export interface Offer {
@@ -103,51 +102,4 @@ function carry(name: string, entry: JsonObject, config: string, { draft, env }: 
   if (unknown.length > 0)
     draft.notes.push(`servers.${name}: ${unknown.join(", ")} had no match here, and was left out.`);
   return { ...hideSecrets(name, known, draft, theirEnv) };
-}
-
-/** With no hints every call needs approval. A name is only a guess at what a tool does, so a person has to agree to it. */
-async function proposeReads(servers: Record<string, Block>, { draft, ask, file }: Offer): Promise<void> {
-  const settings = draft.load(file);
-  const probes = [...settings.servers]
-    .filter(([name, { disabled }]) => name in servers && !disabled)
-    .map(async ([name, entry]) => ({ name, tools: await probeServer(entry, settings).catch(messageOf) }));
-  for (const { name, tools } of await Promise.all(probes)) {
-    const entry = servers[name] as Block;
-    if (typeof tools === "string") {
-      draft.notes.push(`The server ${name} was taken, and did not answer: ${tools}`);
-      continue;
-    }
-    if (entry.read_only || tools.size === 0 || [...tools.values()].some(hasHint)) continue;
-    const reads = [...tools.keys()].filter(looksLikeRead);
-    const proposal = `read_only: [${reads.join(", ")}]`;
-    if (
-      reads.length > 0 &&
-      (await ask.confirm(
-        `${name} does not say which tools only read. Let these run without approval: ${reads.join(", ")}?`,
-        false,
-      ))
-    ) {
-      entry.read_only = reads;
-      continue;
-    }
-    if (reads.length > 0)
-      draft.comment(
-        ["servers", name],
-        `Going by their names, these only read. If so, add this line to the entry:\n  ${proposal}`,
-      );
-    draft.notes.push(
-      `The server ${name} does not say which tools only read, so each call needs approval until you list them${reads.length > 0 ? `. Going by their names: ${proposal}` : " under read_only."}`,
-    );
-  }
-}
-
-export const hasHint = ({ annotations }: JsonObject): boolean =>
-  isJsonObject(annotations) && typeof annotations.readOnlyHint === "boolean";
-
-function looksLikeRead(tool: string): boolean {
-  const words = tool
-    .replace(/([a-z])([A-Z])/g, "$1_$2")
-    .toLowerCase()
-    .split(/[_.-]/);
-  return /^[\w.-]+$/.test(tool) && READING.has(words[0] ?? "") && !words.some((word) => JOINING.has(word));
 }

@@ -1,3 +1,4 @@
+import { CODES } from "../../contracts/mcp.ts";
 import { digestJson } from "../../json/digest.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
@@ -6,7 +7,6 @@ import type { Setback } from "./wire/connect.ts";
 import type { Connection } from "./wire/connection.ts";
 
 const PAGE_SECONDS = 15;
-const METHOD_NOT_FOUND = -32601;
 
 /** One version of a tool's MCP definition, without its name. */
 export interface Version {
@@ -28,7 +28,7 @@ export async function readOffers(
   );
   if (!Array.isArray(listed)) {
     const hasNone =
-      listed.kind === "rejected" && (listed.error.code === METHOD_NOT_FOUND || !connection.offers("tools"));
+      listed.kind === "rejected" && (listed.error.code === CODES.methodNotFound || !connection.offers("tools"));
     return hasNone ? new Map() : listed;
   }
   const offers = new Map<string, Version>();

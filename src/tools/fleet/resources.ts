@@ -1,5 +1,6 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
+import { CODES } from "../../contracts/mcp.ts";
 import { admits } from "../../contracts/names.ts";
 import type { ResourceRequest, ResourceSource } from "../../contracts/resource-source.ts";
 import type { Outcome } from "../../contracts/tool-source.ts";
@@ -11,8 +12,6 @@ import type { Upstream } from "./upstream.ts";
 
 /** A merged list does not wait longer than this for any one server's page. */
 const LIST_SECONDS = 5;
-const INVALID_PARAMS = -32602;
-const METHOD_NOT_FOUND = -32601;
 
 const LISTS = {
   "resources/list": { capability: "resources", field: "resources" },
@@ -95,7 +94,7 @@ export function createResources({ settings }: Ground, members: () => readonly Me
       const asked = { method, onProgress, params: { ...params, ...(ref ? { ref: { ...ref, ...own } } : own), _meta } };
       const reply = await member.upstream.send(onBehalfOf(grant, asked, member.entry, settings.current));
       if (reply.kind === "answered") return reply;
-      if (ref && reply.kind === "rejected" && reply.error.code === METHOD_NOT_FOUND) return NO_COMPLETIONS;
+      if (ref && reply.kind === "rejected" && reply.error.code === CODES.methodNotFound) return NO_COMPLETIONS;
       // That a server could not be asked says more than that another did not have it.
       if (outcome.kind === "rejected") outcome = reply;
     }
@@ -115,5 +114,5 @@ export function createResources({ settings }: Ground, members: () => readonly Me
 const NO_COMPLETIONS: Outcome = { kind: "answered", result: { completion: { values: [] } } };
 
 function rejected(message: string, data?: JsonObject): Outcome {
-  return { kind: "rejected", error: { code: INVALID_PARAMS, message, data } };
+  return { kind: "rejected", error: { code: CODES.invalidParams, message, data } };
 }

@@ -13,6 +13,10 @@ import { notSent } from "./wire/transport.ts";
 
 const IDEMPOTENCY_KEY = "propylon/idempotency-key";
 
+/** Whether a definition says if its tool only reads. */
+export const hasHint = ({ annotations }: JsonObject): boolean =>
+  isJsonObject(annotations) && typeof annotations.readOnlyHint === "boolean";
+
 export function effectOf(entry: ServerSettings, tool: string, { annotations }: JsonObject): "read" | "write" {
   const reads = entry.read_only
     ? admits(entry.read_only, tool)

@@ -1,8 +1,9 @@
 import type { ServerSettings } from "../../../config/schema/servers.ts";
+import { MODERN_REVISION } from "../../../contracts/mcp.ts";
 import { objectOf } from "../../../json/shapes.ts";
 import type { Json } from "../../../json/value.ts";
 import { Connection, type Greeting } from "./connection.ts";
-import { CLIENT_INFO, inModern, LEGACY, MODERN } from "./revisions.ts";
+import { CLIENT_INFO, inModern, LEGACY } from "./revisions.ts";
 import { type Reply, Rpc, type RpcOptions } from "./rpc.ts";
 import { openStdio } from "./stdio.ts";
 import { type Inbox, lost, type Transport } from "./transport.ts";
@@ -27,7 +28,7 @@ export async function connect(entry: ServerSettings, options: ConnectOptions): P
   for (const open of await transportsOf(entry, options)) {
     const rpc = new Rpc(open, options);
     // Some stdio servers exit, or fall silent, at any request that comes before `initialize`.
-    const modernFirst = entry.revision ? entry.revision === MODERN : rpc.transport.streamPerRequest;
+    const modernFirst = entry.revision ? entry.revision === MODERN_REVISION : rpc.transport.streamPerRequest;
     for (const greet of modernFirst ? [discover, initialize] : [initialize, discover]) {
       const greeting = await greet(rpc, patience);
       if (!("kind" in greeting)) return new Connection(rpc, greeting, options.clock);
@@ -72,8 +73,9 @@ const discover: Greet = async (rpc, patience) => {
   const reply = await rpc.request(inModern({ method: "server/discover", params: {}, ...patience }));
   if (reply.kind !== "answered") return reply;
   const { supportedVersions, capabilities } = reply.result;
-  if (Array.isArray(supportedVersions) && supportedVersions.includes(MODERN)) return greeted(true, capabilities);
-  return lost("malformed_result", `The server speaks no revision of MCP from 2024-11-05 to ${MODERN}.`);
+  if (Array.isArray(supportedVersions) && supportedVersions.includes(MODERN_REVISION))
+    return greeted(true, capabilities);
+  return lost("malformed_result", `The server speaks no revision of MCP from 2024-11-05 to ${MODERN_REVISION}.`);
 };
 
 const initialize: Greet = async (rpc, patience) => {

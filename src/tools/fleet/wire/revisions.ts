@@ -1,28 +1,27 @@
 // What differs between the revisions of MCP, as a client sees it.
 
 import { VERSION } from "../../../config/version.ts";
+import { META, MODERN_REVISION } from "../../../contracts/mcp.ts";
 import { merge } from "../../../contracts/merge.ts";
 import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
 import type { Reply, RpcRequest } from "./rpc.ts";
 
-export const MODERN = "2026-07-28";
 export const LEGACY = "2025-11-25";
 export const CLIENT_INFO = { name: "propylon", version: VERSION };
-
-const PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion";
-const CLIENT = "io.modelcontextprotocol/clientInfo";
-const CAPABILITIES = "io.modelcontextprotocol/clientCapabilities";
-const LOG_LEVEL = "io.modelcontextprotocol/logLevel";
-const SERVER = "io.modelcontextprotocol/serverInfo";
 
 /** Each request stands alone. It carries the caller's own capabilities, since the caller answers any `input_required`. */
 export function inModern(request: RpcRequest, mirrored?: Readonly<Record<string, string>>): RpcRequest {
   const { method, params } = request;
-  const _meta = { [CAPABILITIES]: {}, ...params._meta, [PROTOCOL_VERSION]: MODERN, [CLIENT]: CLIENT_INFO };
+  const _meta = {
+    [META.capabilities]: {},
+    ...params._meta,
+    [META.version]: MODERN_REVISION,
+    [META.clientInfo]: CLIENT_INFO,
+  };
   const name = method === "resources/read" ? params.uri : params.name;
   const headers = merge(request.headers, {
     ...mirrored,
-    "mcp-protocol-version": MODERN,
+    "mcp-protocol-version": MODERN_REVISION,
     "mcp-method": method,
     "mcp-name": typeof name === "string" ? asHeader(name) : undefined,
   });
@@ -33,7 +32,13 @@ export function inModern(request: RpcRequest, mirrored?: Readonly<Record<string,
 export function inLegacy(request: RpcRequest): RpcRequest {
   const { _meta: meta, ...params } = request.params;
   if (meta === undefined) return request;
-  const { [PROTOCOL_VERSION]: _version, [CLIENT]: _client, [CAPABILITIES]: _can, [LOG_LEVEL]: _level, ..._meta } = meta;
+  const {
+    [META.version]: _version,
+    [META.clientInfo]: _client,
+    [META.capabilities]: _can,
+    [META.logLevel]: _level,
+    ..._meta
+  } = meta;
   return { ...request, params: isEmpty(_meta) ? params : merge(params, { _meta }) };
 }
 
@@ -41,7 +46,7 @@ export function inLegacy(request: RpcRequest): RpcRequest {
 export function fromModern(reply: Reply): Reply {
   if (reply.kind !== "answered") return reply;
   const { resultType, _meta: meta, ...rest } = reply.result;
-  const { [SERVER]: _server, ..._meta } = isJsonObject(meta) ? meta : {};
+  const { [META.serverInfo]: _server, ..._meta } = isJsonObject(meta) ? meta : {};
   const result = { ...rest, ...(resultType !== "complete" && { resultType }), ...(!isEmpty(_meta) && { _meta }) };
   return { kind: "answered", result };
 }

@@ -1,6 +1,7 @@
 import type { Settings } from "../../../config/settings.ts";
 import type { Clock } from "../../../contracts/clock.ts";
 import { deferred } from "../../../contracts/deferred.ts";
+import { CODES } from "../../../contracts/mcp.ts";
 import { merge } from "../../../contracts/merge.ts";
 import type { Outcome } from "../../../contracts/tool-source.ts";
 import { JsonError, parseJson } from "../../../json/parse.ts";
@@ -164,7 +165,7 @@ export class Rpc {
   #hear(method: string, { id, params }: JsonObject, during: Json | undefined): void {
     if (id !== undefined) {
       // One session serves every caller, so there is nobody to put a server's question to.
-      const error = { code: -32601, message: "The gateway takes no requests from servers." };
+      const error = { code: CODES.methodNotFound, message: "The gateway takes no requests from servers." };
       void this.tell(method === "ping" ? { id, result: {} } : { id, error });
     } else if (method === "notifications/progress" && isJsonObject(params)) {
       const { progressToken, ...progress } = params;

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { type ChildOptions, startChild } from "../../../children/start-child.ts";
+import { atHome } from "../../../config/at-home.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { inertLine } from "../../../contracts/inert.ts";
 import { stringifyJson } from "../../../json/value.ts";
@@ -81,8 +81,6 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
     },
   };
 }
-
-const atHome = (path: string) => path.replace(/^~(?=\/|$)/, homedir);
 
 /** Some clients take a whole command line as `command`. No shell reads it here: it is only split, minding quotes. */
 function commandLine({ command, args }: ChildOptions, cwd: string): Pick<ChildOptions, "command" | "args"> {

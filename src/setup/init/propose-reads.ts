@@ -1,0 +1,55 @@
+import type { Ask } from "../../cli/ask.ts";
+import { messageOf } from "../../contracts/errors.ts";
+import { probeServer } from "../../tools/fleet/probe.ts";
+import { hasHint } from "../../tools/fleet/to-tool.ts";
+import type { Block, Draft } from "../draft.ts";
+
+const READING = new Set(["get", "list", "read", "search", "find", "describe", "show", "view", "lookup", "count"]);
+const JOINING = new Set(["and", "or", "then", "replace"]);
+
+/** With no hints every call needs approval. A name is only a guess at what a tool does, so a person has to agree to it. */
+export async function proposeReads(
+  servers: Record<string, Block>,
+  { draft, ask, file }: { draft: Draft; ask: Ask; file: string },
+): Promise<void> {
+  const settings = draft.load(file);
+  const probes = [...settings.servers]
+    .filter(([name, { disabled }]) => name in servers && !disabled)
+    .map(async ([name, entry]) => ({ name, tools: await probeServer(entry, settings).catch(messageOf) }));
+  for (const { name, tools } of await Promise.all(probes)) {
+    const entry = servers[name] as Block;
+    if (typeof tools === "string") {
+      draft.notes.push(`The server ${name} was taken, and did not answer: ${tools}`);
+      continue;
+    }
+    if (entry.read_only || tools.size === 0 || [...tools.values()].some(hasHint)) continue;
+    const reads = [...tools.keys()].filter(looksLikeRead);
+    const proposal = `read_only: [${reads.join(", ")}]`;
+    if (
+      reads.length > 0 &&
+      (await ask.confirm(
+        `${name} does not say which tools only read. Let these run without approval: ${reads.join(", ")}?`,
+        false,
+      ))
+    ) {
+      entry.read_only = reads;
+      continue;
+    }
+    if (reads.length > 0)
+      draft.comment(
+        ["servers", name],
+        `Going by their names, these only read. If so, add this line to the entry:\n  ${proposal}`,
+      );
+    draft.notes.push(
+      `The server ${name} does not say which tools only read, so each call needs approval until you list them${reads.length > 0 ? `. Going by their names: ${proposal}` : " under read_only."}`,
+    );
+  }
+}
+
+function looksLikeRead(tool: string): boolean {
+  const words = tool
+    .replace(/([a-z])([A-Z])/g, "$1_$2")
+    .toLowerCase()
+    .split(/[_.-]/);
+  return /^[\w.-]+$/.test(tool) && READING.has(words[0] ?? "") && !words.some((word) => JOINING.has(word));
+}
