@@ -1,6 +1,6 @@
-import { randomBytes } from "node:crypto";
-import { existsSync, lchownSync, mkdirSync, realpathSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { lchownSync, mkdirSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { replaceFile } from "../../config/replace-file.ts";
 
 export const CONFIG_FILE = "config.yaml";
 
@@ -38,10 +38,6 @@ export function writeHome(home: string, files: Readonly<Record<string, string | 
     const path = join(home, name);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     for (let folder = dirname(name); folder !== "."; folder = dirname(folder)) handOver(join(home, folder));
-    const file = existsSync(path) ? realpathSync(path) : path;
-    const draft = `${file}.${randomBytes(6).toString("hex")}`;
-    writeFileSync(draft, content, { mode: 0o600, flag: "wx", flush: true });
-    handOver(draft);
-    renameSync(draft, file);
+    replaceFile(path, content, { mode: 0o600, prepare: handOver });
   }
 }

@@ -1,7 +1,8 @@
-import { copyFileSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { environmentIn } from "../../config/load-settings.ts";
 import { readText } from "../../config/read-text.ts";
+import { replaceFile } from "../../config/replace-file.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import type { Draft } from "../draft.ts";
 
@@ -24,9 +25,9 @@ export function saveDraft(draft: Draft, file: string): Saved {
   try {
     mkdirSync(folder, { recursive: true });
     // Secrets first: settings that name a secret which is not there yet would not load.
-    replace(envFile, before + added.map(([name, value]) => `${name}=${quoted(value)}\n`).join(""), 0o600);
+    replaceFile(envFile, before + added.map(([name, value]) => `${name}=${quoted(value)}\n`).join(""), { mode: 0o600 });
     const backup = existsSync(file) ? backUp(file) : undefined;
-    replace(file, draft.toYaml(), 0o644);
+    replaceFile(file, draft.toYaml(), { mode: 0o644 });
     return { envFile, backup };
   } catch (cause) {
     throw new PropylonError("failed", `Could not write the settings in ${folder}: ${messageOf(cause)}`, { cause });
@@ -43,15 +44,4 @@ function backUp(file: string): string {
   for (let count = 2; existsSync(backup); count++) backup = `${file}.${count}.bak`;
   copyFileSync(file, backup);
   return backup;
-}
-
-function replace(path: string, text: string, mode: number): void {
-  const file = existsSync(path) ? realpathSync(path) : path;
-  const next = `${file}.${process.pid}`;
-  try {
-    writeFileSync(next, text, { mode, flag: "wx", flush: true });
-    renameSync(next, file);
-  } finally {
-    rmSync(next, { force: true });
-  }
 }
