@@ -30,9 +30,13 @@ export function install() {
     /^(install|ci)$/.test(process.env.npm_command ?? "") && existsSync(join(root, "node_modules", "typescript"));
   if (!isFresh) {
     console.error("Installing dependencies…");
-    run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"], {
-      stdio: ["ignore", 2, 2],
-    });
+    run(
+      "npm",
+      ["ci", "--include=dev", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error"],
+      {
+        stdio: ["ignore", 2, 2],
+      },
+    );
   }
   installSqliteDriver();
   writeFileSync(stamp, wanted);
