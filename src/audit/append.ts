@@ -1,8 +1,8 @@
-import canonicalize from "canonicalize";
 import type { Clock } from "../contracts/clock.ts";
 import { merge } from "../contracts/merge.ts";
 import { drawRandom } from "../contracts/random.ts";
 import { rfc3339 } from "../contracts/time.ts";
+import { sortedJson } from "../json/digest.ts";
 import { ExactNumber, type Json, mapLeaves, mapText, stringifyJson } from "../json/value.ts";
 import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
@@ -57,7 +57,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
       }
       if (fields.event === "job.ended" && fields.job_id) added.trail = await sealTrail(db, fields.job_id, rows);
       const entry = merge(mapLeaves(fields, canonicalForm) as Draft, added) as Entry;
-      const leaf = canonicalize(entry) as string;
+      const leaf = sortedJson(entry);
       rows.push({ seq, leaf, hashes: Buffer.concat(grow(frontier, seq, leafHash(leaf))), time, ...lookUpsOf(entry) });
       entries.push(entry);
     }

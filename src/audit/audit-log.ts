@@ -13,6 +13,7 @@ export const AUDIT_TOPIC = "audit";
 
 const RETRY_MS = 1000;
 const LARGEST_BATCH = 256;
+const MOST_TURNS = 4;
 
 const SAVEPOINT = CompiledQuery.raw("savepoint change");
 const RELEASE = CompiledQuery.raw("release savepoint change");
@@ -106,8 +107,11 @@ export class AuditLog {
 
   async #drain(): Promise<void> {
     while (this.#queue.length > 0) {
-      // Lets the requests that have already arrived join this commit.
-      await new Promise(setImmediate);
+      // Lets the requests that have already arrived join this commit, for as long as more keep coming.
+      for (let turns = 0, joined = 0; turns < MOST_TURNS && joined < this.#queue.length; turns++) {
+        joined = this.#queue.length;
+        await new Promise(setImmediate);
+      }
       await this.#commitBatch([...this.#owed.splice(0), ...this.#queue.splice(0, LARGEST_BATCH)]);
     }
     this.#draining = undefined;

@@ -6,12 +6,15 @@ export function digestJson(value: Json): string {
   return hash("sha256", sortedJson(value));
 }
 
-/** The text with its keys in order. Not RFC 8785, which would round long numbers and so let two different calls pass for one. */
+/** RFC 8785, but that an `ExactNumber` keeps its digits: rounded, two different calls could pass for one. */
 export function sortedJson(value: Json): string {
+  if (typeof value !== "object") return JSON.stringify(value ?? null);
   if (Array.isArray(value)) return `[${value.map(sortedJson).join(",")}]`;
   if (!isJsonObject(value)) return stringifyJson(value);
-  const members = Object.keys(value)
-    .sort()
-    .flatMap((key) => (value[key] === undefined ? [] : `${JSON.stringify(key)}:${sortedJson(value[key])}`));
+  const members: string[] = [];
+  for (const key of Object.keys(value).sort()) {
+    const item = value[key];
+    if (item !== undefined) members.push(`${JSON.stringify(key)}:${sortedJson(item)}`);
+  }
   return `{${members.join(",")}}`;
 }

@@ -1,6 +1,7 @@
+import canonicalize from "canonicalize";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { digestJson } from "../../src/json/digest.ts";
+import { digestJson, sortedJson } from "../../src/json/digest.ts";
 import { parseJson } from "../../src/json/parse.ts";
 import { stringifyJson, withDoubles } from "../../src/json/value.ts";
 
@@ -61,4 +62,12 @@ test("a digest ignores the order of keys, and nothing else", () => {
   expect(digest('{"a":1,"b":[2]}')).toBe(digest('{"b":[2],"a":1}'));
   expect(digest('{"a":9007199254740993}')).not.toBe(digest('{"a":9007199254740992}'));
   expect(digest('{"a":"\\ud800"}')).not.toBe(digest('{"a":"\\ud801"}'));
+});
+
+test("without exact numbers, sorted JSON is RFC 8785 as another implementation writes it", () => {
+  const values = fc.jsonValue({ stringUnit: "grapheme" });
+  fc.assert(
+    fc.property(values, (value) => void expect(sortedJson(value)).toBe(canonicalize(value))),
+    seeded,
+  );
 });

@@ -52,11 +52,13 @@ export function createMcpDoor(parts: Parts): Door {
       if (!response.writableEnded) for (const call of exchange.open) call.abort();
     });
 
-    const kept = isBatch ? keepWithin(limits.result_bytes) : undefined;
-    const taken = values.map((value) => (kept ? take(value, exchange).then(kept(value)) : take(value, exchange)));
+    if (!isBatch) {
+      const only = await take(values[0] as Json, exchange);
+      return only ? reply.end(only.status, only.text, only.onDelivered) : reply.end(202, []);
+    }
+    const kept = keepWithin(limits.result_bytes);
+    const taken = values.map((value) => take(value, exchange).then(kept(value)));
     const responses = (await Promise.all(taken)).filter((one) => one !== null);
-    const [only] = responses;
-    if (only && !isBatch) return reply.end(only.status, only.text, only.onDelivered);
     const texts = responses.map(({ text }) => text);
     const receipts = responses.map(({ onDelivered }) => onDelivered);
     reply.end(200, texts, () => {

@@ -116,5 +116,13 @@ function kyselyOver(connection: Database.Database): Db {
     }
     return statement;
   };
-  return new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
+  const db: Db = new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
+  // Its way to the driver is a mutex and a dozen promises, which a query that is already compiled can do without.
+  db.executeQuery = async (query) => {
+    const { sql, parameters } = "compile" in query ? query.compile() : query;
+    const statement = prepare(sql);
+    if (statement.reader) return { rows: statement.all(parameters) as never[] };
+    return { rows: [], numAffectedRows: BigInt(statement.run(parameters).changes) };
+  };
+  return db;
 }
