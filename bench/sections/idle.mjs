@@ -8,8 +8,8 @@ import { startPropylon } from "../rig/propylon.mjs";
 import { atMost, figure, printTable } from "../rig/report.mjs";
 
 const COPIES = 3;
-/** V8 hands memory back some seconds after a process falls quiet. */
-const REST_MS = 30_000;
+/** V8 hands memory back at a moment of its own choosing, within two minutes of a process falling quiet. */
+const SECONDS_AT_REST = [0, 30, 120];
 
 const STARTERS = {
   "bare relay": startRelay,
@@ -24,22 +24,22 @@ export async function measure() {
     for (const [name, start] of Object.entries(STARTERS)) {
       const server = await start(stdioUpstream());
       await callOnce(await toolTarget(name, server, "old", "read"));
-      copies.push({ name, pid: server.pid, atFirst: residentMiB(server.pid) });
+      const readings = SECONDS_AT_REST.map((seconds) => setTimeout(seconds * 1000).then(() => residentMiB(server.pid)));
+      copies.push({ name, readings });
     }
   }
-  await setTimeout(REST_MS);
-  const rows = Object.keys(STARTERS).map((name) => {
-    const its = copies.filter((copy) => copy.name === name);
-    return {
-      name,
-      atFirst: median(its.map(({ atFirst }) => atFirst)),
-      idle: median(its.map(({ pid }) => residentMiB(pid))),
-    };
-  });
-  printTable("Resident memory", [
-    ["", "MiB after its first call", `MiB after ${REST_MS / 1000} s at rest`],
-    ...rows.map(({ name, atFirst, idle }) => [name, figure(atFirst, 1), figure(idle, 1)]),
+  const memory = {};
+  for (const name of Object.keys(STARTERS)) {
+    const its = await Promise.all(
+      copies.filter((copy) => copy.name === name).map((copy) => Promise.all(copy.readings)),
+    );
+    memory[name] = SECONDS_AT_REST.map((_, at) => median(its.map((readings) => readings[at])));
+  }
+  printTable("Resident MiB, some time after one call", [
+    ["", ...SECONDS_AT_REST.map((seconds) => `${seconds} s`)],
+    ...Object.entries(memory).map(([name, readings]) => [name, ...readings.map((mib) => figure(mib, 1))]),
   ]);
-  const idleOf = (wanted) => rows.find(({ name }) => name === wanted).idle;
-  return [atMost(1, "Idle memory to mcp-proxy's", idleOf("Propylon") / idleOf("mcp-proxy"))];
+  return SECONDS_AT_REST.map((seconds, at) =>
+    atMost(1, `Memory to mcp-proxy's, after ${seconds} s at rest`, memory.Propylon[at] / memory["mcp-proxy"][at]),
+  );
 }
