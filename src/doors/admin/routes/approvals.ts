@@ -7,6 +7,7 @@ import type { Approvals } from "../../../writes/approvals.ts";
 import { mayDecide } from "../../../writes/create-approvals.ts";
 import { needsSettling, WRITE_STATES, type Write } from "../../../writes/write.ts";
 import { type Route, route } from "../route.ts";
+import { streamOf } from "../stream-of.ts";
 
 const object = z.record(z.string(), z.unknown());
 
@@ -91,13 +92,13 @@ function shortened(whole: ApprovalView): ApprovalView {
 }
 
 /** Item by item, so that a list never has to fit in memory. */
-async function* asJsonArray<Item>(items: AsyncIterable<Item>, show: (item: Item) => unknown): AsyncIterable<Buffer> {
+async function* asJsonArray<Item>(items: AsyncIterable<Item>, show: (item: Item) => unknown): AsyncGenerator<string> {
   let opening = "[";
   for await (const item of items) {
-    yield Buffer.from(opening + stringifyJson(show(item)));
+    yield opening + stringifyJson(show(item));
     opening = ",";
   }
-  yield Buffer.from(opening === "[" ? "[]" : "]");
+  yield opening === "[" ? "[]" : "]";
 }
 
 const note = z.string().max(4000).optional();
@@ -129,7 +130,7 @@ export function approvalsRoutes({ approvals }: { approvals: Approvals }): Route[
         const writes =
           state || job_id ? approvals.each({ states: state, jobId: job_id, limit }) : approvals.waiting(limit);
         const show = (write: Write) => (brief ? shortened(view(write, operator)) : view(write, operator));
-        return new Response(asJsonArray(writes, show), { headers: { "content-type": "application/json" } });
+        return streamOf(asJsonArray(writes, show), "application/json");
       },
     }),
     route({
