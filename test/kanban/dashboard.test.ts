@@ -59,17 +59,25 @@ test("without a rule a card needs approval, and nobody is asked about a board th
   expect(seen).toEqual([]);
 });
 
-test("a card whose answer is lost is sent again under the same key, with nothing that could assign it", async () => {
-  let dropped = false;
-  const { url, seen } = await standIn(({ body }, response) => body && !dropped && (dropped = response.destroy()));
-  const { call } = await rigFor(url, {}, { callers: { ann: { limits: { wait_seconds: 60 } } } });
+test.each([
+  ["lost", (response) => response.destroy()],
+  ["garbled", (response) => response.end('{"task":')],
+])(
+  "a card whose answer is %s is sent again under the same key, with nothing that could assign it",
+  async (_, spoil) => {
+    let spoilt = false;
+    const { url, seen } = await standIn(({ body }, response) => body && !spoilt && (spoilt = spoil(response)));
+    const { call } = await rigFor(url, {}, { callers: { ann: { limits: { wait_seconds: 60 } } } });
 
-  expect(await call("ann", "create_queued_card", { ...CARD, assignee: "coder", triage: false })).toHaveProperty("task");
+    expect(await call("ann", "create_queued_card", { ...CARD, assignee: "coder", triage: false })).toHaveProperty(
+      "task",
+    );
 
-  const [first, second] = seen.flatMap(({ body }) => body ?? []);
-  expect(first).toEqual({ title: CARD.title, body: "", triage: true, idempotency_key: expect.any(String) });
-  expect(second).toEqual(first);
-});
+    const [first, second] = seen.flatMap(({ body }) => body ?? []);
+    expect(first).toEqual({ title: CARD.title, body: "", triage: true, idempotency_key: expect.any(String) });
+    expect(second).toEqual(first);
+  },
+);
 
 test("a card that Hermes rejects is not offered again", async () => {
   const { url, seen } = await standIn(({ body }, response) => body && response.writeHead(400).end("{}"));

@@ -76,7 +76,9 @@ const wantsLogin = ({ status, json }: Reply) => status === 401 || (status < 400 
 function faultOf(reply: Reply, { token, username }: KanbanSettings): DashboardFault {
   const { status, json } = reply;
   const code = status < 300 ? "error:NotJson" : `http_${status}`;
-  const fault = (words: string) => new DashboardFault(code, `The dashboard ${words}`, { mayHaveActed: status >= 500 });
+  // Only a redirect or a refusal shows that nothing was done. A success that cannot be read does not.
+  const mayHaveActed = status < 300 || status >= 500;
+  const fault = (words: string) => new DashboardFault(code, `The dashboard ${words}`, { mayHaveActed });
   if (status === 401 && !json?.login_url && !username) {
     return fault(
       `${token ? "refused the token" : "wants a token"}. Set kanban.token to its HERMES_DASHBOARD_SESSION_TOKEN.`,
