@@ -21,8 +21,9 @@ async function startWithApply(settings = {}, definition = {}) {
     approve: (id) => rig.approvals.approve(id, ADMIN, { via: "test" }),
     stateOf: async (id) => (await rig.approvals.get(id)).state,
     async pending() {
-      await expect.poll(() => rig.approvals.waiting(10)).toHaveLength(1);
-      return (await rig.approvals.waiting(10))[0].id;
+      const look = () => rig.store.read.selectFrom("writes").select("id").where("state", "=", "pending").execute();
+      await expect.poll(look).toHaveLength(1);
+      return (await look())[0].id;
     },
   };
 }
