@@ -45,6 +45,13 @@ const ratios = [];
 for (const name of chosen) {
   console.error(`\nMeasuring ${name} (at ${Math.round(process.uptime())} s)…`);
   const { measure } = await import(`./sections/${name}.mjs`);
-  ratios.push(...(await measure(options).finally(stopAll)));
+  try {
+    ratios.push(...(await measure(options)));
+  } catch (error) {
+    // One peer that cannot be had must not cost the other sections their figures.
+    console.error(`The section ${name} failed, and has no ratios.`, error);
+    process.exitCode = 1;
+  }
+  await stopAll();
 }
 printRatios(ratios);
