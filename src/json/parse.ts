@@ -1,5 +1,5 @@
 import { PropylonError } from "../contracts/errors.ts";
-import { ExactNumber, type Json } from "./value.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "./value.ts";
 
 const NUMBER = /-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
 const QUOTE = 0x22;
@@ -27,14 +27,12 @@ export function parseJson(text: string, maxDepth = 1024): Json {
     // The engine's message quotes the text, which may hold a secret.
     throw new JsonError("malformed_json", "The text is not valid JSON.");
   }
-  return inexact.length === 0 ? value : reviveExact(text, inexact);
+  return inexact.length === 0 ? value : withDigits(value, text, inexact);
 }
 
-type Span = readonly [start: number, end: number];
-
-/** One pass over the structure, leaving syntax errors to the engine. Returns the numbers that a double would change. */
-function scan(text: string, maxDepth: number): Span[] {
-  const inexact: Span[] = [];
+/** One pass over the structure, leaving syntax errors to the engine. Returns where each number that a double would change starts and ends. */
+function scan(text: string, maxDepth: number): number[] {
+  const inexact: number[] = [];
   const open: (Set<string> | null)[] = [];
   let keys: Set<string> | null = null;
   let atKey = false;
@@ -58,7 +56,7 @@ function scan(text: string, maxDepth: number): Span[] {
     } else if (code === 0x2d || (code >= 0x30 && code <= 0x39)) {
       NUMBER.lastIndex = at;
       const digits = NUMBER.exec(text)?.[0] ?? "-";
-      if (String(Number(digits)) !== digits) inexact.push([at, at + digits.length]);
+      if (String(Number(digits)) !== digits) inexact.push(at, at + digits.length);
       at += digits.length - 1;
     }
   }
@@ -82,16 +80,21 @@ function addKey(keys: Set<string>, spelling: string): void {
   keys.add(key);
 }
 
-/** Parses again with the inexact numbers quoted, and turns those strings into `ExactNumber`s. */
-function reviveExact(text: string, inexact: readonly Span[]): Json {
-  const mark = new ExactNumber("").toJSON();
-  let quoted = "";
-  let from = 0;
-  for (const [start, end] of inexact) {
-    quoted += `${text.slice(from, start)}"${mark}${text.slice(start, end)}"`;
-    from = end;
+/** Parses again with the inexact numbers quoted. Wherever that gives a string for a number, the string is its digits. */
+function withDigits(rounded: Json, text: string, inexact: readonly number[]): Json {
+  const pieces = [0, ...inexact].map((from, index) => text.slice(from, inexact[index]));
+  // An array of measurements holds the same 0.0 or 1.0 a million times.
+  const made = new Map<string, ExactNumber>();
+  function mend(plain: unknown, quoted: unknown): unknown {
+    if (typeof plain === "number" && typeof quoted === "string") {
+      if (!made.has(quoted)) made.set(quoted, new ExactNumber(quoted));
+      return made.get(quoted);
+    }
+    if (Array.isArray(plain)) return plain.map((item, index) => mend(item, (quoted as unknown[])[index]));
+    if (!isJsonObject(plain)) return plain;
+    return Object.fromEntries(
+      Object.entries(plain).map(([key, item]) => [key, mend(item, (quoted as JsonObject)[key])]),
+    );
   }
-  return JSON.parse(quoted + text.slice(from), (_key, value) =>
-    typeof value === "string" && value.startsWith(mark) ? new ExactNumber(value.slice(mark.length)) : value,
-  );
+  return mend(rounded, JSON.parse(pieces.join('"'))) as Json;
 }

@@ -1,8 +1,8 @@
 export type Json = null | boolean | number | ExactNumber | string | readonly Json[] | JsonObject;
 export type JsonObject = { readonly [key: string]: Json | undefined };
 
-// Unguessable, so that no string a client sends can pose as a number.
-const MARK = `exact-${crypto.getRandomValues(new Uint32Array(4)).join("-")}:`;
+// Unguessable, so that no string a client sends can pose as a number. Short, since each such number carries it.
+const MARK = `${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}:`;
 const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, "g");
 
 /** A number whose digits a double would change, such as `9007199254740993` or `1.10`. */

@@ -20,6 +20,12 @@ test.each(['{"a":1,"a":2}', '{"a":1,"\\u0061":2}', '[{"b":{"a":[],"c":{},"a":0}}
   },
 );
 
+test("digits survive under any key, and a string that looks like a number stays a string", () => {
+  const text = '{"2":1.0,"__proto__":{"a":[1.0,"1.0",{"b":2.50}]},"":-0.0}';
+  expect(stringifyJson(parseJson(text))).toBe(text);
+  expect(stringifyJson(parseJson("1.0"))).toBe("1.0");
+});
+
 test("nesting is refused just past the limit, and the limit is named", () => {
   const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
   expect(() => parseJson(nested(128), 128)).not.toThrow();
