@@ -91,6 +91,12 @@ async function grow(file, size) {
       numbers.flatMap(trailOf).forEach(record);
     });
   }
+  // A gateway that had served this history would have followed it. Otherwise it would catch up while it is being timed.
+  const cursor = JSON.stringify((await sizeOfLog(read)) - 1);
+  const { numUpdatedRows } = await ground.log.commit(({ db }) =>
+    db.updateTable("facts").set({ value: cursor }).where("name", "like", "follower:%").executeTakeFirst(),
+  );
+  if (numUpdatedRows === 0n) throw new Error("The fixture holds no follower's cursor.");
   await ground.close();
 }
 
