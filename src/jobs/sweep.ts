@@ -1,4 +1,4 @@
-import { admits } from "../contracts/names.ts";
+import { callerOf } from "../policy/scope.ts";
 import { endJob, stopJob } from "./end-job.ts";
 import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
@@ -65,11 +65,9 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
 }
 
 function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
-  const caller = settings.current.callers.get(job.owner.caller);
+  const caller = callerOf(settings.current, job.owner);
   const metered = job.terms.maxCost !== null;
-  const { actor } = job.owner;
-  // A caller without `actors` can still have some: each visitor that Cloudflare Access lets in by a wildcard is one.
-  if (!caller || (caller.actors && actor !== "" && !admits(caller.actors, actor))) return CALLER_REMOVED;
+  if (!caller) return CALLER_REMOVED;
   if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
   const deadline = Math.min(job.terms.deadline, job.createdAt + Math.ceil(1000 * caller.limits.job_seconds));

@@ -1,5 +1,6 @@
+import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Grant, JobTerms } from "../contracts/grant.ts";
+import type { Grant, JobTerms, Owner } from "../contracts/grant.ts";
 import { admits, undotted } from "../contracts/names.ts";
 import type { Tool } from "../contracts/tool-source.ts";
 
@@ -31,12 +32,17 @@ export function listsTool(patterns: readonly string[], { name, spelling }: Named
   return names.has(name) || admits(wildcards, name) || (spelling !== undefined && admits(patterns, spelling));
 }
 
+/** An owner's entry in today's settings; undefined once its caller or its actor has been taken out of them. */
+export function callerOf({ callers }: Settings, owner: Owner): CallerSettings | undefined {
+  const caller = callers.get(owner.caller);
+  // A caller without `actors` can still have some: each visitor that Cloudflare Access lets in by a wildcard is one.
+  return caller?.actors && owner.actor !== "" && !admits(caller.actors, owner.actor) ? undefined : caller;
+}
+
 /** Whether today's settings, and the job's own terms if there is one, let the grant see and call the tool. */
 export function inScope(settings: Settings, { owner, agent, job }: Scoped, tool: Named): boolean {
-  const caller = settings.callers.get(owner.caller);
+  const caller = callerOf(settings, owner);
   if (!caller) return false;
-  // A running job must not outlive its actor's removal.
-  if (caller.actors && owner.actor !== "" && !admits(caller.actors, owner.actor)) return false;
   // A job's calls are held until they end, so it has nothing to check on.
   if (tool.reach === "everyone") return job === null;
   if (tool.reach === "lane") return agent !== null;
