@@ -24,7 +24,11 @@ beforeAll(async () => {
   const { version } = JSON.parse(readFileSync(join(driver, "package.json"), "utf8"));
   const name = `better-sqlite3-v${version}-node-v${process.versions.modules}-${process.platform}-${process.arch}.tar.gz`;
   await run("tar", ["-czf", join(prebuilds, name), "-C", driver, "build/Release/better_sqlite3.node"]);
-  const env = { ...OUTSIDE, npm_config_better_sqlite3_local_prebuilds: prebuilds };
+  const env = {
+    ...OUTSIDE,
+    npm_config_better_sqlite3_local_prebuilds: prebuilds,
+    NODE_OPTIONS: `--import ${new URL("npm-watch.mjs", import.meta.url)}`,
+  };
   npm = (cwd, ...args) => run("npm", [...args, "--prefer-offline", "--no-audit", "--no-fund"], { cwd, env });
   await hermesProgram();
 });
@@ -56,6 +60,7 @@ test.for(Object.keys(SOURCES))(
     const cwd = join(folder, "home");
     mkdirSync(cwd);
     await npm(cwd, "install", "--global", "--prefix", join(folder, "global"), ...(await SOURCES[source](folder)));
+    if (source === "a git URL") expect(readFileSync(join(folder, "global", "unpacked-early"), "utf8")).toBe("0");
     const program = join(folder, "global", "bin", "propylon");
     const options = { cwd, env: { ...OUTSIDE, ...(await refusingProxy()).env } };
     const propylon = async (...args) => JSON.parse((await run(program, [...args, "--json"], options)).stdout);
