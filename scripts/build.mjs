@@ -34,7 +34,6 @@ whenChanged(["src"], () => {
   tool("typescript/bin/tsc", "--noCheck");
   chmodSync(join(root, "dist/cli/main.js"), 0o755);
 });
-if (existsSync(join(root, "console")))
-  whenChanged(["console", "src/json", "src/contracts"], () =>
-    tool("vite/bin/vite.js", "build", "console", "--logLevel", "warn"),
-  );
+whenChanged(["console", "src/json", "src/contracts"], () =>
+  tool("vite/bin/vite.js", "build", "console", "--logLevel", "warn"),
+);

@@ -7,6 +7,7 @@ await import("./build.mjs");
 const pages = {
   "settings.md": (await import("./reference/settings.mjs")).settingsPage(),
   "tools.md": (await import("./reference/tools.mjs")).toolsPage(),
+  "events.md": (await import("./reference/events.mjs")).eventsPage(),
   "command-line.md": await (await import("./reference/verbs.mjs")).verbsPage(),
 };
 

@@ -21,6 +21,7 @@ try {
   if (error.code !== "settings") console.error(error.message);
 }
 
+console.error("Starting the gateway. In this folder, the `propylon` command is `npx propylon`.");
 process.argv.splice(2, Infinity, "serve", "--config", file);
 await import("../dist/cli/main.js");
 

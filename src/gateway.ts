@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { createAnchors } from "./audit/create-anchors.ts";
 import type { Ground } from "./audit/ground.ts";
 import { type GroundOptions, openGround } from "./audit/open-ground.ts";
@@ -26,7 +27,7 @@ import { createModels } from "./models/create-models.ts";
 import { createWebhook } from "./notify/webhook.ts";
 import { createPolicy } from "./policy/policy.ts";
 import { recordLoad } from "./policy/record-load.ts";
-import { reloadSettings } from "./policy/reload.ts";
+import { createReload, type Reload } from "./policy/reload.ts";
 import { createMetricsDoor } from "./telemetry/metrics-door.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
 import { createFleet } from "./tools/fleet/create-fleet.ts";
@@ -45,7 +46,7 @@ export interface Gateway {
   /** Aborts when the other replicas have given this one up for dead. It must then stop, and be started anew. */
   readonly lost: AbortSignal;
   health(): Health[];
-  reload(): Promise<void>;
+  readonly reload: Reload;
   /** Stops taking work, finishes what has been sent, and closes everything. */
   stop(): Promise<void>;
 }
@@ -71,8 +72,7 @@ async function build(ground: Ground) {
   const fifth = { ...third, approvals, models, fleet, calls };
   const agents = await createAgents(fifth);
   const jobs = createJobs({ ...fifth, agents });
-  const health = () => [...fleet.health(), ...models.health(), ...[...agents.values()].map((agent) => agent.health())];
-  const parts = { ...fifth, agents, jobs, health, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
+  const parts = { ...fifth, agents, jobs, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
   // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, or an `ask` with no agent.
   const delegation = createDelegation(parts);
   sources.push(
@@ -86,6 +86,8 @@ async function build(ground: Ground) {
 /** The one place that wires everything. It resolves once both listeners answer. */
 export async function startGateway(options: GroundOptions): Promise<Gateway> {
   const stopping = new AbortController();
+  // Each request to /api listens to it.
+  setMaxListeners(0, stopping.signal);
   // What has been started, to be stopped last first.
   const started: (() => Promise<void>)[] = [];
   const start = (service: Service) => {
@@ -106,29 +108,39 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     if (tracer) started.push(tracer.stop);
     const { close, ...ground } = await openGround({ ...options, tracer });
     started.push(close);
-    const parts = { ...(await build(ground)), stopping: stopping.signal };
-    const { clock, agents } = parts;
-    await recordLoad(ground, settings.current, "start");
+    const built = await build(ground);
+    const { clock, agents, fleet, models } = built;
+    const webhook = createWebhook(ground);
+    let matrix: (Service & { health(): Health[] }) | undefined;
+    const health = () => [
+      ...fleet.health(),
+      ...models.health(),
+      ...[...agents.values()].map((agent) => agent.health()),
+      ...webhook.health(),
+      ...(matrix?.health() ?? []),
+    ];
+    const parts = { ...built, health, stopping: stopping.signal };
+    await recordLoad(ground, settings.current, { reason: "start" });
 
-    for (const service of [parts.anchors, parts.identity, createWebhook(ground), parts.models]) await start(service);
-    const fleetTried = start(parts.fleet);
+    for (const service of [parts.anchors, parts.identity, webhook, models]) await start(service);
+    const fleetTried = start(fleet);
     const firstList = Promise.race([fleetTried, sleep(clock, FIRST_LIST_MS, stopping.signal)]);
 
     // It brings a large library, so it is loaded when the settings first ask for it.
-    let matrix: Service | undefined;
     async function loadMatrix(): Promise<void> {
       if (matrix || !settings.current.notify.matrix) return;
       matrix = (await import("./doors/matrix/create-matrix.ts")).createMatrix(parts);
       await start(matrix);
     }
     await loadMatrix();
+    const reload = createReload(parts, loadMatrix);
 
     let isReady = false;
     const guard = createGuard(parts);
     const guarded = [
       behind(() => firstList, createMcpDoor(parts)),
       createSignInDoor(parts),
-      createAdminDoor(parts, allRoutes(parts)),
+      createAdminDoor(parts, allRoutes({ ...parts, reload })),
       createOauthDoor(parts),
       createConsoleDoor(),
     ];
@@ -160,17 +172,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       isReady = true;
     });
 
-    let reloading = Promise.resolve();
-    return {
-      ready,
-      lost: parts.store.lost,
-      health: parts.health,
-      reload() {
-        reloading = reloading.then(() => reloadSettings(parts, loadMatrix));
-        return reloading;
-      },
-      stop: stopAll,
-    };
+    return { ready, lost: parts.store.lost, health, reload, stop: stopAll };
   } catch (error) {
     await stopAll();
     throw error;

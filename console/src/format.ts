@@ -1,14 +1,4 @@
-const dollars = (options: Intl.NumberFormatOptions) =>
-  new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", ...options });
-const CENTS = dollars({});
-const FRACTIONS = dollars({ maximumFractionDigits: 4 });
-const TINY = dollars({ maximumSignificantDigits: 2 });
-
-/** A model call can cost a fraction of a cent, which must not read as nothing. */
-export function usd(amount: number): string {
-  if (amount === 0 || amount >= 1) return CENTS.format(amount);
-  return (amount < 0.001 ? TINY : FRACTIONS).format(amount);
-}
+export { roundedDollars as usd } from "../../src/contracts/money.ts";
 
 /** The two largest units of a length of time. */
 export function duration(ms: number): string {
@@ -16,7 +6,7 @@ export function duration(ms: number): string {
   if (ms < 9950) return `${(ms / 1000).toFixed(1)} s`;
   const seconds = Math.round(ms / 1000);
   const pair = (large: number, unit: string, small: number, smallUnit: string) =>
-    `${Math.floor(large)} ${unit}${small >= 1 ? ` ${Math.floor(small)} ${smallUnit}` : ""}`;
+    `${Math.floor(large)}\u00a0${unit}${small >= 1 ? ` ${Math.floor(small)}\u00a0${smallUnit}` : ""}`;
   if (seconds < 60) return `${seconds} s`;
   if (seconds < 3600) return pair(seconds / 60, "min", seconds % 60, "s");
   if (seconds < 86_400) return pair(seconds / 3600, "h", (seconds % 3600) / 60, "min");

@@ -11,7 +11,11 @@ import "./styles/elements.css";
 import "./styles/shell.css";
 import "./styles/parts.css";
 import "./styles/table.css";
-import "./styles/pages.css";
+import "./pages/inbox/inbox.css";
+import "./pages/jobs/jobs.css";
+import "./pages/audit/audit.css";
+import "./pages/spend/spend.css";
+import "./pages/fleet/fleet.css";
 
 const client: QueryClient = new QueryClient({
   queryCache: new QueryCache({

@@ -1,5 +1,5 @@
 import { createContext, use } from "react";
-import type { Operator, Role } from "../../src/contracts/grant.ts";
+import { isAtLeast, type Operator, type Role } from "../../src/contracts/grant.ts";
 
 export interface Session {
   readonly operator: Operator | null;
@@ -12,9 +12,7 @@ export const SESSION_PATH = "/sign-in";
 
 export const SignedIn = createContext<Operator>({ name: "", role: "auditor" });
 
-const RANKS: readonly Role[] = ["auditor", "approver", "admin"];
-
 /** Decides only what is offered. The server decides what is allowed. */
 export function useMay(least: Role): boolean {
-  return RANKS.indexOf(use(SignedIn).role) >= RANKS.indexOf(least);
+  return isAtLeast(use(SignedIn).role, least);
 }

@@ -13,6 +13,7 @@ import { Jobs } from "./pages/jobs/jobs.tsx";
 import { Spend } from "./pages/spend/spend.tsx";
 import { linkTo, type Route, useRoute } from "./route.ts";
 import { SignedIn, useMay } from "./session.ts";
+import type { Tone } from "./ui/badge.tsx";
 import { Brand, Icon, type IconName } from "./ui/icon.tsx";
 import { Page } from "./ui/page.tsx";
 import { Empty } from "./ui/states.tsx";
@@ -40,12 +41,22 @@ function contentOf({ page, id }: Route) {
   );
 }
 
+function Count({ of = 0, tone, what }: { of: number | undefined; tone: Tone; what: string }) {
+  if (of === 0) return null;
+  return (
+    <span className="count" data-tone={tone} title={`${of} ${what}`}>
+      {of > 99 ? "99+" : of}
+      <span className="unseen"> {what}</span>
+    </span>
+  );
+}
+
 export function Shell() {
   const route = useRoute();
   const operator = use(SignedIn);
   const mayFreeze = useMay("approver");
   const status = useApi<StatusView>("/status");
-  const waiting = status.data?.waiting ?? 0;
+  const down = status.data?.health.filter(({ state }) => state === "down").length;
   // Loading the page anew leaves nothing that was read in memory.
   const signOut = useAction(async () => {
     const { next } = await api<{ next: string | null }>("POST", "/sign-out");
@@ -61,7 +72,8 @@ export function Shell() {
             <a key={name} href={linkTo(name)} aria-current={name === route.page ? "page" : undefined}>
               <Icon name={name} />
               {title}
-              {name === "inbox" && waiting > 0 && <span className="count">{waiting > 99 ? "99+" : waiting}</span>}
+              {name === "inbox" && <Count of={status.data?.waiting} tone="wait" what="waiting" />}
+              {name === "fleet" && <Count of={down} tone="bad" what="down" />}
             </a>
           ))}
         </nav>

@@ -9,7 +9,9 @@ import { isCancel, password, text } from "@clack/prompts";
 import { parseDocument } from "yaml";
 import { parseEnvFile } from "../../dist/config/env-file.js";
 import { readText } from "../../dist/config/read-text.js";
+import { saveEnv } from "../../dist/config/save-env.js";
 import { PropylonError } from "../../dist/contracts/errors.js";
+import { inert } from "../../dist/contracts/inert.js";
 
 const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const OF_A_REPLACED_TOOL = /^(HERMES_(API|DASHBOARD|KANBAN)_|CF_ACCESS_|OAUTH_CLIENT_|MCP_BEARER_|ENTERPRISE_)/;
@@ -26,17 +28,8 @@ const givenFile = join(dirname(file), "given.env");
 const read = (path, name) => (existsSync(path) ? parseEnvFile(readText(path), name) : new Map());
 const current = () => read(envFile, ".env");
 
-/** Keeps the rest of the file, comments included. */
 function setValue(name, value) {
-  if (current().get(name) === value) return;
-  const line = `${name}="${value.replace(/["\\$]/g, "\\$&").replaceAll("\n", "\\n")}"\n`;
-  const old = new RegExp(`^[ \\t]*(export[ \\t]+)?${name}[ \\t]*=[ \\t]*("(\\\\[^]|[^"\\\\])*"|'[^']*')?.*\\n?`, "gm");
-  const rest = existsSync(envFile)
-    ? readText(envFile)
-        .replace(old, "")
-        .replace(/[^\n]$/, "$&\n")
-    : "";
-  writeFileSync(envFile, rest + line, { mode: 0o600 });
+  if (current().get(name) !== value) saveEnv(dirname(file), new Map([[name, value]]));
 }
 
 async function ask(prompt) {
@@ -49,8 +42,12 @@ async function createSettings(given) {
   const imports = [...given.keys()].some((name) => OF_A_REPLACED_TOOL.test(name));
   if (!imports) for (const [name, value] of given) setValue(name, value);
   const args = ["init", "--no-servers", ...(imports ? ["--import", givenFile] : []), ...(asking ? [] : ["--yes"])];
-  const { status } = spawnSync(process.execPath, [CLI, ...args], { stdio: "inherit" });
+  // Its own words would name the copy of the settings, and ask for a `serve` that the installer is about to start.
+  const { status, stdout } = spawnSync(process.execPath, [CLI, ...args, "--json"], {
+    stdio: ["inherit", "pipe", "inherit"],
+  });
   if (status !== 0) process.exit(status ?? 1);
+  for (const note of JSON.parse(stdout).notes) console.log(`Note: ${inert(note)}`);
 
   const settings = parseDocument(readText(file));
   if (asking && !imports && !given.has("PUBLIC_URL")) {

@@ -14,12 +14,11 @@ compose() {
 tty_flag() { if [[ -t 0 && -t 1 ]]; then echo --interactive; else echo -T; fi; }
 
 run_script() {
-  compose run --rm "$(tty_flag)" --entrypoint node propylon "/opt/propylon/$1" "${@:2}"
+  compose run --rm "$(tty_flag)" --entrypoint node propylon -- "/opt/propylon/$1" "${@:2}"
 }
 
 run_beside_service() {
-  compose exec "$(tty_flag)" ${PROPYLON_TOKEN:+--env PROPYLON_TOKEN} propylon node "/opt/propylon/$1" "${@:2}"
+  compose exec "$(tty_flag)" ${PROPYLON_TOKEN:+--env PROPYLON_TOKEN} propylon node -- "/opt/propylon/$1" "${@:2}"
 }
 
 is_running() { [[ -n $(compose ps --quiet --status running propylon) ]]; }
-hang_up() { compose exec -T propylon sh -c 'kill -s HUP 1'; }

@@ -11,7 +11,7 @@ readonly CACHE=$ROOT/var/cache/propylon
 readonly BACKUPS=$ROOT/var/backups/propylon
 readonly COMMAND=$ROOT/usr/local/bin/propylon
 
-# Defines service_uid, service_gid, run_script, run_beside_service, is_running and hang_up, from the release in $1.
+# Defines service_uid, service_gid, run_script, run_beside_service and is_running, from the release in $1.
 load_mode() {
   # shellcheck source=deploy/host/native.sh
   source "$1/deploy/host/$(<"$OPT/mode").sh"
@@ -19,7 +19,8 @@ load_mode() {
 
 run_propylon() { run_script dist/cli/main.js "$@"; }
 
-# The settings are root's alone. The service reads a copy, which it cannot change.
+# The settings are root's alone. The service reads a copy, which it cannot change. Errors name the copy, where an edit
+# would be lost, so it is read-only for root's editor too.
 stage_settings() {
   local file
   install -d -m 0750 -o root -g "$(service_gid)" "$COPY"
@@ -28,7 +29,7 @@ stage_settings() {
   done
   for file in "$ETC"/* "$ETC"/.env; do
     [[ -f $file ]] || continue
-    install -m 0640 -o root -g "$(service_gid)" "$file" "$COPY/.next-$$"
+    install -m 0440 -o root -g "$(service_gid)" "$file" "$COPY/.next-$$"
     mv -T "$COPY/.next-$$" "$COPY/${file##*/}"
   done
 }
@@ -36,6 +37,7 @@ stage_settings() {
 # For a guided set-up, which writes settings: the copy is the service user's until `take_settings_back`.
 lend_settings() {
   stage_settings
+  chmod -R u+w "$COPY"
   chown -hR "$(service_uid)" "$COPY"
 }
 

@@ -16,8 +16,8 @@ In a clone, run a verb with \`npx propylon VERB\`. Every verb takes \`--config F
 | 4 | A required service is unreachable |`;
 
 function sectionsOf(command, path) {
-  if (command.commands.length > 0)
-    return command.commands.flatMap((below) => sectionsOf(below, `${path} ${below.name()}`));
+  const below = command.commands.flatMap((one) => sectionsOf(one, `${path} ${one.name()}`));
+  if (below.length > 0 && command.options.length === 0) return below;
   const usage = command.registeredArguments.map((argument) =>
     argument.required ? `<${argument.name()}>` : `[${argument.name()}]`,
   );
@@ -37,6 +37,7 @@ function sectionsOf(command, path) {
     ]
       .filter(Boolean)
       .join("\n\n"),
+    ...below,
   ];
 }
 

@@ -8,6 +8,7 @@ import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { AuditTables } from "../store/tables/audit.ts";
 import { type Draft, type Entry, lookUpKey, storable } from "./entry.ts";
+import { post } from "./postings.ts";
 import { contentHash, grow, HASH_BYTES, leafHash, linkTo, sealOf } from "./tree/hash.ts";
 import { readFrontier } from "./tree/proofs.ts";
 import { storedHashes } from "./tree/stored.ts";
@@ -63,6 +64,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     }
     await insertEntries(db, rows);
     await insertContents(db, contents);
+    await post(db, { start: size, end: size + rows.length });
     known = { hashes: (rows.at(-1) as Row).hashes, frontier };
     return entries;
   };

@@ -1,12 +1,11 @@
-import { CompiledQuery } from "kysely";
 import type { Clock } from "../contracts/clock.ts";
 import { type Deferred, deferred } from "../contracts/deferred.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import type { Logger } from "../contracts/logger.ts";
-import { Refusal } from "../contracts/refusal.ts";
 import type { Db, Store } from "../store/store.ts";
 import { createAppender } from "./append.ts";
 import type { Draft, Entry } from "./entry.ts";
+import { runChanges } from "./run-changes.ts";
 
 /** Announced by every commit that adds entries. */
 export const AUDIT_TOPIC = "audit";
@@ -14,10 +13,6 @@ export const AUDIT_TOPIC = "audit";
 const RETRY_MS = 1000;
 const LARGEST_BATCH = 256;
 const MOST_TURNS = 4;
-
-const SAVEPOINT = CompiledQuery.raw("savepoint change");
-const RELEASE = CompiledQuery.raw("release savepoint change");
-const UNDO = CompiledQuery.raw("rollback to savepoint change");
 
 /** One change in the making. It is the only writer, so what it reads stays true until it commits. */
 export interface Tx {
@@ -41,8 +36,6 @@ interface Queued {
   readonly insistent: boolean;
   readonly done: Deferred<unknown>;
 }
-
-type Ran = { readonly value: unknown } | { readonly thrown: unknown };
 
 /** Every state change goes through here, and is committed together with its entries. Concurrent changes share a commit. */
 export class AuditLog {
@@ -119,12 +112,10 @@ export class AuditLog {
 
   async #commitBatch(batch: readonly Queued[]): Promise<void> {
     try {
-      const { ran, entries } = await this.#store.transaction(async (db, topics) => {
-        const drafts: Draft[] = [];
-        const ran: Ran[] = [];
-        for (const { change } of batch) ran.push(await runAlone(change, db, drafts, topics));
+      const changes = batch.map(({ change }) => change);
+      const { ran, entries } = await runChanges(this.#store, changes, (db, drafts, topics) => {
         if (drafts.length > 0) topics.add(AUDIT_TOPIC);
-        return { ran, entries: await this.#append(db, drafts) };
+        return this.#append(db, drafts);
       });
       // A commit that wrote nothing proves nothing about the disk.
       if (entries.length > 0) this.#failure = undefined;
@@ -151,40 +142,4 @@ export class AuditLog {
       this.record({ event: "audit.resumed", content: { after: messageOf(failure.cause) } }).catch(() => {});
     });
   }
-}
-
-/** Runs one change of a batch so that, if it throws, it alone is undone. */
-async function runAlone(change: Change<unknown>, db: Db, drafts: Draft[], topics: Set<string>): Promise<Ran> {
-  const before = drafts.length;
-  let savepoint: Promise<unknown> | undefined;
-  const tx: Tx = {
-    // Most changes only record, and need no savepoint. Statements run in the order in which they are asked for.
-    get db() {
-      savepoint ??= db.executeQuery(SAVEPOINT);
-      // Its failure is met below, perhaps after Node would have ended the process for it.
-      savepoint.catch(() => {});
-      return db;
-    },
-    record: (draft) => void drafts.push(draft),
-    announce: (topic) => void topics.add(topic),
-  };
-  try {
-    const value = await change(tx);
-    if (savepoint) await savepoint.then(() => db.executeQuery(RELEASE));
-    return { value };
-  } catch (thrown) {
-    drafts.length = before;
-    if (!(thrown instanceof PropylonError || thrown instanceof Refusal) && isStorageFault(thrown)) throw thrown;
-    if (savepoint) await savepoint.then(() => db.executeQuery(UNDO));
-    return { thrown };
-  }
-}
-
-/** A full or failing disk, in SQLite's words or in PostgreSQL's classes 53 and 58. It is no fault of the change. */
-function isStorageFault(error: unknown): boolean {
-  return (
-    error instanceof Error &&
-    "code" in error &&
-    /^(SQLITE_(FULL|IOERR|READONLY|CORRUPT)|5[38])/.test(String(error.code))
-  );
 }

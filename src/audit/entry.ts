@@ -1,10 +1,10 @@
 import type { Grant } from "../contracts/grant.ts";
 import type { Json } from "../json/value.ts";
+import type { EventName } from "./events.ts";
 
 /** What happened, as its author tells it. The log adds `seq`, `time`, `prev` and `content_hash`. */
 export interface Draft {
-  /** `subject.verb`, such as `tool.called`. */
-  readonly event: `${string}.${string}`;
+  readonly event: EventName;
   readonly caller?: string | undefined;
   readonly actor?: string | undefined;
   readonly operator?: string | undefined;

@@ -1,22 +1,14 @@
 import { setImmediate } from "node:timers/promises";
 import type { Db } from "../store/store.ts";
 import { lookUpKey } from "./entry.ts";
+import { lookUp, type Order, POSTED, type Posted, postedOf, postedValues, type Range } from "./postings.ts";
 import { sizeOfLog } from "./tree/stored.ts";
 
-/** The fields that have an index. */
-const FILTERS = ["job_id", "actor", "tool", "caller", "event"] as const;
-
-/** The most rows that one page looks at, so that its cost does not grow with the log. */
-const ROWS_SEARCHED = 5000;
 const ROWS_STREAMED = 500;
 
-type Field = (typeof FILTERS)[number];
-type Order = "asc" | "desc";
-
-/** The entries from number `start` up to, but not including, `end` that have all of these fields. */
-export interface Search extends Readonly<Partial<Record<Field, string | undefined>>> {
-  readonly start: number;
-  readonly end: number;
+/** The entries in a range that have all of these fields. A list stands for any of its values. */
+export interface Search extends Range, Readonly<Partial<Record<Posted, string | readonly string[] | undefined>>> {
+  readonly job_id?: string | undefined;
 }
 
 export interface Page {
@@ -26,51 +18,35 @@ export interface Page {
 }
 
 export async function findEntries(db: Db, search: Search, order: Order, limit: number): Promise<Page> {
-  const filters = FILTERS.flatMap((field) => {
-    const value = search[field];
-    return value === undefined ? [] : [{ field, value: lookUpKey(value) }];
+  const filters = POSTED.flatMap((field) => {
+    const wanted = search[field];
+    return wanted === undefined ? [] : [{ field, values: [wanted].flat().map(lookUpKey) }];
   });
-  const inRange = db
-    .selectFrom("audit_entries")
-    .where("seq", ">=", search.start)
-    .where("seq", "<", search.end)
-    .orderBy("seq", order);
-  const matching = ({ field, value }: (typeof filters)[number]) => inRange.where(field, "=", value);
-  const pageOf = (rows: Page["rows"], searchedTo?: number): Page => {
-    const last = rows.length === limit ? rows.at(-1)?.seq : searchedTo;
-    if (last === undefined) return { rows, rest: undefined };
-    return { rows, rest: order === "asc" ? { ...search, start: last + 1 } : { ...search, end: last } };
+  let matching = db.selectFrom("audit_entries").select(["seq", "leaf"]).orderBy("seq", order);
+  for (const { field, values } of filters) matching = matching.where(field, "in", values);
+  if (search.job_id !== undefined) matching = matching.where("job_id", "=", lookUpKey(search.job_id));
+
+  // A job's entries have an index of their own, since they are read as they come.
+  const posted = filters.length === 0 || search.job_id !== undefined ? 0 : postedOf(await sizeOfLog(db));
+  const older = async (most: number) => {
+    const range = { start: search.start, end: Math.min(search.end, posted) };
+    const { found, gaveUpAt } = await lookUp(db, filters, range, order, most);
+    return { rows: found.length === 0 ? [] : await matching.where("seq", "in", found).execute(), gaveUpAt };
+  };
+  const newer = async (most: number) => {
+    const inRange = matching.where("seq", ">=", Math.max(search.start, posted)).where("seq", "<", search.end);
+    return { rows: await inRange.limit(most).execute(), gaveUpAt: undefined };
   };
 
-  const [first, ...others] = filters;
-  if (!first || others.length === 0)
-    return pageOf(await (first ? matching(first) : inRange).select(["seq", "leaf"]).limit(limit).execute());
-
-  // The search follows the sparsest filter's index: the one that reaches farthest within the rows allowed.
-  let sparsest = { filter: first, reach: order === "asc" ? -1 : search.end };
-  for (const filter of filters) {
-    const edge = await matching(filter)
-      .select("seq")
-      .limit(1)
-      .offset(ROWS_SEARCHED - 1)
-      .executeTakeFirst();
-    const reach = edge?.seq ?? (order === "asc" ? Infinity : -Infinity);
-    if (order === "asc" ? reach > sparsest.reach : reach < sparsest.reach) sparsest = { filter, reach };
-    if (!edge) break;
+  const rows: Page["rows"][number][] = [];
+  for (const part of order === "asc" ? [older, newer] : [newer, older]) {
+    const got = await part(limit - rows.length);
+    rows.push(...got.rows);
+    const last = rows.length === limit ? rows.at(-1)?.seq : got.gaveUpAt;
+    if (last !== undefined)
+      return { rows, rest: order === "asc" ? { ...search, start: last + 1 } : { ...search, end: last } };
   }
-  const rows = await db
-    .selectFrom(
-      matching(sparsest.filter)
-        .select(["seq", "leaf", ...FILTERS])
-        .limit(ROWS_SEARCHED)
-        .as("candidates"),
-    )
-    .select(["seq", "leaf"])
-    .where((row) => row.and(filters.map(({ field, value }) => row(field, "=", value))))
-    .orderBy("seq", order)
-    .limit(limit)
-    .execute();
-  return pageOf(rows, Number.isFinite(sparsest.reach) ? sparsest.reach : undefined);
+  return { rows, rest: undefined };
 }
 
 /** Every match, oldest first, a page at a time, in flat memory. */
@@ -100,19 +76,14 @@ export async function entriesBefore(db: Db, time: number): Promise<number> {
   return low;
 }
 
-/** The first values that a field has had, by hopping along its index. */
-export async function valuesOf(db: Db, field: Field, most: number): Promise<string[]> {
-  const values: string[] = [];
-  while (values.length < most) {
-    const next = await db
-      .selectFrom("audit_entries")
-      .select(field)
-      .where(field, ">", values.at(-1) ?? "")
-      .orderBy(field)
-      .limit(1)
-      .executeTakeFirst();
-    if (!next?.[field]) break;
-    values.push(next[field]);
-  }
-  return values;
+/** The first values that a field has had, in order. */
+export async function valuesOf(db: Db, field: Posted, most: number): Promise<string[]> {
+  const newer = await db
+    .selectFrom("audit_entries")
+    .select(field)
+    .distinct()
+    .where("seq", ">=", postedOf(await sizeOfLog(db)))
+    .execute();
+  const values = new Set([...(await postedValues(db, field, most)), ...newer.flatMap((row) => row[field] ?? [])]);
+  return [...values].sort().slice(0, most);
 }

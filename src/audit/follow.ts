@@ -3,6 +3,7 @@ import type { Service } from "../contracts/health.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Entry } from "./entry.ts";
+import { findEntries } from "./find-entries.ts";
 import type { Ground } from "./ground.ts";
 import { sizeOfLog } from "./tree/stored.ts";
 
@@ -16,6 +17,8 @@ export interface Follower {
   wants?(entry: Entry): boolean;
   /** Called for each entry in order, at least once: it is called again, ever more slowly, until it resolves. */
   deliver(entry: Entry, stopping: AbortSignal): Promise<void>;
+  /** Called when an entry that this process failed to deliver waits no longer, as when another has delivered it. */
+  relieved?(): void;
 }
 
 /** Makes the log an outbox: whatever was committed is delivered, after a crash too, and by one process at a time. */
@@ -30,14 +33,8 @@ export function follow(ground: Ground, follower: Follower): Service {
   async function waiting(): Promise<Entry[]> {
     const cursor = Math.max(nothingUpTo, (await readFact<number>(store.read, fact)) ?? -1);
     const size = await sizeOfLog(store.read);
-    const rows = await store.read
-      .selectFrom("audit_entries")
-      .select("leaf")
-      .where("event", "in", follower.events)
-      .where("seq", ">", cursor)
-      .orderBy("seq")
-      .limit(PAGE)
-      .execute();
+    const search = { event: follower.events, start: cursor + 1, end: size };
+    const { rows } = await findEntries(store.read, search, "asc", PAGE);
     if (rows.length === 0) nothingUpTo = size - 1;
     return rows.map((row) => JSON.parse(row.leaf));
   }
@@ -47,7 +44,12 @@ export function follow(ground: Ground, follower: Follower): Service {
     everyMs: 1000,
     async run(stopping) {
       if (failures > 0) await sleep(clock, backOff(failures, 1000, 300_000) - 1000, stopping);
-      if (stopping.aborted || (await waiting()).length === 0) return;
+      if (stopping.aborted) return;
+      if ((await waiting()).length === 0) {
+        if (failures > 0) follower.relieved?.();
+        failures = 0;
+        return;
+      }
       const lock = await store.tryLock(fact);
       if (!lock) return;
       try {

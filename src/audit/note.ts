@@ -6,6 +6,7 @@ import { PropylonError } from "../contracts/errors.ts";
 
 const ED25519 = Buffer.of(1);
 const KEY_ID_BYTES = 4;
+const SIGNATURE_BYTES = 64;
 
 export interface Verifier {
   readonly name: string;
@@ -69,4 +70,11 @@ export function openNote(note: string, verifier: Verifier): string | undefined {
     signed = true;
   }
   return signed ? text : undefined;
+}
+
+/** Whether the note has a whole signature under this key's id, be it sound or not. */
+export function claimsKey(note: string, { keyId }: Verifier): boolean {
+  return Array.from(note.matchAll(/^— \S+ (\S+)$/gm), ([, encoded = ""]) => fromBase64(encoded)).some(
+    (bytes) => bytes?.length === KEY_ID_BYTES + SIGNATURE_BYTES && bytes.subarray(0, KEY_ID_BYTES).equals(keyId),
+  );
 }

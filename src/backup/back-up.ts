@@ -6,7 +6,7 @@ import { readHeader } from "../store/backup/archive.ts";
 import { type BackupCounts, saveBackup, writeBackup } from "../store/backup/write-backup.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf } from "../store/migrate.ts";
-import { connectStore, MOVED, type StoreSettings } from "../store/open-store.ts";
+import { connectStore, MOVED, RESTORING, refuseIfMarked, type StoreSettings } from "../store/open-store.ts";
 import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
 import type { Store } from "../store/store.ts";
 
@@ -21,6 +21,7 @@ export async function backUp(settings: StoreSettings, to: string | Writable, mov
   const store = await connectStore(settings);
   try {
     if ((await formatOf(store)) === 0) throw nothing;
+    await refuseIfMarked(store, RESTORING);
     const options = { moved: move };
     const write = () =>
       typeof to === "string" ? saveBackup(store, settings, to, options) : writeBackup(store, settings, to, options);

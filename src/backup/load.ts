@@ -1,4 +1,4 @@
-import { appendFile, mkdir, rename, rm } from "node:fs/promises";
+import { appendFile, lstat, mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Kysely, sql } from "kysely";
 import { type Item, readItems } from "../store/backup/archive.ts";
@@ -42,6 +42,23 @@ async function* inBatches(items: AsyncIterable<Item>) {
 
 const draftOf = (path: string) => `${path}.restoring`;
 
+/**
+ * An agent can change its home. A link that it left for a folder would lead its files to any place of ours, and a folder
+ * that it left for a file would stop the restore after the tables were loaded. The topmost folder is not the agent's.
+ */
+async function refuseObstacle(dataDir: string, file: string): Promise<void> {
+  const parts = file.split("/");
+  for (let depth = Math.min(2, parts.length); depth <= parts.length; depth++) {
+    const path = join(dataDir, ...parts.slice(0, depth));
+    const found = await lstat(path).catch(() => undefined);
+    const wanted = depth < parts.length ? "folder" : "file";
+    if (found && found.isDirectory() !== (wanted === "folder"))
+      throw new Error(
+        `${path} is in the way of the backup's ${wanted} of that name. Move it aside, and restore again.`,
+      );
+  }
+}
+
 /** Unpacks the backup's files beside their places, and moves them in only if `load` works. Other files stay. */
 export async function withFiles<T>(file: string, dataDir: string, load: () => Promise<T>): Promise<T> {
   const paths = new Set<string>();
@@ -50,6 +67,7 @@ export async function withFiles<T>(file: string, dataDir: string, load: () => Pr
       if (!("file" in item)) break;
       const path = join(dataDir, item.file);
       if (!paths.has(path)) {
+        await refuseObstacle(dataDir, item.file);
         paths.add(path);
         await mkdir(dirname(path), { recursive: true, mode: 0o700 });
         await rm(draftOf(path), { force: true });
@@ -63,6 +81,7 @@ export async function withFiles<T>(file: string, dataDir: string, load: () => Pr
       for (const journal of ["-wal", "-shm", "-journal"]) await rm(path + journal, { force: true });
       await rename(draftOf(path), path);
     }
+    for (const folder of new Set([...paths].map(dirname))) await sync(folder);
     return loaded;
   } finally {
     for (const path of paths) await rm(draftOf(path), { force: true }).catch(() => {});

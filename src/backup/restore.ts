@@ -13,9 +13,9 @@ import { afterRestore as interruptJobs } from "../jobs/after-restore.ts";
 import { type Header, readHeader, readItems } from "../store/backup/archive.ts";
 import { isDamage, isKept } from "../store/backup/kept-files.ts";
 import { keepBackup, stampOfNow } from "../store/backup/write-backup.ts";
-import { writeFact } from "../store/facts.ts";
+import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf, refuseNewer } from "../store/migrate.ts";
-import { connectStore, MOVED, type StoreSettings } from "../store/open-store.ts";
+import { connectStore, MOVED, RESTORING, type StoreSettings } from "../store/open-store.ts";
 import { isAnyoneIn } from "../store/sqlite/file-lock.ts";
 import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
 import type { Store } from "../store/store.ts";
@@ -27,6 +27,12 @@ export interface Restored {
   readonly entries: number;
   readonly madeAt: string;
   /** Where the data that was there before is kept. */
+  readonly replaced: string | undefined;
+}
+
+/** What a restore leaves for the next, should it be cut off. */
+interface Unfinished {
+  readonly move: boolean;
   readonly replaced: string | undefined;
 }
 
@@ -48,15 +54,23 @@ export async function restore(settings: StoreSettings, file: string, move: boole
     const load = async (tx: Tx) => {
       await loadTables(store, tx.db, file, header.format);
       await writeFact(tx.db, MOVED, undefined);
+      await writeFact(tx.db, RESTORING, { move, replaced } satisfies Unfinished);
+      // Again, since unpacking takes a while and a supervisor may have started one. It would go on with the old data in mind.
+      if (!(await store.isAlone())) throw refusal(RUNNING);
       const entries = await sizeOfLog(tx.db);
       if (move) tx.record({ event: "gateway.moved", database: store.dialect });
       else await startOver(tx, header, entries);
       return { entries, origin: await readOrigin(tx.db) };
     };
     const restored = await withFiles(file, settings.data_dir, () => log.commit(load));
+    await store.transaction((db) => writeFact(db, RESTORING, undefined));
     return { ...restored, madeAt: header.made_at, replaced };
   } catch (cause) {
-    throw new PropylonError("failed", `Could not restore ${file}: ${messageOf(cause)}`, { cause });
+    const halfDone = await readFact(store.read, RESTORING).catch(() => undefined);
+    const more = halfDone
+      ? "\nThe tables are replaced already, and no gateway will start until a restore has finished."
+      : "";
+    throw new PropylonError("failed", `Could not restore ${file}: ${messageOf(cause)}${more}`, { cause });
   } finally {
     await log.close();
     await store.close();
@@ -111,12 +125,21 @@ async function examine(file: string, settings: StoreSettings, move: boolean): Pr
 }
 
 /** Opens the database for us alone, with whatever it holds saved elsewhere. */
-async function makeRoom(settings: StoreSettings, move: boolean): Promise<{ store: Store; replaced?: string }> {
+async function makeRoom(
+  settings: StoreSettings,
+  move: boolean,
+): Promise<{ store: Store; replaced?: string | undefined }> {
   let store: Store | undefined;
   try {
     store = await connectStore(settings);
     if (!(await store.isAlone())) throw refusal(RUNNING);
     if ((await formatOf(store)) === 0) return { store };
+    const unfinished = await readFact<Unfinished>(store.read, RESTORING);
+    // That one may have replaced data which had gone on, and whose writes a move would send again.
+    if (move && unfinished?.move === false)
+      throw refusal("The restore that was cut off here was not a move. Run it again without --move.");
+    // No gateway has served what it left.
+    if (unfinished) return { store, replaced: unfinished.replaced };
     if (move) throw refusal("A move needs an empty database, and this one has been used.");
     return { store, replaced: await keepBackup(store, settings, "before-restore") };
   } catch (error) {

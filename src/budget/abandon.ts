@@ -1,17 +1,22 @@
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { toUsd } from "../contracts/money.ts";
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { pay } from "./accounts.ts";
 
 export const budgetTopic = (caller: string) => `budget:${caller}`;
 
+const deleteBy = (column: "job_id" | "process_id") =>
+  prepared((db, value: string) => db.deleteFrom("budget_reservations").where(column, "=", value).returningAll());
+const DELETES = { job_id: deleteBy("job_id"), process_id: deleteBy("process_id") };
+
 /**
  * Settles reservations whose calls died with their process. Only the input is charged: the output stopped with the
  * connection, and charging all that was reserved could take a caller's whole day for a crash of ours.
  */
-export async function abandon(tx: Tx, column: "job_id" | "process_id", value: string): Promise<void> {
-  const rows = await tx.db.deleteFrom("budget_reservations").where(column, "=", value).returningAll().execute();
+export async function abandon(tx: Tx, column: keyof typeof DELETES, value: string): Promise<void> {
+  const { rows } = await DELETES[column](tx.db, value);
   for (const { caller, actor, job_id, day, model, backend, input_tokens, input_cost } of rows) {
     const owner = { caller, actor: JSON.parse(actor) };
     const bill = { cost: input_cost, inputTokens: input_tokens, estimated: true, isStep: true };

@@ -59,10 +59,10 @@ export interface Budget {
    * false, charging nothing, if it fails to fit only because of other calls' reservations.
    */
   charge(tx: Tx, payer: Payer, tool: string, price: Nanos): Promise<boolean>;
-  /** Takes back the charge for a call that was provably never sent. */
-  refund(tx: Tx, payer: Payer, tool: string, price: Nanos): Promise<void>;
-  /** Resolves when some reservation of this payer's may have been settled, or when the grant's signal aborts. */
-  settling(grant: Grant): Promise<void>;
+  /** As `charge`, in a commit of its own. It waits for those reservations, and is false if the grant aborts meanwhile. */
+  chargeInTurn(grant: Grant, tool: string, price: Nanos): Promise<boolean>;
+  /** Takes back the charge for a call that was provably never sent, on the day that it was made. */
+  refund(tx: Tx, payer: Payer, tool: string, price: Nanos, chargedAt: number): Promise<void>;
   /** What a job has spent so far, and its model calls. */
   usage(db: Db, jobId: string): Promise<Usage>;
 }

@@ -1,16 +1,14 @@
 import { randomUUID } from "node:crypto";
 import type { Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
-import { sleep } from "../contracts/clock.ts";
+import type { Grant } from "../contracts/grant.ts";
 import type { Nanos } from "../contracts/money.ts";
 import { prepared, preparedInsert } from "../store/prepared.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { abandon, budgetTopic } from "./abandon.ts";
-import { callerAccount, dayOf, jobAccount, type Purse, pay, readAccount } from "./accounts.ts";
+import { actorAccount, dayOf, jobAccount, type Purse, pay, readAccount } from "./accounts.ts";
 import type { Bill, Budget, Payer, Quote, Reservation } from "./budget.ts";
 import { limitsOf, readRoom } from "./room.ts";
-
-const LOOK_AGAIN_MS = 1000;
 
 const insertReservations = preparedInsert("budget_reservations");
 const deleteReservation = prepared((db, id: string) => db.deleteFrom("budget_reservations").where("id", "=", id));
@@ -18,7 +16,17 @@ const deleteReservation = prepared((db, id: string) => db.deleteFrom("budget_res
 export function createBudget(ground: Ground): Budget {
   const { settings, store, log, clock } = ground;
 
-  const purseOf = ({ owner, job }: Payer): Purse => ({ owner, jobId: job?.id ?? null, day: dayOf(clock.now()) });
+  const purseOf = ({ owner, job }: Payer, at = clock.now()): Purse => ({
+    owner,
+    jobId: job?.id ?? null,
+    day: dayOf(at),
+  });
+
+  /** Commits `change` again each time that a reservation of the caller's is settled, until it gives something. */
+  const inTurn = <T>({ owner, signal }: Grant, change: (tx: Tx) => Promise<T | undefined>) =>
+    waitFor(ground, { topic: budgetTopic(owner.caller), signal }, () =>
+      log.commit(async (tx) => (signal.aborted ? undefined : change(tx))),
+    );
 
   async function tryToReserve(tx: Tx, payer: Payer, quote: Quote): Promise<Reservation | undefined> {
     const purse = purseOf(payer);
@@ -55,41 +63,33 @@ export function createBudget(ground: Ground): Budget {
     };
   }
 
+  async function charge(tx: Tx, payer: Payer, tool: string, price: Nanos): Promise<boolean> {
+    const purse = purseOf(payer);
+    const room = await readRoom(tx.db, payer.owner.caller, limitsOf(settings.current, payer, purse));
+    if (!room.fits(price, 0)) return false;
+    await pay(tx.db, purse, { kind: "tool", name: tool, calls: 1, cost: price });
+    return true;
+  }
+
   return {
     async reserve(grant, quote) {
       const purse = purseOf(grant);
       // With no limit to hold there is nothing to set aside, which saves the call a commit.
       if (limitsOf(settings.current, grant, purse).length === 0)
         return { outputTokens: quote.outputTokens, amount: 0, settle: (tx, bill) => payBill(tx, purse, quote, bill) };
-      return waitFor(ground, { topic: budgetTopic(grant.owner.caller), signal: grant.signal }, () =>
-        log.commit(async (tx) => (grant.signal.aborted ? undefined : tryToReserve(tx, grant, quote))),
-      );
+      return inTurn(grant, (tx) => tryToReserve(tx, grant, quote));
     },
 
-    async charge(tx, payer, tool, price) {
-      if (price === 0) return true;
-      const purse = purseOf(payer);
-      const room = await readRoom(tx.db, payer.owner.caller, limitsOf(settings.current, payer, purse));
-      if (!room.fits(price, 0)) return false;
-      await pay(tx.db, purse, { kind: "tool", name: tool, calls: 1, cost: price });
-      return true;
-    },
+    charge,
 
-    async refund(tx, payer, tool, price) {
-      const purse = purseOf(payer);
-      // A charge from before midnight stands: giving it back today would raise today's limit.
-      if (price === 0 || (await readAccount(tx.db, callerAccount(purse))).cost < price) return;
+    chargeInTurn: async (grant, tool, price) =>
+      (await inTurn(grant, async (tx) => (await charge(tx, grant, tool, price)) || undefined)) ?? false,
+
+    async refund(tx, payer, tool, price, chargedAt) {
+      const purse = purseOf(payer, chargedAt);
+      // `chargedAt` is read just after the commit, which midnight can come between. No account may go below zero.
+      if ((await readAccount(tx.db, actorAccount(purse))).cost < price) return;
       await pay(tx.db, purse, { kind: "tool", name: tool, calls: -1, cost: -price });
-    },
-
-    async settling({ owner, signal }) {
-      const settled = new AbortController();
-      const wake = () => settled.abort();
-      const unsubscribe = store.subscribe(budgetTopic(owner.caller), wake);
-      signal.addEventListener("abort", wake);
-      if (!signal.aborted) await sleep(clock, LOOK_AGAIN_MS, settled.signal);
-      signal.removeEventListener("abort", wake);
-      unsubscribe();
     },
 
     usage: (db, jobId) => readAccount(db, jobAccount(jobId)),

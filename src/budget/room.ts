@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import { type Nanos, toNanos, toUsd } from "../contracts/money.ts";
+import { dollars, type Nanos, toNanos, toUsd } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
@@ -96,7 +96,7 @@ export async function readRoom(db: Db, caller: string, limits: readonly Limit[])
           throw new Refusal("limit_reached", "step_limit", nextStep);
         }
         if (cost > left) {
-          const nextStep = `The call needs at least ${dollars(cost)}, and ${dollars(left)} is left of ${dollars(limit.cost)}, ${limit.name}. It was not made.`;
+          const nextStep = `The call needs at least ${inDollars(cost)}, and ${inDollars(left)} is left of ${inDollars(limit.cost)}, ${limit.name}. It was not made.`;
           throw new Refusal("limit_reached", "cost_limit", nextStep);
         }
       }
@@ -107,7 +107,4 @@ export async function readRoom(db: Db, caller: string, limits: readonly Limit[])
   };
 }
 
-const dollars = (amount: Nanos) =>
-  `$${toUsd(amount)
-    .toFixed(9)
-    .replace(/0{1,7}$/, "")}`;
+const inDollars = (amount: Nanos) => dollars(toUsd(amount));

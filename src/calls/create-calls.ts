@@ -91,6 +91,7 @@ export function createCalls(given: CallParts): Calls & Service {
       asked,
       price: tool.price,
       stops: tool.stops,
+      ifWithheld: tool.ifWithheld,
       run: () => tool.run(merge(call, { name: tool.name, grant, ...listeners })),
     });
   }
@@ -104,7 +105,8 @@ export function createCalls(given: CallParts): Calls & Service {
     start: parts.sender.start,
     stop: parts.sender.stop,
     list: createListing(parts),
-    refuse: refused,
+    // Counted like any call, or malformed ones could fill the log at any rate.
+    refuse: (grant, name, refusal) => refused(grant, name, policy.admit(grant.owner.caller) ?? refusal),
     offers: (grant, tool) => inScope(settings.current, grant, asTool(grant, tool)),
 
     async call(grant, asked) {

@@ -1,7 +1,9 @@
+import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Draft } from "../audit/entry.ts";
 import { under } from "../audit/entry.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
+import { messageOf } from "../contracts/errors.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { merge } from "../contracts/merge.ts";
 import { type Nanos, toUsd } from "../contracts/money.ts";
@@ -19,6 +21,7 @@ export interface Read {
   readonly price?: Nanos | undefined;
   /** It only stops things, so its answer does not wait for a log that cannot be written. */
   readonly stops?: boolean | undefined;
+  readonly ifWithheld?: string | undefined;
   run(): Promise<Outcome>;
 }
 
@@ -28,18 +31,14 @@ export const stoppedRefusal = () =>
 /** The last three steps for a call that changes nothing: budget, dispatch, record. */
 export async function read(
   parts: Ground & { budget: Budget },
-  { grant, entry, asked, price = 0, stops, run }: Read,
+  { grant, entry, asked, price = 0, stops, ifWithheld, run }: Read,
 ): Promise<Answer> {
   const { log, clock, budget } = parts;
   const tool = entry.tool ?? "";
-  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price));
-
-  while (price > 0 && !(await log.commit((tx) => budget.charge(tx, grant, tool, price)))) {
-    await budget.settling(grant);
-    if (grant.signal.aborted) throw stoppedRefusal();
-  }
+  if (price > 0 && !(await budget.chargeInTurn(grant, tool, price))) throw stoppedRefusal();
 
   const startedAt = clock.now();
+  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price, startedAt));
   const outcome = await attempt(parts, run).catch(async (refusal) => {
     if (price > 0) await refund();
     throw refusal;
@@ -54,8 +53,18 @@ export async function read(
     ...under(grant),
     ...summarise(outcome, grant, asked),
   };
-  if (stops && log.failure) void log.insist(async (tx) => tx.record(draft));
-  else await log.record(draft);
+  try {
+    if (stops && log.failure) throw log.failure;
+    await log.record(draft);
+  } catch (error) {
+    const hasActed = ifWithheld !== undefined && outcome.kind === "answered";
+    if (!(error instanceof LogUnwritable && (stops || hasActed))) throw error;
+    void log.insist(async (tx) => tx.record(draft));
+    if (hasActed) {
+      const why = `The answer is withheld, because the audit log cannot be written (${messageOf(error.cause)}).`;
+      throw new Refusal("outcome_unknown", "log_unwritable", `${why} ${ifWithheld}`);
+    }
+  }
   return answerOf(outcome);
 }
 

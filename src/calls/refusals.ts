@@ -4,10 +4,10 @@ import type { Ground } from "../audit/ground.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { JsonObject } from "../json/value.ts";
+import { RefusedAgain } from "../policy/rate-limit.ts";
 import type { Ruling } from "../policy/rules.ts";
 
 const LONGEST_NAME = 128;
-const RATE_ENTRY_EVERY_MS = 10_000;
 
 /** The same words for a tool that is forbidden and one that does not exist, so that neither can be told from the other. */
 export const unknownTool = (name: string) =>
@@ -28,9 +28,7 @@ export function deniedBy({ reason, rule }: Ruling): Refusal {
 export type Refuser = (grant: Grant, name: string, thrown: unknown, args?: JsonObject) => Promise<Refusal>;
 
 /** Returns the function that turns whatever a step threw into a refusal, and puts it on record. It never rejects. */
-export function createRefuser({ log, clock, logger }: Ground): Refuser {
-  const floodRecordedAt = new Map<string, number>();
-
+export function createRefuser({ log, logger }: Ground): Refuser {
   function asRefusal(thrown: unknown): Refusal {
     if (thrown instanceof Refusal) return thrown;
     if (thrown instanceof LogUnwritable)
@@ -39,17 +37,9 @@ export function createRefuser({ log, clock, logger }: Ground): Refuser {
     return new Refusal("unavailable", "internal_error", "The gateway failed on this call; its log says why.");
   }
 
-  /** A caller past its rate limit must not be able to fill the disk with refusals. */
-  function isFlood(caller: string, refusal: Refusal): boolean {
-    if (refusal.reason !== "calls_per_minute") return false;
-    if (clock.now() - (floodRecordedAt.get(caller) ?? 0) < RATE_ENTRY_EVERY_MS) return true;
-    floodRecordedAt.set(caller, clock.now());
-    return false;
-  }
-
   return async (grant, name, thrown, args) => {
     const refusal = asRefusal(thrown);
-    if (log.failure || isFlood(grant.owner.caller, refusal)) return refusal;
+    if (log.failure || refusal instanceof RefusedAgain) return refusal;
     const { status: outcome, reason, details } = refusal;
     const approval_id = details.approval_id?.toString();
     const entry = {

@@ -1,11 +1,9 @@
 import type { Command } from "commander";
 import { type Dispatcher, request } from "undici";
-import { environmentIn } from "../config/load-settings.ts";
-import { localUrl } from "../config/urls.ts";
 import { isErrorCode, messageOf, PropylonError } from "../contracts/errors.ts";
 import { parseJson } from "../json/parse.ts";
 import { stringifyJson } from "../json/value.ts";
-import { settingsOf } from "./verb.ts";
+import { gatewayOf } from "./verb.ts";
 
 type Method = "GET" | "POST" | "DELETE";
 
@@ -16,9 +14,8 @@ export interface ApiClient {
 
 /** The running gateway's `/api`, as the operator whose token is in `PROPYLON_TOKEN` (the environment's, or the `.env`'s). */
 export function apiOf(command: Command): ApiClient {
-  const settings = settingsOf(command);
-  const url = localUrl(settings.listen);
-  const token = environmentIn(settings.source.folder).PROPYLON_TOKEN?.trim();
+  const { url, env } = gatewayOf(command);
+  const token = env.PROPYLON_TOKEN?.trim();
   if (!token)
     throw new PropylonError(
       "unauthorized",

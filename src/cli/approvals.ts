@@ -1,6 +1,6 @@
 import { Option } from "commander";
 import { inert, inertLine } from "../contracts/inert.ts";
-import type { ApprovalView } from "../doors/admin/routes/approvals.ts";
+import type { ApprovalView } from "../doors/admin/routes/approvals/views.ts";
 import { stringifyJson } from "../json/value.ts";
 import { apiOf } from "./api-client.ts";
 import { print, table } from "./print.ts";
@@ -17,14 +17,14 @@ export const define: DefineVerb = (approvals) => {
     .option("--job <id>", "list one job's writes")
     .action(async ({ state, all, job }: { state?: string; all?: boolean; job?: string }, command) => {
       const query = new URLSearchParams({
-        limit: "1000",
         ...((all || state) && { state: state ?? "all" }),
         ...(job && { job_id: job }),
       });
-      const path = `/approvals?${query}&brief=${!sharedOptions(command).json}`;
-      print(command, await apiOf(command).json<ApprovalView[]>("GET", path), (list) =>
+      const path = `/approvals?limit=1000&brief=${!sharedOptions(command).json}&${query}`;
+      const { items } = await apiOf(command).json<{ items: ApprovalView[] }>("GET", path);
+      print(command, items, (list) =>
         list.length === 0
-          ? `${query.size > 1 ? "There is no such write" : "Nothing waits for an operator"}.`
+          ? `${query.size > 0 ? "There is no such write" : "Nothing waits for an operator"}.`
           : table(
               ["ID", "STATE", "TOOL", "ASKED BY", "DEADLINE"],
               list.map((one) => [one.id, one.state, one.tool, askedBy(one), isTimed(one) ? one.deadline : ""]),

@@ -5,7 +5,7 @@ import { findCheckpoints } from "../audit/checkpoint.ts";
 import { counted } from "../audit/entry.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
-import type { CheckpointView, LogView } from "../doors/admin/routes/audit-proofs.ts";
+import type { CheckpointView, LogView } from "../doors/admin/routes/audit/proofs.ts";
 import { stringifyJson } from "../json/value.ts";
 import { apiOf } from "./api-client.ts";
 import { readCheckpoints, verifyFile } from "./audit/verify.ts";
@@ -94,11 +94,11 @@ function printsProof(subcommand: Command, pathOf: (id: string) => string): Comma
 }
 
 function describeLog({ id, size, anchors }: LogView): string {
-  const rows = anchors.map(({ target, state, size, age_seconds, error }) => [
+  const rows = anchors.map(({ target, state, size, lag_seconds, error }) => [
     target,
     state,
     String(size),
-    `${age_seconds} s`,
+    `${lag_seconds} s`,
     error ?? "",
   ]);
   const anchoring =

@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { parseEnvFile } from "../config/env-file.ts";
 import { environmentIn, findSettings, loadSettings } from "../config/load-settings.ts";
 import { readText } from "../config/read-text.ts";
-import { createRedactor } from "../config/secrets.ts";
+import { createRedactor } from "../config/redactor.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import { inertLine } from "../contracts/inert.ts";
 import { type Check, type Subject, startChecks } from "../setup/check/checks.ts";

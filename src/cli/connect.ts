@@ -75,6 +75,7 @@ async function connectHermes(settings: Settings, options: Options, command: Comm
   print(
     command,
     { ...result, state: "connected", backup },
-    () => `Changed ${file}.${backup ? ` The old one is in ${backup}.` : ""}\nStart Propylon, and then restart Hermes.`,
+    () =>
+      `Changed ${file}.${backup ? ` The old one is in ${backup}.` : ""}\nStart or restart Propylon, and then restart Hermes.`,
   );
 }

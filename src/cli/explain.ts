@@ -25,7 +25,7 @@ export const define: DefineVerb = (command) => {
     .action(async (tool: string, given: string | undefined, { as: caller, actor, args = given, inJob }: Options) => {
       const body = { tool, caller, actor, arguments: argumentsOf(args ?? "{}"), in_job: inJob };
       const explained = await apiOf(command).json<ExplanationView>("POST", "/explain", body);
-      print(command, explained, ({ verdict, explanation }) => inert(`${verdict}: ${explanation}`));
+      print(command, explained, ({ state, explanation }) => inert(`${state}: ${explanation}`));
     });
 };
 

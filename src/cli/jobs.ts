@@ -1,11 +1,12 @@
 import { Option } from "commander";
 import { inert, inertLine } from "../contracts/inert.ts";
+import { roundedDollars } from "../contracts/money.ts";
 import type { JobItem, JobView } from "../doors/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
 import { apiOf } from "./api-client.ts";
 import { secondsOf, stateOf, timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { dollars, print, table } from "./print.ts";
+import { cost, print, table } from "./print.ts";
 import type { DefineVerb } from "./verb.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
@@ -59,7 +60,7 @@ function listing(jobs: readonly JobItem[]): string {
       job.created_at.replace(/\.\d+/, ""),
       secondsOf(job),
       String(job.steps_taken),
-      dollars(job.cost_usd),
+      cost(job.cost_usd, roundedDollars),
       [...(job.task ?? "(expired)").replace(/\s+/g, " ")].slice(0, 50).join(""),
     ]),
   );
@@ -78,7 +79,7 @@ function details(job: JobView): string {
     Session: job.session_id,
     Accepted: job.created_at,
     Time: `${secondsOf(job)} of ${max_duration_s} s`,
-    Cost: dollars(job.cost_usd) + (metered ? ` of ${dollars(max_cost_usd)}` : ""),
+    Cost: cost(job.cost_usd) + (metered ? ` of ${cost(max_cost_usd)}` : ""),
     Steps: metered && `${job.steps_taken} of ${max_steps}`,
     Tools: metered && listed(job_tools) + (tools_allowed ? `, narrowed to ${listed(tools_allowed)}` : ""),
     Memory: memory_namespaces.join(", "),

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { inertLine } from "../contracts/inert.ts";
+import { dollars } from "../contracts/money.ts";
 import { stringifyJson } from "../json/value.ts";
 import { sharedOptions } from "./verb.ts";
 
@@ -28,4 +29,4 @@ export function table(header: readonly string[], rows: readonly (readonly string
     .join("\n");
 }
 
-export const dollars = (usd: number | null): string => (usd === null ? "unmetered" : `$${Number(usd.toFixed(6))}`);
+export const cost = (usd: number | null, say = dollars): string => (usd === null ? "unmetered" : say(usd));

@@ -2,11 +2,12 @@ import { text } from "node:stream/consumers";
 import { InvalidArgumentError } from "commander";
 import { messageOf } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
+import { dollars } from "../contracts/money.ts";
 import type { JobView } from "../doors/admin/routes/jobs/views.ts";
 import { apiOf } from "./api-client.ts";
 import { timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { dollars, print } from "./print.ts";
+import { print } from "./print.ts";
 import type { DefineVerb } from "./verb.ts";
 
 interface Options {

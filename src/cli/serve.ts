@@ -5,6 +5,7 @@ import { LiveSettings } from "../config/live-settings.ts";
 import { localUrl, publicUrl } from "../config/urls.ts";
 import type { Gateway } from "../gateway.ts";
 import { firstSteps } from "../setup/first-steps.ts";
+import { troubleOf } from "../setup/trouble.ts";
 import { createLogger } from "./logger.ts";
 import { print } from "./print.ts";
 import { type DefineVerb, settingsOf } from "./verb.ts";
@@ -15,14 +16,8 @@ export const define: DefineVerb = (command) => {
     const logger = createLogger(settings);
     // Heard from the first moment: left to its default, each of these signals would end the process on the spot.
     const told = Promise.race([once(process, "SIGTERM"), once(process, "SIGINT")]);
-    process.on(
-      "SIGHUP",
-      () =>
-        void starting.then(
-          (gateway) => gateway.reload(),
-          () => {},
-        ),
-    );
+    // A reload that fails has logged why.
+    process.on("SIGHUP", () => void starting.then((gateway) => gateway.reload()).catch(() => {}));
     // One request's fault must not end everyone's jobs.
     process.on("unhandledRejection", (err) => logger.error({ err }, "Something failed in the background."));
 
@@ -56,7 +51,7 @@ function inSmallHeap<T>(load: () => Promise<T>): Promise<T> {
 }
 
 function announce(command: Command, { current, redact }: LiveSettings, gateway: Gateway): void {
-  const origin = publicUrl(current);
+  const [origin, local] = [publicUrl(current), localUrl(current.listen)];
   const serving = {
     id: "gateway",
     state: "ready",
@@ -67,11 +62,16 @@ function announce(command: Command, { current, redact }: LiveSettings, gateway: 
   const troubles = gateway
     .health()
     .filter(({ state }) => state !== "up")
-    .map(({ kind, name, state, detail }) => redact(`The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`));
+    .map((part) => redact(troubleOf(part)));
   const steps = firstSteps(current, { atTerminal: process.stdout.isTTY === true });
   print(command, serving, () =>
-    ["Propylon is serving.", `  MCP      ${serving.url}`, `  Console  ${serving.console}`, ...troubles, ...steps].join(
-      "\n",
-    ),
+    [
+      "Propylon is serving.",
+      `  MCP      ${serving.url}`,
+      `  Console  ${serving.console}`,
+      ...(local === origin ? [] : [`  Local    ${local}`]),
+      ...troubles,
+      ...steps,
+    ].join("\n"),
   );
 }

@@ -1,10 +1,9 @@
 import type { Command } from "commander";
 import type { Settings } from "../config/settings.ts";
-import { localUrl } from "../config/urls.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
 import { relayStdio } from "../doors/mcp/relay-stdio.ts";
-import { type DefineVerb, settingsOf } from "./verb.ts";
+import { type DefineVerb, gatewayOf, settingsOf } from "./verb.ts";
 
 type Options = { url?: string; as?: string; actor?: string };
 
@@ -39,7 +38,7 @@ function tokenOf(caller: string, { callers }: Settings): string {
 
 /** The gateway's URL may be given with or without its `/mcp`. */
 function endpointOf(options: Options, command: Command): string {
-  const url = options.url ?? (process.env.PROPYLON_URL?.trim() || localUrl(settingsOf(command).listen));
+  const url = options.url ?? (process.env.PROPYLON_URL?.trim() || gatewayOf(command).url);
   if (!/^https?:\/\//.test(url) || !URL.canParse(url)) {
     throw new PropylonError("invalid", "The gateway's URL must start with http:// or https://.");
   }

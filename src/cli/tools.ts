@@ -2,7 +2,9 @@ import type { Command } from "commander";
 import { PropylonError } from "../contracts/errors.ts";
 import { inert, inertLine } from "../contracts/inert.ts";
 import { admits, undotted } from "../contracts/names.ts";
+import type { StatusView } from "../doors/admin/routes/status.ts";
 import type { ToolView } from "../doors/admin/routes/tools.ts";
+import { troubleOf } from "../setup/trouble.ts";
 import { apiOf } from "./api-client.ts";
 import { print, table } from "./print.ts";
 import type { DefineVerb } from "./verb.ts";
@@ -13,7 +15,11 @@ export const define: DefineVerb = (tools) => {
     .description("List the servers' tools, with a diff for each that is new or changed")
     .option("--held", "only those that wait for `tools accept`")
     .action(async ({ held }: { held?: boolean }, command: Command) => {
-      const all = await apiOf(command).json<ToolView[]>("GET", "/tools?refresh=true");
+      const api = apiOf(command);
+      const all = await api.json<ToolView[]>("GET", "/tools?refresh=true");
+      // One that has never answered has no row, and would seem not to be in the settings.
+      for (const part of (await api.json<StatusView>("GET", "/status")).health)
+        if (part.kind === "server" && part.state !== "up") process.stderr.write(`${inertLine(troubleOf(part))}\n`);
       print(command, held ? all.filter(isHeld) : all, (shown) =>
         describeList(shown, held ? "No tool is held." : "No server has listed a tool yet."),
       );
@@ -39,7 +45,7 @@ export const define: DefineVerb = (tools) => {
     });
 };
 
-const isHeld = (tool: ToolView) => tool.diff !== undefined;
+const isHeld = (tool: ToolView) => tool.diff !== null;
 
 function choose(tools: readonly ToolView[], name: string): ToolView[] {
   const chosen = tools.filter((tool) => admits([undotted(name)], tool.id) && (isHeld(tool) || !name.includes("*")));
@@ -50,13 +56,19 @@ function choose(tools: readonly ToolView[], name: string): ToolView[] {
 
 function describeList(tools: readonly ToolView[], whenEmpty: string): string {
   if (tools.length === 0) return whenEmpty;
-  const rows = tools.map(({ id, state, effect, server, tool }) => [id, state, effect, server, tool]);
+  const rows = tools.map(({ id, state, effect, server, name_on_server }) => [
+    id,
+    state,
+    effect,
+    server,
+    name_on_server,
+  ]);
   const changes = tools
     .filter(isHeld)
     .map((tool) => `${describeChange(tool)}\nTo release it: propylon tools accept ${tool.id} --digest ${tool.digest}`);
   return [table(["NAME", "STATE", "EFFECT", "SERVER", "ITS NAME THERE"], rows), ...changes].join("\n\n");
 }
 
-function describeChange({ id, state, effect, server, diff = "" }: ToolView): string {
-  return `${id}: ${state} on ${inertLine(server)}, and a ${effect} once accepted\n${inert(diff)}`;
+function describeChange({ id, state, effect, server, diff }: ToolView): string {
+  return `${id}: ${state} on ${inertLine(server)}, and a ${effect} once accepted\n${inert(diff ?? "")}`;
 }

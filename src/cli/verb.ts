@@ -1,6 +1,8 @@
 import type { Command } from "commander";
-import { findSettings, loadSettings } from "../config/load-settings.ts";
+import type { Env } from "../config/env-file.ts";
+import { findSettings, loadListen, loadSettings } from "../config/load-settings.ts";
 import type { Settings } from "../config/settings.ts";
+import { localUrl } from "../config/urls.ts";
 
 /** Each verb's file exports one: it is handed the verb's command, and adds its arguments, subcommands and action. */
 export type DefineVerb = (command: Command) => void;
@@ -11,6 +13,12 @@ export function sharedOptions(command: Command): { config: string | undefined; j
   return { config, json };
 }
 
-export function settingsOf(command: Command): Settings {
-  return loadSettings(findSettings(sharedOptions(command).config));
+const fileOf = (command: Command) => findSettings(sharedOptions(command).config);
+
+export const settingsOf = (command: Command): Settings => loadSettings(fileOf(command));
+
+/** Where the running gateway is, and the environment that holds the token for it. */
+export function gatewayOf(command: Command): { url: string; env: Env } {
+  const { listen, env } = loadListen(fileOf(command));
+  return { url: localUrl(listen), env };
 }

@@ -25,6 +25,11 @@ export const VERBS: readonly Verb[] = [
   },
   { name: "serve", summary: "Run the gateway", load: async () => (await import("./serve.ts")).define },
   {
+    name: "reload",
+    summary: "Load changed settings into the running gateway",
+    load: async () => (await import("./reload.ts")).define,
+  },
+  {
     name: "stdio",
     summary: "Be a stdio MCP server in front of a running gateway",
     load: async () => (await import("./stdio.ts")).define,

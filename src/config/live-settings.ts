@@ -1,4 +1,4 @@
-import { createRedactor } from "./secrets.ts";
+import { createRedactor } from "./redactor.ts";
 import type { Settings } from "./settings.ts";
 
 /** Today's settings. Read `current` at each use and do not keep it, or a reload will not reach you. */

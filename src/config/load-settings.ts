@@ -5,10 +5,9 @@ import type { z } from "zod";
 import { PropylonError } from "../contracts/errors.ts";
 import { atHome } from "./at-home.ts";
 import { crossCheck } from "./cross-check.ts";
-import type { Env } from "./env-file.ts";
-import { parseEnvFile } from "./env-file.ts";
+import { type Env, parseEnvFile } from "./env-file.ts";
 import { readText } from "./read-text.ts";
-import { readYaml } from "./read-yaml.ts";
+import { readYaml, type Yaml } from "./read-yaml.ts";
 import { settingsSchema } from "./schema/index.ts";
 import { findSecrets } from "./secrets.ts";
 import type { Problem, Settings } from "./settings.ts";
@@ -27,30 +26,49 @@ export function environmentIn(folder: string, env: Env = process.env): Env {
 }
 
 export function loadSettings(file: string | undefined, env: Env = process.env): Settings {
-  if (file === undefined) {
-    throw new PropylonError(
-      "settings",
-      "There is no propylon.yaml here or in ~/.config/propylon. Run `propylon init`, or pass --config.",
-    );
-  }
+  mustBeFound(file);
   return parseSettings(readText(file), file, environmentIn(dirname(file), env));
+}
+
+/**
+ * Only what a verb needs to reach a running gateway. A half-made edit elsewhere in the file, or a variable that only
+ * the gateway's shell has, must not keep an operator from freezing it.
+ */
+export function loadListen(file: string | undefined): { listen: Settings["listen"]; env: Env } {
+  mustBeFound(file);
+  const env = environmentIn(dirname(file));
+  return { ...parsed(settingsSchema.pick({ listen: true }), readYaml(readText(file), file, env, "listen")), env };
+}
+
+function mustBeFound(file: string | undefined): asserts file is string {
+  if (file !== undefined) return;
+  throw new PropylonError(
+    "settings",
+    "There is no propylon.yaml here or in ~/.config/propylon. Run `propylon init`, or pass --config.",
+  );
 }
 
 /** Throws one error that lists every problem, each with its line. */
 export function parseSettings(text: string, file: string, env: Env): Settings {
-  const { data, interpolated, errorFor } = readYaml(text, file, env);
-  const parsed = settingsSchema.safeParse(data, { error: inPlainWords });
-  if (!parsed.success) throw errorFor(parsed.error.issues.flatMap(problemsOf));
-  const problems = crossCheck(parsed.data);
+  const yaml = readYaml(text, file, env);
+  const { data, interpolated, errorFor } = yaml;
+  const settings = parsed(settingsSchema, yaml);
+  const problems = crossCheck(settings);
   if (problems.length > 0) throw errorFor(problems);
 
   const folder = dirname(resolve(file));
   const states = (...path: string[]) => path.reduce((node, key) => Object(node)[key], data) !== undefined;
   return {
-    ...parsed.data,
-    data_dir: resolve(folder, atHome(parsed.data.data_dir)),
+    ...settings,
+    data_dir: resolve(folder, atHome(settings.data_dir)),
     source: { file, folder, secrets: findSecrets(data, interpolated), states, errorFor },
   };
+}
+
+function parsed<Value>(schema: z.ZodType<Value>, { data, errorFor }: Yaml): Value {
+  const result = schema.safeParse(data, { error: inPlainWords });
+  if (result.success) return result.data;
+  throw errorFor(result.error.issues.flatMap(problemsOf));
 }
 
 const TYPE_WORDS: Record<string, string> = {

@@ -1,11 +1,11 @@
-import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit } from "yaml";
+import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit, type YAMLError } from "yaml";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import type { Env } from "./env-file.ts";
 import type { Path, Problem } from "./settings.ts";
 
-const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*)\}/g;
-// In `{ token: ${X} }` YAML would end the mapping at the reference's brace, so braces are swapped out while it reads.
-const MASKED = /\$(\$?)\ue000(\w+)\ue001/g;
+const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*(?::[^{}"'\n]*)?)\}/g;
+// In `{ token: ${X} }` YAML would end the mapping at the reference's brace, so references are swapped out while it reads.
+const MASKED = /\$(\$?)\ue000(\d+)\ue001/g;
 
 export interface Yaml {
   readonly data: unknown;
@@ -14,17 +14,26 @@ export interface Yaml {
   errorFor(problems: readonly Problem[]): Error;
 }
 
-/** Reads the settings' YAML and fills in `${NAME}` afterwards, so that no value can change the file's structure. */
-export function readYaml(text: string, file: string, env: Env): Yaml {
+/**
+ * Reads the settings' YAML and fills in `${NAME}` afterwards, so that no value can change the file's structure.
+ * With `only`, it reads that one setting, whatever is wrong with the others.
+ */
+export function readYaml(text: string, file: string, env: Env, only?: string): Yaml {
   const lines = new LineCounter();
-  const masked = text.replace(REFERENCE, "$$$1\ue000$2\ue001");
+  const references: string[] = [];
+  const masked = text.replace(
+    REFERENCE,
+    (_all, escaped, inside) => `$${escaped}\ue000${references.push(inside) - 1}\ue001`,
+  );
   const document = parseDocument(masked, { lineCounter: lines, prettyErrors: false, merge: true });
   const at = (offset: number) => `${file}:${lines.linePos(offset).line}`;
   const fail = (messages: string[]) => new PropylonError("settings", messages.join("\n"));
 
   const [fault] = document.errors;
-  if (fault)
-    throw fail([`${at(fault.pos[0])}: this is not valid YAML: ${fault.message}.${hintFor(masked, fault.pos[0])}`]);
+  // A fault may have swallowed the one setting, so its absence proves nothing.
+  if (fault && !(only && document.has(only))) throw fail([`${at(fault.pos[0])}: ${explain(fault, masked)}`]);
+  if (only && isMap(document.contents))
+    document.contents.items = document.contents.items.filter(({ key }) => String(key) === only);
 
   const interpolated = new Map<string, string>();
   const unset: string[] = [];
@@ -41,14 +50,17 @@ export function readYaml(text: string, file: string, env: Env): Yaml {
       if (typeof node.value === "number" && String(node.value) !== node.source && !isHermesConfig(ancestors))
         node.value = node.source;
       if (typeof node.value !== "string") return;
-      node.value = node.value.replace(MASKED, (_all, escaped: string, name: string) => {
-        if (escaped) return `\${${name}}`;
-        const value = Object.hasOwn(env, name) ? env[name] : undefined;
-        if (value === undefined) {
-          unset.push(
-            `${at(node.range?.[0] ?? 0)}: \${${name}} is not set. Set it in the environment, or in the .env beside this file.`,
-          );
-        } else interpolated.set(name, value);
+      node.value = node.value.replace(MASKED, (_all, escaped: string, place: string) => {
+        const reference = `\${${references[Number(place)]}}`;
+        if (escaped) return reference;
+        const { name, value } = readReference(reference, env);
+        if (value !== undefined) interpolated.set(name, value);
+        else {
+          const advice = name
+            ? "is not set. Set it in the environment, or in the .env beside this file."
+            : "cannot be filled in. Write ${NAME} and set that, or start it with $$ to keep it as text.";
+          unset.push(`${at(node.range?.[0] ?? 0)}: ${reference} ${advice}`);
+        }
         return value ?? "";
       });
     },
@@ -68,6 +80,13 @@ export function readYaml(text: string, file: string, env: Env): Yaml {
     errorFor: (problems) =>
       fail(problems.map(({ path, message }) => `${at(nearest(offsets, path))}: ${spell(path)} ${message}`)),
   };
+}
+
+/** Reads `${NAME}`, and the forms that come with pasted entries: `${env:NAME}` and `${NAME:-default}`. Any other has no name. */
+export function readReference(reference: string, env: Env): { name: string; value: string | undefined } {
+  const [, name = "", fallback] = /^\$\{(?:env:)?([A-Za-z_]\w*)(?::-(.*))?\}$/.exec(reference) ?? [];
+  const value = name && Object.hasOwn(env, name) ? env[name] : undefined;
+  return { name, value: value || (fallback ?? value) };
 }
 
 /** Left blank, these would fall back to a default that grants more than their author may have meant. */
@@ -94,6 +113,12 @@ function keysOf(nodes: readonly unknown[]): unknown[] {
 function isHermesConfig(ancestors: readonly unknown[]): boolean {
   const keys = keysOf(ancestors);
   return keys[0] === "agents" && keys[2] === "config";
+}
+
+function explain({ code, message, pos: [offset] }: YAMLError, text: string): string {
+  if (code !== "DUPLICATE_KEY") return `this is not valid YAML: ${message}.${hintFor(text, offset)}`;
+  const key = /^[^:\n]*/.exec(text.slice(offset).trimStart())?.[0];
+  return `${key} is given twice. Put what is under this one with the first, or remove one of them.`;
 }
 
 function hintFor(text: string, offset: number): string {

@@ -11,6 +11,11 @@ export function publicUrl(settings: Settings): string {
   return settings.public_url?.replace(/\/mcp$/, "") ?? localUrl(settings.listen);
 }
 
+/** The console's page for a write, or for a job. Following it decides nothing. */
+export function consoleUrl(settings: Settings, page: "inbox" | "jobs", id: string): string {
+  return `${publicUrl(settings)}/#/${page}/${id}`;
+}
+
 /** `agent_listen` as an agent reaches it. */
 export function agentUrl(settings: Settings): string {
   return settings.agent_url ?? localUrl(settings.agent_listen);

@@ -7,6 +7,8 @@ export interface AgentRuntime {
   /** Whether it has lanes. Without them only time limits and cancel hold. */
   readonly metered: boolean;
   health(): Health;
+  /** Looks whether an agent that was down is back, where that is cheap. `health` has the answer within seconds. */
+  retry(): Promise<void>;
   /** Takes room for one run; null while the agent is down or every lane is busy or resting. */
   lease(): Lease | null;
   /** Calls back when `lease` or `health` may answer differently. Returns a function that ends the calls. */

@@ -1,3 +1,6 @@
+/** A message up to this size needs no care for the memory that it takes. */
+export const SMALL_BYTES = 64 * 1024;
+
 const MOST_LOOSE = 1024;
 
 /** Bytes that arrive in parts. Small parts are joined as they come: each costs a hundred bytes, even if it holds one. */
@@ -25,3 +28,20 @@ export class Bytes {
     return parts.length === 1 ? (parts[0] as Buffer) : Buffer.concat(parts);
   }
 }
+
+/** Reads a body as text, and throws `tooLarge()` as soon as it passes the limit. */
+export async function readWithin(
+  body: AsyncIterable<Buffer>,
+  maxBytes: number,
+  tooLarge: () => Error,
+): Promise<string> {
+  const bytes = new Bytes();
+  for await (const part of body) {
+    bytes.add(part);
+    if (bytes.size > maxBytes) throw tooLarge();
+  }
+  return bytes.take().toString();
+}
+
+/** A string that is being sent stays on the heap, beside a copy of it, for as long as the other end takes. */
+export const offHeap = (text: string): string | Buffer => (text.length > SMALL_BYTES ? Buffer.from(text) : text);

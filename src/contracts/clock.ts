@@ -1,3 +1,5 @@
+import type { Signal } from "./signal.ts";
+
 export interface Clock {
   /** Milliseconds since the epoch. */
   now(): number;
@@ -24,7 +26,7 @@ export const systemClock: Clock = {
 };
 
 /** Resolves after `ms`, or as soon as `signal` aborts. It never rejects. */
-export function sleep(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+export function sleep(clock: Clock, ms: number, signal?: Signal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const done = () => {

@@ -39,5 +39,7 @@ export class PropylonError extends Error {
 
 export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
+  // `fetch` says the same of every fault, and keeps the one that it met in `cause`.
+  if (error instanceof TypeError && error.message === "fetch failed" && error.cause) return messageOf(error.cause);
   return error.message || ("code" in error ? String(error.code) : error.name);
 }

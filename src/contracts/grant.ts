@@ -1,4 +1,5 @@
 import type { Nanos } from "./money.ts";
+import type { Signal } from "./signal.ts";
 
 /** A caller and the end user it acts for. No tool shows one owner's jobs, sessions, writes or memory to another. */
 export interface Owner {
@@ -7,7 +8,12 @@ export interface Owner {
   readonly actor: string;
 }
 
-export type Role = "admin" | "approver" | "auditor";
+/** Each may do all that those after it may. */
+export const ROLES = ["admin", "approver", "auditor"] as const;
+
+export type Role = (typeof ROLES)[number];
+
+export const isAtLeast = (role: Role, least: Role): boolean => ROLES.indexOf(role) <= ROLES.indexOf(least);
 
 export interface Operator {
   readonly name: string;
@@ -36,7 +42,7 @@ export interface Grant {
   /** Null for a caller's own call, and in the standing lane. */
   readonly job: JobTerms | null;
   /** Aborts when nobody waits for the answer any more: the client left, or the job ended. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   /** The W3C trace context that the call belongs to. */
   readonly traceparent?: string | undefined;
 }

@@ -1,5 +1,7 @@
+export const HEALTH_KINDS = ["server", "backend", "agent", "notifier"] as const;
+
 export interface Health {
-  readonly kind: "server" | "backend" | "agent";
+  readonly kind: (typeof HEALTH_KINDS)[number];
   readonly name: string;
   readonly state: "starting" | "up" | "down";
   /** Why it is down, free of secrets. */

@@ -1,6 +1,8 @@
 /** Whether `name` fits `pattern`, in which `*` stands for any run of characters. Linear in the name for each `*`. */
 function fits(pattern: string, name: string): boolean {
-  if (!pattern.includes("*")) return pattern === name;
+  const star = pattern.indexOf("*");
+  if (star === -1) return pattern === name;
+  if (star === pattern.length - 1) return name.startsWith(pattern.slice(0, star));
   const [head = "", ...middle] = pattern.split("*");
   const tail = middle.pop() ?? "";
   if (!name.startsWith(head)) return false;

@@ -31,7 +31,9 @@ export interface Tool {
   readonly price?: Nanos;
   /** It only stops things, so it runs past the rate limit and while the log is unwritable. */
   readonly stops?: boolean;
-  /** Makes one attempt. It may throw a `Refusal`, which must mean that nothing was changed. */
+  /** For a read that leaves something behind: what to tell a caller whose answer could not be recorded. */
+  readonly ifWithheld?: string;
+  /** Makes one attempt. It may throw a `Refusal`, which but for `outcome_unknown` means that nothing was changed. */
   run(request: ToolRequest): Promise<Outcome>;
 }
 
@@ -56,6 +58,8 @@ export interface ToolRequest extends ToolCall {
   readonly grant: Grant;
   /** Set on every write. Without it the call is a read, and may be repeated. */
   readonly idempotencyKey?: string | undefined;
+  /** For a write that had to wait before it could leave: why it may no longer, if it was stopped meanwhile. */
+  readonly recheck?: (() => Promise<Extract<Outcome, { kind: "not_sent" }> | undefined>) | undefined;
 }
 
 export type RpcError = { readonly code: number; readonly message: string; readonly data?: Json | undefined };

@@ -1,7 +1,8 @@
 import type { Clock } from "./clock.ts";
+import type { Signal } from "./signal.ts";
 
 /** Settles as `work` does, or rejects as soon as `signal` aborts. The work itself goes on. */
-export function orAbort<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+export function orAbort<T>(work: Promise<T>, signal: Signal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);
     if (signal.aborted) abort();
@@ -19,7 +20,7 @@ export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T
 }
 
 /** Runs `action` when `signal` aborts, or now if it has, unless `until` aborts first. */
-export function whenAborted(signal: AbortSignal, action: () => void, until: AbortSignal): void {
+export function whenAborted(signal: Signal, action: () => void, until: AbortSignal): void {
   if (until.aborted) return;
   until.addEventListener("abort", () => signal.removeEventListener("abort", action));
   if (signal.aborted) action();

@@ -1,7 +1,5 @@
-import { fileURLToPath } from "node:url";
+import { propylon } from "../setup/self.ts";
 import { APPLY_TOOL, READ_TOOLS } from "./lab/environment.ts";
-
-export const CLI = fileURLToPath(new URL("../cli/main.js", import.meta.url));
 
 export interface Cast {
   readonly apiUrl: string;
@@ -24,8 +22,7 @@ export function demoSettings({ apiUrl, tokens, agent }: Cast) {
     }),
     servers: {
       lab: {
-        command: process.execPath,
-        args: [CLI, "demo", "server"],
+        ...propylon("demo", "server"),
         env: {
           ENTERPRISE_API_URL: apiUrl,
           ENTERPRISE_API_TOKEN: tokens.read,

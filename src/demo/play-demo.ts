@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
-import { z } from "zod";
 import { PropylonError } from "../contracts/errors.ts";
 import { ensureHermes } from "../hermes/install.ts";
+import { listModels } from "../setup/list-models.ts";
 import { byAgent, incidentScript } from "./by-agent.ts";
 import { byScript } from "./by-script.ts";
 import type { Cast } from "./demo-settings.ts";
@@ -64,16 +64,11 @@ async function castAgent(options: DemoOptions, { say, quote }: Narrator, defer: 
   return { command, backend: { url, model, api_key } };
 }
 
-async function firstModelAt(url: string, key: string | undefined): Promise<string> {
-  try {
-    const headers = key ? { authorization: `Bearer ${key}` } : undefined;
-    const response = await fetch(`${url}/models`, { headers, signal: AbortSignal.timeout(10_000) });
-    const listed = z.object({ data: z.tuple([z.object({ id: z.string() })], z.unknown()) });
-    return listed.parse(await response.json()).data[0].id;
-  } catch (cause) {
-    const fix = "--model-url usually ends in /v1, a key goes in MODEL_API_KEY, and --model names the model.";
-    throw new PropylonError("unavailable", `No model is listed at ${url}/models. ${fix}`, { cause });
-  }
+async function firstModelAt(url: string, api_key: string | undefined): Promise<string> {
+  const [first] = (await listModels({ url, api_key }).catch(() => undefined))?.models ?? [];
+  if (first) return first.id;
+  const fix = "--model-url usually ends in /v1, a key goes in MODEL_API_KEY, and --model names the model.";
+  throw new PropylonError("unavailable", `No model is listed at ${url}/models. ${fix}`);
 }
 
 async function decide(

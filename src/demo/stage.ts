@@ -15,7 +15,8 @@ import { startChild } from "../children/start-child.ts";
 import { VERSION } from "../config/version.ts";
 import { sleep, systemClock } from "../contracts/clock.ts";
 import { PropylonError } from "../contracts/errors.ts";
-import { type Cast, CLI, demoSettings } from "./demo-settings.ts";
+import { propylon } from "../setup/self.ts";
+import { type Cast, demoSettings } from "./demo-settings.ts";
 import { type AppliedAction, createEnterpriseApi } from "./lab/enterprise-api.ts";
 import { INCIDENT_ID } from "./lab/fixture.ts";
 
@@ -42,7 +43,7 @@ export async function setStage(agent: Cast["agent"], defer: Defer) {
   const settings = { ...demoSettings({ apiUrl, tokens, agent }), listen, agent_listen: agentListen };
   writeFileSync(join(folder, "propylon.yaml"), stringify(settings, { aliasDuplicateObjects: false }), { mode: 0o600 });
 
-  const gateway = startChild({ command: process.execPath, args: [CLI, "serve"], env: {}, cwd: folder });
+  const gateway = startChild({ ...propylon("serve"), env: {}, cwd: folder });
   defer(() => gateway.stop(10_000));
   const lastLines = readLines(gateway);
   const isReady = async () => (await fetch(`http://${agentListen}/readyz`).catch(() => undefined))?.ok;
@@ -70,9 +71,10 @@ export async function setStage(agent: Cast["agent"], defer: Defer) {
     },
 
     /** Runs the command line, as the operator unless another's token is named. A refusal is an answer too. */
-    propylon(args: readonly string[], as: "oncall" | "responder" = "oncall") {
+    propylon(words: readonly string[], as: "oncall" | "responder" = "oncall") {
       const options = { cwd: folder, env: { PROPYLON_TOKEN: tokens[as] }, maxBuffer: 1 << 28 };
-      return promisify(execFile)(process.execPath, [CLI, ...args], options).then(
+      const { command, args } = propylon(...words);
+      return promisify(execFile)(command, args, options).then(
         (output) => ({ ...output, code: 0 }),
         (failure: { code: number; stdout: string; stderr: string }) => failure,
       );

@@ -1,32 +1,25 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
-import { Bytes } from "../contracts/bytes.ts";
+import { Bytes, offHeap, SMALL_BYTES } from "../contracts/bytes.ts";
 import { PropylonError } from "../contracts/errors.ts";
+import type { Line, Turn } from "../contracts/turns.ts";
 import { stringifyJson } from "../json/value.ts";
-import type { Turn } from "./turns.ts";
 
-const SMALL_BYTES = 64 * 1024;
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 /**
  * Reads a body as text, and stops reading at the limit. `setting` names that limit in the error. A body that turns out
  * to be large is read on only when its turn has come.
  */
-export function readBody(
-  request: IncomingMessage,
-  maxBytes: number,
-  setting: string,
-  joinLine?: () => Turn,
-): Promise<string> {
+export function readBody(request: IncomingMessage, maxBytes: number, setting: string, line?: Line): Promise<string> {
   return new Promise((resolve, reject) => {
     const body = new Bytes();
     const mostBytes = Number(request.headers["content-length"] ?? maxBytes);
     let turn: Turn | undefined;
-    let hasTurn: Promise<unknown> | undefined;
 
     function refuse(): void {
       body.take();
-      turn?.shrink(0);
-      request.removeAllListeners("data").pause();
+      turn?.leave();
+      request.off("data", add).pause();
       reject(
         new PropylonError("too_large", `The request is larger than ${maxBytes} bytes (${setting}). Nothing was done.`),
       );
@@ -34,6 +27,8 @@ export function readBody(
 
     function finish(): void {
       turn?.shrink(body.size);
+      // Through these the request would keep its text in memory until it is answered.
+      request.off("data", add).off("end", end).off("error", cutOff);
       try {
         resolve(utf8.decode(body.take()));
       } catch {
@@ -41,18 +36,21 @@ export function readBody(
       }
     }
 
-    if (mostBytes > maxBytes) return refuse();
-    request.on("data", (chunk: Buffer) => {
+    function add(chunk: Buffer): void {
       body.add(chunk);
       if (body.size > maxBytes) refuse();
-      else if (body.size > SMALL_BYTES && joinLine && !turn) {
+      else if (body.size > SMALL_BYTES && line && !turn) {
         request.pause();
-        turn = joinLine();
-        hasTurn = turn.take(mostBytes, maxBytes).then(() => request.resume());
+        turn = line(mostBytes, maxBytes);
+        void turn.come.then(() => request.resume());
       }
-    });
-    request.on("end", () => (hasTurn ? hasTurn.then(finish) : finish()));
-    request.on("error", () => reject(new PropylonError("invalid", "The request was cut off.")));
+    }
+
+    const end = () => (turn ? turn.come.then(finish) : finish());
+    const cutOff = () => reject(new PropylonError("invalid", "The request was cut off."));
+
+    if (mostBytes > maxBytes) refuse();
+    else request.on("data", add).on("end", end).on("error", cutOff);
   });
 }
 
@@ -70,9 +68,6 @@ export function sendJson(
   });
   response.end(offHeap(text));
 }
-
-/** A socket keeps a string on the heap, beside a copy of it, for as long as its client takes to read. */
-export const offHeap = (text: string): string | Buffer => (text.length > SMALL_BYTES ? Buffer.from(text) : text);
 
 /** Every door's errors have this one shape: `{error: {code, message}}`. */
 export function sendError(response: ServerResponse, error: PropylonError, headers: OutgoingHttpHeaders = {}): void {

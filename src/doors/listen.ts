@@ -1,13 +1,16 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Ground } from "../audit/ground.ts";
 import type { Settings } from "../config/settings.ts";
-import { type Clock, sleep } from "../contracts/clock.ts";
+import { sleep } from "../contracts/clock.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
-import type { Logger } from "../contracts/logger.ts";
+import { createConnections } from "./connections.ts";
 import type { Door } from "./door.ts";
 import { sendError } from "./http.ts";
 import { watchUnread } from "./stalls.ts";
 
 const LINGER_MS = 5000;
+/** Only callers are refused for want of connections. An operator must still be able to stop them. */
+const CALLERS_PATH = /^\/(mcp|v1)(\/|$)/;
 
 export interface Listener {
   /** Answers new requests 503, and lets those under way go on. */
@@ -24,17 +27,24 @@ export interface Listening {
 }
 
 export async function listen(
-  { clock, logger }: { clock: Clock; logger: Logger },
+  { settings, clock, logger }: Pick<Ground, "settings" | "clock" | "logger">,
   { setting, address, doors }: Listening,
 ): Promise<Listener> {
   const watch = watchUnread();
+  const connections = createConnections(() => settings.current.limits.connections);
   let draining = false;
 
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = (request.url ?? "/").split("?", 1)[0] ?? "/";
+    const { socket } = request;
+    const hasRoom = connections.begin(request);
     try {
       if (draining)
         throw new PropylonError("unavailable", "The gateway is stopping. Nothing was done; try again shortly.");
+      if (!hasRoom && CALLERS_PATH.test(path)) {
+        const why = `All ${settings.current.limits.connections} connections have calls under way (limits.connections).`;
+        throw new PropylonError("unavailable", `${why} Nothing was done; try again shortly.`);
+      }
       const door = doors.find((candidate) => candidate.owns(path));
       if (!door) throw new PropylonError("not_found", "There is nothing at this path. MCP clients connect to /mcp.");
       await door.handle(request, response);
@@ -48,6 +58,7 @@ export async function listen(
           err instanceof PropylonError ? err : new PropylonError("failed", "The gateway failed; its log says why."),
         );
     }
+    connections.end(socket);
     watch(response);
     if (!request.complete && response.writableEnded) linger(request);
   }
@@ -62,7 +73,7 @@ export async function listen(
   const server = createServer(
     { headersTimeout: 20_000, requestTimeout: 120_000, keepAliveTimeout: 95_000, connectionsCheckingInterval: 5000 },
     serve,
-  );
+  ).on("connection", connections.add);
   await new Promise<void>((resolve, reject) =>
     server.once("error", reject).listen({ ...address, backlog: 4096 }, resolve),
   ).catch((error) => {

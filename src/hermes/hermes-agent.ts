@@ -11,12 +11,13 @@ import type { Session } from "./host.ts";
 import { HERMES_VERSION } from "./install.ts";
 import { STANDING_LANE } from "./lanes/address.ts";
 import { LanePool } from "./lanes/pool.ts";
-import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
-import type { Tenant } from "./lanes/tenant.ts";
+import { Tenancy } from "./lanes/tenancy.ts";
+import type { LaneParts, Tenant } from "./lanes/tenant.ts";
 import { vacancy } from "./lanes/vacancy.ts";
 import { managedHost } from "./managed.ts";
+import { createOrphans } from "./orphans.ts";
 import { type Room, runJob } from "./run-job.ts";
-import { HermesError, type Toolset } from "./runs-api.ts";
+import type { Toolset } from "./runs-api.ts";
 import { supervise } from "./supervise.ts";
 import { requireLane, warmUp } from "./warm-up.ts";
 
@@ -51,8 +52,9 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     : managedHost(parts, name, agent);
   /** Runs that Hermes has not confirmed as over, each with the time at which its job ended. */
   const unconfirmed = new Map<Promise<void>, number>();
-  const orphans = new Set<string>();
+  const orphans = createOrphans(() => pool.restAll());
   let toolsets = DEFAULT_TOOLSETS;
+  let lastWarmUp = Promise.resolve();
 
   const standing =
     agent.standing === undefined
@@ -66,7 +68,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
 
   async function greet(session: Session): Promise<void> {
     if (host.managed) pool.endRests();
-    await stopOrphans(session);
+    await orphans.stopAll(session.api);
     // Only `toolsets` in a request needs them, so a Hermes that cannot list them still serves.
     toolsets = await session.api.toolsets().catch(() => toolsets);
     if (agent.lanes === 0) return;
@@ -77,20 +79,9 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     if (unknown.length > 0) logger.warn({ agent: name, unknown }, "Hermes does not list some of the agent's toolsets.");
     await requireLane(session.api, agent.lanes);
     const holding = pool.take();
-    // With every lane in use, they have been proved before.
-    if (holding) await warmUp(session, clock, holding, agent.lanes);
-  }
-
-  async function stopOrphans({ api }: Session): Promise<void> {
-    for (const runId of orphans) {
-      try {
-        await api.stop(runId);
-        pool.restAll();
-      } catch (error) {
-        if (!(error instanceof HermesError) || error.status === undefined) return;
-      }
-      orphans.delete(runId);
-    }
+    if (holding) lastWarmUp = warmUp(session, clock, holding, agent.lanes);
+    // With no lane free the last one's verdict stands. One that timed out has left its own lane resting.
+    await lastWarmUp;
   }
 
   function examine(): void {
@@ -125,12 +116,14 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     name,
     metered: agent.lanes > 0,
     health: supervisor.health,
+    retry: supervisor.retry,
     toolset: (wanted) => toolsets.find((toolset) => toolset.name === wanted)?.tools,
 
     lease() {
       const link = supervisor.session();
       const holding = link && pool.take();
-      return link && (holding || agent.lanes === 0) ? leaseOf({ link, model, holding }) : null;
+      if (!link || (!holding && agent.lanes > 0)) return null;
+      return leaseOf({ link, model, holding, aliasesKnown: host.managed });
     },
 
     onChange(listener) {
@@ -143,7 +136,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
       if (host.managed) return;
       orphans.add(runId);
       const session = supervisor.session();
-      if (session) await stopOrphans(session);
+      if (session) await orphans.stopAll(session.api);
     },
 
     enter(lane, key) {

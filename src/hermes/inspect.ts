@@ -4,6 +4,7 @@ import type { Keys } from "../config/keys.ts";
 import { readText } from "../config/read-text.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { modelOf } from "../config/schema/agents.ts";
+import { LEAST_CONTEXT } from "../config/schema/models.ts";
 import type { Settings } from "../config/settings.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Finding } from "../contracts/finding.ts";
@@ -58,7 +59,8 @@ function* inspectManaged(settings: Settings, agent: AgentSettings): Generator<Fi
   }
   const context = settings.models.get(modelOf(agent))?.context_length;
   if (context === undefined) yield warn(`It has no model. Add models.${modelOf(agent)} to the settings.`);
-  else if (context < 64_000) yield warn(`Hermes needs a context of 64,000 tokens, and its model has ${context}.`);
+  else if (context < LEAST_CONTEXT)
+    yield warn(`Hermes needs a context of ${LEAST_CONTEXT.toLocaleString("en")} tokens, and its model has ${context}.`);
 
   const config = agent.config as JsonObject;
   yield* inspectToolsets(agent.toolsets, config);

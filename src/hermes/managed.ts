@@ -62,7 +62,7 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
       if (!settings.current.models.has(model) && (usesLanes(agent) || !agent.config.model)) {
         throw new Error(
           `There is no model. Add models.${model} to ${settings.current.source.file}, with a backend such as ` +
-            '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and send SIGHUP or restart.',
+            '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.',
         );
       }
       const program = await ensureHermes(agent, { onProgress, signal: stopping });

@@ -1,8 +1,9 @@
 import type { AgentTool, Calls } from "../calls/calls.ts";
 import type { Grant } from "../contracts/grant.ts";
+import { asAbortSignal } from "../contracts/signal.ts";
 import type { RunEvent } from "./runs-api.ts";
 
-const PROMPT: AgentTool = {
+export const PROMPT: AgentTool = {
   name: "dangerous_command",
   effect: "prompt",
   definition: {
@@ -33,7 +34,7 @@ export function relayPrompts(calls: Calls, grant: Grant, answer: (choice: "once"
   }
 
   async function ask({ command, description }: RunEvent, lapsed: AbortSignal): Promise<void> {
-    const signal = AbortSignal.any([grant.signal, lapsed]);
+    const signal = AbortSignal.any([asAbortSignal(grant.signal), lapsed]);
     if (signal.aborted) return;
     const args = { command: command ?? "", description: description ?? "" };
     const refusal = await calls.release({ ...grant, signal }, PROMPT, args);

@@ -7,7 +7,8 @@ import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
 import { aliasOf } from "./lanes/address.ts";
 import { markInstructions } from "./lanes/job-mark.ts";
 import { type Holding, REST_MS } from "./lanes/pool.ts";
-import { type LaneParts, Tenancy } from "./lanes/tenancy.ts";
+import { Tenancy } from "./lanes/tenancy.ts";
+import type { LaneParts } from "./lanes/tenant.ts";
 import { Witness } from "./lanes/witness.ts";
 import { relayPrompts } from "./prompts.ts";
 import { requireLane } from "./warm-up.ts";
@@ -27,6 +28,8 @@ export interface Room {
   readonly model: string;
   /** Undefined on an agent without lanes. */
   readonly holding: Holding | undefined;
+  /** Its aliases have been seen, and it cannot have been restarted with others since. */
+  readonly aliasesKnown: boolean;
 }
 
 export interface JobRun {
@@ -37,7 +40,8 @@ export interface JobRun {
 }
 
 /** One job, from step 1 of a lane to step 6. Whatever ends it first gives the verdict. */
-export function runJob(parts: LaneParts, { link, model, holding }: Room, request: RunRequest): JobRun {
+export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRun {
+  const { link, model, holding, aliasesKnown } = room;
   const ending = new AbortController();
   setMaxListeners(0, ending.signal);
   const verdict = deferred<Verdict>();
@@ -56,7 +60,7 @@ export function runJob(parts: LaneParts, { link, model, holding }: Room, request
 
   async function drive(): Promise<RunOutcome> {
     const alias = holding && aliasOf(holding.lane);
-    if (holding) await requireLane(link.api, holding.lane);
+    if (holding && !aliasesKnown) await requireLane(link.api, holding.lane);
     let runId = "";
     const prompts = relayPrompts(parts.calls, grant, (choice) => link.api.answerPrompt(runId, choice));
     const order = {
@@ -125,5 +129,5 @@ function restAfter(outcome: RunOutcome, stopped: boolean, tenancy: Tenancy | und
   // A run that ended by itself has waited for its subagents and its tools.
   const byItself = !stopped && (outcome.kind === "completed" || outcome.kind === "failed") && !tenancy?.busy;
   if (byItself || outcome.kind === "lost") return 0;
-  return tenancy?.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
+  return tenancy?.witness.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
 }

@@ -1,3 +1,4 @@
+import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../contracts/errors.ts";
@@ -102,7 +103,6 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
 
     /** It can be opened once for each run. */
     async *events(id: string, over: AbortSignal): AsyncIterable<RunEvent> {
-      const { createParser } = await import("eventsource-parser");
       const body = await send("GET", `${run(id)}/events`, undefined, { bodyTimeout: SILENCE_MS, signal: over });
       const arrived: string[] = [];
       const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });

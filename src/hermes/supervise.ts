@@ -1,14 +1,18 @@
 import type { Ground } from "../audit/ground.ts";
+import { Bell } from "../contracts/bell.ts";
 import { backOff, sleep } from "../contracts/clock.ts";
 import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health, Service } from "../contracts/health.ts";
-import { orAbort } from "../contracts/waiting.ts";
+import { orAbort, within } from "../contracts/waiting.ts";
 import type { Host, Session } from "./host.ts";
 import { HermesError } from "./runs-api.ts";
 
 /** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
 const STEADY_MS = 30_000;
+const SHORTEST_PAUSE_MS = 250;
+/** How long a job waits for a try that it has brought forward. */
+const RETRY_MS = 5000;
 
 export interface Supervised {
   readonly name: string;
@@ -26,31 +30,37 @@ export interface Supervisor extends Service {
   session(): Session | undefined;
   /** Checks now rather than at the next round, so that `health` can explain a failure that was just seen. */
   doubt(): Promise<void>;
+  /** Brings the next try at an attached Hermes forward. A managed one that keeps crashing waits its turn. */
+  retry(): Promise<void>;
 }
 
 /** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
 export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Supervisor {
   const { name, host } = agent;
   const stopping = new AbortController();
-  const firstTry = deferred<void>();
+  const nextTry = new Bell(clock, SHORTEST_PAUSE_MS);
+  let tried = deferred<void>();
   let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
   let current: Session | undefined;
   let running: Promise<void> | undefined;
   let doubt = async () => {};
+  /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
+  let wasUnfit = false;
 
-  function report(state: "up" | "down", why?: unknown): void {
+  function report(state: Health["state"], why?: unknown): void {
+    tried.resolve();
+    tried = deferred();
     const detail = why === undefined ? undefined : settings.redact(messageOf(why));
     if (state === health.state && detail === health.detail) return;
     if (state === "up") logger.info({ agent: name }, "The agent is up.");
-    else logger.warn({ agent: name }, `The agent is down. ${detail}`);
-    if (state !== health.state) {
+    if (state === "down") logger.warn({ agent: name }, `The agent is down. ${detail}`);
+    if (state !== health.state && state !== "starting") {
       log
         .insist(async (tx) => tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }))
         .catch(() => {});
     }
     const httpStatus = why instanceof HermesError && why.status !== 200 ? why.status : undefined;
     health = { ...health, state, detail, httpStatus, since: state === health.state ? health.since : clock.now() };
-    firstTry.resolve();
     agent.onChange();
   }
 
@@ -80,11 +90,15 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
     let session: Session | undefined;
     try {
       session = await host.open(stopping.signal, (step) => logger.info({ agent: name }, `${step}.`));
+      // Jobs wait for the warm-up of an attached Hermes that is back, as they do at our own start.
+      if (!host.managed && health.state === "down" && !wasUnfit) report("starting");
       await orAbort(agent.greet(session), stopping.signal);
       current = session;
+      wasUnfit = false;
       report("up");
       await watch(session);
     } catch (error) {
+      wasUnfit ||= session !== undefined && session !== current;
       current = undefined;
       if (!stopping.signal.aborted) report("down", session?.gone.reason ?? error);
     }
@@ -94,28 +108,35 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   async function keepUp(): Promise<void> {
     for (let failures = 1; !stopping.signal.aborted; failures++) {
       const began = clock.now();
+      nextTry.reset();
       await serve();
       if (clock.now() - began > STEADY_MS) failures = 1;
       // New settings may hold the model that was missing.
-      const reloaded = new AbortController();
-      const stopHearing = settings.onChange(() => reloaded.abort());
-      const pause = backOff(failures, 250, host.managed ? 30_000 : 5000);
-      await sleep(clock, pause, AbortSignal.any([stopping.signal, reloaded.signal]));
+      const stopHearing = settings.onChange(() => nextTry.ring());
+      const pause = backOff(failures, SHORTEST_PAUSE_MS, host.managed ? 30_000 : 5000);
+      await nextTry.wait(pause, stopping.signal);
       stopHearing();
     }
-    firstTry.resolve();
+    tried.resolve();
   }
 
   return {
     health: () => health,
     session: () => (health.state === "up" && !current?.gone.aborted ? current : undefined),
     doubt: () => doubt(),
+    async retry() {
+      if (host.managed || health.state !== "down") return;
+      nextTry.ring();
+      await within(clock, RETRY_MS, tried.promise);
+    },
     start() {
+      const { promise } = tried;
       running ??= keepUp();
-      return firstTry.promise;
+      return promise;
     },
     async stop() {
       stopping.abort();
+      nextTry.ring();
       await running;
     },
   };

@@ -4,8 +4,8 @@ import type { ModelReply } from "../models/models.ts";
 import { followRun, type Link } from "./follow-run.ts";
 import { aliasOf, laneToolOf } from "./lanes/address.ts";
 import { jobsNamedIn, markInstructions } from "./lanes/job-mark.ts";
+import { toolNamesIn } from "./lanes/offer.ts";
 import { type Holding, REST_MS } from "./lanes/pool.ts";
-import { toolNamesIn } from "./lanes/rewrite-request.ts";
 import { vacancy } from "./lanes/vacancy.ts";
 import type { RunsApi } from "./runs-api.ts";
 

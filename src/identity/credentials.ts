@@ -167,7 +167,7 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
         const path = `${fromSettings.side}s.${fromSettings.holder}.token`;
         throw new PropylonError(
           "conflict",
-          `This token still works, since it is in the settings. Remove or change ${path}, and send the gateway SIGHUP.`,
+          `This token still works, since it is in the settings. Remove or change ${path}, and run \`propylon reload\`.`,
         );
       }
       const row = /^[0-9a-f]+$/.test(id) ? await rowOf(id) : undefined;

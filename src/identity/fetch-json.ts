@@ -1,6 +1,8 @@
+import { readWithin } from "../contracts/bytes.ts";
 import { request } from "../contracts/request.ts";
 
 const TIMEOUT_MS = 5000;
+const LARGEST = 1024 * 1024;
 
 /** Reads a small JSON document from an address that the settings name. It follows no redirect. */
 export async function fetchJson(url: string): Promise<unknown> {
@@ -12,7 +14,10 @@ export async function fetchJson(url: string): Promise<unknown> {
     await body.dump();
     throw new Error(`it answered ${statusCode}`);
   }
-  return body.json().catch((cause) => {
+  const text = await readWithin(body, LARGEST, () => new Error(`its answer is larger than ${LARGEST} bytes`));
+  try {
+    return JSON.parse(text);
+  } catch (cause) {
     throw new Error("its answer is not JSON", { cause });
-  });
+  }
 }

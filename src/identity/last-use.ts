@@ -1,7 +1,20 @@
 import type { Ground } from "../audit/ground.ts";
+import { prepared } from "../store/prepared.ts";
 import { repeat } from "../store/repeat.ts";
 
 const SAVE_EVERY_MS = 60_000;
+
+const saveUse = prepared((db, use: { id: string; last_used_at: number }) =>
+  db
+    .insertInto("credential_uses")
+    .values(use)
+    .onConflict((conflict) =>
+      conflict
+        .column("id")
+        .doUpdateSet({ last_used_at: use.last_used_at })
+        .where("credential_uses.last_used_at", "<", use.last_used_at),
+    ),
+);
 
 export type LastUse = ReturnType<typeof trackLastUse>;
 
@@ -15,18 +28,7 @@ export function trackLastUse(ground: Ground) {
     const unsaved = [...latest].filter(([id, time]) => saved.get(id) !== time);
     if (unsaved.length === 0) return;
     await log.commit(async ({ db }) => {
-      for (const [id, last_used_at] of unsaved) {
-        await db
-          .insertInto("credential_uses")
-          .values({ id, last_used_at })
-          .onConflict((conflict) =>
-            conflict
-              .column("id")
-              .doUpdateSet({ last_used_at })
-              .where("credential_uses.last_used_at", "<", last_used_at),
-          )
-          .execute();
-      }
+      for (const [id, last_used_at] of unsaved) await saveUse(db, { id, last_used_at });
     });
     for (const [id, time] of unsaved) saved.set(id, time);
   }

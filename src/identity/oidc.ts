@@ -86,11 +86,16 @@ export function createOidc({ settings, keys, clock, logger }: Ground) {
     },
 
     async finish(attempt: string, query: string): Promise<{ operator: string; email: string } | Rejection> {
+      let cause = "no ID token";
       const claims = await claimsFor(await discovered()(), attempt, query).catch((error) => {
-        // The error itself can carry the provider's whole answer, tokens included.
-        logger.debug({ why: messageOf(error), code: error?.error ?? error?.code }, "An OIDC sign-in failed.");
+        cause = codeOf(error);
+        logger.debug({ why: messageOf(error), code: cause }, "An OIDC sign-in failed.");
       });
-      if (!claims) return { reason: "oidc_failed", message: "The provider did not confirm this sign-in.", guess: true };
+      if (!claims) {
+        const fix = cause === "invalid_client" ? "Check oidc.client_id and oidc.client_secret." : "Start again.";
+        const message = `The provider did not confirm this sign-in (${cause}). ${fix}`;
+        return { reason: "oidc_failed", message, guess: true };
+      }
       const { email, email_verified: verified = settings.current.oidc?.trust_email } = claims;
       if (typeof email !== "string" || String(verified) !== "true")
         return { reason: "oidc_unverified", message: "The provider gave no verified email for this account." };
@@ -99,4 +104,12 @@ export function createOidc({ settings, keys, clock, logger }: Ground) {
       return { reason: "oidc_unlisted", message: `${email} is no operator's \`email\` in the settings.` };
     },
   };
+}
+
+/** Only a code, since the error itself can carry the provider's whole answer, tokens included, or a link's own words. */
+function codeOf(thrown: unknown): string {
+  const { error, code, cause } = Object(thrown);
+  // The provider's, from its answer or from its challenge; or else the network's, or the library's.
+  const codes = [error, cause?.[0]?.parameters?.error, cause?.code, code];
+  return codes.find((candidate) => typeof candidate === "string" && /^\w{1,60}$/.test(candidate)) ?? "no reason given";
 }

@@ -7,6 +7,8 @@ import type { JobTerms } from "../contracts/grant.ts";
 import { toUsd } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { digestJson } from "../json/digest.ts";
+import { prepared, preparedInsert } from "../store/prepared.ts";
+import type { Db } from "../store/store.ts";
 import type { JobsTables } from "../store/tables/jobs.ts";
 import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
 import type { JobParts, JobRequest, Origin } from "./jobs.ts";
@@ -17,23 +19,30 @@ const EXCERPT_CHARS = 200;
 /** How long jobs go on queueing for a managed agent that is down, in the hope of its restart. */
 const RESTART_MS = 30_000;
 
+const selectSame = prepared((db, joinKey: string) => db.selectFrom("jobs").selectAll().where("join_key", "=", joinKey));
+const selectOpenCallers = prepared((db) => db.selectFrom("jobs").select("caller").where("state", "in", OPEN_STATES));
+const selectLast = prepared((db) => db.selectFrom("jobs").select("number").orderBy("number", "desc").limit(1));
+const insertJobs = preparedInsert("jobs");
+const insertTexts = preparedInsert("job_texts");
+
 export async function acceptJob(parts: JobParts, request: JobRequest, origin: Origin): Promise<Job> {
-  const { settings, log, clock, agents, approvals } = parts;
+  const { settings, store, log, clock, agents, approvals } = parts;
   const agent = agents.get(request.agent);
   const caller = settings.current.callers.get(request.owner.caller);
   if (!agent || !caller) {
     throw new Refusal("denied", "not_in_settings", "No job was started: its agent or caller is not in the settings.");
   }
+  const joinKey = origin.operator ? null : digestJson({ ...request, owner: { ...request.owner } });
+  const sameIn = async (db: Db) => (joinKey ? (await selectSame(db, joinKey)).rows[0] : undefined);
+  if (agent.health().state === "down" && !(await sameIn(store.read))) await agent.retry();
   const obstacle =
     (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
     outage(parts, agent);
-  const joinKey = origin.operator ? null : digestJson({ ...request, owner: { ...request.owner } });
   const id = randomBytes(16).toString("hex");
 
   return log.commit(async (tx) => {
     // Joining comes first: a client that retries must reach its job even when no new one could start.
-    const same =
-      joinKey && (await tx.db.selectFrom("jobs").selectAll().where("join_key", "=", joinKey).executeTakeFirst());
+    const same = await sameIn(tx.db);
     if (same) return toJob(same);
     if (obstacle) throw obstacle;
     if (!agent.metered && (await approvals.frozen(tx.db))) {
@@ -61,17 +70,17 @@ async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime):
   return why === undefined ? undefined : new Refusal("denied", "no_price", `No job was started. ${why}`);
 }
 
-/** A job waits for an agent that is coming back, or that another replica may have. Otherwise its client is told at once. */
+/** A job waits for an agent that is coming back, or that another replica may have. Otherwise its client is told. */
 function outage({ settings, clock }: JobParts, agent: AgentRuntime): Refusal | undefined {
   const { state, since, detail } = agent.health();
   const managed = settings.current.agents.get(agent.name)?.url === undefined;
   if (state !== "down" || (managed && (settings.current.database || clock.now() - since < RESTART_MS))) return;
-  const nextStep = `No job was started: ${agent.name} is down${detail ? ` (${detail})` : ""}. Ask again when it is back.`;
+  const nextStep = `No job was started: ${agent.name} is down${detail ? `: ${detail.replace(/\.$/, "")}` : ""}. Ask again when it is back.`;
   return new Refusal("unavailable", "agent_down", nextStep);
 }
 
 async function checkRoom({ db }: Tx, caller: string, most: number): Promise<void> {
-  const open = await db.selectFrom("jobs").select("caller").where("state", "in", OPEN_STATES).execute();
+  const { rows: open } = await selectOpenCallers(db);
   // Counted here: given both conditions, a planner may read every job that this caller ever had.
   if (open.filter((job) => job.caller === caller).length < most) return;
   throw new Refusal(
@@ -92,7 +101,7 @@ interface Accepted {
 async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted): Promise<Job> {
   const { request, origin, terms, joinKey, now } = accepted;
   const { agent, owner, task, sessionId } = request;
-  const last = await tx.db.selectFrom("jobs").select("number").orderBy("number", "desc").limit(1).executeTakeFirst();
+  const [last] = (await selectLast(tx.db)).rows;
   const row: JobsTables["jobs"] = {
     number: (last?.number ?? 0) + 1,
     id: terms.id,
@@ -120,11 +129,8 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
   // The task goes to the model, which sees none of our secrets.
   const told = settings.redact(task);
   const excerpt = JSON.stringify(told.slice(0, EXCERPT_CHARS).toWellFormed());
-  await tx.db.insertInto("jobs").values(row).execute();
-  await tx.db
-    .insertInto("job_texts")
-    .values({ job_id: row.id, excerpt, task: JSON.stringify(told) })
-    .execute();
+  await insertJobs(tx.db, [row]);
+  await insertTexts(tx.db, [{ job_id: row.id, kept_since: null, excerpt, task: JSON.stringify(told), result: null }]);
   tx.record({
     event: "job.accepted",
     ...under({ owner, job: terms }),

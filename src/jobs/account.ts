@@ -1,11 +1,13 @@
 import type { Entry } from "../audit/entry.ts";
 import type { Db } from "../store/store.ts";
-import type { Job } from "./job.ts";
+import { isMetered, type Job } from "./job.ts";
+
+const STEPS = /^(approval\.(requested|decided)|tool\.(called|dispatched)|write\.unknown)$/;
 
 /** What a job that failed had done by then, from the record and not from the agent's own account. */
 export async function accountOf(db: Db, job: Job, detail: string, output: string): Promise<string> {
   if (job.state === "pending") return `${detail} It was still in the queue.`;
-  const calls = job.terms.maxCost === null ? "" : ` ${await callsOf(db, job.id)}`;
+  const calls = isMetered(job) ? ` ${await callsOf(db, job.id)}` : "";
   return `${detail}${calls}${output.trim() && `\n\nThe agent had said:\n${output}`}`;
 }
 
@@ -16,17 +18,22 @@ async function callsOf(db: Db, jobId: string): Promise<string> {
     .where("job_id", "=", jobId)
     .orderBy("seq")
     .execute();
-  // A write has an entry for its intent and one for each attempt. The last tells how it stands.
+  // A write has an entry for each step that it takes. The last tells how it stands.
   const latest = new Map<string | number, Entry>();
   for (const { leaf } of trail) {
     const entry: Entry = JSON.parse(leaf);
-    if (/^tool\.(called|dispatched)$/.test(entry.event)) latest.set(entry.approval_id ?? entry.seq, entry);
+    if (STEPS.test(entry.event)) latest.set(entry.approval_id ?? entry.seq, entry);
   }
   const calls = [...latest.values()];
   const answered = tally(calls.filter(({ outcome = "" }) => ["ok", "error", "released"].includes(outcome)));
   const unanswered = tally(calls.filter(({ event, outcome }) => event === "tool.dispatched" || outcome === "unknown"));
-  if (!unanswered) return `So far it had called ${answered || "no tool"}.`;
-  return `${answered && `So far it had called ${answered}. `}It had sent ${unanswered} and had no answer yet: that may have taken effect.`;
+  const undecided = tally(calls.filter(({ event }) => event === "approval.requested"));
+  const sentences = [
+    (answered || !unanswered) && `So far it had called ${answered || "no tool"}.`,
+    unanswered && `It had sent ${unanswered} and had no answer yet: that may have taken effect.`,
+    undecided && `It had asked for ${undecided}, which no operator decided in time and which was not sent.`,
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
 function tally(calls: readonly Entry[]): string {

@@ -2,10 +2,11 @@ import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import type { AgentRuntime } from "../contracts/agent-runtime.ts";
 import { readFact, writeFact } from "../store/facts.ts";
-import { type Job, topicOf } from "./job.ts";
+import { isMetered, type Job, topicOf } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { nextInTurn } from "./next-in-turn.ts";
 import { readOpenJobs } from "./read-jobs.ts";
+import { updateJob } from "./update-job.ts";
 
 /** A caller's jobs at once on an agent without lanes, unless it has `jobs_at_once`. */
 const AT_ONCE_WITHOUT_LANES = 4;
@@ -23,8 +24,7 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
     const here = running.filter((job) => job.processId === parts.store.processId);
     return here.length < (agent.metered ? Math.max(1, lanes - 1) : AT_ONCE_WITHOUT_LANES);
   };
-  const mayStart = (job: Job) =>
-    !job.ending && job.terms.deadline > now && agent.metered === (job.terms.maxCost !== null);
+  const mayStart = (job: Job) => !job.ending && job.terms.deadline > now && agent.metered === isMetered(job);
   const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
   return nextInTurn(candidates, { served, hasRoom });
 }
@@ -39,12 +39,9 @@ export async function claimJob(parts: JobParts, tx: Tx, agent: AgentRuntime): Pr
   if (!job) return undefined;
 
   const now = clock.now();
-  await writeFact(tx.db, turns, [...served.filter((caller) => caller !== job.owner.caller), job.owner.caller]);
-  await tx.db
-    .updateTable("jobs")
-    .set({ state: "running", process_id: store.processId, started_at: now })
-    .where("id", "=", job.id)
-    .execute();
+  const { caller } = job.owner;
+  if (served.at(-1) !== caller) await writeFact(tx.db, turns, [...served.filter((other) => other !== caller), caller]);
+  await updateJob(tx.db, job.id, { state: "running", process_id: store.processId, started_at: now });
   tx.record({ event: "job.started", ...under({ owner: job.owner, job }), agent: agent.name });
   tx.announce(topicOf(job.id));
   return { ...job, state: "running", processId: store.processId, startedAt: now };

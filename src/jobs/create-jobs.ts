@@ -10,6 +10,7 @@ import type { JobParts, Jobs, Shelf } from "./jobs.ts";
 import { createQueue } from "./queue.ts";
 import { listJobs, onShelf, readReport, readTask } from "./read-jobs.ts";
 import { Runs } from "./runs.ts";
+import { updateJob } from "./update-job.ts";
 import { createWaits } from "./waits.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */
@@ -45,7 +46,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
 
     received(id) {
       log
-        .insist(({ db }) => db.updateTable("jobs").set({ join_key: null }).where("id", "=", id).execute())
+        .insist(({ db }) => updateJob(db, id, { join_key: null }))
         .catch((err) => logger.warn({ err, job_id: id }, "A result's delivery could not be noted."));
     },
 

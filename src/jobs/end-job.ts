@@ -1,12 +1,16 @@
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { toUsd } from "../contracts/money.ts";
+import { preparedUpdate } from "../store/prepared.ts";
 import { accountOf } from "./account.ts";
-import { type Ending, QUEUE_TOPIC, topicOf } from "./job.ts";
+import { type Ending, isMetered, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { readOpenJob } from "./read-jobs.ts";
+import { updateJob } from "./update-job.ts";
 
 type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
+
+const updateTexts = preparedUpdate("job_texts");
 
 /**
  * The one way in which a job ends. It does nothing to a job that has ended, and a stop that is on record wins over
@@ -21,20 +25,14 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
   await budget.abandon(tx, id);
   const { cost, steps } = await budget.usage(tx.db, id);
   const said = final.state === "failed" ? await accountOf(tx.db, job, final.detail, output) : output;
-  const result = said === "" ? null : settings.redact(said);
+  // Half a surrogate pair would make a strict client, such as Python's, drop the whole answer.
+  const result = said === "" ? null : settings.redact(said).toWellFormed();
   const now = clock.now();
 
   await approvals.withdrawJob(tx, id);
-  await tx.db
-    .updateTable("jobs")
-    .set({ state: final.state, ending: settings.redact(JSON.stringify(final)), cost, steps, finished_at: now })
-    .where("id", "=", id)
-    .execute();
-  await tx.db
-    .updateTable("job_texts")
-    .set({ result: result && JSON.stringify(result), kept_since: now })
-    .where("job_id", "=", id)
-    .execute();
+  const told = settings.redact(JSON.stringify(final));
+  await updateJob(tx.db, id, { state: final.state, ending: told, cost, steps, finished_at: now });
+  await updateTexts(tx.db, { result: result && JSON.stringify(result), kept_since: now }, { job_id: id });
   tx.record({
     event: "job.ended",
     ...under({ owner: job.owner, job }),
@@ -42,7 +40,7 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
     agent: job.agent,
     outcome: final.state,
     reason: final.reason,
-    cost_usd: job.terms.maxCost === null ? undefined : toUsd(cost),
+    cost_usd: isMetered(job) ? toUsd(cost) : undefined,
     steps,
     duration_ms: now - job.createdAt,
     content: { result, error: final.detail },
@@ -58,10 +56,6 @@ export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending):
   if (!job || job.ending) return;
   // At once, so that nothing more of it can be approved while its process is catching up.
   await parts.approvals.withdrawJob(tx, id);
-  await tx.db
-    .updateTable("jobs")
-    .set({ ending: JSON.stringify(ending) })
-    .where("id", "=", id)
-    .execute();
+  await updateJob(tx.db, id, { ending: JSON.stringify(ending) });
   tx.announce(QUEUE_TOPIC);
 }

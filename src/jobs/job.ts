@@ -57,6 +57,9 @@ export interface JobReport extends JobSummary {
 
 export const isOpen = ({ state }: Pick<Job, "state">): boolean => state === "pending" || state === "running";
 
+/** Whether it was accepted for an agent with lanes, and so has limits on money, steps and tools. */
+export const isMetered = ({ terms }: Job): boolean => terms.maxCost !== null;
+
 /** Announced when a job is accepted, told to stop, or ends. */
 export const QUEUE_TOPIC = "jobs";
 

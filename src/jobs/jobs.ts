@@ -2,6 +2,7 @@ import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { AgentRuntime } from "../contracts/agent-runtime.ts";
 import type { Owner } from "../contracts/grant.ts";
+import type { Signal } from "../contracts/signal.ts";
 import type { Models } from "../models/models.ts";
 import type { Approvals } from "../writes/approvals.ts";
 import type { Job, JobReport, JobState, JobSummary } from "./job.ts";
@@ -48,7 +49,7 @@ export interface JobFilter {
 }
 
 export interface JobWait {
-  readonly signal?: AbortSignal;
+  readonly signal?: Signal;
   readonly until: number;
   /** Told of the job about once a second while it is open. */
   readonly onLook?: ((job: JobReport) => void) | undefined;

@@ -1,12 +1,21 @@
+import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { JobsTables } from "../store/tables/jobs.ts";
-import { type Job, type JobReport, type JobSummary, OPEN_STATES } from "./job.ts";
+import { isMetered, type Job, type JobReport, type JobSummary, OPEN_STATES } from "./job.ts";
 import type { JobFilter, JobParts, Shelf } from "./jobs.ts";
 
 type Row = JobsTables["jobs"];
 type Reader = Pick<JobParts, "store" | "budget">;
 
 const parsed = <T>(json: string | null): T | null => (json === null ? null : JSON.parse(json));
+
+const withExcerpts = (db: Db) =>
+  db.selectFrom("jobs").leftJoin("job_texts", "job_id", "id").selectAll("jobs").select("job_texts.excerpt");
+
+const selectJob = prepared((db, id: string) => db.selectFrom("jobs").selectAll().where("id", "=", id));
+const selectOpen = prepared((db) => db.selectFrom("jobs").selectAll().where("state", "in", OPEN_STATES));
+const selectTask = prepared((db, id: string) => db.selectFrom("job_texts").select("task").where("job_id", "=", id));
+const selectReport = prepared((db, id: string) => withExcerpts(db).select("job_texts.result").where("id", "=", id));
 
 export function toJob(row: Row): Job {
   return {
@@ -32,32 +41,33 @@ export function toJob(row: Row): Job {
 /** The condition for the jobs on a shelf. */
 export const onShelf = ({ owner, agent }: Shelf) => ({ caller: owner.caller, actor: owner.actor, agent, cleared: 0 });
 
+const isOn = (shelf: Shelf, row: Row) =>
+  Object.entries(onShelf(shelf)).every(([column, value]) => row[column as keyof Row] === value);
+
 /** The job, unless it has ended. */
 export async function readOpenJob(db: Db, id: string): Promise<Job | undefined> {
-  const row = await db.selectFrom("jobs").selectAll().where("id", "=", id).executeTakeFirst();
+  const [row] = (await selectJob(db, id)).rows;
   return row?.finished_at === null ? toJob(row) : undefined;
 }
 
 /** Every pending and running job, oldest first. */
 export async function readOpenJobs(db: Db): Promise<Job[]> {
-  const rows = await db.selectFrom("jobs").selectAll().where("state", "in", OPEN_STATES).execute();
+  const { rows } = await selectOpen(db);
   // Sorted here, so that no query planner is tempted to walk the whole table in order.
   return rows.map(toJob).sort((one, other) => one.number - other.number);
 }
 
 export async function readTask(db: Db, id: string): Promise<string | null> {
-  const row = await db.selectFrom("job_texts").select("task").where("job_id", "=", id).executeTakeFirst();
+  const [row] = (await selectTask(db, id)).rows;
   return parsed(row?.task ?? null);
 }
 
 export async function readReport(parts: Reader, id: string, shelf?: Shelf): Promise<JobReport | undefined> {
   // What is no id names no job, and may be text that a database cannot take.
   if (!/^[0-9a-f]{32}$/.test(id)) return undefined;
-  const row = await withExcerpts(parts.store.read)
-    .select("job_texts.result")
-    .where((where) => where.and({ id, ...(shelf && onShelf(shelf)) }))
-    .executeTakeFirst();
-  return row && { ...(await summarize(parts, row)), result: parsed(row.result) };
+  const [row] = (await selectReport(parts.store.read, id)).rows;
+  if (!row || (shelf && !isOn(shelf, row))) return undefined;
+  return { ...(await summarize(parts, row)), result: parsed(row.result) };
 }
 
 export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSummary[]> {
@@ -71,15 +81,12 @@ export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSum
   return Promise.all((await query.execute()).map((row) => summarize(parts, row)));
 }
 
-const withExcerpts = (db: Db) =>
-  db.selectFrom("jobs").leftJoin("job_texts", "job_id", "id").selectAll("jobs").select("job_texts.excerpt");
-
 async function summarize({ store, budget }: Reader, row: Row & { excerpt: string | null }): Promise<JobSummary> {
   const job = toJob(row);
   const { cost, steps } = job.state === "running" ? await budget.usage(store.read, job.id) : row;
   return {
     ...job,
-    cost: job.terms.maxCost === null ? null : (cost ?? 0),
+    cost: isMetered(job) ? (cost ?? 0) : null,
     steps: steps ?? 0,
     excerpt: parsed(row.excerpt),
   };

@@ -3,6 +3,7 @@ import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
 import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
+import { updateJob } from "./update-job.ts";
 
 interface Run {
   readonly stopper: AbortController;
@@ -77,7 +78,7 @@ export class Runs {
       grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent },
       onStarted(runId) {
         log
-          .insist(({ db }) => db.updateTable("jobs").set({ run_id: runId }).where("id", "=", job.id).execute())
+          .insist(({ db }) => updateJob(db, job.id, { run_id: runId }))
           .catch((err) => logger.warn({ err, job_id: job.id }, "A run's id could not be kept."));
       },
     });

@@ -1,6 +1,6 @@
 import { callerOf } from "../policy/scope.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
+import { type Ending, INTERRUPTED, isMetered, type Job, outOfTime } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { readOpenJobs } from "./read-jobs.ts";
 import type { Runs } from "./runs.ts";
@@ -66,7 +66,7 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
 
 function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
   const caller = callerOf(settings.current, job.owner);
-  const metered = job.terms.maxCost !== null;
+  const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
   if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;

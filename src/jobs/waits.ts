@@ -1,4 +1,4 @@
-import { PropylonError } from "../contracts/errors.ts";
+import { Refusal } from "../contracts/refusal.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { isOpen, type Job, type JobReport, topicOf } from "./job.ts";
 import type { JobParts, JobWait } from "./jobs.ts";
@@ -28,7 +28,8 @@ export function createWaits(parts: JobParts) {
       signal?.removeEventListener("abort", end);
     });
     if (latest) return latest;
-    throw new PropylonError("unavailable", `Job ${id} was accepted, and the database cannot be read for its state.`);
+    const words = "The job was accepted, and the database cannot be read for its state. Ask for it again shortly.";
+    throw new Refusal("outcome_unknown", "store_unreadable", words, { job_id: id });
   }
 
   return {

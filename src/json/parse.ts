@@ -1,15 +1,27 @@
 import { PropylonError } from "../contracts/errors.ts";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "./value.ts";
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COMMA,
+  closingQuote,
+  endOfNumber,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  startsNumber,
+  survey,
+  survivesDouble,
+} from "./survey.ts";
+import { ExactNumber, type Json } from "./value.ts";
 
-const NUMBER = /-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?/y;
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
+/** Numbers this short are few, and an array of measurements holds the same `0.0` a million times. So each is made once. */
+const SHORT_NUMBER = 6;
 
 export class JsonError extends PropylonError {
-  readonly reason: "malformed_json" | "duplicate_key" | "too_deep";
+  readonly reason: "malformed_json" | "duplicate_key" | "too_deep" | "too_many_values";
 
   constructor(reason: JsonError["reason"], message: string) {
-    super("invalid", message);
+    super(reason === "too_many_values" ? "too_large" : "invalid", message);
     this.reason = reason;
   }
 }
@@ -18,8 +30,9 @@ export class JsonError extends PropylonError {
  * `JSON.parse` for text that crosses the gateway. It keeps every digit of a number, and refuses deep nesting and
  * duplicate keys: parsers disagree on which of two keys wins, so a rule could pass one value and a server act on the other.
  */
-export function parseJson(text: string, maxDepth = 1024): Json {
-  const inexact = scan(text, maxDepth);
+export function parseJson(text: string, maxDepth = 1024, { depth, keys, needsDigits } = survey(text)): Json {
+  if (depth > maxDepth)
+    throw new JsonError("too_deep", `The JSON is nested deeper than ${maxDepth} levels (limits.json_depth).`);
   let value: Json;
   try {
     value = JSON.parse(text);
@@ -27,74 +40,83 @@ export function parseJson(text: string, maxDepth = 1024): Json {
     // The engine's message quotes the text, which may hold a secret.
     throw new JsonError("malformed_json", "The text is not valid JSON.");
   }
-  return inexact.length === 0 ? value : withDigits(value, text, inexact);
+  // Of two equal keys the engine keeps one.
+  if (countKeys(value) < keys) {
+    const key = JSON.stringify(repeatedKey(text).slice(0, 80));
+    throw new JsonError("duplicate_key", `The key ${key} appears twice in one object.`);
+  }
+  return needsDigits ? withDigits(value, text) : value;
 }
 
-/** One pass over the structure, leaving syntax errors to the engine. Returns where each number that a double would change starts and ends. */
-function scan(text: string, maxDepth: number): number[] {
-  const inexact: number[] = [];
-  const open: (Set<string> | null)[] = [];
-  let keys: Set<string> | null = null;
-  let atKey = false;
+function countKeys(value: unknown): number {
+  if (typeof value !== "object" || value === null) return 0;
+  let count = 0;
+  if (Array.isArray(value)) for (const item of value) count += countKeys(item);
+  else for (const key in value) count += 1 + countKeys((value as Record<string, unknown>)[key]);
+  return count;
+}
+
+function keyAt(text: string, start: number): string {
+  const spelling = text.slice(start + 1, closingQuote(text, start));
+  return spelling.includes("\\") ? JSON.parse(`"${spelling}"`) : spelling;
+}
+
+/** The first, in valid JSON that has one. */
+function repeatedKey(text: string): string {
+  const open: Set<string>[] = [];
+  let lastString = 0;
   for (let at = 0; at < text.length; at++) {
-    const code = text.charCodeAt(at);
-    if (code === QUOTE) {
-      const end = closingQuote(text, at);
-      if (atKey && keys) addKey(keys, text.slice(at + 1, end));
-      atKey = false;
-      at = end;
-    } else if (code === 0x7b || code === 0x5b) {
-      if (open.push(keys) > maxDepth) {
-        throw new JsonError("too_deep", `The JSON is nested deeper than ${maxDepth} levels (limits.json_depth).`);
+    if (text[at] === "{") open.push(new Set());
+    else if (text[at] === "}") open.pop();
+    else if (text[at] === '"') [lastString, at] = [at, closingQuote(text, at)];
+    else if (text[at] === ":") {
+      const key = keyAt(text, lastString);
+      if (open.at(-1)?.has(key)) return key;
+      open.at(-1)?.add(key);
+    }
+  }
+  return "";
+}
+
+type Container = Record<string | number, unknown>;
+
+/** Walks valid text beside the value that was parsed from it, and puts in each number that its double has changed. */
+function withDigits(value: Json, text: string): Json {
+  const shared = new Map<string, ExactNumber>();
+  let at = 0;
+
+  function exact(digits: string): ExactNumber {
+    if (digits.length > SHORT_NUMBER) return new ExactNumber(digits);
+    let number = shared.get(digits);
+    if (!number) {
+      number = new ExactNumber(digits);
+      shared.set(digits, number);
+    }
+    return number;
+  }
+
+  /** Reads from just inside the container's opening bracket to just past its closing one. */
+  function mend(container: Container, isArray: boolean): void {
+    // In an array an index. In an object, where the last string began, which is a key unless a string is its value.
+    let place = 0;
+    const member = () => (isArray ? place : keyAt(text, place));
+    while (at < text.length) {
+      const start = at++;
+      const code = text.charCodeAt(start);
+      if (code === COMMA) place++;
+      else if (code === CLOSE_ARRAY || code === CLOSE_OBJECT) return;
+      else if (code === OPEN_ARRAY || code === OPEN_OBJECT) mend(container[member()] as Container, code === OPEN_ARRAY);
+      else if (code === QUOTE) {
+        if (!isArray) place = start;
+        at = closingQuote(text, start) + 1;
+      } else if (startsNumber(code)) {
+        at = endOfNumber(text, start);
+        if (!survivesDouble(text, start, at)) container[member()] = exact(text.slice(start, at));
       }
-      keys = code === 0x7b ? new Set() : null;
-      atKey = true;
-    } else if (code === 0x7d || code === 0x5d) {
-      keys = open.pop() ?? null;
-    } else if (code === 0x2c) {
-      atKey = true;
-    } else if (code === 0x2d || (code >= 0x30 && code <= 0x39)) {
-      NUMBER.lastIndex = at;
-      const digits = NUMBER.exec(text)?.[0] ?? "-";
-      if (String(Number(digits)) !== digits) inexact.push(at, at + digits.length);
-      at += digits.length - 1;
     }
   }
-  return inexact;
-}
 
-function closingQuote(text: string, start: number): number {
-  for (let end = text.indexOf('"', start + 1); end !== -1; end = text.indexOf('"', end + 1)) {
-    let before = end - 1;
-    while (text.charCodeAt(before) === BACKSLASH) before--;
-    if ((end - before) % 2 === 1) return end;
-  }
-  return text.length;
-}
-
-function addKey(keys: Set<string>, spelling: string): void {
-  const key = spelling.includes("\\") ? String(parseJson(`"${spelling}"`)) : spelling;
-  if (keys.has(key)) {
-    throw new JsonError("duplicate_key", `The key ${JSON.stringify(key.slice(0, 80))} appears twice in one object.`);
-  }
-  keys.add(key);
-}
-
-/** Parses again with the inexact numbers quoted. Wherever that gives a string for a number, the string is its digits. */
-function withDigits(rounded: Json, text: string, inexact: readonly number[]): Json {
-  const pieces = [0, ...inexact].map((from, index) => text.slice(from, inexact[index]));
-  // An array of measurements holds the same 0.0 or 1.0 a million times.
-  const made = new Map<string, ExactNumber>();
-  function mend(plain: unknown, quoted: unknown): unknown {
-    if (typeof plain === "number" && typeof quoted === "string") {
-      if (!made.has(quoted)) made.set(quoted, new ExactNumber(quoted));
-      return made.get(quoted);
-    }
-    if (Array.isArray(plain)) return plain.map((item, index) => mend(item, (quoted as unknown[])[index]));
-    if (!isJsonObject(plain)) return plain;
-    return Object.fromEntries(
-      Object.entries(plain).map(([key, item]) => [key, mend(item, (quoted as JsonObject)[key])]),
-    );
-  }
-  return mend(rounded, JSON.parse(pieces.join('"'))) as Json;
+  const root = { 0: value };
+  mend(root, true);
+  return root[0];
 }

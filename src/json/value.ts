@@ -1,9 +1,8 @@
 export type Json = null | boolean | number | ExactNumber | string | readonly Json[] | JsonObject;
 export type JsonObject = { readonly [key: string]: Json | undefined };
 
-// Unguessable, so that no string a client sends can pose as a number. Short, since each such number carries it.
-const MARK = `${crypto.getRandomValues(new BigUint64Array(1))[0]?.toString(36)}:`;
-const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, "g");
+const MET_DIGITS = Symbol("an exact number");
+let engineIsWriting = false;
 
 /** A number whose digits a double would change, such as `9007199254740993` or `1.10`. */
 export class ExactNumber {
@@ -13,20 +12,54 @@ export class ExactNumber {
     this.digits = digits;
   }
 
-  /** Node 20 has no `JSON.rawJSON`, so the digits travel as a marked string until `restoreDigits` unquotes them. */
-  toJSON(): string {
-    return MARK + this.digits;
+  /** Node 20 has no `JSON.rawJSON`, so this stops the engine, and `stringifyJson` starts again by itself. */
+  toJSON(): number {
+    if (engineIsWriting) throw MET_DIGITS;
+    return Number(this.digits);
   }
 }
 
-/** Mends text that `JSON.stringify` made of a value with exact numbers in it. */
-function restoreDigits(text: string): string {
-  return text.includes(MARK) ? text.replace(MARKED, "$1") : text;
+/** `JSON.stringify`, keeping every digit. */
+export function stringifyJson(value: unknown, indent = 0): string {
+  const before = engineIsWriting;
+  engineIsWriting = true;
+  try {
+    return indent > 0 ? JSON.stringify(value, undefined, indent) : JSON.stringify(value);
+  } catch (thrown) {
+    if (thrown !== MET_DIGITS) throw thrown;
+  } finally {
+    engineIsWriting = before;
+  }
+  return writeJson(value, Object.keys, " ".repeat(indent), indent > 0 ? "\n" : "");
 }
 
-/** `JSON.stringify`, keeping every digit. */
-export function stringifyJson(value: unknown, indent?: number): string {
-  return restoreDigits(JSON.stringify(value, undefined, indent));
+/** Any character but those that JSON writes as they are. */
+const ESCAPED = /[^ !#-[\]-\ud7ff]/;
+
+// For a short string the test is quicker than the engine.
+const quoted = (text: string) => (text.length > 200 || ESCAPED.test(text) ? JSON.stringify(text) : `"${text}"`);
+
+/** JSON text with every digit, and with keys in the order of `keysOf`. `margin` starts each line, and grows by `step`. */
+export function writeJson(value: unknown, keysOf: (value: object) => string[], step = "", margin = ""): string {
+  if (typeof value === "string") return quoted(value);
+  if (typeof value === "number" && Number.isFinite(value)) return String(value);
+  if (typeof value !== "object" || value === null) return JSON.stringify(value) ?? "null";
+  if (value instanceof ExactNumber) return value.digits;
+  if ("toJSON" in value && typeof value.toJSON === "function") return writeJson(value.toJSON(), keysOf, step, margin);
+
+  const inner = margin + step;
+  if (Array.isArray(value)) {
+    const items = value.map((item) => writeJson(item, keysOf, step, inner));
+    return items.length === 0 ? "[]" : `[${inner}${items.join(`,${inner}`)}${margin}]`;
+  }
+  const colon = step === "" ? ":" : ": ";
+  let members = "";
+  for (const key of keysOf(value)) {
+    const item = (value as Record<string, unknown>)[key];
+    if (item === undefined) continue;
+    members += (members === "" ? inner : `,${inner}`) + quoted(key) + colon + writeJson(item, keysOf, step, inner);
+  }
+  return members === "" ? "{}" : `{${members}${margin}}`;
 }
 
 export function isJsonObject(value: unknown): value is JsonObject {
@@ -37,21 +70,28 @@ export function isJsonObject(value: unknown): value is JsonObject {
 export function mapLeaves(value: Json, change: (leaf: Json) => Json, changeKey?: (key: string) => string): Json {
   if (typeof value !== "object") return change(value);
   if (Array.isArray(value)) {
-    const items = value.map((item) => mapLeaves(item, change, changeKey));
-    return items.every((item, index) => item === value[index]) ? value : items;
+    let changed: Json[] | undefined;
+    for (let index = 0; index < value.length; index++) {
+      const item = mapLeaves(value[index], change, changeKey);
+      if (item === value[index]) continue;
+      changed ??= value.slice();
+      changed[index] = item;
+    }
+    return changed ?? value;
   }
   if (!isJsonObject(value)) return change(value);
-  const keys = Object.keys(value);
-  let changed: [string, Json | undefined][] | undefined;
-  for (const key of keys) {
+  let changed: Record<string, Json | undefined> | undefined;
+  let renames = false;
+  for (const key in value) {
     const item = value[key];
-    const newKey = changeKey ? changeKey(key) : key;
     const newItem = item === undefined ? item : mapLeaves(item, change, changeKey);
-    if (newKey !== key || newItem !== item)
-      changed ??= keys.slice(0, keys.indexOf(key)).map((kept) => [kept, value[kept]]);
-    changed?.push([newKey, newItem]);
+    if (changeKey && changeKey(key) !== key) renames = true;
+    if (newItem === item) continue;
+    changed ??= { ...value };
+    changed[key] = newItem;
   }
-  return changed ? Object.fromEntries(changed) : value;
+  if (!changeKey || !renames) return changed ?? value;
+  return Object.fromEntries(Object.entries(changed ?? value).map(([key, item]) => [changeKey(key), item]));
 }
 
 /** Passes every string in `value`, keys included, through `change`. */

@@ -1,6 +1,8 @@
 import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
+import { offHeap } from "../contracts/bytes.ts";
 import { messageOf } from "../contracts/errors.ts";
+import { neverLeft } from "../contracts/request.ts";
 import type { Json } from "../json/value.ts";
 import { type Backends, isVerdict } from "./backends.ts";
 import type { ChatRequest } from "./chat-request.ts";
@@ -9,10 +11,6 @@ import { type Ending, type Metered, startMeter } from "./meter.ts";
 import type { ModelReply } from "./models.ts";
 import { BadAnswer } from "./read-answer.ts";
 import { relay } from "./relay.ts";
-
-/** Failures to connect, after which the backend cannot have seen the request. */
-const NOT_SENT =
-  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|EADDRNOTAVAIL|UND_ERR_(CONNECT_TIMEOUT|INVALID_ARG)|ERR_(TLS|SSL))|CERT|SIGNATURE/;
 
 export interface Attempt extends Metered {
   readonly backend: BackendSettings;
@@ -28,8 +26,10 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
   const { grant, backend, request, quote, reservation } = plan;
   const clamped = reservation.outputTokens < quote.outputTokens;
   const { transcript, traceparent, settle } = startMeter(ground, plan);
-  const text = request.textFor(backend, reservation.outputTokens);
-  const exchange = startExchange(ground, backend, { text, stream: request.stream, signal: grant.signal, traceparent });
+  const body = offHeap(request.textFor(backend, reservation.outputTokens));
+  // A stop that came while the money was being set aside keeps the request from leaving, so nothing is owed.
+  const unanswered = grant.signal.aborted ? "unavailable" : "lost";
+  const exchange = startExchange(ground, backend, { body, stream: request.stream, signal: grant.signal, traceparent });
 
   function end(ending: Ending, said?: Json): Promise<void> {
     exchange.close(ending === "ok");
@@ -49,15 +49,14 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
   function failFor(fault: unknown, ending: Ending): Promise<Failed> {
     if (fault instanceof BadAnswer)
       return fail(fault.said && ending === "lost" ? "unavailable" : ending, fault.message, fault.said);
-    const code = fault instanceof Error && "code" in fault ? String(fault.code) : "";
-    if (NOT_SENT.test(code)) return fail("unavailable", `could not be reached (${code})`);
+    if (neverLeft(fault)) return fail("unavailable", `could not be reached (${Object(fault).code})`);
     return fail(ending, "dropped the connection", messageOf(fault));
   }
 
   const answer = await exchange.answer.catch((fault: unknown) => ({ kind: "none", fault }) as const);
   switch (answer.kind) {
     case "none":
-      return failFor(answer.fault, "lost");
+      return failFor(answer.fault, unanswered);
     case "error":
       if (!isVerdict(answer.status)) return fail("unavailable", `answered ${answer.status}`, answer.body);
       await end("error", answer.body);
@@ -73,6 +72,7 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
         // Where no money is at stake, a backend that counts its limit differently is left to finish.
         mostTokens: (reservation.amount > 0 ? reservation.outputTokens : plan.maxOutputTokens) * request.choices,
         broken: exchange.broken,
+        grew: exchange.grew,
         end: async (ending, fault) => void (await (fault === undefined ? end(ending) : failFor(fault, ending))),
       });
       return { kind: "stream", chunks, clamped };

@@ -6,7 +6,7 @@ import type { ChatRequest } from "./chat-request.ts";
 const REMEMBERED = 4096;
 
 /** One request, seen in the light of those before it. */
-export interface Turn {
+export interface Step {
   /** The `call_id` of its entry. */
   readonly id: string;
   /** What the log keeps of it. With `continues`, it holds only the messages that follow that call's, and no tools. */
@@ -21,7 +21,7 @@ export interface Turn {
  * Each step of a job sends its whole history again, so keeping every request would cost the square of the steps.
  * This finds the earlier request that a new one extends. Forgetting one costs only space, so it lives in memory.
  */
-export function createConversations(): (grant: Grant, request: ChatRequest) => Turn {
+export function createConversations(): (grant: Grant, request: ChatRequest) => Step {
   const calls = new Map<string, { readonly id: string; readonly shortfall: number }>();
   const keep = (key: string, id: string, shortfall: number) => {
     calls.delete(key);

@@ -7,8 +7,9 @@ import { PropylonError } from "../contracts/errors.ts";
 import type { Grant } from "../contracts/grant.ts";
 import type { Service } from "../contracts/health.ts";
 import { admits } from "../contracts/names.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import { Refusal, type RefusalStatus } from "../contracts/refusal.ts";
 import type { JsonObject } from "../json/value.ts";
+import { RefusedAgain } from "../policy/rate-limit.ts";
 import { repeat } from "../store/repeat.ts";
 import { attempt } from "./attempt.ts";
 import { createBackends, nameOf } from "./backends.ts";
@@ -26,14 +27,24 @@ type Priced = { readonly backend: BackendSettings; readonly price: Price };
 
 const refused = (reason: Refused["reason"], message: string): Refused => ({ kind: "refused", reason, message });
 const STOPPED = refused("stopped", "The call was stopped.");
-const FLOOD_ENTRY_MS = 60_000;
 const NOT_ITS_MODEL = "There is no such model for this caller. GET /v1/models lists its models.";
 
+/** The `outcome` of each refusal in the log: the `status` that a tool call would get for the same cause. */
+const OUTCOMES = {
+  cost_limit: "limit_reached",
+  step_limit: "limit_reached",
+  rate_limit: "limit_reached",
+  unknown_model: "denied",
+  stopped: "denied",
+  invalid_request: "invalid_arguments",
+  no_price: "denied",
+  log_unwritable: "unavailable",
+} satisfies Record<Refused["reason"] | "invalid_request", RefusalStatus>;
+
 export function createModels(parts: Parts): Models & Service {
-  const { settings, log, clock, budget, policy } = parts;
+  const { settings, log, budget, policy } = parts;
   const backends = createBackends(parts);
-  const turnOf = createConversations();
-  const floodRecordedAt = new Map<string, number>();
+  const stepOf = createConversations();
   const chores = [
     repeat(parts, { name: "probe failed model backends", everyMs: 1000, run: backends.probeFailed }),
     repeat(parts, { name: "recover reservations", everyMs: 5000, run: budget.recover }),
@@ -49,14 +60,14 @@ export function createModels(parts: Parts): Models & Service {
     if (log.failure) throw log.failure;
     if (grant.signal.aborted) return STOPPED;
     const tooFast = grant.agent === null ? policy.admit(grant.owner.caller) : undefined;
-    if (tooFast) return refused("rate_limit", tooFast.message);
+    if (tooFast) throw tooFast;
     const model = modelFor(grant, name);
     if (!model)
       return refused("unknown_model", grant.agent === null ? NOT_ITS_MODEL : `Add models.${name} to the settings.`);
     const priced = await pricesOf(name, model);
     if (typeof priced === "string") return refused("no_price", priced);
     const request = parseChatRequest(body, settings.redact);
-    const turn = turnOf(grant, request);
+    const step = stepOf(grant, request);
 
     const { choices } = request;
     const maxOutputTokens = model.max_output_tokens;
@@ -65,13 +76,13 @@ export function createModels(parts: Parts): Models & Service {
       const quote = {
         model: name,
         backend: nameOf(backend),
-        inputTokens: turn.inputTokens,
+        inputTokens: step.inputTokens,
         outputTokens: Math.min(request.maxTokens ?? maxOutputTokens, maxOutputTokens),
-        cost: (output: number) => price({ input: turn.inputTokens, cached: 0, output: output * choices }),
+        cost: (output: number) => price({ input: step.inputTokens, cached: 0, output: output * choices }),
       };
       const reservation = await budget.reserve(grant, quote);
       if (!reservation) return STOPPED;
-      const plan = { grant, backend, request, turn, quote, price, reservation, choices, maxOutputTokens };
+      const plan = { grant, backend, request, step, quote, price, reservation, choices, maxOutputTokens };
       const reply = await attempt(parts, backends, plan);
       if (reply.kind !== "failed") return reply;
       if (grant.signal.aborted) return STOPPED;
@@ -81,22 +92,27 @@ export function createModels(parts: Parts): Models & Service {
     return { kind: "error", status: 502, body: { error: { message, type: "backend_error", code: "unavailable" } } };
   }
 
-  async function recordRefusal(grant: Grant, name: string, reason: string, message: string): Promise<void> {
-    // A caller past its rate limit must not be able to fill the disk with refusals.
-    if (reason === "rate_limit") {
-      if (clock.now() - (floodRecordedAt.get(grant.owner.caller) ?? 0) < FLOOD_ENTRY_MS) return;
-      floodRecordedAt.set(grant.owner.caller, clock.now());
-    }
+  async function recordRefusal(
+    grant: Grant,
+    name: string,
+    reason: keyof typeof OUTCOMES,
+    message: string,
+  ): Promise<void> {
     const model = settings.current.models.has(name) ? name : undefined;
-    await log.record({ event: "model.refused", ...under(grant), model, reason, content: { message } }).catch(() => {});
+    const facts = { ...under(grant), model, outcome: OUTCOMES[reason], reason };
+    await log.record({ event: "model.refused", ...facts, content: { message } }).catch(() => {});
   }
 
   return {
     async call(grant, name, body) {
       try {
-        const reply = await call(grant, name, body).catch(asRefusal);
+        let isRepeat = false;
+        const reply = await call(grant, name, body).catch((error) => {
+          isRepeat = error instanceof RefusedAgain;
+          return asRefusal(error);
+        });
         // A stopped job's trail may be sealed already, and says why it stopped.
-        if (reply.kind === "refused" && !grant.signal.aborted && !log.failure)
+        if (reply.kind === "refused" && !isRepeat && !grant.signal.aborted && !log.failure)
           await recordRefusal(grant, name, reply.reason, reply.message);
         return reply;
       } catch (error) {
@@ -136,7 +152,7 @@ async function pricesOf(name: string, model: ModelSettings): Promise<Priced[] | 
 
 function asRefusal(error: unknown): Refused {
   if (error instanceof LogUnwritable) return refused("log_unwritable", error.message);
-  if (error instanceof Refusal)
-    return refused(error.reason === "step_limit" ? "step_limit" : "cost_limit", error.message);
-  throw error;
+  if (!(error instanceof Refusal)) throw error;
+  if (error.reason === "calls_per_minute") return refused("rate_limit", error.message);
+  return refused(error.reason === "step_limit" ? "step_limit" : "cost_limit", error.message);
 }

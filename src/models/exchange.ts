@@ -1,6 +1,7 @@
 import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
 import { request } from "../contracts/request.ts";
+import type { Signal } from "../contracts/signal.ts";
 import type { JsonObject } from "../json/value.ts";
 import { endpointOf, headersFor } from "./backends.ts";
 import { asChunks, BadAnswer, completionFrom, objectFrom, readChunks, readText } from "./read-answer.ts";
@@ -8,6 +9,8 @@ import { secretsOf } from "./split-secrets.ts";
 
 const LONGEST_ERROR = 2000;
 const LINGER_MS = 1000;
+/** Providers send keep-alives while a model thinks or queues. They stretch the silence limit this many times, and no more. */
+const KEPT_ALIVE = 5;
 
 export type Answer =
   | { readonly kind: "whole"; readonly body: JsonObject }
@@ -19,8 +22,10 @@ export type Answer =
 export interface Exchange {
   /** Rejects when there is no usable answer. */
   readonly answer: Promise<Answer>;
-  /** Aborts when the grant does, or when no byte has been read for the silence limit. */
+  /** Aborts when the grant does, or when the backend is past the silence limit. */
   readonly broken: AbortSignal;
+  /** Says that the answer has grown, which a keep-alive does not make it. */
+  grew(): void;
   /** `complete`: the answer has been read to its last event, so its connection is worth keeping. */
   close(complete: boolean): void;
 }
@@ -29,9 +34,9 @@ export function startExchange(
   { settings, clock }: Ground,
   backend: BackendSettings,
   call: {
-    readonly text: string;
+    readonly body: string | Buffer;
     readonly stream: boolean;
-    readonly signal: AbortSignal;
+    readonly signal: Signal;
     readonly traceparent: string | undefined;
   },
 ): Exchange {
@@ -42,11 +47,15 @@ export function startExchange(
   call.signal.addEventListener("abort", leave);
   if (call.signal.aborted) leave();
 
+  const silenceMs = model_silence_seconds * 1000;
   let heardAt = clock.now();
-  let callOff = clock.after(model_silence_seconds * 1000, function watch() {
-    const wait = heardAt + model_silence_seconds * 1000 - clock.now();
+  let grewAt = heardAt;
+  let callOff = clock.after(silenceMs, function watch() {
+    const [silentAt, idleAt] = [heardAt + silenceMs, grewAt + KEPT_ALIVE * silenceMs];
+    const wait = Math.min(silentAt, idleAt) - clock.now();
+    const fault = silentAt <= idleAt ? "was silent for" : `sent only keep-alives for ${KEPT_ALIVE} times`;
     if (wait > 0) callOff = clock.after(wait, watch);
-    else broken.abort(new BadAnswer(`was silent for ${model_silence_seconds} s (limits.model_silence_seconds)`));
+    else broken.abort(new BadAnswer(`${fault} ${model_silence_seconds} s (limits.model_silence_seconds)`));
   });
   let release = (_complete: boolean) => {};
 
@@ -54,7 +63,7 @@ export function startExchange(
     const { statusCode, headers, body } = await request(endpointOf(backend, "/chat/completions"), {
       method: "POST",
       headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
-      body: call.text,
+      body: call.body,
       signal: broken.signal,
       // The silence limit is ours alone. These would cut a slow local model off at 300 s.
       headersTimeout: 0,
@@ -95,6 +104,9 @@ export function startExchange(
   return {
     answer: ask(),
     broken: broken.signal,
+    grew() {
+      grewAt = heardAt;
+    },
     close(complete) {
       callOff();
       call.signal.removeEventListener("abort", leave);

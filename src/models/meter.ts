@@ -4,7 +4,7 @@ import type { Bill, Quote, Reservation } from "../budget/budget.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { toUsd } from "../contracts/money.ts";
 import type { Json } from "../json/value.ts";
-import type { Turn } from "./conversations.ts";
+import type { Step } from "./conversations.ts";
 import type { Price, Tokens } from "./prices.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -25,7 +25,7 @@ export type Ending = keyof typeof ENDINGS;
 
 export interface Metered {
   readonly grant: Grant;
-  readonly turn: Turn;
+  readonly step: Step;
   readonly quote: Quote;
   readonly price: Price;
   readonly reservation: Reservation;
@@ -40,7 +40,7 @@ export interface Meter {
 }
 
 export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Meter {
-  const { grant, turn, quote, reservation } = attempt;
+  const { grant, step, quote, reservation } = attempt;
   const { model, backend } = quote;
   const startedAt = clock.now();
   const transcript = new Transcript();
@@ -60,13 +60,13 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
     const entry = {
       event: "model.called",
       ...under(grant),
-      call_id: turn.id,
+      call_id: step.id,
       model,
       backend,
       ...facts,
       clamped: reservation.outputTokens < quote.outputTokens || undefined,
       duration_ms: clock.now() - startedAt,
-      content: { request: turn.content, response: transcript.toJSON(), error },
+      content: { request: step.content, response: transcript.toJSON(), error },
     } as const;
     const recorded = log.insist(async (tx) => {
       if (await reservation.settle(tx, bill)) tx.record(entry);
@@ -74,7 +74,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
     // The money is spent, so the entry waits for the disk for as long as it takes. The call must not: this empty
     // change shares the commit, and rejects if it fails.
     await Promise.all([recorded, log.commit(async () => {})]);
-    turn.remember(transcript.reported?.input);
+    step.remember(transcript.reported?.input);
   }
 
   return { transcript, traceparent: span.traceparent, settle: (...ending) => (settled ??= settle(...ending)) };

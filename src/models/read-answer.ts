@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser } from "eventsource-parser";
-import { Bytes } from "../contracts/bytes.ts";
+import { readWithin } from "../contracts/bytes.ts";
 import { objectOf, objectsOf, parseObject } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
 import { guardSplitSecrets, type SecretIndex } from "./split-secrets.ts";
@@ -25,14 +25,8 @@ export class BadAnswer extends Error {
 const tooLarge = ({ maxBytes }: Reading) =>
   new BadAnswer(`sent more than ${maxBytes} bytes at once (limits.model_request_bytes)`);
 
-export async function readText(body: AsyncIterable<Buffer>, reading: Reading): Promise<string> {
-  const bytes = new Bytes();
-  for await (const part of body) {
-    bytes.add(part);
-    if (bytes.size > reading.maxBytes) throw tooLarge(reading);
-  }
-  return bytes.take().toString();
-}
+export const readText = (body: AsyncIterable<Buffer>, reading: Reading) =>
+  readWithin(body, reading.maxBytes, () => tooLarge(reading));
 
 /** A JSON object with our secrets blanked out; undefined for any other text. */
 export function objectFrom(text: string, { redact }: Reading): JsonObject | undefined {

@@ -3,6 +3,7 @@ import { objectsOf } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Answer } from "./exchange.ts";
 import type { Ending } from "./meter.ts";
+import { BadAnswer } from "./read-answer.ts";
 import type { Transcript } from "./transcript.ts";
 
 export interface Relay {
@@ -11,17 +12,18 @@ export interface Relay {
   /** The output at which a backend that ignores its limit is cut. */
   readonly mostTokens: number;
   readonly broken: AbortSignal;
+  grew(): void;
   /** Closes the exchange and settles. `fault` is set when the backend is to blame. */
   end(ending: Ending, fault?: unknown): Promise<void>;
 }
 
 /** Hands on a stream that has begun. It is never restarted: the reader has seen its start, and would see it twice. */
 export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, parts: Relay): AsyncIterable<JsonObject> {
-  const { transcript, wantsUsage, mostTokens, broken, end } = parts;
+  const { transcript, wantsUsage, mostTokens, broken, grew, end } = parts;
   let awaitingBackend = false;
   // A reader that stalls, or never starts, must not hold the reservation.
   broken.addEventListener("abort", () => awaitingBackend || end("cancelled").catch(() => {}));
-  transcript.add(first);
+  if (transcript.add(first)) grew();
 
   async function next(): Promise<IteratorResult<JsonObject, boolean>> {
     broken.throwIfAborted();
@@ -44,11 +46,13 @@ export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, part
         const read = await next().catch((fault: unknown) => ({ fault }));
         if ("fault" in read || read.done) {
           if (transcript.isFinished || ("value" in read && read.value)) return await end("ok");
-          await end("cut", "fault" in read ? read.fault : new Error("the stream ended early"));
-          throw new PropylonError("unavailable", "The model's answer broke off. What had arrived was charged.");
+          const fault = "fault" in read ? read.fault : new Error("the stream ended early");
+          await end("cut", fault);
+          const why = fault instanceof BadAnswer ? ` The backend ${fault.message}.` : "";
+          throw new PropylonError("unavailable", `The model's answer broke off.${why} What had arrived was charged.`);
         }
         chunk = read.value;
-        transcript.add(chunk);
+        if (transcript.add(chunk)) grew();
       }
     } finally {
       await end("cancelled");

@@ -28,7 +28,9 @@ export class Transcript {
   #bytes = 0;
   #bulk = 0;
 
-  add(completion: JsonObject): void {
+  /** Returns whether it added to the answer. */
+  add(completion: JsonObject): boolean {
+    const size = this.#characters + this.#bulk;
     this.#reported = reportedTokens(completion.usage) ?? this.#reported;
     for (const { index = 0, delta, message, finish_reason } of objectsOf(completion.choices)) {
       const choice = this.#choices.get(index) ?? {
@@ -47,6 +49,7 @@ export class Transcript {
       this.#ranOn ||= this.#choices.size > MOST_CHOICES;
       choice.finishReason ??= finish_reason || undefined;
     }
+    return this.#characters + this.#bulk > size;
   }
 
   #addTo(choice: Choice, said: JsonObject): void {

@@ -3,9 +3,9 @@ import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import { unlimitedSpending } from "../config/cross-check.ts";
 import { loadSettings } from "../config/load-settings.ts";
-import { messageOf } from "../contracts/errors.ts";
+import { messageOf, PropylonError } from "../contracts/errors.ts";
 import type { Policy } from "./policy.ts";
-import { recordLoad } from "./record-load.ts";
+import { recordLoad, type Shift } from "./record-load.ts";
 
 /** What the process was built around. */
 const NEED_A_RESTART = [
@@ -18,12 +18,26 @@ const NEED_A_RESTART = [
   "agents",
   "telemetry",
 ] as const;
+const NOT_LOADED = "The settings were not loaded, and the old ones go on.";
 
-/** Loads the settings file again. A bad one leaves the old settings running. It never rejects. */
-export async function reloadSettings(
+/** Loads the settings file again. A bad one is logged and rejected, and leaves the old settings running. */
+export type Reload = (operator?: string) => Promise<Shift & { readonly needs_restart: string[] }>;
+
+export function createReload(parts: Ground & { policy: Policy }, onceLoaded: () => Promise<void>): Reload {
+  // One at a time, or an older file could take the place of a newer one.
+  let last: Promise<unknown> = Promise.resolve();
+  return (operator) => {
+    const reloaded = last.then(() => reload(parts, onceLoaded, operator));
+    last = reloaded.catch(() => {});
+    return reloaded;
+  };
+}
+
+async function reload(
   parts: Ground & { policy: Policy },
   onceLoaded: () => Promise<void>,
-): Promise<void> {
+  operator: string | undefined,
+): ReturnType<Reload> {
   const { settings, log, logger, policy } = parts;
   const old = settings.current;
   try {
@@ -34,15 +48,17 @@ export async function reloadSettings(
     const problems = [...unlimitedSpending(next)];
     if (problems.length > 0) throw next.source.errorFor(problems);
     await policy.prepare(next);
-    await recordLoad(parts, next, "reload");
+    const shift = await recordLoad(parts, next, { reason: "reload", operator });
     settings.replace(next);
     await onceLoaded().catch((err) => logger.error({ err }, "A newly configured part could not be started."));
     if (waiting.length === 0) logger.info({}, "The settings were reloaded.");
     else logger.warn({ waiting }, `The settings were reloaded, but for ${waiting.join(", ")}: that takes a restart.`);
+    return { ...shift, needs_restart: waiting };
   } catch (error) {
-    if (!(error instanceof LogUnwritable)) {
-      await log.record({ event: "config.rejected", content: { error: messageOf(error) } }).catch(() => {});
-    }
-    logger.error({ problem: messageOf(error) }, "The settings were not loaded, and the old ones go on.");
+    const problem = settings.redact(messageOf(error));
+    logger.error({ problem }, NOT_LOADED);
+    if (error instanceof LogUnwritable) throw error;
+    await log.record({ event: "config.rejected", operator, content: { error: problem } }).catch(() => {});
+    throw new PropylonError("settings", `${problem}\n${NOT_LOADED}`);
   }
 }

@@ -1,10 +1,8 @@
-import { request } from "undici";
 import { z } from "zod";
 import type { BackendSettings } from "../config/schema/models.ts";
+import { request } from "../contracts/request.ts";
 import { endpointOf, headersFor } from "../models/backends.ts";
 
-/** The least context that Hermes is made for. */
-export const LEAST_CONTEXT = 64_000;
 const TIMEOUT_MS = 10_000;
 
 export const tokenCount = z.int().positive().optional().catch(undefined);

@@ -8,6 +8,15 @@ import type { Store } from "./store.ts";
 
 /** Set on data that `backup --move` has handed over. */
 export const MOVED = "moved";
+/** Set from when a restore has loaded the tables until it has put their files, the secret key among them, in place. */
+export const RESTORING = "restoring";
+
+const WHY_REFUSED = {
+  [MOVED]:
+    "This data was handed over by `propylon backup --move`, and serving it too could repeat writes. Point the settings at its new home, or take it back with `propylon restore FILE`.",
+  [RESTORING]:
+    "A restore of this data was cut off before its keys and files were in place. Run the same `propylon restore` again.",
+};
 
 export type StoreSettings = Pick<Settings, "data_dir" | "database" | "secret_key">;
 
@@ -29,12 +38,7 @@ export async function openStore(settings: StoreSettings): Promise<Store> {
   try {
     const found = await formatOf(store);
     refuseNewer(found, "This data");
-    if (found > 0 && (await readFact(store.read, MOVED))) {
-      throw new PropylonError(
-        "settings",
-        "This data was handed over by `propylon backup --move`, and serving it too could repeat writes. Point the settings at its new home, or take it back with `propylon restore FILE`.",
-      );
-    }
+    if (found > 0) for (const mark of [MOVED, RESTORING] as const) await refuseIfMarked(store, mark);
     if (found === FORMAT) return store;
     if (found > 0) {
       const { keepBackup } = await import("./backup/write-backup.ts");
@@ -49,4 +53,8 @@ export async function openStore(settings: StoreSettings): Promise<Store> {
     if (cause instanceof PropylonError) throw cause;
     throw new PropylonError("failed", `Could not prepare the database: ${messageOf(cause)}`, { cause });
   }
+}
+
+export async function refuseIfMarked(store: Store, mark: keyof typeof WHY_REFUSED): Promise<void> {
+  if (await readFact(store.read, mark)) throw new PropylonError("settings", WHY_REFUSED[mark]);
 }

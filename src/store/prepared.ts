@@ -24,7 +24,7 @@ export function prepared<Row, Input = void>(build: (db: Db, input: Input) => Com
   const byDialect = new Map<unknown, CompiledQuery<Row>>();
   return (db, input) => {
     const { sql, query, queryId, parameters } = remembered(byDialect, db.getExecutor().adapter.constructor, () =>
-      build(db, slotsFor(input, (whole) => whole) as Input).compile(),
+      build(db, slotsFor(input, whole) as Input).compile(),
     );
     const values = parameters.map((parameter) => (parameter instanceof Slot ? parameter.read(input) : parameter));
     return db.executeQuery({ sql, query, queryId, parameters: values });
@@ -61,11 +61,17 @@ export function preparedUpdate<Table extends keyof Tables>(table: Table) {
   };
 }
 
+// Made out here, since a closure keeps the scope that it was made in: a slot would hold its query's first input for good.
+const whole: Slot["read"] = (input) => input;
+const within =
+  (read: Slot["read"], key: string | number): Slot["read"] =>
+  (input) =>
+    (read(input) as Record<string, unknown>)[key];
+
 /** A copy of `part`, which `read` finds in the input, with a slot for each value. */
 function slotsFor(part: unknown, read: Slot["read"]): unknown {
   if (typeof part !== "object" || part === null || Buffer.isBuffer(part)) return new Slot(read);
-  const slotsAt = (key: string | number) =>
-    slotsFor(Reflect.get(part, key), (input) => (read(input) as Record<string, unknown>)[key]);
+  const slotsAt = (key: string | number) => slotsFor(Reflect.get(part, key), within(read, key));
   if (Array.isArray(part)) return part.map((_, index) => slotsAt(index));
   return Object.fromEntries(Object.keys(part).map((key) => [key, slotsAt(key)]));
 }

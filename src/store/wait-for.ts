@@ -1,12 +1,13 @@
 import type { Clock } from "../contracts/clock.ts";
 import { deferred } from "../contracts/deferred.ts";
+import type { Signal } from "../contracts/signal.ts";
 import type { Store } from "./store.ts";
 
 const LOOK_AGAIN_MS = 1000;
 
 export interface Wait {
   readonly topic: string;
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   /** The time at which to give up; unset, only the signal ends the wait. */
   readonly until?: number | undefined;
 }

@@ -11,7 +11,6 @@ import type { Logger } from "../contracts/logger.ts";
 import type { Attributes, Tracer } from "../contracts/tracer.ts";
 
 const LAST_EXPORT_MS = 2000;
-const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})/;
 /** Outcomes that are faults. A refusal or a cancel is the gateway doing its work. */
 const FAULTS = new Set<unknown>(["error", "failed", "unavailable", "outcome_unknown"]);
 
@@ -66,7 +65,7 @@ function exporterTo({ otlp_url, otlp_headers }: Settings["telemetry"], logger: L
 }
 
 function contextOf(traceparent = ""): Context {
-  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
+  const [, traceId, spanId, flags] = traceparent.split("-");
   if (!traceId || !spanId || !flags) return ROOT_CONTEXT;
   return trace.setSpanContext(ROOT_CONTEXT, {
     traceId,

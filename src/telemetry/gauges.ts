@@ -44,7 +44,7 @@ function reportProcess({ log, health }: GaugeParts, report: Report): void {
   report("audit_writable", "0 while the audit log cannot be written, and calls are refused.", Number(!log.failure));
   report(
     "dependency_up",
-    "1 if this server, model backend or agent is up, as this process sees it.",
+    "1 if this server, model backend, agent or notifier is up, as this process sees it.",
     health().flatMap(({ kind, name, state }): Sample[] =>
       state === "starting" ? [] : [[{ kind, name }, Number(state === "up")]],
     ),

@@ -22,7 +22,7 @@ export function ownTool<Args>({ description, input, annotations, run, ...tool }:
       const parsed = input.safeParse(withDoubles(request.args));
       if (parsed.success) return run(parsed.data, request);
       const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
-      throw new Refusal("invalid_arguments", "invalid_arguments", `Nothing was done. Correct ${problems}.`);
+      throw new Refusal("invalid_arguments", "schema_mismatch", `Nothing was done. Correct ${problems}.`);
     },
   };
 }

@@ -1,13 +1,8 @@
 import type { Tx } from "../audit/audit-log.ts";
 import type { Operator } from "../contracts/grant.ts";
 import type { Db } from "../store/store.ts";
-import type { Write, WriteState } from "./write.ts";
-
-export interface WriteFilter {
-  readonly states?: readonly WriteState[] | undefined;
-  readonly jobId?: string | undefined;
-  readonly limit?: number | undefined;
-}
+import type { WriteFilter, WritePage } from "./find-writes.ts";
+import type { Write } from "./write.ts";
 
 export interface Freeze {
   readonly by: string;
@@ -21,12 +16,9 @@ export const FREEZE_TOPIC = "freeze";
 /** The ledger as operators and jobs see it. A decision throws a `PropylonError`: `not_found`, `forbidden` or `conflict`. */
 export interface Approvals {
   get(id: string): Promise<Write | undefined>;
-  /** Newest first. */
+  page(filter: WriteFilter): Promise<WritePage>;
+  /** A page's writes all at once, where they are known to be few. */
   list(filter: WriteFilter): Promise<Write[]>;
-  /** The same, read one at a time: together, writes can be larger than our memory. */
-  each(filter: WriteFilter): AsyncIterable<Write>;
-  /** What waits for an operator: pending requests, and outcomes to settle. Newest first. */
-  waiting(limit: number): AsyncIterable<Write>;
   countWaiting(): Promise<number>;
   /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(

@@ -3,6 +3,7 @@ import type { Budget } from "../budget/budget.ts";
 import type { Nanos } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { prepared } from "../store/prepared.ts";
+import type { Db } from "../store/store.ts";
 import { readFreeze } from "./freeze.ts";
 import { about, close, expire, move, withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
@@ -25,9 +26,8 @@ export interface Claimant {
 export async function claim(tx: Tx, write: Write, { budget, processId, now, price }: Claimant): Promise<Write> {
   const wait = (reason: string) => move(tx, write, "approved", { reason, due_at: now + LOOK_AGAIN_MS });
   if (isLapsed(write, now)) return expire(tx, write);
-  // A job's end cannot withdraw a write in mid-attempt, nor one that another replica is only just taking in.
-  if (write.sends === 0 && (await outlivedItsJob(tx, write, now))) return withdraw(tx, write, "job_ended");
-  if (await readFreeze(tx.db)) return wait("frozen");
+  const stop = await stopOn(tx.db, write, now);
+  if (stop) return stop === "frozen" ? wait(stop) : withdraw(tx, write, stop);
 
   const holder =
     write.action === null || write.holdsAction ? undefined : await findWrite(tx.db, "held_action", write.action);
@@ -65,7 +65,14 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
 
 const selectEnding = prepared((db, id: string) => db.selectFrom("jobs").select("ending").where("id", "=", id));
 
-async function outlivedItsJob({ db }: Tx, { job }: Write, now: number): Promise<boolean> {
+/** The stop that keeps a write from leaving now, if there is one. */
+export async function stopOn(db: Db, write: Write, now: number): Promise<"job_ended" | "frozen" | undefined> {
+  // A job's end cannot withdraw a write in mid-attempt, nor one that another replica is only just taking in.
+  if (write.sends === 0 && (await outlivedItsJob(db, write, now))) return "job_ended";
+  return (await readFreeze(db)) && "frozen";
+}
+
+async function outlivedItsJob(db: Db, { job }: Write, now: number): Promise<boolean> {
   if (job === null) return false;
   return job.deadline <= now || (await selectEnding(db, job.id)).rows.some(({ ending }) => ending !== null);
 }

@@ -5,7 +5,7 @@ import { toUsd } from "../contracts/money.ts";
 import type { Outcome } from "../contracts/tool-source.ts";
 import { stringifyJson } from "../json/value.ts";
 import { about, close, markUnknown, move, type Objection } from "./moves.ts";
-import type { StoredAnswer, Write } from "./write.ts";
+import { isInDoubt, type StoredAnswer, type Write } from "./write.ts";
 
 /** The first send and three more, half a second, one second and two seconds apart. */
 const MOST_SENDS = 4;
@@ -32,7 +32,8 @@ export async function conclude(
   if (attempt.kind === "not_sent" || attempt.kind === "refused") {
     tx.record({ ...entry, outcome: "unavailable", reason: attempt.reason });
     const neverSent = write.sends === 0;
-    if (neverSent && write.charged > 0) await budget.refund(tx, write, write.tool, write.charged);
+    if (neverSent && write.charged > 0)
+      await budget.refund(tx, write, write.tool, write.charged, now - (durationMs ?? 0));
     const waiting = await move(tx, write, "approved", {
       ...again,
       reason: attempt.reason,
@@ -53,11 +54,14 @@ export async function conclude(
   // A holder decides for itself how often to try; the deadline bounds that.
   const mayResend = write.honoursKey && (write.sender === "holder" || sent.sends < MOST_SENDS);
 
+  const doubt = (reason: string) =>
+    mayResend
+      ? move(tx, write, "approved", { answer: null, ...sent, ...again, reason })
+      : markUnknown(tx, write, reason, { answer: null, ...sent });
+
   if (attempt.kind === "lost") {
     tx.record({ ...entry, outcome: "unknown", reason: attempt.reason, cost_usd });
-    const unanswered = { ...sent, answer: null };
-    if (mayResend) return move(tx, write, "approved", { ...unanswered, ...again, reason: attempt.reason });
-    return markUnknown(tx, write, attempt.reason, unanswered);
+    return doubt(attempt.reason);
   }
 
   const content = attempt.kind === "answered" ? { result: attempt.result } : { error: attempt.error };
@@ -67,6 +71,8 @@ export async function conclude(
   };
   const ok = attempt.kind === "answered" && attempt.result.isError !== true;
   tx.record({ outcome: ok ? "ok" : "error", cost_usd, content, ...entry });
+  // An error such as "that key is in use" says nothing of the lost attempt. Told that it failed, its caller would ask anew.
+  if (!ok && isInDoubt(write)) return doubt("answer_lost");
   if (!ok)
     return mayResend
       ? move(tx, write, "approved", { ...answered, ...again, reason: "server_error" })

@@ -1,4 +1,3 @@
-import { sql } from "kysely";
 import { type Change, LogUnwritable, type Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import { PropylonError } from "../contracts/errors.ts";
@@ -7,12 +6,13 @@ import { admits } from "../contracts/names.ts";
 import { stringifyJson } from "../json/value.ts";
 import { writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
-import { type Approvals, FREEZE_TOPIC, type Freeze, type WriteFilter } from "./approvals.ts";
+import { type Approvals, FREEZE_TOPIC, type Freeze } from "./approvals.ts";
 import { hashCapability, mintCapability } from "./capability.ts";
+import { countWaiting, findWrites } from "./find-writes.ts";
 import { FREEZE_FACT, readFreeze, startFreeze } from "./freeze.ts";
 import { about, DUE_TOPIC, move, withdraw } from "./moves.ts";
 import { findWrite, fromRow } from "./rows.ts";
-import { needsSettling, type StoredAnswer, WRITE_STATES, type Write } from "./write.ts";
+import { needsSettling, type StoredAnswer, type Write } from "./write.ts";
 
 export function mayDecide(write: Write, { name, role }: Operator): boolean {
   return role !== "auditor" && admits(write.rule.approvers ?? ["*"], name);
@@ -20,35 +20,6 @@ export function mayDecide(write: Write, { name, role }: Operator): boolean {
 
 export function createApprovals({ store, log, clock, settings }: Ground): Approvals {
   let unrecordedFreeze: Freeze | undefined;
-
-  const all = store.read.selectFrom("writes").select(["id", "created_at"]).orderBy("created_at", "desc");
-  const waiting = [
-    all.where("state", "=", "pending"),
-    all.where("state", "=", "unknown"),
-    all.where("state", "=", "failed").where("held_action", "is not", null),
-  ];
-
-  /** One query a state, so that each runs along the index instead of sorting every write ever made. */
-  async function* newest(queries: readonly (typeof all)[], limit: number, stillFits: (write: Write) => boolean) {
-    const rows = (await Promise.all(queries.map((query) => query.limit(limit).execute()))).flat();
-    rows.sort((one, other) => other.created_at - one.created_at);
-    for (const id of new Set(rows.slice(0, limit).map(({ id }) => id))) {
-      const write = await findWrite(store.read, "id", id);
-      if (write && stillFits(write)) yield write;
-    }
-  }
-
-  function each({ states = WRITE_STATES, jobId, limit = 200 }: WriteFilter): AsyncIterable<Write> {
-    const fits = ({ state }: Write) => states.includes(state);
-    if (jobId === undefined)
-      return newest(
-        states.map((state) => all.where("state", "=", state)),
-        limit,
-        fits,
-      );
-    // Asked as an expression, so that the planner keeps to the index on jobs.
-    return newest([all.where("job_id", "=", jobId).where(sql`state || ''`, "in", states)], limit, fits);
-  }
 
   async function existing(db: Db, id: string): Promise<Write> {
     const write = await findWrite(db, "id", id);
@@ -100,26 +71,15 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
   return {
     get: (id) => findWrite(store.read, "id", id),
 
-    each,
+    page: (filter) => findWrites(store.read, filter),
 
     async list(filter) {
-      const writes: Write[] = [];
-      for await (const write of each(filter)) writes.push(write);
-      return writes;
+      const all: Write[] = [];
+      for await (const write of (await findWrites(store.read, filter)).writes) all.push(write);
+      return all;
     },
 
-    waiting: (limit) => newest(waiting, limit, (write) => write.state === "pending" || needsSettling(write)),
-
-    async countWaiting() {
-      const counts = waiting.map((query) =>
-        query
-          .clearSelect()
-          .clearOrderBy()
-          .select(({ fn }) => fn.countAll().as("count"))
-          .execute(),
-      );
-      return (await Promise.all(counts)).flat().reduce((sum, { count }) => sum + Number(count), 0);
-    },
+    countWaiting: () => countWaiting(store.read),
 
     approve: (id, by, how) =>
       log.commit(async (tx) => {

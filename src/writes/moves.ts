@@ -2,7 +2,7 @@ import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { stringifyJson } from "../json/value.ts";
 import { type Row, updateWrites, withColumns } from "./rows.ts";
-import type { StoredAnswer, Write, WriteState } from "./write.ts";
+import { isInDoubt, type StoredAnswer, type Write, type WriteState } from "./write.ts";
 
 /** Every move that a write can make. A new one starts as `pending` or `approved`. */
 const MOVES: Record<WriteState, readonly WriteState[]> = {
@@ -48,7 +48,7 @@ export type Objection = Omit<Extract<StoredAnswer, { kind: "refusal" }>, "kind">
 /** Ends a write that is not going to be sent, or sent again. If it may have been sent before, it says so instead. */
 export async function close(tx: Tx, write: Write, to: "expired" | "withdrawn", why: Objection): Promise<Write> {
   const { status, reason, nextStep } = why;
-  if (write.sends > 0 && write.answer === null) return markUnknown(tx, write, reason);
+  if (isInDoubt(write)) return markUnknown(tx, write, reason);
   const outcome = write.sends > 0 ? "failed" : to;
   tx.record({ event: "write.closed", ...about(write), outcome, reason });
   if (outcome === "failed") return move(tx, write, outcome, { reason });

@@ -47,7 +47,7 @@ export async function takeIn(
   const { decide_seconds, use_seconds } = settings.approvals;
   const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Number.POSITIVE_INFINITY);
   const row: Row = {
-    id: drawRandom(16).toString("hex"),
+    id: newId(now),
     state: request.needsApproval ? "pending" : "approved",
     request: stringifyJson(request),
     caller: request.owner.caller,
@@ -74,6 +74,9 @@ export async function takeIn(
   }
   return { write, joined: false };
 }
+
+/** The time and 80 random bits. Ids that rise land on one page of their index, where random ones would each dirty another. */
+const newId = (now: number) => Math.round(now).toString(16).padStart(12, "0") + drawRandom(10).toString("hex");
 
 export const isLapsed = (write: Write, now: number) =>
   (write.state === "pending" || write.state === "approved") && write.deadline <= now;

@@ -88,6 +88,9 @@ export interface Write extends WriteRequest {
 export const isOpen = ({ state }: Write): boolean =>
   state === "pending" || state === "approved" || state === "dispatching";
 
+/** Whether an attempt's answer was lost, and none since has shown what became of it. */
+export const isInDoubt = ({ sends, answer }: Write): boolean => sends > 0 && answer === null;
+
 /** Whether it waits for an operator to say if it happened. */
 export const needsSettling = (write: Write): boolean =>
   write.state === "unknown" || (write.state === "failed" && write.holdsAction);

@@ -28,12 +28,12 @@ test("paging finds exactly what a plain filter finds, in either order", async ()
     {
       caller: fc.constantFrom("odd", "even", "nobody"),
       tool: fc.constantFrom("odd_tool", "even_tool"),
-      event: fc.constantFrom("tool.called", "tool.refused"),
-      actor: fc.constantFrom("a2", "a7"),
+      event: fc.constantFrom("tool.called", "tool.refused", ["tool.refused", "tool.called"]),
+      actor: fc.constantFrom("a2", "a7", ["a7", "a2", "nobody"]),
     },
     { requiredKeys: [] },
   );
-  const paging = fc.asyncProperty(wanted, fc.nat(500), fc.nat(500), async (fields, start, short) => {
+  const paging = fc.asyncProperty(wanted, fc.nat(9000), fc.nat(5000), async (fields, start, short) => {
     const search = { ...fields, start, end: SIZE - short };
     const [newestFirst, oldestFirst] = [[], []];
     for (let rest = search; rest; ) {
@@ -43,7 +43,7 @@ test("paging finds exactly what a plain filter finds, in either order", async ()
     }
     for await (const rows of scanEntries(ground.store.read, search)) oldestFirst.push(...rows.map(({ seq }) => seq));
 
-    const matches = (entry) => Object.entries(fields).every(([field, value]) => entry[field] === value);
+    const matches = (entry) => Object.entries(fields).every(([field, value]) => [value].flat().includes(entry[field]));
     const expected = all.slice(start, search.end).flatMap((entry) => (matches(entry) ? entry.seq : []));
     expect([oldestFirst.join(), newestFirst.reverse().join()]).toEqual([expected.join(), expected.join()]);
   });
@@ -51,10 +51,26 @@ test("paging finds exactly what a plain filter finds, in either order", async ()
 });
 
 test("one page never searches the whole log, and says where to go on", async () => {
-  const search = { caller: "even", tool: "odd_tool", start: 0, end: SIZE };
-  const first = await findEntries(ground.store.read, search, "desc", 100);
-  const second = await findEntries(ground.store.read, first.rest, "desc", 100);
-  expect([first.rows, second]).toMatchObject([[], { rows: [{ seq: 2 }], rest: undefined }]);
+  const { store, log } = await testGround({}, { clock });
+  const size = 18 * 4096 + 2;
+  // Each filter is met all along the log, and both at once only at its two ends.
+  await log.commit(async (tx) => {
+    for (let seq = 0; seq < size; seq++)
+      tx.record({
+        event: "tool.called",
+        caller: seq % 2 || seq === 0 ? "a" : "b",
+        tool: seq % (size - 1) ? `${seq % 2}` : "0",
+      });
+  });
+  const search = { caller: "a", tool: "0", start: 0, end: size };
+  for (const [order, ends] of Object.entries({ asc: [0, size - 1], desc: [size - 1, 0] })) {
+    const first = await findEntries(store.read, search, order, 100);
+    const second = await findEntries(store.read, first.rest, order, 100);
+    expect([first, second]).toMatchObject([
+      { rows: [{ seq: ends[0] }] },
+      { rows: [{ seq: ends[1] }], rest: undefined },
+    ]);
+  }
 });
 
 test("a time is turned into a place in the log", async () => {
@@ -65,6 +81,14 @@ test("a time is turned into a place in the log", async () => {
 test("a field's values are listed up to a limit", async () => {
   expect(await valuesOf(ground.store.read, "caller", 10)).toEqual(["even", "odd"]);
   expect(await valuesOf(ground.store.read, "actor", 3)).toEqual(["a0", "a1", "a10"]);
+});
+
+test("a value is listed whether only old entries have it, or only the newest", async () => {
+  const { store, log } = await testGround({}, { clock });
+  await log.commit(async (tx) => {
+    for (let seq = 0; seq <= 4096; seq++) tx.record({ event: "tool.called", caller: { 0: "old", 4096: "new" }[seq] });
+  });
+  expect(await valuesOf(store.read, "caller", 10)).toEqual(["new", "old"]);
 });
 
 test.each([

@@ -35,3 +35,28 @@ test("a follower gets what it wants, in order, through its own failures and acro
 
   await expect.poll(inTime).toEqual(["a", "b", "c"]);
 });
+
+test("a follower that keeps failing hears when another has delivered in its place", async () => {
+  const clock = manualClock();
+  const ground = await testGround({}, { clock });
+  const heard = new Set();
+  async function start(deliver) {
+    const follower = follow(ground, {
+      name: "test",
+      events: ["test.told"],
+      deliver,
+      relieved: () => heard.add("relieved"),
+    });
+    await follower.start();
+    cleanUp(follower.stop);
+  }
+  await start(async () => {
+    heard.add("failed");
+    throw new Error("The receiver is out of this replica's reach.");
+  });
+  await ground.log.record({ event: "test.told" });
+  await expect.poll(() => heard.size).toBe(1);
+  await start(async () => heard.add("delivered"));
+
+  await expect.poll(() => clock.advance(1000) ?? [...heard]).toEqual(["failed", "delivered", "relieved"]);
+});

@@ -117,9 +117,12 @@ test("a formula that a client names as a tool is text in the CSV", async () => {
   expect(row).toContain(`,"'=HYPERLINK(""x"")",`);
 });
 
-test("the feed catches up from where it is told, and then brings each match as it happens", async () => {
-  const headers = { authorization: `Bearer ${tokenOf("reader")}` };
-  const response = await fetch(`${gateway.url}/api/audit/feed?tool=pages_list&after=0`, { headers });
+test.each([
+  ["`after`", "&after=0", {}],
+  ["Last-Event-ID", "&after=999999", { "last-event-id": "0" }],
+])("the feed catches up from %s, and then brings each match as it happens", async (_name, query, resume) => {
+  const headers = { authorization: `Bearer ${tokenOf("reader")}`, ...resume };
+  const response = await fetch(`${gateway.url}/api/audit/feed?tool=pages_list${query}`, { headers });
   const { size } = await get("");
   await gateway.call("app", "pages_list");
 
@@ -127,7 +130,7 @@ test("the feed catches up from where it is told, and then brings each match as i
   for await (const chunk of response.body.pipeThrough(new TextDecoderStream()))
     if ((text += chunk).includes(`id: ${size}\n`)) break;
 
-  const heard = Array.from(text.matchAll(/^data: (.*)$/gm), ([, leaf]) => JSON.parse(leaf));
+  const heard = Array.from(text.matchAll(/^event: entry\ndata: (.*)$/gm), ([, leaf]) => JSON.parse(leaf));
   expect(heard).toEqual(await gateway.entries({ tool: "pages_list" }));
 });
 

@@ -1,5 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
-import { leafHash, linkTo } from "../../src/audit/tree/hash.ts";
+import { checkpointText } from "../../src/audit/checkpoint.ts";
+import { createSigner } from "../../src/audit/note.ts";
+import { grow, leafHash, linkTo, rootOf } from "../../src/audit/tree/hash.ts";
 import { leavesOf, sampleLog, verifyText } from "./sample.ts";
 
 let log;
@@ -81,7 +83,28 @@ test("an export is never verified without a checkpoint that this key signed", as
   await expect(check(fileOf(await leavesOf(other)), posing)).rejects.toThrow("signed by another key");
 });
 
-test("an anchor file is read past a torn write and an older origin's checkpoints", async () => {
+test("an anchor file is read past an older origin's checkpoints, and a write that was torn at any point", async () => {
   const older = (await (await sampleLog()).notary.checkpoint()).note;
-  expect(await check(fileOf(leaves), `${older}${note.slice(0, 40)}\n${note}`)).toMatchObject({ entries: 11 });
+  for (let kept = 1; kept < note.length; kept++)
+    expect(await check(fileOf(leaves), `${older}${note.slice(0, kept)}\n${note}`)).toMatchObject({ entries: 11 });
+});
+
+test("an anchor file outlives a change of key: the other key's checkpoints vouch for nothing, and must still hold", async () => {
+  const next = createSigner(log.notary.origin, Buffer.alloc(32, 1));
+  const file = (await notes(8)) + next.sign(checkpointText(log.notary.origin, await log.notary.checkpoint()));
+  expect(await verifyText(fileOf(leaves), next.verifierKey, file)).toMatchObject({ entries: 11, unsigned: 0 });
+  expect(await check(fileOf(leaves), file)).toMatchObject({ entries: 8, unsigned: 3 });
+
+  // Whoever rebuilds the log can sign it with a new key.
+  const frontier = [];
+  for (const [seq, leaf] of rebuilt(6).trim().split("\n").entries()) grow(frontier, seq, leafHash(leaf));
+  const laundered = next.sign(checkpointText(log.notary.origin, { size: 11, root: rootOf(frontier) }));
+  await expect(verifyText(rebuilt(6), next.verifierKey, (await notes(8)) + laundered)).rejects.toThrow(
+    "the first 8 entries",
+  );
+});
+
+test("a checkpoint of this key that was edited fails, whatever else its file holds", async () => {
+  const edited = (await notes(8)).replace("\n8\n", "\n7\n");
+  await expect(check(fileOf(leaves), edited + note)).rejects.toThrow("the checkpoint for 7 entries was changed");
 });

@@ -1,6 +1,16 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { gunzipSync, gzipSync } from "node:zlib";
 import Database from "better-sqlite3";
@@ -169,6 +179,35 @@ test("an agent's home comes along, its Matrix device while in use too, but not i
   const restored = new Database(at(device));
   expect(restored.prepare("select key from keys").all()).toEqual([{ key: "only in the WAL" }]);
   restored.close();
+});
+
+test.each([
+  ["a link", "hermes/hermes/work", (path, outside) => symlinkSync(outside, path)],
+  ["a folder", "hermes/hermes/work/notes", (path) => mkdirSync(path, { recursive: true })],
+])("a restore refuses to write through or over %s in an agent's home, and changes nothing", async (_, path, make) => {
+  const { file, settings } = await backedUp(async ({ settings }) => {
+    mkdirSync(join(settings.current.data_dir, "hermes/hermes/work"), { recursive: true });
+    writeFileSync(join(settings.current.data_dir, "hermes/hermes/work/notes"), "the agent's words");
+  });
+  const [before, outside] = [await rowsOf(settings), scratchFolder()];
+  rmSync(join(settings.data_dir, "hermes/hermes/work"), { recursive: true });
+  make(join(settings.data_dir, path), outside);
+
+  await expect(restore(settings, file, false)).rejects.toThrow(`${path} is in the way`);
+
+  expect([readdirSync(outside), await rowsOf(settings)]).toEqual([[], before]);
+});
+
+test("a gateway that starts while a restore is under way stops that restore", async () => {
+  const { file, settings } = await backedUp();
+  const before = await rowsOf(settings);
+
+  const restoring = restore(settings, file, false);
+  while (!existsSync(join(settings.data_dir, "backups"))) await setImmediate();
+  const gateway = await connectStore(settings);
+
+  await expect(restoring.finally(gateway.close)).rejects.toThrow("A gateway is running");
+  expect(await rowsOf(settings)).toEqual(before);
 });
 
 test("the secret key comes along when it was made for us, and never when it is a setting", async () => {

@@ -74,7 +74,7 @@ test("a backup taken under load restores on another machine, whole and frozen, a
   for (const tool of ["bank_pay_slowly", "post_send"])
     expect((await restored.call("app", tool)).json).toMatchObject({ status: "outcome_unknown" });
   await restored.call("app", "bank_pay", { number: "new" });
-  expect((await restored.api("GET", "/approvals?state=approved,dispatching")).body).toEqual([]);
+  expect((await restored.api("GET", "/approvals?state=approved,dispatching")).body.items).toEqual([]);
   expect(bank.calls.slice(paid).map(({ args }) => args)).toEqual([{ number: "new" }]);
   expect(post.calls).toHaveLength(1);
 });

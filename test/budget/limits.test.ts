@@ -75,7 +75,9 @@ test("a refusal names the limit and its setting, and is on record", async () => 
   const reply = await ask(callerGrant(), { messages: [user("long ".repeat(2000))] });
   expect(reply.reason).toBe("cost_limit");
   expect(reply.message).toMatch(/\$0\.001 is left of \$0\.001.*callers\.phone\.limits\.day_usd/);
-  expect(await entries()).toMatchObject([{ event: "model.refused", caller: "phone", reason: "cost_limit" }]);
+  expect(await entries()).toMatchObject([
+    { event: "model.refused", caller: "phone", outcome: "limit_reached", reason: "cost_limit" },
+  ]);
   expect(model.requests).toEqual([]);
 });
 
@@ -127,7 +129,7 @@ test("a job learns that its input counts for more than was estimated, and stays 
 
 test("a tool's price comes out of the same money, waits for reservations, and can be given back", async () => {
   const model = await startScriptedModel(() => ({ end: "hang" }));
-  const { ask, budget, log, store } = await openModels({ models: model.models(PRICE) });
+  const { ask, budget, clock, log, store } = await openModels({ models: model.models(PRICE) });
   const stop = new AbortController();
   const grant = jobGrant({ usd: 0.1 });
   const charge = (usd) => log.commit((tx) => budget.charge(tx, grant, "pages_search", toNanos(usd)));
@@ -137,11 +139,43 @@ test("a tool's price comes out of the same money, waits for reservations, and ca
   const call = ask({ ...grant, signal: stop.signal });
   await expect.poll(() => model.requests[0]?.body.max_tokens).toBe(400);
   expect(await charge(0.04)).toBe(false);
+  const givenUp = budget.chargeInTurn({ ...grant, signal: stop.signal }, "pages_search", toNanos(0.04));
+  const waiting = budget.chargeInTurn(grant, "pages_search", toNanos(0.04));
   stop.abort();
-  await Promise.all([budget.settling(grant), call]);
-  expect(await charge(0.04)).toBe(true);
-  await log.commit((tx) => budget.refund(tx, grant, "pages_search", toNanos(0.06)));
+  await call;
+  expect([await givenUp, await waiting]).toEqual([false, true]);
+  await log.commit((tx) => budget.refund(tx, grant, "pages_search", toNanos(0.06), clock.now()));
   expect((await budget.usage(store.read, grant.job.id)).cost).toBe(toNanos(0.04));
+});
+
+test("a charge from before midnight goes back to its job and its own day, and adds nothing to the new day's limit", async () => {
+  const clock = manualClock(Date.UTC(2030, 0, 1, 23, 59, 59));
+  const { budget, log, store } = await openModels(limited({ day_usd: 0.1 }), { clock });
+  const [late, price, chargedAt] = [jobGrant(), toNanos(0.1), clock.now()];
+  await budget.chargeInTurn(late, "pages_search", price);
+  clock.advance(1000);
+  await budget.chargeInTurn(jobGrant(), "pages_search", price);
+
+  await log.commit((tx) => budget.refund(tx, late, "pages_search", price, chargedAt));
+
+  expect((await budget.usage(store.read, late.job.id)).cost).toBe(0);
+  await expect(budget.chargeInTurn(jobGrant(), "pages_search", price)).rejects.toMatchObject({ reason: "cost_limit" });
+});
+
+test("a call that is stopped while its money is being set aside is not sent, and costs no money and no step", async () => {
+  const model = await startScriptedModel();
+  const { ask, budget, store, reservations } = await openModels({
+    models: model.models({ price: { input: 1, output: 1 } }),
+  });
+  const stop = new AbortController();
+  const grant = jobGrant({ signal: stop.signal });
+  const { reserve } = budget;
+  budget.reserve = (...asked) => reserve(...asked).finally(() => stop.abort());
+
+  expect(await ask(grant)).toMatchObject({ kind: "refused", reason: "stopped" });
+
+  expect([model.requests, await reservations()]).toEqual([[], []]);
+  expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: 0, steps: 0 });
 });
 
 test("a reservation stands while its process lives, and is settled by estimate once it has gone", async () => {

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from "vitest";
-import { startGateway } from "../support/gateway.ts";
+import { startGateway, tokenOf } from "../support/gateway.ts";
 
 let gateway;
 let operations;
@@ -52,6 +52,27 @@ test("bad input names its field", async () => {
   expect((await gateway.api("POST", "/freeze", { note: "x".repeat(5 << 20) })).body.error.message).toContain(
     "limits.request_bytes",
   );
+});
+
+test("a misspelt or repeated field is refused everywhere, and never passed over", async () => {
+  for (const { method, path } of guarded()) {
+    const refusal = { status: 400, body: { error: { message: expect.stringContaining("callr") } } };
+    expect(await gateway.api(method, `${path}?callr=phone`), `${method} ${path}`).toMatchObject(refusal);
+    if (method !== "GET") expect(await gateway.api(method, path, { callr: "phone" }), path).toMatchObject(refusal);
+  }
+  expect((await gateway.api("GET", "/jobs?state=failed&state=running")).body.error.message).toMatch(/^state: .* twice/);
+  for (const limit of ["", "1e2", "-1", "0", "1.5"])
+    expect((await gateway.api("GET", `/jobs?limit=${limit}`)).body.error.message, limit).toMatch(/^limit: /);
+});
+
+test("a dozen open feeds put no warning of Node's in the log", async () => {
+  const headers = { authorization: `Bearer ${tokenOf("reader")}` };
+  const feeds = await Promise.all(
+    Array.from({ length: 12 }, () => fetch(`${gateway.url}/api/audit/feed`, { headers })),
+  );
+  await gateway.api("GET", "/status");
+  await Promise.all(feeds.map(({ body }) => body.cancel()));
+  expect(gateway.stderr).not.toContain("Warning");
 });
 
 test("a verb exits 4 when no gateway answers, 1 when it is refused, and 2 when it is misused", async () => {

@@ -169,7 +169,7 @@ describe("rules", () => {
     expect(explained.json()).toMatchObject({ id: "pages_publish", state: "allow", rule: 0 });
     const verdictOf = async (body) => (await gateway.api("POST", "/explain", body)).body;
     expect(await verdictOf({ caller: "narrow", tool: "pages_remove" })).toMatchObject({
-      verdict: "deny",
+      state: "deny",
       reason: "unknown_tool",
     });
     expect(await verdictOf({ caller: "wide", tool: "pages_publish" })).toMatchObject({
@@ -207,6 +207,7 @@ describe("limits", () => {
       status: "limit_reached",
       reason: "calls_per_minute",
     });
+    expect((await gateway.call("hasty", "pages_echo", "not an object")).json.reason).toBe("calls_per_minute");
     expect(await gateway.entries({ event: "tool.refused", caller: "hasty" })).toHaveLength(1);
     expect((await gateway.call("narrow", "pages_echo", { a: 1 })).json).toEqual({ a: 1 });
   });

@@ -32,7 +32,7 @@ beforeAll(async () => {
     operators: { oncall: { role: "approver" }, reader: { role: "auditor" } },
     rules: [
       { tools: ["pages_purge"], then: "allow" },
-      { tools: ["pages_release"], then: "approve", release: "capability" },
+      { tools: ["pages_release"], then: "approve", release: "capability", reason: "A release is public." },
     ],
     audit: { anchors: [{ file: join(scratchFolder(), "checkpoints.txt") }] },
   });
@@ -47,7 +47,7 @@ async function request(args, tool = "pages_publish") {
 
 async function holdChange(description) {
   pages.setTools(toolsWith(description));
-  const offered = async () => (await gateway.api("GET", "/tools")).body.find(({ tool }) => tool === "list").offered;
+  const offered = async () => (await gateway.api("GET", "/tools")).body.find(({ id }) => id === "pages_list").offered;
   await expect.poll(offered).toMatchObject({ description });
 }
 
@@ -66,6 +66,7 @@ test("a wrong token, or a caller's, is turned away in words", async () => {
 test("empty pages say what would fill them, and a dead link says what is missing", async () => {
   const page = await signIn(gateway, "admin", WIDTHS.desktop);
   await page.shows("Nothing waits for you");
+  await page.getByRole("link", { name: "Fleet 1 down" }).waitFor();
   await inspect(page, "inbox-empty");
   await page.visit("jobs");
   await page.shows("No jobs yet");
@@ -90,6 +91,7 @@ test("a link from a notification survives signing in, and shows every argument a
   await page.button("Approve").click();
   await page.getByRole("heading", { name: "The server's answer" }).waitFor();
   expect(await page.getByRole("main").innerText()).toContain('"hidden": 1');
+  await page.getByText(MARKUP, { exact: true }).waitFor();
   expect(await page.locator("main :is(img, b, i)").count()).toBe(0);
   expect(pages.callsOf("publish").at(-1).raw).toContain('"amount":9007199254740993,"rate":1.10');
   await inspect(page, "approval-long");
@@ -111,6 +113,11 @@ test("a request is denied with the keyboard alone, and its caller gets the note"
 test("approving with a capability shows it once", async () => {
   const id = await request('{"version":7}', "pages_release");
   const page = await signIn(gateway, "oncall", { ...WIDTHS.phone, hash: `#/inbox/${id}` });
+  const [why, button] = [
+    await page.getByText("A release is public.").boundingBox(),
+    await page.button("Approve").boundingBox(),
+  ];
+  expect(why.y).toBeLessThan(button.y);
   await page.button("Approve").click();
   const capability = await page.getByRole("status").locator("code").textContent();
   await inspect(page, "capability");

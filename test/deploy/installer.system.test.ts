@@ -174,13 +174,14 @@ test(
     const { code, output } = await wizard.ended;
     expect(code, output).toBe(0);
     expect(output + machine.trace()).not.toMatch(/typed-at-the-terminal|the-bearer-of/);
-    expect(gateway.env().match(/^HERMES_API_KEY=.*/gm)).toEqual(['HERMES_API_KEY="typed-at-the-terminal"']);
+    expect(gateway.env().match(/^HERMES_API_KEY=.*/gm)).toEqual(["HERMES_API_KEY=typed-at-the-terminal"]);
     expect(await gateway.accepts(BEARER)).toBe(true);
 
     const rotated = "a-bearer-that-was-rotated-0123456789";
     appendFileSync(join(machine.root, "etc/propylon/.env"), `MCP_BEARER_TOKEN=${rotated}\n`);
     expect((await gateway.propylon("reload")).code).toBe(0);
-    await expect.poll(() => gateway.accepts(rotated)).toBe(true);
+    expect(await gateway.accepts(rotated)).toBe(true);
+    expect((await gateway.propylon("check --env-file missing.env")).code).toBe(2);
 
     expect(await machine.install("native --skip-preflight --version 2.0.0-crashes")).toMatchObject({
       code: 1,

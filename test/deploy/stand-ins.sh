@@ -57,7 +57,6 @@ as_compose() {
     logs) cat "$root/log" ;;
     run | exec)
       [[ $verb == run ]] || is_up
-      if [[ $* == *"kill -s HUP 1" ]]; then exec kill -s HUP "$(<"$root/pid")"; fi
       while [[ $1 != /opt/propylon/* ]]; do shift; done
       set -- "$image/${1#/opt/propylon/}" "${@:2}"
       exec setpriv --reuid 65532 --regid 65532 --clear-groups "${inside[@]}" node "${@/=\/var\/lib\/propylon/=$PROPYLON_DATA}"

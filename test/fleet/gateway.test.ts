@@ -1,10 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { certificate } from "../support/certificate.ts";
 import { connectClient } from "../support/clients.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
-import { systemProgram } from "../support/peers.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { isAlive } from "./harness.ts";
@@ -12,15 +11,6 @@ import { isAlive } from "./harness.ts";
 const callers = { me: { tools: ["*"] } };
 const numbered = (count, run) =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`t${index}`, readTool(run)]));
-
-function certificate() {
-  const folder = scratchFolder();
-  const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(folder, name));
-  const request =
-    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
-  execFileSync(systemProgram("openssl"), [...request.split(" "), "-keyout", key, "-out", cert], { stdio: "ignore" });
-  return { file: cert, key: readFileSync(key), cert: readFileSync(cert) };
-}
 
 test("of eight servers with 500 tools, one hangs and one crashes in a loop, and the other six answer as before", async () => {
   const tls = certificate();

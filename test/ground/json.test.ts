@@ -26,6 +26,39 @@ test("digits survive under any key, and a string that looks like a number stays 
   expect(stringifyJson(parseJson("1.0"))).toBe("1.0");
 });
 
+test("a number is kept as it was spelled, wherever it stands and however the text is spaced", () => {
+  const spelling = fc.stringMatching(/^-?(0|[1-9]\d{0,22})(\.0{0,8}\d{1,18})?([eE][-+]?\d{1,3})?$/);
+  const { text } = fc.letrec((tie) => ({
+    text: fc.oneof(
+      { maxDepth: 3 },
+      spelling,
+      fc.string().map((one) => JSON.stringify(one)),
+      fc.array(tie("text"), { maxLength: 4 }).map((items) => `[${items}]`),
+      fc.dictionary(fc.string(), tie("text"), { maxKeys: 4 }).map((members) => {
+        return `{${Object.entries(members).map(([key, item]) => `${JSON.stringify(key)}:${item}`)}}`;
+      }),
+    ),
+  }));
+  fc.assert(
+    fc.property(text, (compact) => {
+      const spaced = stringifyJson(parseJson(compact), 2);
+      expect(stringifyJson(parseJson(spaced))).toBe(compact);
+    }),
+    seeded,
+  );
+});
+
+test("beside an exact number, any value is written as the engine writes it", () => {
+  const value = fc.anything({ withDate: true, stringUnit: "binary" });
+  fc.assert(
+    fc.property(value, fc.constantFrom(0, 2), (other, indent) => {
+      const expected = JSON.stringify([7, other], undefined, indent).replace("7", "7.0");
+      expect(stringifyJson([parseJson("7.0"), other], indent)).toBe(expected);
+    }),
+    seeded,
+  );
+});
+
 test("nesting is refused just past the limit, and the limit is named", () => {
   const nested = (depth) => "[".repeat(depth) + "]".repeat(depth);
   expect(() => parseJson(nested(128), 128)).not.toThrow();

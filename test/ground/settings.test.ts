@@ -1,10 +1,12 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { execFileSync } from "node:child_process";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseEnvFile } from "../../src/config/env-file.ts";
+import { parseEnvFile, withValues } from "../../src/config/env-file.ts";
 import { loadSettings, parseSettings } from "../../src/config/load-settings.ts";
-import { createRedactor } from "../../src/config/secrets.ts";
+import { createRedactor } from "../../src/config/redactor.ts";
+import { saveEnv } from "../../src/config/save-env.ts";
 import { propylon } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
@@ -18,10 +20,13 @@ describe("an error names the line and the fix", () => {
     ["servrs: {}", ':2: servrs is not a setting. Did you mean "servers"?'],
     ["callers:\n  phone: { token: short }", ":3: callers.phone.token must be at least 32 characters"],
     ["callers:\n  phone: { token: ${NOPE} }", ":3: ${NOPE} is not set"],
+    ['servers:\n  a: { url: "${env:NOPE}" }', ":3: ${env:NOPE} is not set"],
+    ['servers:\n  a: { command: x, env: { KEY: "${input:api-key}" } }', ":3: ${input:api-key} cannot be filled in"],
     ["callers:\n  a:\n    tools: pages_*", ":4: callers.a.tools must be a list"],
     ["callers:\n  a:\n    tools: [*]", "needs quotes"],
     ["callers:\n\ta: {}", "Indent with spaces"],
-    ["callers:\n  a: {}\n  a: {}", ":4: this is not valid YAML"],
+    ["callers:\n  a: {}\n  a: {}", ":4: a is given twice"],
+    ["callers:\n  a: {}\n\n# pasted\ncallers:\n  b: {}", ":6: callers is given twice"],
     ["callers:\n  a:\n    limits: { job_usd: 1,50 }", "callers.a.limits.50 is not a setting"],
     ["callers:\n  a:\n    limits: { job_usd: $5 }", ":4: callers.a.limits.job_usd must be a number"],
     [
@@ -33,6 +38,10 @@ describe("an error names the line and the fix", () => {
     ["callers:\n  a:\n    limits:\n      job_usd:", ":5: callers.a.limits.job_usd must be a number"],
     ["callers: { a: { token: $PHONE_TOKEN } }", "Write it with braces"],
     ["```yaml\ncallers: {}\n```", "backticks"],
+    ['database: "postgres://me:pass#word@host/name"', ":2: database is not a valid URL"],
+    ['servers: { a: { url: "http://h", headers: { Authorization: "Bearer\u00a0key" } } }', "no-break space"],
+    ["mcpServers: {}", 'Did you mean "servers"?'],
+    ["approvals: { timeout: 5 }", "is not a setting. Those that go here are: decide_seconds, use_seconds."],
     ["listen: everywhere", ":2: listen must be a host and a port"],
     ["rules:\n  - { tools: [a], then: permit }", ":3: rules[0].then must be one of: allow, deny, approve"],
     ["rules:\n  - tools:\n    then: allow", ":3: rules[0].tools must be a list"],
@@ -62,6 +71,13 @@ test("a value from the environment stays a value, whatever it holds", () => {
   const nasty = 'x", tools: ["*"] } # ${OTHER}\nrules: []';
   const { servers } = parse("servers:\n  a: { command: run, args: [${ARG}, '$${KEPT}'] }", { ARG: nasty });
   expect(servers.get("a").args).toEqual([nasty, "${KEPT}"]);
+});
+
+test("references in a pasted entry are filled in as its client would, and their secrets are known", () => {
+  const args = "${env:API_KEY}, ${API_KEY:-unused}, ${NOPE:-a, b}, ${EMPTY:-c}, '${NOPE:-}', '$${NOPE:-kept}'";
+  const { servers, source } = parse(`servers:\n  a: { command: run, args: [${args}] }`, { API_KEY: TOKEN, EMPTY: "" });
+  expect(servers.get("a").args).toEqual([TOKEN, TOKEN, "a, b", "c", "", "${NOPE:-kept}"]);
+  expect(source.secrets).toEqual([TOKEN]);
 });
 
 test("numbers are read from the environment, and digits stay as they were typed", () => {
@@ -109,10 +125,21 @@ describe("an env file", () => {
     expect(() => read(text)).toThrow(".env:2"),
   );
 
-  test("gives back any value that was written in quotes, and fails only with a line", () => {
-    const written = (value) => `A="${value.replace(/["\\]/g, "\\$&")}"\n`;
+  test("that is saved keeps its other lines and its group's access, and a shell reads the same value", () => {
+    const file = join(scratchFolder(), ".env");
+    writeFileSync(file, Buffer.from("\ufeff# mine\r\nA='old\r\nB=inside'\r\nC=1", "utf16le"), { mode: 0o640 });
+    const value = 'it\'s `a` $HOME \\n "x"';
+    saveEnv(dirname(file), new Map([["A", value]]));
+    expect(readFileSync(file, "utf8")).toMatch(/^# mine\nC=1\nA=.*\n$/);
+    expect(execFileSync("sh", ["-c", '. "$0"; printf %s "$A"', file], { encoding: "utf8" })).toBe(value);
+    expect(statSync(file).mode & 0o777).toBe(0o640);
+  });
+
+  test("gives back any value that was saved, and fails only with a line", () => {
+    const written = (value) => withValues("", ".env", new Map([["A", value]]));
+    const values = fc.oneof(fc.string({ unit: "binary" }), fc.string({ unit: fc.constantFrom(..."n\"'\\$`# \n") }));
     fc.assert(
-      fc.property(fc.string({ unit: "binary" }), (value) => read(written(value)).A === value),
+      fc.property(values, (value) => read(written(value)).A === value),
       seeded,
     );
     fc.assert(
@@ -137,6 +164,7 @@ describe("secrets", () => {
       { T: "tenant-secret", NOTES: "/home/me/notes" },
     );
     expect(source.secrets.toSorted()).toEqual([
+      btoa("u:url-password"),
       "env-secret-1",
       "flag-secret",
       "header-secret",

@@ -161,6 +161,13 @@ describe("with lanes", () => {
     expect(await job.ended).toMatchObject({ status: "failed", reason: "interrupted" });
     expect(await health()).toMatchObject({ state: "down" });
   });
+
+  test("a job that is asked for as soon as Hermes is back is done", async () => {
+    await hermes.start();
+
+    expect(await rig.run(() => "Back.")).toMatchObject({ status: "completed", result: "Back." });
+    await hermes.kill();
+  });
 });
 
 describe("the standing lane", () => {

@@ -107,6 +107,13 @@ describe("connecting an attached Hermes", () => {
     expect(existsSync(join(home, "hooks/propylon/handler.py"))).toBe(true);
   });
 
+  test.each(["", "{}", "platforms: {}"])("writes a setting a line into the config %j", (text) => {
+    const home = homeWith(text);
+    planConnection(given(), "hermes", home).apply();
+
+    expect(readFileSync(join(home, "config.yaml"), "utf8")).toContain("platforms:\n  api_server:\n");
+  });
+
   test.each([
     ["a config that does not parse", ATTACHED, "model: [secret-value", /not a YAML mapping \(line 1\)\. Nothing/],
     ["a config that is a list", ATTACHED, "- a", /not a YAML mapping/],

@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
 import { answerLaneMcp } from "../../src/doors/agent/lane-mcp.ts";
 import { LanePool, REST_MS } from "../../src/hermes/lanes/pool.ts";
+import { Tenancy } from "../../src/hermes/lanes/tenancy.ts";
 import { createTickets } from "../../src/hermes/lanes/tickets.ts";
 import { relayPrompts } from "../../src/hermes/prompts.ts";
 import { manualClock } from "../support/ground.ts";
@@ -130,4 +131,15 @@ describe("Hermes's prompts", () => {
     expect(answers).toEqual(["deny"]);
     expect(asked.map(({ command, signal }) => [command, signal.aborted])).toEqual([["A", true]]);
   });
+});
+
+test.each([
+  [502, "No backend of models.default gave an answer: backends[0] answered 401.", /backends\[0\] answered 401/],
+  [400, "The backend's own words.", /^The model's backend refused the call \(HTTP 400\)\.$/],
+])("after a %i a job's owner is told why, and only in our words", async (status, message, told) => {
+  const models = { call: async () => ({ kind: "error", status, body: { error: { message } } }) };
+  const { signal } = new AbortController();
+  const tenancy = new Tenancy({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
+  await tenancy.callModel({ messages: [] }, signal);
+  expect(tenancy.witness.fault).toMatch(told);
 });

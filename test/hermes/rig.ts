@@ -83,7 +83,7 @@ export async function startRig(settingsFor, options = {}) {
     },
 
     /** Waits for a pending approval that fits. */
-    pending: (fits) => until(async () => (await gateway.api("GET", "/approvals?state=pending")).body.find(fits)),
+    pending: (fits) => until(async () => (await gateway.api("GET", "/approvals?state=pending")).body.items.find(fits)),
 
     decide: (verb, { id }, note = undefined) => gateway.api("POST", `/approvals/${id}/${verb}`, { note }),
     stateOf: async ({ id }) => (await gateway.api("GET", `/approvals/${id}`)).body.state,

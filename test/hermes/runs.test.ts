@@ -1,10 +1,13 @@
 // Faults of the runs API that the real Hermes cannot be made to show on demand, against a stand-in for that API.
 import { createServer } from "node:http";
+import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { systemClock } from "../../src/contracts/clock.ts";
+import { createHermesAgent } from "../../src/hermes/hermes-agent.ts";
 import { LanePool } from "../../src/hermes/lanes/pool.ts";
 import { runJob } from "../../src/hermes/run-job.ts";
 import { runsApi } from "../../src/hermes/runs-api.ts";
+import { manualClock, testGround } from "../support/ground.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 
@@ -17,7 +20,7 @@ const EVENTS = "GET /v1/runs/r/events";
 const STOP = "POST /v1/runs/r/stop";
 
 /** Each route gives a body, a status, or nothing to leave the response as it is. */
-async function jobAgainst(routes, { lanes = 0 } = {}) {
+async function standIn(routes) {
   const all = {
     "GET /v1/models": () => ({ data: [{ id: "lane1" }] }),
     [START]: () => ({ run_id: "r" }),
@@ -33,14 +36,19 @@ async function jobAgainst(routes, { lanes = 0 } = {}) {
     if (typeof answer === "number") response.writeHead(answer).end('{"error":{"message":"A private detail."}}');
     else if (answer) response.end(JSON.stringify(answer));
   });
+  return { url: await listenOnLoopback(server), times: (route) => asked.filter((one) => one === route).length };
+}
+
+async function jobAgainst(routes, { lanes = 0 } = {}) {
+  const { url, times } = await standIn(routes);
   const [gone, stopper] = [new AbortController(), new AbortController()];
-  const link = { api: runsApi(await listenOnLoopback(server), "key", gone.signal), gone: gone.signal };
+  const link = { api: runsApi(url, "key", gone.signal), gone: gone.signal };
   const pool = new LanePool(lanes, clock, () => {});
   const grant = { owner: { caller: "phone", actor: "" }, job: { id: "job" }, signal: stopper.signal };
   const request = { grant, task: "Go.", instructions: "", history: [], onStarted() {} };
   cleanUp(() => gone.abort());
   const run = runJob({ clock }, { link, model: "default", holding: pool.take() }, request);
-  return { ...run, pool, stop: () => stopper.abort(), times: (route) => asked.filter((one) => one === route).length };
+  return { ...run, pool, stop: () => stopper.abort(), times };
 }
 
 const completed = (output) => () => ({ status: "completed", output });
@@ -131,4 +139,78 @@ test("a run that never came through its lane is not believed", async () => {
   const { end } = await jobAgainst({ [STATE]: completed("Done elsewhere.") }, { lanes: 1 });
 
   expect(await end).toMatchObject({ kind: "failed", reason: "agent_error", output: "" });
+});
+
+test("a Hermes whose warm-up never reaches us stays down, also while its only lane rests", async () => {
+  const clock = manualClock();
+  let events;
+  const { url, times } = await standIn({
+    [EVENTS]: (response) => void (events = response),
+    [STOP]: () => void events.end('data: {"event":"run.cancelled"}\n\n') || {},
+  });
+  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } }, { clock });
+  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  const states = new Set();
+  agent.onChange(() => states.add(agent.health().state));
+  const tried = agent.start();
+  await expect.poll(() => events).toBeDefined();
+
+  clock.advance(120_000);
+  await tried;
+  await expect.poll(() => clock.advance(500) ?? (states.has("up") || times(START) === 2)).toBe(true);
+
+  expect([...states]).toEqual(["down"]);
+  const stopped = agent.stop();
+  clock.advance(120_000);
+  await stopped;
+});
+
+test("an attached Hermes that is back is found when asked for, long before its next try is due", async () => {
+  const clock = manualClock();
+  let isBack = false;
+  const greeting = gate();
+  const { url, times } = await standIn({
+    "GET /v1/models": () => (isBack ? { data: [] } : 502),
+    "GET /v1/toolsets": () => greeting.then(() => 404),
+  });
+  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 0 } } }, { clock });
+  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  await agent.start();
+  /** Lets no more time pass than the shortest pause between two tries. */
+  const retried = async () => {
+    await setImmediate();
+    const asked = Promise.all([agent.retry(), agent.retry()]);
+    await setImmediate();
+    clock.advance(250);
+    await asked;
+    return agent.health().state;
+  };
+
+  for (let round = 0; round < 5; round++) expect(await retried()).toBe("down");
+  expect(times("GET /v1/models")).toBe(6);
+  isBack = true;
+  // However long it takes to make ready, jobs queue for it from here on.
+  expect(await retried()).toBe("starting");
+  greeting.open();
+  await expect.poll(() => agent.health().state).toBe("up");
+  await agent.stop();
+});
+
+test("an attached Hermes that keeps dying as it warms up stays down, so that its alert is not reset", async () => {
+  const clock = manualClock();
+  let tries = 0;
+  // In turn it is away, answers the check, and is gone again when it is asked for its lanes.
+  const { url } = await standIn({ "GET /v1/models": () => (tries++ % 3 === 1 ? { data: [] } : 502) });
+  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } }, { clock });
+  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  const states = [];
+  agent.onChange(() => states.push(agent.health().state));
+  await agent.start();
+
+  await expect.poll(() => clock.advance(5000) ?? tries, { interval: 10 }).toBeGreaterThan(9);
+
+  expect(states.filter((state) => state !== "down")).toEqual(["starting"]);
+  const stopped = agent.stop();
+  clock.advance(120_000);
+  await stopped;
 });

@@ -83,7 +83,7 @@ test.each([
   ["a stranger", { ...KIM, email: "<b>lee</b>@example.com" }, {}, "<b>lee</b>@example.com is no operator's"],
   ["an unverified email", { ...KIM, email_verified: false }, { trust_email: true }, "no verified email"],
   ["an email that nobody vouches for", { email: KIM.email }, {}, "no verified email"],
-  ["a wrong client secret", KIM, { client_secret: "wrong" }, "did not confirm"],
+  ["a wrong client secret", KIM, { client_secret: "wrong" }, "(invalid_client). Check oidc.client_id"],
 ])("%s gets a page that says why, and no session", async (_, account, overrides, words) => {
   const { doors, page, signIn, me } = await withProvider(account, overrides);
   await signIn();

@@ -14,7 +14,7 @@ test("an operator's token opens a session that every replica knows, until they s
   expect((await one.ask("/api/sign-in")).body).toEqual({ operator: null, problem: null, methods: ["token"] });
 
   const { body, setCookie, jar } = await signIn(one, ` ${tokenOf("admin")}\n`);
-  expect(body).toEqual(ADMIN);
+  expect(body).toEqual({ operator: ADMIN });
   expect(setCookie).toMatch(/^propylon_session=[\w-]{43}; Path=\/; Max-Age=\d+; HttpOnly; SameSite=Lax$/);
   expect((await other.ask("/api/sign-in", jar)).body.operator).toEqual(ADMIN);
   expect((await other.asCaller(jar)).status).toBe(401);

@@ -166,7 +166,7 @@ describe("an operator", () => {
 
     expect({ code, stdout }).toEqual({ code: 0, stdout: "You are \\u001b[2Jyou.\n" });
     expect(stderr).toMatch(
-      /at most 1800 s, \$0\.5 .*\d s {2}\$0\.0002 {2}step 1.*tool agentkeys_identity_whoami: ok.*\$0\.0004 {2}completed/s,
+      /at most 1800 s, \$0\.50 .*\d s {2}\$0\.0002 {2}step 1.*tool agentkeys_identity_whoami: ok.*\$0\.0004 {2}completed/s,
     );
     const [listed] = (await gateway.cli(["jobs", "list", "--json"])).json();
     expect(listed).toMatchObject({
@@ -177,7 +177,7 @@ describe("an operator", () => {
       cost_usd: 0.0004,
     });
     expect((await gateway.cli(["jobs", "show", listed.id])).stdout).toMatch(
-      /Cost +\$0\.0004 of \$0\.5.*Who am I\?.*\\u001b/s,
+      /Cost +\$0\.0004 of \$0\.50.*Who am I\?.*\\u001b/s,
     );
   });
 

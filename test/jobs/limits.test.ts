@@ -158,7 +158,7 @@ test("a visitor from Cloudflare Access, who is an actor of a caller without `act
   expect(await ended("ann/visitor@example.com", job_id)).toMatchObject({ status: "completed" });
 });
 
-test("the account of a stopped job counts a resent write once, and owns up to one that has no answer yet", async () => {
+test("the account of a stopped job counts a resent write once, and names those without an answer or a decision", async () => {
   const { agent, start, ended, log } = await startRig();
   const { job_id } = await start("ann", "write");
   const run = await agent.runOf("write");
@@ -169,14 +169,19 @@ test("the account of a stopped job counts a resent write once, and owns up to on
     ["tool.called", "publish", "a", "unknown"],
     ["tool.called", "publish", "a", "ok"],
     ["tool.dispatched", "delete", "b"],
+    ["tool.called", "pay", "c", "error"],
+    ["write.unknown", "pay", "c", "unknown"],
+    ["approval.requested", "drop", "d"],
+    ["approval.decided", "drop", "d", "denied"],
+    ["approval.requested", "deploy", "e"],
   ]) {
     await log.record({ event, job_id, tool, approval_id, outcome });
   }
 
-  run.end({ kind: "failed", reason: "step_limit", detail: "Out of steps.", output: "" });
+  run.end({ kind: "failed", reason: "step_limit", detail: "Out of steps.", output: "Cut \ud83d" });
 
   expect((await ended("ann", job_id)).result).toBe(
-    "Out of steps. So far it had called read (2 times), publish. It had sent delete and had no answer yet: that may have taken effect.",
+    "Out of steps. So far it had called read (2 times), publish. It had sent delete, pay and had no answer yet: that may have taken effect. It had asked for deploy, which no operator decided in time and which was not sent.\n\nThe agent had said:\nCut \ufffd",
   );
 });
 

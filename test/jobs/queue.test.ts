@@ -98,3 +98,22 @@ test("jobs wait for a managed agent that is restarting, and are refused at once 
     error: expect.stringMatching(/^ask is disabled/),
   });
 });
+
+test("nobody is told that an agent is down before it has been tried again", async () => {
+  const { agent, call } = await startRig({ lanes: 0, callers: { ann: { limits: { wait_seconds: 30 } } } });
+  agent.retry = async () => agent.setHealth("up");
+
+  agent.setHealth("down", "Nothing answered a while ago.");
+  expect(await call("ann", "hermes_execute_task", { task: "say one" })).toMatchObject({ result: "one" });
+  agent.setHealth("down", "Nothing answered a while ago.");
+  expect(await call("ann", "ask", { prompt: "say two" })).toMatchObject({ reply: "two" });
+});
+
+test("a client that asks again for its job does not wait for an agent that is down", async () => {
+  const { agent, start } = await startRig({ lanes: 0 });
+  const { job_id } = await start("ann", "hold");
+  agent.retry = () => new Promise(() => {});
+  agent.setHealth("down", "Nothing answers.");
+
+  expect(await start("ann", "hold")).toMatchObject({ job_id });
+});

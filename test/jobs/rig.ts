@@ -31,6 +31,7 @@ function scriptedAgent(name, lanes, clock) {
     runs: [],
     orphansStopped: [],
     health: () => health,
+    retry: async () => {},
     setHealth(state, detail, httpStatus) {
       health = { ...health, state, detail, httpStatus, since: clock.now() };
       changed();

@@ -122,3 +122,57 @@ test("the queued jobs of a restored backup are interrupted, never run", async ()
   });
   expect(after.agent.runs).toEqual([]);
 });
+
+test.each([
+  ["hermes_execute_task", { task: "x" }],
+  ["hermes_ask", { prompt: "x" }],
+  ["ask", { prompt: "x" }],
+])("if the disk fills while %s waits, its caller is not told that nothing was done", async (tool, args) => {
+  const rig = await startRig({ callers: { ann: { limits: { wait_seconds: 60 } } } });
+  const leave = new AbortController();
+  const waiting = rig.call("ann", tool, args, { signal: leave.signal });
+  const run = await rig.agent.runOf("x");
+  const mend = await fillDisk(rig);
+  leave.abort();
+  expect(await waiting).toEqual({
+    status: "outcome_unknown",
+    reason: "log_unwritable",
+    next_step: expect.stringMatching(/disk is full.*repeat the same request/),
+  });
+
+  mend();
+  await rig.log.record({ event: "test.written" });
+  run.answer("the answer");
+  expect(JSON.stringify(await rig.call("ann", tool, args))).toContain("the answer");
+  expect(rig.agent.runs).toHaveLength(1);
+});
+
+test.each([
+  ["hermes_reset", {}, "jobs.cleared"],
+  ["agentkeys_audit_append", { event: { chose: "tea" } }, "agent.noted"],
+])("if the disk fills just after %s has acted, its caller is told that it did", async (tool, args, event) => {
+  const rig = await startRig();
+  await rig.start("ann", "x");
+  const filling = new Promise((resolve) => rig.log.onEntry((entry) => entry.event === event && resolve(fillDisk(rig))));
+  expect(await rig.call("ann", tool, args)).toMatchObject({ status: "outcome_unknown", reason: "log_unwritable" });
+  (await filling)();
+  const recorded = async () => (await rig.entries()).filter((entry) => entry.tool === tool).map(({ event }) => event);
+  await expect.poll(recorded).toContain("tool.called");
+});
+
+test("a job that was accepted, and then cannot be read, is named to its caller", async () => {
+  const rig = await startRig({ lanes: 1 });
+  await rig.start("ann", "first");
+  const first = await rig.agent.runOf("first");
+  const { read } = rig.store;
+  const away = { executeQuery: () => Promise.reject(new Error("The database is away.")) };
+  const stopHearing = rig.log.onEntry(({ event }) => {
+    if (event === "job.accepted") rig.store.read = { ...away, getExecutor: () => read.getExecutor() };
+  });
+  const answer = await rig.start("ann", "say done");
+  stopHearing();
+  rig.store.read = read;
+  expect(answer).toMatchObject({ status: "outcome_unknown", reason: "store_unreadable" });
+  first.answer("done");
+  expect(await rig.ended("ann", answer.job_id)).toMatchObject({ status: "completed" });
+});

@@ -2,8 +2,9 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { deferred } from "../../src/contracts/deferred.ts";
 import { probeKanban } from "../../src/tools/kanban/probe-kanban.ts";
-import { startRig } from "../jobs/rig.ts";
+import { ADMIN, startRig } from "../jobs/rig.ts";
 import { settingsFrom } from "../support/ground.ts";
 import { freePort, listenOnLoopback } from "../support/scratch.ts";
 
@@ -78,6 +79,45 @@ test.each([
     expect(second).toEqual(first);
   },
 );
+
+test.each([
+  ["Hermes is asked about auto_decompose", "/orchestration"],
+  ["a lapsed login is renewed", "/auth/password-login"],
+])("a freeze while %s holds the card back, and it is sent once afterwards", async (_, slowPath) => {
+  const reached = deferred();
+  const goOn = deferred();
+  const { url, seen } = await standIn(({ path, headers }, response) => {
+    if (path === "/auth/password-login") response.setHeader("set-cookie", "at=1");
+    if (path.startsWith("/tasks") && !headers.cookie) return response.writeHead(401).end("{}");
+    if (path !== slowPath) return false;
+    reached.resolve();
+    return goOn.promise.then(() => response.end('{"auto_decompose":false}'));
+  });
+  const { call, approvals } = await rigFor(url, { username: "ops", password: "open sesame" });
+  const taken = () => seen.filter(({ path, headers }) => path.startsWith("/tasks") && headers.cookie);
+
+  const answer = call("ann", "create_queued_card", CARD);
+  await reached.promise;
+  await approvals.freeze(ADMIN);
+  goOn.resolve();
+
+  expect(await answer).toMatchObject({ status: "unavailable", reason: "frozen" });
+  expect(taken()).toEqual([]);
+  await approvals.unfreeze(ADMIN);
+  expect(await call("ann", "create_queued_card", CARD)).toHaveProperty("task");
+  expect(taken()).toHaveLength(1);
+});
+
+test("a card whose answer is garbled is not called unsent because the next login fails", async () => {
+  const { url, seen } = await standIn(({ path }, response) => {
+    if (path === "/auth/password-login") return response.writeHead(401).end("{}");
+    return path.startsWith("/tasks") && response.end('{"task":');
+  });
+  const { call } = await rigFor(url, { username: "ops", password: "open sesame" });
+
+  expect((await call("ann", "create_queued_card", CARD)).status).toBe("outcome_unknown");
+  expect(seen.some(({ path }) => path.startsWith("/tasks"))).toBe(true);
+});
 
 test("a card that Hermes rejects is not offered again", async () => {
   const { url, seen } = await standIn(({ body }, response) => body && response.writeHead(400).end("{}"));

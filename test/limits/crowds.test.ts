@@ -29,6 +29,7 @@ beforeAll(async () => {
     count: readTool(({ items }) => String(items.length), {
       inputSchema: { type: "object", properties: { items: { type: "array", uniqueItems: true } } },
     }),
+    send: () => gate,
     save: () => "saved",
   });
   model = await startScriptedModel(({ task }) => gate.then(() => String(task.length)));
@@ -36,13 +37,14 @@ beforeAll(async () => {
     models: model.models(),
     servers: { s: upstream.entry },
     callers: { hasty: { tools: ["*"], limits: { calls_per_minute: 5 } } },
-    limits: { request_bytes: MIB, model_request_bytes: MIB, open_approvals: 60 },
+    rules: [{ tools: ["s_send"], then: "allow" }],
+    limits: { model_request_bytes: 4 * MIB, open_approvals: 20 },
   });
   mcp = `${gateway.url}/mcp`;
 });
 
 const descriptors = () => readdirSync(`/proc/${gateway.process.pid}/fd`).length;
-const large = "x".repeat(1_000_000);
+const large = "x".repeat(3.5 * MIB);
 
 test.each([
   ["tool calls", () => mcp, callText("s_held", { text: large }), () => upstream.callsOf("held")],
@@ -72,10 +74,26 @@ test("large requests that stall or vanish give their turns back", async () => {
   expect((await gateway.call("rude", "s_length", { text: large })).text).toBe(String(large.length));
 });
 
+test("a large write keeps its turn when its client leaves, since it goes on", async () => {
+  let open;
+  gate = new Promise((resolve) => (open = resolve));
+  const send = async (number) =>
+    (await openSocket(mcp)).listen().send("rude", callText("s_send", { number, text: large }));
+  const leaving = await times(4, send);
+  await expect.poll(() => upstream.callsOf("send").length).toBe(4);
+  for (const { socket } of leaving) socket.destroy();
+  const next = await send(4);
+
+  expect((await gateway.call("calm", "s_length", { text: large })).text).toBe(String(large.length));
+  expect(upstream.callsOf("send")).toHaveLength(4);
+  open("sent");
+  await expect.poll(() => next.heard).toContain('"text":"sent"');
+});
+
 test("a body that comes one byte a chunk costs no more memory than any other", async () => {
   const client = (await openSocket(mcp)).listen().begin("rude");
-  client.socket.write(byteByByte(callText("s_length", { text: large })));
-  await expect.poll(() => client.heard, { timeout: 100_000 }).toContain(`"text":"${large.length}"`);
+  client.socket.write(byteByByte(callText("s_length", { text: large.slice(0, MIB) })));
+  await expect.poll(() => client.heard, { timeout: 100_000 }).toContain(`"text":"${MIB}"`);
 });
 
 test("once much lies unread, clients that do not read are soon cut, and others are served meanwhile", async () => {
@@ -98,12 +116,12 @@ test("a long list whose items must differ is checked, whatever the order of thei
 });
 
 test("past open_approvals a request is refused, and an operator can list what waits however large it is", async () => {
-  for (let number = 0; number < 60; number++) await gateway.call("rude", "s_save", { number, text: large });
+  for (let number = 0; number < 20; number++) await gateway.call("rude", "s_save", { number, text: large });
   expect((await gateway.call("rude", "s_save")).text).toContain("limits.open_approvals");
   expect((await gateway.call("calm", "s_save")).json.status).toBe("pending_approval");
   const { body } = await gateway.api("GET", "/approvals");
-  expect(body.filter((write) => write.arguments.text === large)).toHaveLength(60);
-  expect((await gateway.cli(["approvals", "list"])).stdout.match(/s_save/g)).toHaveLength(61);
+  expect(body.items.filter((write) => write.arguments.text === large)).toHaveLength(20);
+  expect((await gateway.cli(["approvals", "list"])).stdout.match(/s_save/g)).toHaveLength(21);
 });
 
 test("a caller past calls_per_minute is told when to come back, and fills neither the server nor the log", async () => {

@@ -12,6 +12,7 @@ const calling = (call) => event({ delta: { tool_calls: [call] } });
 let gateway;
 let upstream;
 let backend;
+let settings;
 
 beforeAll(async () => {
   const url = await listenOnLoopback(
@@ -29,10 +30,11 @@ beforeAll(async () => {
   });
   upstream = await startUpstream({ ...TOOLS, chatter });
   const backends = [{ url, model: "endless", price: { input: 1, output: 1 } }];
-  gateway = await startCapped({
+  settings = {
     models: { default: { max_output_tokens: 500, backends } },
     servers: { s: upstream.entry, brief: { ...upstream.entry, timeout: 0.5 } },
-  });
+  };
+  gateway = await startCapped(settings);
 });
 
 function ask(next, { stream = true, signal = undefined } = {}) {
@@ -77,4 +79,16 @@ test("progress does not keep a tool call open past its time", async () => {
   const params = { name: "brief_chatter", _meta: { progressToken: 1 } };
   expect((await gateway.rpc("rude", "tools/call", params)).text).toContain("0.5 s (the server's `timeout`)");
   await expect.poll(() => upstream.callsOf("chatter")[0].cancelled).toBe(true);
+});
+
+test.each([
+  ["comments", true, () => ": still here\n\n"],
+  ["empty chunks", true, () => event({})],
+  ["comments after its first words", true, (number) => (number === 0 ? event({ delta: { content: "So" } }) : ":\n\n")],
+  ["white space before a whole answer", false, () => " "],
+])("a backend that sends only %s is given up, by the limit's name", async (_kind, stream, next) => {
+  const callers = { rude: { models: ["*"] } };
+  await gateway.reload({ ...settings, callers, limits: { model_silence_seconds: 0.3 } });
+  expect((await ask(next, { stream })).text).toContain("0.3 s (limits.model_silence_seconds)");
+  await expect.poll(() => backend.closed).toBe(true);
 });

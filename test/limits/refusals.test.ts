@@ -7,6 +7,7 @@ import { callText, chatText, expectServed, MIB, openSocket, post, startCapped, T
 
 const TRANSPORTS = ["http", "stdio", "sse"];
 const nested = (levels) => `${"[".repeat(levels)}${"]".repeat(levels)}`;
+const tiny = (bytes) => `[${"{},".repeat(bytes / 3)}{}]`;
 
 let gateway;
 let model;
@@ -17,6 +18,7 @@ beforeAll(async () => {
   const tools = {
     ...TOOLS,
     deep: readTool(() => rawResult(`{"content":[],"structuredContent":{"a":${nested(200_000)}}}`)),
+    tiny: readTool(() => rawResult(`{"content":[],"structuredContent":{"a":${tiny(12_000_000)}}}`)),
     hang: readTool((_args, call) => once(call.signal, "abort")),
   };
   for (const transport of TRANSPORTS) upstreams[transport] = await startUpstream(tools, { transport });
@@ -53,13 +55,14 @@ describe.each([
     await expect.poll(() => client.heard).toContain("not valid JSON");
   });
 
-  test("deep nesting is refused by the limit's name, and goes no further", async () => {
+  test.each([
+    ["deep nesting", nested(200), "128 levels (limits.json_depth)"],
+    ["nesting that fills the request", nested(2_000_000), "128 levels (limits.json_depth)"],
+    ["JSON that would not fit the heap", tiny(4_000_000), "--max-old-space-size"],
+  ])("%s is refused by the limit's name, and goes no further", async (_kind, value, named) => {
     const before = reached();
-    const body = (path === "/mcp" ? callText("s_ping", { a: "NEST" }) : chatText("NEST")).replace(
-      '"NEST"',
-      nested(200_000),
-    );
-    expect((await post(url(), as, body)).text).toContain("128 levels (limits.json_depth)");
+    const body = (path === "/mcp" ? callText("s_ping", { a: "VALUE" }) : chatText("VALUE")).replace('"VALUE"', value);
+    expect((await post(url(), as, body)).text).toContain(named);
     expect(reached()).toBe(before);
     await expectServed(gateway, "rude");
   });
@@ -77,6 +80,7 @@ test.each(TRANSPORTS)(
     for (const [tool, args, setting] of [
       ["sized", { bytes: 40 * MIB }, "limits.result_bytes"],
       ["deep", {}, "limits.json_depth"],
+      ["tiny", {}, "--max-old-space-size"],
     ]) {
       const { json } = await gateway.call("rude", `${server}_${tool}`, args);
       expect(json).toMatchObject({ status: "limit_reached", next_step: expect.stringContaining(setting) });

@@ -71,6 +71,12 @@ export async function openSocket(url) {
       socket.write(`${[...lines, `Authorization: Bearer ${tokenOf(as)}`].join("\r\n")}\r\n\r\n`);
       return client;
     },
+    get(as) {
+      socket.write(
+        `GET ${pathname} HTTP/1.1\r\nHost: 127.0.0.1:${port}\r\nAuthorization: Bearer ${tokenOf(as)}\r\n\r\n`,
+      );
+      return client;
+    },
     send(as, body) {
       client.begin(as, Buffer.byteLength(body)).socket.write(body);
       return client;

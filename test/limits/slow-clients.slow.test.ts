@@ -8,7 +8,7 @@ import { callText, chatText, expectServed, MIB, openSocket, startCapped, TOOLS }
 test("every kind of slow client is cut in the end, and others are served all the while", {
   timeout: 300_000,
 }, async () => {
-  const upstream = await startUpstream(TOOLS);
+  const upstream = await startUpstream({ ...TOOLS, save: () => "saved" });
   const model = await startScriptedModel(() => ({ text: Array(300).fill("x".repeat(100_000)) }));
   const gateway = await startCapped(
     {
@@ -18,6 +18,7 @@ test("every kind of slow client is cut in the end, and others are served all the
     256,
   );
   const [mcp, chat] = [`${gateway.url}/mcp`, `${gateway.agentUrl}/v1/chat/completions`];
+  for (let count = 0; count < 4; count++) await gateway.call("calm", "s_save", { count, text: "x".repeat(3 * MIB) });
   const clients = {
     silent: await openSocket(mcp),
     slowHead: await openSocket(mcp),
@@ -25,6 +26,7 @@ test("every kind of slow client is cut in the end, and others are served all the
     deafToResult: (await openSocket(mcp)).send("rude", callText("s_sized", { bytes: 15 * MIB })),
     deafToAnswer: (await openSocket(chat)).send("rude", chatText("Hello")),
     deafToStream: (await openSocket(chat)).send("rude", chatText("Hello", { stream: true })),
+    deafToApi: (await openSocket(`${gateway.url}/api/approvals`)).get("admin"),
   };
   clients.slowHead.socket.write("POST /mcp HTTP/1.1\r\nX-Slow: ");
   const drip = setInterval(() => [clients.slowHead, clients.slowBody].map(({ socket }) => socket.write("x")), 1000);

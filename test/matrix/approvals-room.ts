@@ -43,6 +43,7 @@ export async function approvalsRoom(synapse, { matrix = {}, ...more } = {}, opti
       return { id, post, code: codeIn(post) };
     },
     stateOf: async (id) => (await gateway.api("GET", `/approvals/${id}`)).body.state,
+    health: async () => (await gateway.api("GET", "/status")).body.health.find(({ name }) => name === "matrix"),
     becomes: (id, state) => expect.poll(() => scene.stateOf(id), { timeout: 60_000 }).toBe(state),
     async admit(person) {
       await oncall.invite(room, person.user);

@@ -116,10 +116,12 @@ test("a homeserver that is down holds up nothing, and gets what still waits when
   await gateway.api("POST", `/approvals/${decided}/approve`, {});
   await scene.becomes(decided, "done");
   expect(gateway.stderr).toContain("No homeserver answers");
+  expect(await scene.health()).toMatchObject({ state: "down", detail: expect.stringContaining("No homeserver") });
 
   relay.down = false;
   await oncall.hears(room, waiting);
   expect(await scene.said()).toHaveLength(1);
+  await expect.poll(scene.health).toMatchObject({ kind: "notifier", state: "up", detail: null });
 });
 
 test("while it may not post, it still takes decisions, and catches up afterwards", async () => {
@@ -130,6 +132,7 @@ test("while it may not post, it still takes decisions, and catches up afterwards
   await oncall.server("PUT", levels, { ...usual, events_default: 50 });
   const held = await scene.request({ path: "/b" });
   await expect.poll(() => gateway.stderr, { timeout: 60_000 }).toContain("Matrix notices are waiting");
+  expect(await scene.health()).toMatchObject({ state: "down", detail: expect.stringContaining("403") });
   await oncall.say(room, `deny ${code}`);
   await scene.becomes(id, "denied");
 

@@ -18,6 +18,8 @@ export async function startRelay(synapse) {
         headers: { authorization },
       });
       const answer = await upstream.json();
+      // The long poll of a killed client outlives it, and must not be given what is meant for the next.
+      if (response.destroyed) return;
       if (url.includes("/sync?")) relay.onSync(answer);
       if (url.includes("/send/")) await relay.onSend();
       response.writeHead(upstream.status, { "content-type": "application/json" }).end(JSON.stringify(answer));

@@ -14,7 +14,11 @@ beforeAll(async () => {
     call.progress({ progress: 1 });
     return new Promise((resolve) => call.signal.addEventListener("abort", resolve));
   };
-  upstream = await startUpstream({ echo: readTool((args) => args), wait: readTool(wait) });
+  const stream = (args, call) => {
+    call.progress({ progress: 1 });
+    return args;
+  };
+  upstream = await startUpstream({ echo: readTool((args) => args), stream: readTool(stream), wait: readTool(wait) });
   gateway = await startGateway({
     servers: { up: upstream.entry },
     callers: { desk: { tools: ["up_*"] }, toy: { tools: ["up_echo"], actors: ["kid-*"] } },
@@ -34,10 +38,12 @@ test.each(CLIENTS)("the %s client calls, hears progress and cancels through stdi
   const client = await connectTo(kind, { command: process.execPath, args: [CLI, "stdio", "--url", gateway.url], env });
   const args = { words: "héllo\u2028wörld ".repeat(20_000) };
   expect((await client.call("up_echo", args)).json).toEqual(args);
+  expect((await client.call("up_stream", args, { onprogress() {} })).json).toEqual(args);
 
   const aborter = new AbortController();
   const how = { signal: aborter.signal, onprogress: () => aborter.abort() };
   await expect(client.call("up_wait", { kind }, how)).rejects.toThrow();
+  expect(aborter.signal.aborted).toBe(true);
   await expect.poll(() => upstream.callsOf("wait").find(({ args }) => args.kind === kind).cancelled).toBe(true);
 });
 

@@ -28,11 +28,10 @@ test("a put needs no approval and replaces the note, whose old versions an admin
   await rig.put(MIA, "travel", "boats \0\ud800");
 
   expect(await rig.get(MIA, "travel")).toEqual({ ok: true, namespace: "travel", content: "boats \0\ud800" });
-  const query = { caller: "toy", actor: "family-mia", namespace: "travel", limit: 10 };
-  expect(await memoryRoutes(rig)[0].handle({ query })).toMatchObject([
-    { version: 2 },
-    { version: 1, content: "trains" },
-  ]);
+  const query = { caller: "toy", actor: "family-mia", namespace: "travel", limit: 1 };
+  const page = (before) => memoryRoutes(rig)[0].handle({ query: { ...query, before } });
+  expect(await page(undefined)).toMatchObject({ items: [{ version: 2 }], next: 2 });
+  expect(await page(2)).toMatchObject({ items: [{ version: 1, content: "trains" }], next: null });
 });
 
 test("another actor, another caller and another namespace get nothing", async () => {

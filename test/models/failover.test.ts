@@ -37,6 +37,19 @@ test.each([
   expect((await drain(await ask(jobGrant(), { stream: true }))).text).toBe("From the second.");
 });
 
+test("only a request that provably never left is free: one that was dropped is charged its input", async () => {
+  const dropping = await rawBackend((response) => response.destroy());
+  const closed = { ...dropping, url: `http://127.0.0.1:${await freePort()}/v1` };
+  const noHandshake = { ...dropping, url: dropping.url.replace("http:", "https:") };
+  const unwritableKey = { ...dropping, api_key: "a key that was\npasted in two lines" };
+  const { ask, called } = await openModels(chain(closed, noHandshake, unwritableKey, dropping));
+
+  await ask(callerGrant());
+
+  const bills = (await called()).map(({ outcome, cost_usd }) => [outcome, cost_usd > 0]);
+  expect(bills).toEqual([...Array(3).fill(["unavailable", false]), ["lost", true]]);
+});
+
 test("a failed backend is skipped until it is healthy, and then leads again", async () => {
   const clock = manualClock();
   const port = await freePort();

@@ -18,6 +18,7 @@ describe("prices", () => {
     const unknown = await openModels(only(free, model.backend({ price: undefined, model: "nobody-lists-this" })));
     expect(await unknown.models.unpriced("default")).toContain("models.default.backends[1].price");
     expect(await unknown.ask(jobGrant())).toMatchObject({ reason: "no_price" });
+    expect(await unknown.entries()).toMatchObject([{ event: "model.refused", outcome: "denied", reason: "no_price" }]);
     expect(model.requests).toEqual([]);
 
     const { ask, called, models } = await openModels(only(free));

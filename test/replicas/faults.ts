@@ -117,7 +117,9 @@ async function oneRound(cluster, round, { victim, killFirst, pauseMs }) {
   await expect.poll(states, PATIENT).toEqual(["interrupted", "running"]);
   jobs.finish();
   await expect.poll(states, PATIENT).toEqual(["completed", "interrupted"]);
-  await expect.poll(async () => (await survivor.api("GET", "/approvals?state=dispatching")).body, PATIENT).toEqual([]);
+  await expect
+    .poll(async () => (await survivor.api("GET", "/approvals?state=dispatching")).body.items, PATIENT)
+    .toEqual([]);
 
   const spend = (await survivor.api("GET", `/spend?caller=spender${round}`)).body;
   // The purse is a UTC day's, and a run can cross midnight.

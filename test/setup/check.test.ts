@@ -171,3 +171,46 @@ test("against a running gateway it tries the public URL, and names a token that 
   expect(stdout).toMatch(/^WARN gateway: .*never used.*Cloudflare's bot rules/m);
   expect(code).toBe(0);
 });
+
+test("against a running gateway it names a rule for a tool that does not exist, and a Hermes that will not start", async () => {
+  const [model, pages] = [await startScriptedModel(), await startUpstream({ "site.delete": () => "" })];
+  const gateway = await startGateway({
+    models: model.models(),
+    agents: { hermes: { command: "/bin/false" } },
+    servers: { pages: pages.entry },
+    callers: { phone: { tools: ["hermes_*"], job_tools: ["terminal"] } },
+    rules: [
+      { tools: ["pages_site.delete", "hermes_ask", "term*", "web_search", "dangerous_command"], then: "deny" },
+      { tools: ["site_delete"], then: "deny" },
+    ],
+  });
+  const { stdout } = await gateway.cli(["check"]);
+  expect(stdout.match(/^WARN gateway: [^,:]*/gm)).toEqual([
+    "WARN gateway: The agent hermes is down",
+    "WARN gateway: rules[1] names site_delete",
+  ]);
+  expect((await gateway.cli(["explain", "pages_site_delete"])).stdout).toBe(
+    "deny: callers.phone.tools does not cover it.\n",
+  );
+});
+
+test("an OIDC provider that cannot be had exits 3, and a database that is no PostgreSQL 4", async () => {
+  const routes = {};
+  const issuer = await jsonServer(routes);
+  const settings = {
+    database: `postgres://propylon:the-password@${new URL(issuer).host}/none`,
+    secret_key: tokenOf("key"),
+    oidc: { issuer, client_id: "id", client_secret: "the-secret" },
+  };
+  const failed = await check(settings);
+  expect(failed.stdout).toMatch(/^FAIL store: PostgreSQL cannot be used[\s\S]*^FAIL oidc: /m);
+  expect([failed.code, failed.stdout.includes("the-password")]).toEqual([3, false]);
+
+  routes["/.well-known/openid-configuration"] = {
+    issuer,
+    authorization_endpoint: `${issuer}/auth`,
+    jwks_uri: `${issuer}/keys`,
+  };
+  routes["/keys"] = { keys: [await exportJWK((await generateKeyPair("RS256")).publicKey)] };
+  expect(await check(settings)).toMatchObject({ code: 4, stdout: expect.stringMatching(/^OK +oidc: /m) });
+});

@@ -29,6 +29,14 @@ test("the snippets for Cursor and xiaozhi work as they are printed", async () =>
   expect(xiaozhi.steps).toHaveLength(1);
 });
 
+test("the entry for a client that starts a program works from any folder, with nothing on the PATH", async () => {
+  const { snippet } = await connect("stdio", "--as", "xiaozhi", "--actor", "family-kim");
+  const { command, args, env } = JSON.parse(snippet).mcpServers.propylon;
+  const input = '{"jsonrpc":"2.0","id":1,"method":"tools/list"}\n';
+  const { result } = JSON.parse(execFileSync(command, args, { env, input, cwd: "/", encoding: "utf8" }));
+  expect(result.tools.map(({ name }) => name)).toContain("health");
+});
+
 test("a caller that does not suit xiaozhi is told what to change", async () => {
   expect((await connect("xiaozhi", "--as", "laptop")).steps.join()).toMatch(/wait_seconds to 8.*errors_as_results/);
 });
@@ -37,6 +45,7 @@ test("a token stays text in Claude Code's command and in Codex's TOML", async ()
   const words = execFileSync("sh", ["-c", `claude() { printf '%s\\n' "$@"; }; ${(await connect("claude")).snippet}`], {
     encoding: "utf8",
   });
+  expect(words).toContain("--scope\nuser\n");
   expect(words.split("\n").slice(-4, -1)).toEqual([
     `${gateway.url}/mcp`,
     "--header",
@@ -80,7 +89,14 @@ test("connect hermes shows the change and what it switches off, and keeps a back
 test("serve's snippet holds the token at a terminal, and never in a log", () => {
   const settings = settingsFrom({ callers: { me: { token: tokenOf("me") } }, agents: { hermes: {} } });
   expect(firstSteps(settings, { atTerminal: true }).join()).toContain(tokenOf("me"));
-  expect(firstSteps(settings, { atTerminal: false }).join()).toMatch(/models.default.backends[\s\S]*Bearer TOKEN/);
+  expect(firstSteps(settings, { atTerminal: false }).join()).toContain("Bearer TOKEN");
+});
+
+test("serve names a missing model only where the agent's health does not", () => {
+  const agents = { managed: {}, attached: { url: "http://127.0.0.1:1", lanes: 1 } };
+  expect(firstSteps(settingsFrom({ agents }), { atTerminal: false })).toEqual([
+    expect.stringMatching(/^The agent attached has no model. Add models.default/),
+  ]);
 });
 
 test("mint-client and mint-bearer-token print lines for an env file, new each time", async () => {

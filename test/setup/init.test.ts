@@ -139,6 +139,7 @@ describe("taking other clients' servers", () => {
     const cursor = {
       pages: { type: "http", ...pages.entry },
       "My Files": { ...files.entry, env: { ...secrets, MODE: "fast" } },
+      ourselves: { command: "node", args: ["main.js", "stdio"], env: { PROPYLON_TOKEN: "a-caller" } },
       unset: { url: "${env:NOT_SET}" },
     };
     user.save(".cursor/mcp.json", `\ufeff// Mine\r\n{"mcpServers": ${JSON.stringify(cursor)},}`);

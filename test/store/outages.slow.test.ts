@@ -21,6 +21,11 @@ test("through a long outage commits are refused, what must not be lost waits, an
   await judge();
   const owed = one.log.insist(async (tx) => tx.record({ event: "test.owed" }));
   await expect(one.log.record({ event: "test.refused" })).rejects.toThrow(/cannot be written.*ECONNREFUSED/);
+  const unreachable = {
+    code: "unavailable",
+    message: expect.stringMatching(/database cannot be reached.*ECONNREFUSED/),
+  };
+  await expect(one.entries()).rejects.toMatchObject(unreachable);
   await postgres.start();
   await expect.poll(() => judge().then(() => one.log.failure)).toBeUndefined();
   await owed;

@@ -2,10 +2,11 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { beforeAll, expect, test, vi } from "vitest";
+import { checkStore } from "../../src/setup/check/ground.ts";
 import { readFact, writeFact } from "../../src/store/facts.ts";
 import { testGround } from "../support/ground.ts";
 import { onDatabase, query, startPostgres } from "../support/postgres.ts";
-import { cleanUp, freePort, listenOnLoopback } from "../support/scratch.ts";
+import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 
 let postgres;
 beforeAll(async () => {
@@ -138,4 +139,17 @@ test("a database that cannot be reached is named as such, without its password",
 test("a database that could not hold every text is refused", async () => {
   await query(postgres.url, "create database latin encoding 'LATIN1' template template0");
   await expect(testGround(onDatabase(postgres.url.replace(/postgres$/, "latin")))).rejects.toThrow("LATIN1, not UTF8");
+});
+
+test("`check` passes only a user who could make the tables, and makes none", async () => {
+  const database = await newDatabase();
+  await query(database, "create user guest");
+  const checked = async (url) => (await checkStore({ data_dir: scratchFolder(), database: url })).at(-1);
+  const asGuest = database.replace("propylon@", "guest@");
+  expect(await checked(database)).toMatchObject({ level: "ok" });
+  expect(await checked(asGuest)).toMatchObject({ exit: 4, text: expect.stringContaining("nor may create it") });
+
+  await query(database, "create schema propylon authorization guest");
+  expect(await checked(asGuest)).toMatchObject({ level: "ok" });
+  expect(await query(database, "select from pg_tables where schemaname = 'propylon'")).toEqual([]);
 });

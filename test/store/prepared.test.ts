@@ -1,3 +1,6 @@
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { prepared, preparedInsert, preparedUpdate } from "../../src/store/prepared.ts";
 import { testGround } from "../support/ground.ts";
@@ -16,6 +19,23 @@ test("a prepared query is built once, and runs with each call's own values", asy
 
   expect(found.flatMap((result) => result.rows)).toEqual(rows);
   expect(builds).toBe(1);
+});
+
+test("a prepared query does not keep its first input in memory", async () => {
+  const { log } = await testGround();
+  const insert = preparedInsert("facts");
+  const row = await log.commit(async ({ db }) => {
+    const first = { name: "first", value: "1" };
+    await insert(db, [first]);
+    return new WeakRef(first);
+  });
+
+  await setImmediate();
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+
+  expect(row.deref()).toBeUndefined();
+  await log.commit(({ db }) => insert(db, [{ name: "second", value: "2" }]));
 });
 
 test("a prepared update changes only the rows that have every value asked for", async () => {

@@ -13,10 +13,16 @@ async function tracedGateway(telemetry, env = {}) {
   return { gateway, pages, call, sent: () => pages.calls.at(-1).headers.traceparent };
 }
 
-test("with no collector, the client's context goes upstream unchanged", async () => {
+test("with no collector, the client's context goes upstream unchanged, unless it is invalid", async () => {
   const { call, sent } = await tracedGateway({});
   await call(traceparentOf(CLIENT));
   expect(sent()).toBe(traceparentOf(CLIENT));
+
+  const valid = traceparentOf(CLIENT);
+  for (const invalid of [valid.replace("00", "ff"), valid.replace(CLIENT.traceId, "0".repeat(32)), `${valid}-more`]) {
+    await call(invalid);
+    expect(sent()).toBeUndefined();
+  }
 });
 
 test("a client's choice not to sample is kept, a malformed context starts a new trace, and a fault is marked", async () => {

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { tokenOf } from "../support/gateway.ts";
 import { startDesk } from "./desk.ts";
 
 let desk;
@@ -224,4 +225,37 @@ describe("a capability", () => {
     );
     expect(desk.effectsOf("bound")).toHaveLength(1);
   });
+});
+
+test("paging shows each write once, also of those that were made in the same millisecond", async () => {
+  await Promise.all(Array.from({ length: 12 }, (_, number) => desk.ask("plain_ask", { id: `page-${number}` })));
+  const list = async (query) => (await desk.gateway.api("GET", `/approvals?state=pending,denied&${query}`)).body;
+  const idsIn = ({ items }) => items.map(({ id }) => id);
+
+  let page = await list("limit=1");
+  const paged = idsIn(page);
+  while (page.next !== null) {
+    page = await list(`limit=1&before=${page.next}`);
+    paged.push(...idsIn(page));
+  }
+  expect(paged.length).toBeGreaterThanOrEqual(12);
+  expect(paged).toEqual(idsIn(await list("limit=1000")));
+});
+
+test("a configured secret among a write's arguments is sent as it is, and shown to no operator", async () => {
+  const desk = await startDesk();
+  const args = { id: 1, env: [`${"x".repeat(170)}TOKEN=${tokenOf("admin")}`] };
+  const { approval_id } = await desk.ask("plain_ask", args);
+  const read = (path) => desk.gateway.api("GET", path, undefined, "reader");
+  const shown = [
+    await read("/approvals"),
+    await read("/approvals?brief=true"),
+    await read(`/approvals/${approval_id}`),
+  ];
+
+  for (const answer of [...shown, await desk.decide("approve", approval_id)]) {
+    expect(JSON.stringify(answer)).toContain("TOKEN=[redacted]");
+    expect(JSON.stringify(answer)).not.toContain("token-of-admin");
+  }
+  await expect.poll(() => desk.effectsOf(1)).toMatchObject([{ args }]);
 });

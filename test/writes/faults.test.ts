@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { deferred } from "../../src/contracts/deferred.ts";
+import { startUpstream } from "../support/upstream.ts";
 import { startDesk } from "./desk.ts";
 
 describe("when the server or the client fails", () => {
@@ -16,9 +17,11 @@ describe("when the server or the client fails", () => {
     expect(desk.effectsOf("resent")).toHaveLength(1);
   });
 
-  test("resends are bounded", async () => {
-    desk.faults.push("drop", "drop", "drop", "drop");
-    expect((await desk.ask("keyed_allowed", { id: "bounded" })).status).toBe("outcome_unknown");
+  test("resends are bounded, and errors after a lost answer do not make it a failure", async () => {
+    desk.faults.push("drop", "drop", "error", "error");
+    const unknown = await desk.ask("keyed_allowed", { id: "bounded" });
+    expect(unknown).toMatchObject({ status: "outcome_unknown", reason: "answer_lost" });
+    expect(await desk.ask("keyed_allowed", { id: "bounded" })).toEqual(unknown);
     expect(desk.keyed.calls.filter(({ args }) => args.id === "bounded")).toHaveLength(4);
   });
 
@@ -89,6 +92,27 @@ describe("when the server or the client fails", () => {
     await desk.gateway.cli(["unfreeze"]);
     expect(await desk.check(approval_id)).toEqual({ applied: { id: "frozen" } });
     expect(desk.effectsOf("frozen")).toHaveLength(1);
+  });
+
+  test("a freeze also stops a write that was already waiting for its server to restart", async () => {
+    const greeted = deferred();
+    const hello = { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "slow" } };
+    let greetings = 0;
+    const initialize = () => (greetings++ === 0 ? hello : greeted.promise);
+    const slow = await startUpstream({ allowed: () => "Written." }, { methods: { initialize } });
+    await desk.gateway.reload({ ...desk.settings, servers: { slow: slow.entry } });
+    await expect.poll(async () => (await desk.gateway.call("phone", "slow_allowed")).text).toBe("Written.");
+
+    slow.forgetSessions();
+    const answer = desk.ask("slow_allowed", { id: "late" });
+    await expect.poll(() => greetings).toBe(2);
+    await desk.gateway.api("POST", "/freeze", {});
+    greeted.resolve(hello);
+
+    expect(await answer).toMatchObject({ status: "unavailable", reason: "frozen" });
+    expect(slow.calls).toHaveLength(1);
+    await desk.gateway.api("POST", "/unfreeze");
+    await desk.gateway.reload(desk.settings);
   });
 
   test("on SIGTERM a write that has been sent is finished and answered", async () => {

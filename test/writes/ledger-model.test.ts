@@ -75,7 +75,7 @@ async function startWorld() {
     async run({ args, idempotencyKey: key }) {
       const fault = world.faults.shift();
       if (fault === "down") return { kind: "not_sent", reason: "server_down", detail: "" };
-      world.sends.push({ key, name, authorised: name.endsWith("allowed") || world.approved.has(key) });
+      world.sends.push({ key, name, fault, authorised: name.endsWith("allowed") || world.approved.has(key) });
       const repeated = name.startsWith("keyed") && world.effects.some((effect) => effect.key === key);
       if (fault !== "lost_unsent" && !repeated) world.effects.push({ key, action: `${name} ${args.n}` });
       if (fault === "hang") return new Promise(() => {});
@@ -213,6 +213,8 @@ test("under any mix of requests, decisions and faults, no write lacks authority,
         const effects = world.effects.filter(({ key }) => key === write.id).length;
         const allowed = { done: [1], unknown: [0, 1], failed: write.settledBy ? [0] : [0, 1] }[write.state] ?? [0];
         expect(allowed, `effects of a ${write.state} write`).toContain(effects);
+        const wasLost = world.sends.some(({ key, fault }) => key === write.id && /lost|hang/.test(fault));
+        if (wasLost && !write.settledBy) expect(["done", "unknown"]).toContain(write.state);
         const told = log.filter(({ approval_id }) => approval_id === write.id).map(({ event }) => event);
         expect(told.filter((event) => event === "tool.dispatched").length).toBeGreaterThanOrEqual(
           world.sends.filter(({ key }) => key === write.id).length,

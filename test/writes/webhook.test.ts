@@ -7,7 +7,7 @@ import { startDesk } from "./desk.ts";
 
 const secret = "a-webhook-secret";
 
-async function startReceiver() {
+async function startReceiver(login = "") {
   const receiver = { status: 200, tries: [], notices: [] };
   const server = createServer(async (request, response) => {
     const body = await text(request);
@@ -15,7 +15,7 @@ async function startReceiver() {
     if (receiver.status === 200) receiver.notices.push(JSON.parse(body));
     response.writeHead(receiver.status).end();
   });
-  const url = await listenOnLoopback(server);
+  const url = (await listenOnLoopback(server)).replace("//", `//${login}`);
   return { receiver, desk: await startDesk({ notify: { webhook: { url, secret } } }) };
 }
 
@@ -58,4 +58,24 @@ test("a notice that was refused is sent again from the database, after a kill to
 
   await expect.poll(() => receiver.notices).toMatchObject([{ approval_id }]);
   expect(new Set(receiver.tries.map(({ headers }) => headers["webhook-id"])).size).toBe(1);
+});
+
+test("a webhook that refuses its notices is shown as down, with why, until it takes one", async () => {
+  const { receiver, desk } = await startReceiver();
+  const health = async () => (await desk.gateway.api("GET", "/status")).body.health;
+  const webhook = { kind: "notifier", name: "webhook" };
+  receiver.status = 503;
+  await desk.ask("plain_ask", { id: 1 });
+
+  const down = { ...webhook, state: "down", detail: expect.stringContaining("503") };
+  await expect.poll(health).toContainEqual(expect.objectContaining(down));
+  expect((await desk.gateway.cli(["check"])).stdout).toContain("The webhook answered 503");
+  receiver.status = 200;
+  await expect.poll(health).toContainEqual(expect.objectContaining({ ...webhook, state: "up", detail: null }));
+});
+
+test("a login in the webhook's URL is sent as Basic", async () => {
+  const { receiver, desk } = await startReceiver("hooks:100%-p%40ss@");
+  await desk.ask("plain_ask", { id: 1 });
+  await expect.poll(() => receiver.tries[0]?.headers.authorization).toBe(`Basic ${btoa("hooks:100%-p@ss")}`);
 });

@@ -3,6 +3,7 @@ import { SESSION_PATH, type Session } from "../session.ts";
 import { filledIn } from "../ui/ask.tsx";
 import { Brand } from "../ui/icon.tsx";
 import { Failure, Notice } from "../ui/states.tsx";
+import { Message } from "../ui/text.tsx";
 
 export function SignIn({ session: { methods, problem } }: { session: Session }) {
   const signIn = useAction((filled: object) => api("POST", SESSION_PATH, filled));
@@ -13,7 +14,7 @@ export function SignIn({ session: { methods, problem } }: { session: Session }) 
       <h1>Sign in to the console</h1>
       {problem && (
         <Notice tone="wait" title="You are not signed in">
-          {problem}
+          <Message>{problem}</Message>
         </Notice>
       )}
       {hasOidc && (
@@ -32,8 +33,8 @@ export function SignIn({ session: { methods, problem } }: { session: Session }) 
         </button>
       </form>
       <p className="soft small">
-        <code>propylon init</code> puts the first operator's token in <code>.env</code>, as <code>PROPYLON_TOKEN</code>.
-        A caller's token does not work here.
+        <code>propylon init</code> puts the first operator's token in <code>.env</code>, as{" "}
+        <code>PROPYLON_ADMIN_TOKEN</code>. A caller's token does not work here.
       </p>
     </>
   );

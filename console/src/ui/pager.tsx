@@ -3,10 +3,10 @@ import { linkTo, useRoute } from "../route.ts";
 /** A page of a list that runs from newest to oldest. */
 export interface Paged<Item> {
   readonly items: readonly Item[];
-  readonly next: number | null;
+  readonly next: number | string | null;
 }
 
-export function Pager({ next }: { next: number | null }) {
+export function Pager({ next }: { next: number | string | null }) {
   const { page, query } = useRoute();
   if (next === null && !query.before) return null;
   return (

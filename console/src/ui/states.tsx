@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Tone } from "./badge.tsx";
-import { Words } from "./text.tsx";
+import { Message } from "./text.tsx";
 
 export function Notice({ tone, title, children }: { tone: Tone; title: string; children?: ReactNode }) {
   return (
@@ -16,7 +16,7 @@ export function Failure({ error }: { error: Error | null }) {
   return (
     error && (
       <Notice tone="bad" title="That did not work">
-        <Words>{error.message}</Words>
+        <Message>{error.message}</Message>
       </Notice>
     )
   );
@@ -43,7 +43,7 @@ export function Loaded<Data>({ query, children }: { query: Reading<Data>; childr
   if (!query.error) return <p className="loading">Loading…</p>;
   return (
     <Notice tone="bad" title="This could not be loaded">
-      <Words>{query.error.message}</Words>
+      <Message>{query.error.message}</Message>
       <button type="button" onClick={() => query.refetch()}>
         Try again
       </button>

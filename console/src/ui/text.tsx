@@ -7,6 +7,16 @@ export function Words({ children }: { children: string }) {
   return <span className="words">{inert(children)}</span>;
 }
 
+/** A message of the gateway's, which puts settings and commands between backticks. */
+export function Message({ children }: { children: string }) {
+  const parts = children.split(/`([^`\n]+)`/).map((text, place) => ({ text: inert(text), place }));
+  return (
+    <span className="words">
+      {parts.map(({ text, place }) => (place % 2 ? <code key={place}>{text}</code> : text))}
+    </span>
+  );
+}
+
 /** Someone else's name for a thing, on one line. */
 export function Name({ children }: { children: string }) {
   return <code className="words">{inertLine(children)}</code>;

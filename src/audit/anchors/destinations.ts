@@ -46,8 +46,6 @@ function fileDestination(path: string): Destination {
 }
 
 function urlDestination(url: URL, headers: Record<string, string>): Destination {
-  const login = url.username && `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-  const basic = login && { authorization: `Basic ${Buffer.from(login).toString("base64")}` };
   return {
     id: idOf(url.href),
     kind: "url",
@@ -55,7 +53,7 @@ function urlDestination(url: URL, headers: Record<string, string>): Destination 
     async send(note, signal) {
       const { statusCode, body } = await request(url, {
         method: "POST",
-        headers: { "content-type": "text/plain; charset=utf-8", ...basic, ...headers },
+        headers: { "content-type": "text/plain; charset=utf-8", ...headers },
         body: note,
         signal,
         headersTimeout: ANSWER_WITHIN_MS,

@@ -52,7 +52,9 @@ export async function checkLog(ground: Ground): Promise<void> {
     if (!checkpoint) continue;
     const fault = await departure(db, checkpoint)
       .then((departed) => departed ?? editedEntry(db, checkpoint))
-      .catch((error) => (error instanceof PropylonError ? messageOf(error) : Promise.reject(error)));
+      .catch((error) =>
+        error instanceof PropylonError && error.code === "failed" ? messageOf(error) : Promise.reject(error),
+      );
     if (!fault) continue;
     throw new PropylonError(
       "failed",

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
-import type { Checkpoint } from "../checkpoint.ts";
 import { grow, leafHash, linkTo, rootOf } from "../tree/hash.ts";
+import type { HeldCheckpoint } from "./checkpoints.ts";
 import { NotVerified } from "./failure.ts";
 
 export interface VerifiedExport {
@@ -14,7 +14,7 @@ export interface VerifiedExport {
 /** Checks an export against checkpoints, smallest first, in one pass that keeps O(log n) hashes. */
 export async function verifyExport(
   batches: AsyncIterable<readonly string[]>,
-  checkpoints: readonly Checkpoint[],
+  checkpoints: readonly HeldCheckpoint[],
 ): Promise<VerifiedExport> {
   const ahead = checkpoints.toReversed();
   const frontier: Buffer[] = [];
@@ -24,12 +24,13 @@ export async function verifyExport(
 
   function meetCheckpoints(): void {
     while (ahead.at(-1)?.size === size) {
-      if (!ahead.pop()?.root.equals(rootOf(frontier))) {
+      const met = ahead.pop();
+      if (!met?.root.equals(rootOf(frontier))) {
         throw new NotVerified(
           `the first ${size} entries are not the ones that were signed. Either entry ${size - 1} was changed, or the log was rebuilt somewhere from entry ${signed} on.`,
         );
       }
-      signed = size;
+      if (met.vouches) signed = size;
     }
   }
 

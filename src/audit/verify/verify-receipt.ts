@@ -17,7 +17,7 @@ import {
 } from "../receipt.ts";
 import { contentHash, leafHash, sealOf } from "../tree/hash.ts";
 import { checkConsistency, checkInclusion, type Tree } from "../tree/proofs.ts";
-import { openCheckpoints } from "./checkpoints.ts";
+import { type HeldCheckpoint, openCheckpoints } from "./checkpoints.ts";
 import { NotVerified } from "./failure.ts";
 
 export type VerifiedDocument =
@@ -64,7 +64,7 @@ function checkReceipt(receipt: Receipt, tree: Tree, verifier: Verifier): number 
 
 /** Returns the tree that the document's own checkpoint signs, once that agrees with those the reader holds. */
 function checkHead(document: Receipt | EntryProof, verifier: Verifier, held: readonly Checkpoint[]): Tree {
-  const [tree] = openCheckpoints(document.checkpoint, verifier) as [Checkpoint];
+  const [tree] = openCheckpoints(document.checkpoint, verifier) as [HeldCheckpoint];
   if (tree.note !== document.checkpoint) throw new NotVerified("its `checkpoint` holds more than one signed note.");
   const { from, root, proof } = document.consistency;
   const earlier = { size: from, root: Buffer.from(root, "base64") };

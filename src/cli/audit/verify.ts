@@ -7,7 +7,7 @@ import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";
-import { dollars, print } from "../print.ts";
+import { cost, print } from "../print.ts";
 import { sharedOptions } from "../verb.ts";
 
 type Verified = Awaited<ReturnType<typeof verify>>;
@@ -66,7 +66,7 @@ function report(verified: Verified) {
     `Verified: job ${id}, ${counted(entries.length)}, none left out.`,
     `  For       ${caller}${actor ? `, acting for ${actor}` : ""}`,
     `  Outcome   ${state}`,
-    `  Cost      ${dollars(cost_usd)}`,
+    `  Cost      ${cost(cost_usd)}`,
     ...approvals.map(
       ({ tool, state, operator }) => `  Approval  ${tool}: ${state}${operator ? ` by ${operator}` : ""}`,
     ),

@@ -31,6 +31,7 @@ export function timeline(job: JobItem): (entry: Entry) => string {
         return `tool ${tool}: sent`;
       case "tool.called":
       case "tool.refused":
+      case "write.closed":
         return `tool ${tool}: ${how}`;
       case "approval.requested":
         return `tool ${tool} waits for a decision: propylon approvals show ${approval_id}`;

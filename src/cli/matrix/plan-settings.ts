@@ -1,8 +1,8 @@
-import { appendFileSync, chmodSync, existsSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
 import { isMap, parseDocument } from "yaml";
 import { environmentIn, parseSettings } from "../../config/load-settings.ts";
 import { readText } from "../../config/read-text.ts";
+import { saveEnv } from "../../config/save-env.ts";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import type { Account } from "../../doors/matrix/homeserver.ts";
@@ -44,7 +44,8 @@ export function planSettings(
   return {
     save() {
       try {
-        if (newPassword && environmentIn(folder, {})[PASSWORD_VARIABLE] !== password) addPassword(folder, password);
+        if (newPassword && environmentIn(folder, {})[PASSWORD_VARIABLE] !== password)
+          saveEnv(folder, new Map([[PASSWORD_VARIABLE, password]]));
         writeFileSync(file, text);
       } catch (cause) {
         const advice = `Run this again as the file's owner, with --room '${matrix.room}'.`;
@@ -54,13 +55,4 @@ export function planSettings(
       }
     },
   };
-}
-
-function addPassword(folder: string, password: string): void {
-  const file = join(folder, ".env");
-  const gap = existsSync(file) && /[^\n]$/.test(readText(file)) ? "\n" : "";
-  const quoted = password.replace(/["\\$]/g, "\\$&").replaceAll("\n", "\\n");
-  appendFileSync(file, `${gap}${PASSWORD_VARIABLE}="${quoted}"\n`, { mode: 0o600 });
-  // A service may read it through its group, but it is no longer for everyone.
-  chmodSync(file, statSync(file).mode & 0o770);
 }

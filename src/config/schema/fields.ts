@@ -1,4 +1,4 @@
-import { closest } from "fastest-levenshtein";
+import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 
 /** A mapping with fixed keys. An unknown one is an error that names the nearest known key. */
@@ -7,9 +7,15 @@ export function block<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"
-        ? issue.keys.map((key) => `is not a setting. Did you mean "${closest(key, known)}"?`).join("\n")
+        ? issue.keys.map((key) => `is not a setting. ${insteadOf(key, known)}`).join("\n")
         : undefined,
   });
+}
+
+function insteadOf(key: string, known: string[]): string {
+  const nearest = closest(key, known);
+  const isNear = distance(key.toLowerCase(), nearest) <= Math.max(key.length, nearest.length) / 2;
+  return isNear ? `Did you mean "${nearest}"?` : `Those that go here are: ${known.join(", ")}.`;
 }
 
 // Whatever comes from `${NAME}` is text, and YAML reads an unquoted 8080 as a number. Each field takes both.

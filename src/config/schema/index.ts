@@ -19,8 +19,11 @@ const limits = block({
   json_depth: count.pipe(z.int().max(1000)).default(128).describe("Levels of JSON nesting."),
   open_jobs: count.default(100).describe("Open jobs per caller."),
   open_approvals: count.default(100).describe("Open approvals per caller."),
+  connections: count.default(10_000).describe("Open connections on each of the two listeners."),
   tool_seconds: seconds.default(300).describe("One tool call."),
-  model_silence_seconds: seconds.default(120).describe("A model backend's silence before failover."),
+  model_silence_seconds: seconds
+    .default(120)
+    .describe("A model backend's silence before failover. Keep-alives stretch it five times at most."),
 });
 
 const approvals = block({
@@ -59,6 +62,11 @@ export const settingsSchema = block({
   data_dir: text.default("./data").describe("SQLite and a managed Hermes's home. Relative to this file."),
   database: text
     .refine((url) => /^postgres(ql)?:\/\//.test(url), "must start with postgres://. Remove it to use SQLite.")
+    // A URL for a Unix socket has no host.
+    .refine(
+      (url) => URL.canParse(url.replace("@/", "@host/")) && !url.includes("#"),
+      "is not a valid URL. In its password, write # as %23, / as %2F and ? as %3F.",
+    )
     .optional()
     .describe("A postgres:// URL, in place of SQLite."),
   secret_key: token

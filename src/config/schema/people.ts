@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ROLES } from "../../contracts/grant.ts";
 import { amount, block, count, flag, names, seconds, text, token, toolNames } from "./fields.ts";
 import { matrixPin } from "./matrix.ts";
 
@@ -36,9 +37,7 @@ export const caller = block({
 
 export const operator = block({
   token: token.optional().describe("A bearer token of 32 characters or more."),
-  role: z
-    .enum(["admin", "approver", "auditor"])
-    .describe("An admin does everything, an approver decides, an auditor reads."),
+  role: z.enum(ROLES).describe("An admin does everything, an approver decides, an auditor reads."),
   email: text.optional().describe("Signs in through OIDC or Cloudflare Access."),
   matrix: matrixPin.optional().describe("The Matrix account, and its pinned master key."),
 });

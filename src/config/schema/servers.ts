@@ -66,7 +66,7 @@ const headerValue = anyText.pipe(
   z
     .string()
     .trim()
-    .regex(/^[\t\x20-\x7e\xa0-\xff]*$/, "must be one line of Latin text."),
+    .regex(/^[\t\x20-\x7e\xa1-\xff]*$/, "must be one line of Latin text, without a no-break space."),
 );
 
 const entry = block({

@@ -1,19 +1,20 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { Readable } from "node:stream";
-import { pipeline } from "node:stream/promises";
-import type { z } from "zod";
+import { z } from "zod";
 import type { Ground } from "../../audit/ground.ts";
+import { offHeap } from "../../contracts/bytes.ts";
 import { sleep } from "../../contracts/clock.ts";
 import { PropylonError } from "../../contracts/errors.ts";
-import type { Role } from "../../contracts/grant.ts";
+import { isAtLeast } from "../../contracts/grant.ts";
 import type { Identity } from "../../identity/identity.ts";
-import { parseJson } from "../../json/parse.ts";
+import { parseMessage } from "../../json/parse-message.ts";
 import { isJsonObject, type Json, withDoubles } from "../../json/value.ts";
 import type { Door } from "../door.ts";
 import { readBody, sendJson, whenClientLeaves } from "../http.ts";
+import { drained } from "../stalls.ts";
 import type { Route } from "./route.ts";
+import { EVENT_STREAM, Stream } from "./stream.ts";
 
-const RANK: Record<Role, number> = { auditor: 0, approver: 1, admin: 2 };
+const NO_FIELDS = z.strictObject({});
 const RECHECK_MS = 5000;
 const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
@@ -40,7 +41,7 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
   async function bodyOf(request: IncomingMessage): Promise<Json> {
     const { request_bytes, json_depth } = settings.current.limits;
     const text = await readBody(request, request_bytes, "limits.request_bytes");
-    const body = text.trim() === "" ? {} : parseJson(text, json_depth);
+    const body = text.trim() === "" ? {} : parseMessage(text, json_depth);
     // A tool's arguments keep their digits. Every other number is ours to compute with.
     if (!isJsonObject(body) || body.arguments === undefined) return withDoubles(body);
     return { ...(withDoubles(body) as object), arguments: body.arguments };
@@ -55,11 +56,17 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
     }
   }
 
-  async function stream(answer: Response, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function stream(answer: Stream, request: IncomingMessage, response: ServerResponse): Promise<void> {
     const ended = new AbortController();
     void recheck(request, response, ended.signal);
-    response.writeHead(answer.status, { ...HEADERS, ...Object.fromEntries(answer.headers) }).flushHeaders();
-    await pipeline(answer.body ? Readable.fromWeb(answer.body) : [], response).finally(() => ended.abort());
+    response.writeHead(200, { ...HEADERS, ...answer.headers }).flushHeaders();
+    const left = whenClientLeaves(response);
+    try {
+      for await (const chunk of answer.chunks) if (!response.write(offHeap(chunk))) await drained(response, left);
+      response.end();
+    } finally {
+      ended.abort();
+    }
   }
 
   return {
@@ -70,14 +77,14 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
       const operator = await identity.operator(request);
       const url = new URL(request.url ?? "/", "http://localhost");
       const { route, param } = match(request.method, url.pathname);
-      if (RANK[operator.role] < RANK[route.role]) {
+      if (!isAtLeast(operator.role, route.role)) {
         throw new PropylonError(
           "forbidden",
           `This needs the role ${route.role}, and ${operator.name} is an ${operator.role}. Nothing was done.`,
         );
       }
-      const query = route.query && checked(route.query, Object.fromEntries(url.searchParams), "query");
-      const body = route.body && checked(route.body, await bodyOf(request), "body");
+      const query = checked(route.query ?? NO_FIELDS, { ...queryOf(url), ...resumed(route, request) }, "query");
+      const body = route.method === "GET" ? undefined : checked(route.body ?? NO_FIELDS, await bodyOf(request), "body");
 
       const over = new AbortController();
       const abort = () => over.abort();
@@ -85,7 +92,7 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
       stopping.addEventListener("abort", abort);
       try {
         const answer = await route.handle({ operator, param, query, body, signal: over.signal });
-        if (isResponse(answer)) await stream(answer, request, response);
+        if (answer instanceof Stream) await stream(answer, request, response);
         else sendJson(response, 200, answer, HEADERS);
       } finally {
         stopping.removeEventListener("abort", abort);
@@ -94,9 +101,20 @@ export function createAdminDoor({ settings, clock, identity, stopping }: Parts, 
   };
 }
 
-// To so much as name `Response` loads Node's own HTTP client, and most answers are plain JSON.
-const isResponse = (answer: unknown): answer is Response =>
-  Object.prototype.toString.call(answer) === "[object Response]";
+function queryOf({ searchParams }: URL): Record<string, string> {
+  const query = new Map<string, string>();
+  for (const [name, value] of searchParams) {
+    if (query.has(name)) throw new PropylonError("invalid", `${name}: is given twice. Nothing was done.`);
+    query.set(name, value);
+  }
+  return Object.fromEntries(query);
+}
+
+/** An `EventSource` that reconnects asks for its first address again, and says in a header how far it had come. */
+function resumed({ returns }: Route, { headers }: IncomingMessage) {
+  const after = headers["last-event-id"];
+  return returns === EVENT_STREAM && after ? { after } : {};
+}
 
 function checked(schema: z.ZodType, input: unknown, part: string): unknown {
   const parsed = schema.safeParse(input);

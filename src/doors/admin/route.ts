@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Operator, Role } from "../../contracts/grant.ts";
+import type { Stream } from "./stream.ts";
 
 export interface RouteRequest<Query, Body> {
   readonly operator: Operator;
@@ -19,11 +20,12 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly summary: string;
   /** The least role that may use it: an approver may do what an auditor may, and an admin everything. */
   readonly role: Role;
+  /** Both are strict objects: a misspelt filter must not widen an answer, nor a misspelt condition a change. */
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
-  /** The JSON that it returns; or the media type of the `Response` that it returns, for streams and downloads. */
+  /** The JSON that it returns; or the media type of the `Stream` that it returns. */
   readonly returns: z.ZodType<Result> | string;
-  handle(request: RouteRequest<Query, Body>): Promise<NoInfer<Result> | Response>;
+  handle(request: RouteRequest<Query, Body>): Promise<NoInfer<Result> | Stream>;
 }
 
 export function route<Query = undefined, Body = undefined, Result = never>(

@@ -27,7 +27,7 @@ export function createSignInDoor(parts: Ground & { identity: IdentityService }):
     const body = signInBody.safeParse(parseJson(await readBody(request, LARGEST_BODY, "a sign-in's limit")));
     if (!body.success) throw new PropylonError("invalid", 'Send {"token": "…"}, with the token of an operator.');
     const { operator, cookie } = await identity.signIn(request, body.data.token);
-    sendJson(response, 200, operator, { "set-cookie": cookie });
+    sendJson(response, 200, { operator }, { "set-cookie": cookie });
   }
 
   async function signOut(request: IncomingMessage, response: ServerResponse) {

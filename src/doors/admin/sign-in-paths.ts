@@ -1,8 +1,7 @@
 import { z } from "zod";
+import { operatorView } from "./fields.ts";
 
 export const signInBody = z.object({ token: z.string().trim().describe("An operator's token.") });
-
-const operator = z.object({ name: z.string(), role: z.enum(["admin", "approver", "auditor"]) });
 
 const json = (schema: z.ZodType) => ({ content: { "application/json": { schema: z.toJSONSchema(schema) } } });
 const query = (name: string, description: string) => ({ name, in: "query", description, schema: { type: "string" } });
@@ -18,7 +17,7 @@ export const signInPaths = () => ({
           description: "`problem` says why a credential that came with the request was not accepted.",
           ...json(
             z.object({
-              operator: operator.nullable(),
+              operator: operatorView.nullable(),
               problem: z.string().nullable(),
               methods: z.array(z.enum(["token", "oidc", "access"])),
             }),
@@ -31,7 +30,7 @@ export const signInPaths = () => ({
       security: [],
       requestBody: { required: true, ...json(signInBody) },
       responses: {
-        200: { description: "Signed in.", ...json(operator) },
+        200: { description: "Signed in.", ...json(z.object({ operator: operatorView })) },
         401: { description: "The token is no operator's." },
         429: { description: "The token is no operator's, and many have been tried." },
       },

@@ -20,8 +20,8 @@ const MOST_PENDING = 1000;
 export interface Attendance {
   readonly matrix: MatrixSettings;
   readonly signal: AbortSignal;
-  /** Called after each round that worked. */
-  onRound(): void;
+  /** Called after each round that worked, with why notices cannot be posted if they cannot. */
+  onRound(trouble: string | undefined): void;
 }
 
 /** Connects, then takes decisions and posts notices until the signal aborts or something fails. */
@@ -72,7 +72,8 @@ async function loggedIn(kept: KeptDevice, matrix: MatrixSettings, signal: AbortS
 /** Requests from before Matrix was set up, from another room, or from before a restore. */
 async function queueUnposted({ approvals, store, log, room }: Session): Promise<void> {
   const oldestFirst: string[] = [];
-  for await (const { id } of approvals.each({ states: ["pending"], limit: MOST_PENDING })) oldestFirst.unshift(id);
+  const { writes } = await approvals.page({ states: ["pending"], limit: MOST_PENDING });
+  for await (const { id } of writes) oldestFirst.unshift(id);
   for (const id of oldestFirst)
     if ((await requestFor(store.read, id))?.room_id !== room) await log.commit((tx) => queueRequest(tx, id));
 }
@@ -99,8 +100,8 @@ async function converse(session: Session, state: DeviceState, { signal, onRound 
         arrived = undefined;
         void listen();
       }
-      const due = await postNext(session);
-      onRound();
+      const { due, trouble } = await postNext(session);
+      onRound(trouble);
       const callOff = due === undefined ? undefined : clock.after(due - clock.now(), wake);
       await woken.promise;
       callOff?.();

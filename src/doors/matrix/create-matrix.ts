@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { follow } from "../../audit/follow.ts";
 import { backOff, sleep } from "../../contracts/clock.ts";
 import { messageOf } from "../../contracts/errors.ts";
-import type { Service } from "../../contracts/health.ts";
+import type { Health, Service } from "../../contracts/health.ts";
+import { trackNotifier } from "../../notify/notifier-health.ts";
 import { repeat } from "../../store/repeat.ts";
 import { attendRoom } from "./attend-room.ts";
 import { noticesFollower } from "./notices.ts";
@@ -11,18 +12,21 @@ import type { MatrixParts } from "./session.ts";
 const LONGEST_PAUSE_MS = 60_000;
 
 /** Propylon's own Matrix device. Every replica runs this, and the one that gets the lock holds the device. */
-export function createMatrix(parts: MatrixParts): Service {
+export function createMatrix(parts: MatrixParts): Service & { health(): Health[] } {
   const { settings, store, clock, logger } = parts;
   const notices = follow(parts, noticesFollower(parts));
   let failures = 0;
-  const onRound = () => {
+  const { health, report, forget } = trackNotifier("matrix", clock);
+
+  function onRound(trouble: string | undefined): void {
     failures = 0;
-  };
+    report(trouble);
+  }
 
   async function hold(stopping: AbortSignal): Promise<void> {
     const { matrix } = settings.current.notify;
     const lock = matrix && (await store.tryLock("matrix-device"));
-    if (!lock) return;
+    if (!lock) return forget();
     const over = new AbortController();
     const unsubscribe = settings.onChange(({ notify }) => isDeepStrictEqual(notify.matrix, matrix) || over.abort());
     const signal = AbortSignal.any([stopping, lock.lost, over.signal]);
@@ -31,6 +35,7 @@ export function createMatrix(parts: MatrixParts): Service {
     } catch (error) {
       if (signal.aborted) return;
       logger.warn({}, `Matrix is not working, and its notices wait. ${messageOf(error)}`);
+      report(messageOf(error));
       await sleep(clock, backOff(++failures, 500, LONGEST_PAUSE_MS), signal);
     } finally {
       over.abort();
@@ -41,6 +46,7 @@ export function createMatrix(parts: MatrixParts): Service {
 
   const holder = repeat(parts, { name: "hold the Matrix device", everyMs: 1000, run: hold });
   return {
+    health,
     async start() {
       await notices.start();
       // Not awaited: a round lasts as long as the connection does.

@@ -1,6 +1,5 @@
 import type { LiveSettings } from "../../config/live-settings.ts";
-import type { Settings } from "../../config/settings.ts";
-import { publicUrl } from "../../config/urls.ts";
+import { consoleUrl } from "../../config/urls.ts";
 import { inert, inertLine } from "../../contracts/inert.ts";
 import { rfc3339 } from "../../contracts/time.ts";
 import { stringifyJson } from "../../json/value.ts";
@@ -9,10 +8,6 @@ import type { Write } from "../../writes/write.ts";
 /** An event may be 65,536 bytes, after encryption has made it a third larger. */
 const LONGEST_BYTES = 32_000;
 const LONGEST_HEAD = 2000;
-
-export function linkTo(writeId: string, settings: Settings): string {
-  return `${publicUrl(settings)}/#/inbox/${writeId}`;
-}
 
 /** A request as plain text. It can be approved in the room only if this shows all of the call. */
 export function describeRequest(
@@ -39,7 +34,7 @@ export function describeRequest(
     .flatMap(([label, value]) => (value ? `${label}:\n${inert(settings.redact(stringifyJson(value, 2)))}` : []))
     .join("\n");
 
-  const link = linkTo(write.id, settings.current);
+  const link = consoleUrl(settings.current, "inbox", write.id);
   const fits = Buffer.byteLength(JSON.stringify(head + body)) <= LONGEST_BYTES;
   const approvable = fits && write.sender !== "holder";
   const approve = approvable

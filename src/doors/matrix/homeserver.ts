@@ -1,11 +1,14 @@
 import { setTimeout } from "node:timers/promises";
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
+import { readWithin } from "../../contracts/bytes.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { request } from "../../contracts/request.ts";
 
 const PATIENCE_MS = 15_000;
 const LONGEST_RATE_LIMIT_MS = 10_000;
 const RATE_LIMIT_TRIES = 5;
+/** Well over a page of 100 events of 64 KiB. Without it, a homeserver could fill the memory that every call needs. */
+const LARGEST_ANSWER = 32 * 1024 * 1024;
 
 type Method = "GET" | "POST" | "PUT";
 
@@ -47,7 +50,8 @@ export function homeserverAt(url: string, token?: string, signal?: AbortSignal):
         bodyTimeout: waitMs + PATIENCE_MS,
         signal,
       });
-      return { status: response.statusCode, text: await response.body.text() };
+      const tooLarge = () => new Error(`its answer is larger than ${LARGEST_ANSWER} bytes`);
+      return { status: response.statusCode, text: await readWithin(response.body, LARGEST_ANSWER, tooLarge) };
     } catch (cause) {
       throw new PropylonError("unavailable", `No homeserver answers at ${url} (${messageOf(cause)}).`, { cause });
     }

@@ -1,11 +1,10 @@
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
 import type { Settings } from "../../config/settings.ts";
-import { publicUrl } from "../../config/urls.ts";
+import { consoleUrl } from "../../config/urls.ts";
 import { inertLine } from "../../contracts/inert.ts";
 import type { Write, WriteState } from "../../writes/write.ts";
 import { requestFor } from "./codes.ts";
-import { linkTo } from "./describe-request.ts";
 import { queue, queueRequest } from "./outbox.ts";
 import type { MatrixParts } from "./session.ts";
 
@@ -35,16 +34,16 @@ const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [strin
   ],
   "write.unknown": ({ tool, caller, approval_id = "" }, settings) => [
     `unknown ${approval_id}`,
-    `Outcome unknown: ${tool} for ${caller} may have happened. Find out, and settle it at ${linkTo(approval_id, settings)}`,
+    `Outcome unknown: ${tool} for ${caller} may have happened. Find out, and settle it at ${consoleUrl(settings, "inbox", approval_id)}`,
   ],
   // In its own room Hermes says only that its provider failed.
   "model.refused": ({ caller }) => [
     `budget ${caller}`,
     `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd).`,
   ],
-  "job.ended": ({ job_id, caller, outcome, reason, duration_ms }, settings) => [
+  "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms }, settings) => [
     `job ${job_id}`,
-    `A job for ${caller} ended after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}. ${publicUrl(settings)}/#/jobs/${job_id}`,
+    `A job for ${caller} ended after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}. ${consoleUrl(settings, "jobs", job_id)}`,
   ],
 };
 

@@ -16,7 +16,7 @@ const RETRY_MS = 30_000;
  * Posts at most one message, and returns when to be called again. A homeserver may allow one every few seconds, and
  * decisions must not wait for a backlog to drain.
  */
-export async function postNext(session: Session): Promise<number | undefined> {
+export async function postNext(session: Session): Promise<{ due?: number; trouble?: string }> {
   const { store, log, clock, settings, warnOnce } = session;
   const waiting = await waitingNotices(store.read);
   const ofKind = (...kinds: Notice["kind"][]) => waiting.filter(({ notice }) => kinds.includes(notice.kind));
@@ -24,22 +24,23 @@ export async function postNext(session: Session): Promise<number | undefined> {
   const newsDue = session.lastNewsAt + (settings.current.notify.matrix?.news_seconds ?? 0) * 1000;
   // Someone is waiting for each reply, so those go first.
   const [next] = [...ofKind("answer", "outcome"), ...(clock.now() >= newsDue ? news : []), ...ofKind("request")];
-  if (!next) return news.length > 0 ? newsDue : undefined;
+  if (!next) return news.length > 0 ? { due: newsDue } : {};
 
   try {
     await post(session, next, news);
   } catch (error) {
     const status = error instanceof MatrixError ? error.status : undefined;
     if (error instanceof NoReaders || status === 403) {
-      warnOnce(`Matrix notices are waiting. ${messageOf(error)}`);
-      return clock.now() + RETRY_MS;
+      const trouble = `Matrix notices are waiting. ${messageOf(error)}`;
+      warnOnce(trouble);
+      return { due: clock.now() + RETRY_MS, trouble };
     }
     // One that can never be posted must not block those behind it.
     if (status !== 400 && status !== 413) throw error;
     warnOnce(`A Matrix notice was dropped. ${messageOf(error)}`);
   }
   await log.commit(({ db }) => dequeue(db, next.notice.kind === "news" ? news : [next]));
-  return clock.now();
+  return { due: clock.now() };
 }
 
 async function post(session: Session, { subject, notice }: Waiting, news: readonly Waiting[]): Promise<unknown> {

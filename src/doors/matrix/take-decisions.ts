@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
+import { consoleUrl } from "../../config/urls.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import type { Operator } from "../../contracts/grant.ts";
 import { inertLine } from "../../contracts/inert.ts";
 import { requestCoded } from "./codes.ts";
-import { linkTo } from "./describe-request.ts";
 import type { Unread } from "./kept-device.ts";
 import { queue } from "./outbox.ts";
 import { type Pin, pinsIn } from "./pins.ts";
@@ -95,7 +95,7 @@ async function decide(session: Session, operator: Operator, command: Command): P
   const request = await requestCoded(store.read, command.code);
   if (!request) return `Nothing was decided: no request has the code ${command.code}.`;
   if (command.verb === "approve" && !request.approvable)
-    return `${request.code} cannot be approved in this room. Use ${linkTo(request.write_id, settings.current)}`;
+    return `${request.code} cannot be approved in this room. Use ${consoleUrl(settings.current, "inbox", request.write_id)}`;
 
   try {
     if (command.verb === "approve") await approvals.approve(request.write_id, operator, { via: "matrix" });

@@ -1,4 +1,5 @@
 import type { Owner } from "../../contracts/grant.ts";
+import type { Abortable } from "../../contracts/signal.ts";
 import { stringifyJson } from "../../json/value.ts";
 import type { RequestId } from "./rpc.ts";
 
@@ -14,11 +15,11 @@ export function clientOf({ caller, actor }: Owner, session: string | undefined):
 
 /** The little that this process knows of legacy clients: their open requests, and the log level that each has set. */
 export class LegacyClients {
-  readonly #open = new Map<string, AbortController[]>();
+  readonly #open = new Map<string, Abortable[]>();
   readonly #levels = new Map<string, string>();
 
   /** Lets `cancel` reach a request until the returned function is called. */
-  track(client: string, id: RequestId, request: AbortController): () => void {
+  track(client: string, id: RequestId, request: Abortable): () => void {
     const key = keyOf(client, id);
     const requests = this.#open.get(key) ?? [];
     this.#open.set(key, requests);

@@ -6,12 +6,14 @@ import { PropylonError } from "../../contracts/errors.ts";
 import type { Owner } from "../../contracts/grant.ts";
 import { CODES } from "../../contracts/mcp.ts";
 import type { Refusal } from "../../contracts/refusal.ts";
+import { Abortable } from "../../contracts/signal.ts";
+import { traceparentIn } from "../../contracts/tracer.ts";
+import type { Line } from "../../contracts/turns.ts";
 import type { Identity } from "../../identity/identity.ts";
 import type { Json } from "../../json/value.ts";
 import type { Door } from "../door.ts";
 import { sendError, sendJson } from "../http.ts";
 import { createTurns } from "../turns.ts";
-import { keepWithin } from "./batch.ts";
 import { clientOf, LegacyClients } from "./clients.ts";
 import { allowCrossOrigin } from "./cross-origin.ts";
 import { createMethods } from "./methods.ts";
@@ -20,6 +22,7 @@ import { Reply } from "./reply.ts";
 import { type RpcResponse, respond } from "./respond.ts";
 import { eraOf } from "./revision.ts";
 import { errorText, idOf, isRequestId, type Message, Rejection, readMessage, resultText } from "./rpc.ts";
+import { createUnsent } from "./unsent.ts";
 
 type Parts = Pick<Ground, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
 
@@ -31,21 +34,22 @@ interface Exchange {
   readonly reply: Reply;
   readonly refusal: Refusal | undefined;
   /** One for each request that is under way. */
-  readonly open: AbortController[];
+  readonly open: Abortable[];
 }
-
-const TRACEPARENT = /^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$/;
 
 /** `/mcp`: Streamable HTTP for every revision at once. Any replica can answer any request. */
 export function createMcpDoor(parts: Parts): Door {
   const { settings, clock, logger, identity } = parts;
   const clients = new LegacyClients();
-  const turnOf = createTurns();
+  const inTurn = createTurns();
+  const keep = createUnsent(() => settings.current.limits.result_bytes);
   const methods = createMethods(parts, clients);
 
-  async function post(request: IncomingMessage, response: ServerResponse, owner: Owner): Promise<void> {
+  async function post(request: IncomingMessage, response: ServerResponse, owner: Owner, line: Line): Promise<void> {
     const { limits } = settings.current;
-    const { isBatch, values, refusal } = await readPost(request, limits, () => turnOf(owner.caller, response));
+    const { isBatch, values, refusal } = await readPost(request, limits, line);
+    // It may have left while it waited for its turn.
+    if (response.destroyed) return;
     const reply = new Reply(request, response, clock);
     const exchange: Exchange = { request, response, owner, reply, refusal, open: [] };
     response.once("close", () => {
@@ -53,11 +57,11 @@ export function createMcpDoor(parts: Parts): Door {
     });
 
     if (!isBatch) {
-      const only = await take(values[0] as Json, exchange);
+      const value = values[0] as Json;
+      const only = keep(exchange, value, await take(value, exchange));
       return only ? reply.end(only.status, only.text, only.onDelivered) : reply.end(202, []);
     }
-    const kept = keepWithin(limits.result_bytes);
-    const taken = values.map((value) => take(value, exchange).then(kept(value)));
+    const taken = values.map(async (value) => keep(exchange, value, await take(value, exchange)));
     const responses = (await Promise.all(taken)).filter((one) => one !== null);
     const texts = responses.map(({ text }) => text);
     const receipts = responses.map(({ onDelivered }) => onDelivered);
@@ -95,15 +99,15 @@ export function createMcpDoor(parts: Parts): Door {
     if (!run) throw new Rejection(era === "modern" ? 404 : 200, CODES.methodNotFound, "Method not found");
     if (method === "initialize") response.setHeader("mcp-session-id", randomUUID());
 
-    const call = new AbortController();
+    const call = new Abortable();
     exchange.open.push(call);
     const traceparent = traceparentIn(meta.traceparent) ?? traceparentIn(request.headers.traceparent);
-    const grant = { owner, agent: null, job: null, signal: call.signal, traceparent };
+    const grant = { owner, agent: null, job: null, signal: call, traceparent };
     // A modern client cancels by closing its connection.
     const untrack = era === "legacy" ? clients.track(client, id, call) : undefined;
     try {
       const answer = await run({ params, meta, era, grant, client, refusal, notify: (text) => reply.notify(text) });
-      if (call.signal.aborted) return null;
+      if (call.aborted) return null;
       if (typeof answer === "string") return { status: 200, text: resultText(id, answer) };
       const errorsAsResults = settings.current.callers.get(owner.caller)?.errors_as_results ?? false;
       return respond({ id, method, era, errorsAsResults }, answer);
@@ -121,7 +125,7 @@ export function createMcpDoor(parts: Parts): Door {
         const owner = await identity.owner(request);
         // A client that left while its credential was checked would never finish its body.
         if (request.destroyed) return;
-        if (request.method === "POST") await post(request, response, owner);
+        if (request.method === "POST") await inTurn(owner.caller, (line) => post(request, response, owner, line));
         else if (request.method === "DELETE") response.writeHead(204).end();
         else throw new Rejection(405, CODES.transport, "POST JSON-RPC messages here. There is no stream to GET.");
       } catch (error) {
@@ -134,5 +138,3 @@ export function createMcpDoor(parts: Parts): Door {
     },
   };
 }
-
-const traceparentIn = (value: unknown) => (typeof value === "string" && TRACEPARENT.test(value) ? value : undefined);

@@ -2,10 +2,12 @@ import type { IncomingMessage } from "node:http";
 import type { Settings } from "../../config/settings.ts";
 import { CODES, META } from "../../contracts/mcp.ts";
 import { Refusal } from "../../contracts/refusal.ts";
-import { JsonError, parseJson } from "../../json/parse.ts";
+import type { Line } from "../../contracts/turns.ts";
+import { JsonError } from "../../json/parse.ts";
+import { fitsHeap, parseMessage } from "../../json/parse-message.ts";
+import { survey } from "../../json/survey.ts";
 import { isJsonObject, type Json } from "../../json/value.ts";
 import { readBody } from "../http.ts";
-import type { Turn } from "../turns.ts";
 import { Rejection } from "./rpc.ts";
 
 const LONGEST_BATCH = 100;
@@ -18,20 +20,16 @@ export interface Post {
   readonly refusal?: Refusal | undefined;
 }
 
-export async function readPost(
-  request: IncomingMessage,
-  limits: Settings["limits"],
-  joinLine: () => Turn,
-): Promise<Post> {
+export async function readPost(request: IncomingMessage, limits: Settings["limits"], line: Line): Promise<Post> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
     throw new Rejection(415, CODES.transport, "Content-Type must be application/json.");
   }
-  const text = await readBody(request, limits.request_bytes, "limits.request_bytes", joinLine);
+  const text = await readBody(request, limits.request_bytes, "limits.request_bytes", line);
   let body: Json;
   try {
-    body = parseJson(text, limits.json_depth);
+    body = parseMessage(text, limits.json_depth);
   } catch (error) {
-    if (!(error instanceof JsonError)) throw error;
+    if (!(error instanceof JsonError) || error.reason === "too_many_values") throw error;
     const refused = refusedCall(text, error);
     if (refused) return refused;
     throw new Rejection(400, CODES.parse, error.message);
@@ -48,6 +46,7 @@ export async function readPost(
 
 /** A tool call with a duplicate key or too much nesting is refused like any bad call: in its result, and on record. */
 function refusedCall(text: string, error: JsonError): Post | undefined {
+  if (!fitsHeap(survey(text))) return undefined;
   let value: unknown;
   try {
     value = JSON.parse(text);

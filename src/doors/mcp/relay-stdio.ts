@@ -4,12 +4,12 @@ import { type Dispatcher, request } from "undici";
 import { readLines } from "../../audit/verify/read-lines.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import { CODES, META } from "../../contracts/mcp.ts";
+import { headersFor } from "../../contracts/mcp-headers.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
-import { encodeHeader, subjectOf } from "./revision.ts";
 import { errorText, idOf } from "./rpc.ts";
 
-const CUT_OFF = ["ECONNRESET", "EPIPE", "ETIMEDOUT", "UND_ERR_SOCKET", "UND_ERR_HEADERS_TIMEOUT"];
+const CUT_OFF = ["ECONNRESET", "EPIPE", "ETIMEDOUT", "UND_ERR_SOCKET"];
 const MAY_HAVE_RUN = "The connection to the gateway broke before it answered. The call may have run.";
 
 interface Relay {
@@ -42,6 +42,9 @@ export async function relayStdio({ url, headers, input, output, warn }: Relay): 
       },
       body: line,
       signal,
+      // The gateway bounds each call, and `wait_seconds` may be past undici's own five minutes.
+      headersTimeout: 0,
+      bodyTimeout: 0,
     }).catch((error) => {
       if (CUT_OFF.includes(error.code)) throw new Error(MAY_HAVE_RUN);
       throw new Error(`No gateway answers at ${url} (${messageOf(error)}). Start it with \`propylon serve\`.`);
@@ -94,13 +97,7 @@ function peek(line: string): JsonObject {
 function modernHeaders({ method, params }: JsonObject): Record<string, string | undefined> {
   if (typeof method !== "string" || !isJsonObject(params) || !isJsonObject(params._meta)) return {};
   const version = params._meta[META.version];
-  if (typeof version !== "string") return {};
-  const subject = subjectOf(method, params);
-  return {
-    "mcp-protocol-version": encodeHeader(version),
-    "mcp-method": encodeHeader(method),
-    "mcp-name": subject === undefined ? undefined : encodeHeader(subject),
-  };
+  return typeof version === "string" ? headersFor(version, method, params) : {};
 }
 
 /** An error about a body that was never read has no id, and the client would wait for ever for its answer. */
@@ -111,8 +108,10 @@ function addressed(text: string, message: JsonObject): string {
 async function readMessages({ statusCode, headers, body }: Dispatcher.ResponseData, take: (text: string) => void) {
   if (headers["content-type"]?.includes("text/event-stream")) {
     const parser = createParser({ onEvent: ({ data }) => take(data) });
+    // undici's `setEncoding` does not decode what is iterated.
+    const decoder = new TextDecoder();
     try {
-      for await (const chunk of body.setEncoding("utf8")) parser.feed(chunk);
+      for await (const bytes of body) parser.feed(decoder.decode(bytes, { stream: true }));
     } catch {
       throw new Error(MAY_HAVE_RUN);
     }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { offHeap } from "../../contracts/bytes.ts";
 import type { Clock } from "../../contracts/clock.ts";
-import { offHeap } from "../http.ts";
 
 const QUICK_MS = 1000;
 const KEEP_ALIVE_MS = 5000;

@@ -1,25 +1,13 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { CODES, META, MODERN_REVISION } from "../../contracts/mcp.ts";
-import { isJsonObject, type JsonObject } from "../../json/value.ts";
+import { decodeHeader, NAMED_BY, subjectOf } from "../../contracts/mcp-headers.ts";
+import { isJsonObject } from "../../json/value.ts";
 import { type Message, Rejection } from "./rpc.ts";
 
 /** On `modern` revisions each request describes its client. On `legacy` ones a client opens with `initialize`. */
 export type Era = "modern" | "legacy";
 
 export const LEGACY_REVISIONS = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05", "2024-10-07"];
-
-const NAMED_BY = new Map([
-  ["tools/call", "name"],
-  ["prompts/get", "name"],
-  ["resources/read", "uri"],
-]);
-
-/** What a modern request repeats in its `Mcp-Name` header. */
-export function subjectOf(method: string, params: JsonObject): string | undefined {
-  const field = NAMED_BY.get(method);
-  const subject = field && params[field];
-  return typeof subject === "string" ? subject : undefined;
-}
 
 /** Finds the era of a request, and rejects one that breaks its rules. */
 export function eraOf(message: Message, headers: IncomingHttpHeaders): Era {
@@ -49,22 +37,6 @@ function checkEnvelope({ method, params, meta }: Message, headers: IncomingHttpH
   if (subject !== undefined && decodeHeader(headers["mcp-name"]?.toString()) !== subject) {
     throw mismatch("Mcp-Name", `params.${NAMED_BY.get(method)}`);
   }
-}
-
-const WRAPPED = /^=\?base64\?(.*)\?=$/;
-
-function decodeHeader(value: string | undefined): string | undefined {
-  const encoded = value && WRAPPED.exec(value)?.[1];
-  if (!encoded) return value;
-  const text = Buffer.from(encoded, "base64").toString();
-  // Node skips what is not base64, where a proxy's decoder might read something else.
-  return Buffer.from(text).toString("base64") === encoded ? text : undefined;
-}
-
-/** Text as the value of an `Mcp-Name` header. */
-export function encodeHeader(text: string): string {
-  const plain = /^[!-~]([ -~]*[!-~])?$/.test(text) && !WRAPPED.test(text);
-  return plain ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
 }
 
 const lacking = (key: string) =>

@@ -2,6 +2,7 @@ import type { Client } from "oidc-provider";
 import type { CallerSettings } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Operator } from "../../contracts/grant.ts";
+import { dollars } from "../../contracts/money.ts";
 import { type Html, html } from "../page/html.ts";
 import { page } from "../page/page.ts";
 import { isLoopback } from "./clients.ts";
@@ -64,7 +65,7 @@ function decision({ here, settings: { callers } }: Consent, operator: Operator):
     <fieldset>
       <legend>It will act as</legend>
       ${[...callers].map(([name, caller]) => choice(name, caller, callers.size === 1))}
-      ${callers.size === 0 && html`<p class="bad">The settings have no caller. Add one, send the gateway SIGHUP, and reload this page.</p>`}
+      ${callers.size === 0 && html`<p class="bad">The settings have no caller. Add one, run <code>propylon reload</code>, and load this page again.</p>`}
     </fieldset>
     <p class="warn">Allow this only if you have just begun to connect this app yourself. If someone sent you this link, the access would go to them.</p>
     <div class="actions">
@@ -78,12 +79,12 @@ function decision({ here, settings: { callers } }: Consent, operator: Operator):
 function choice(name: string, { tools, job_tools, actors, limits }: CallerSettings, chosen: boolean): Html {
   const listed = (names: readonly string[]) =>
     names.map((one) => (one === "*" ? "every tool" : one)).join(", ") || "nothing";
-  const daily = limits.day_usd === undefined ? "with no daily limit" : `and $${limits.day_usd} a day`;
+  const daily = limits.day_usd === undefined ? "with no daily limit" : `and ${dollars(limits.day_usd)} a day`;
   return html`<label class="choice">
     <input type="radio" name="caller" value="${name}" required ${chosen && html`checked`}>
     <span><strong>${name}</strong>
       <small>May call ${listed(tools)}${listed(job_tools) !== listed(tools) && `; its jobs ${listed(job_tools)}`}.</small>
-      <small>${`Up to $${limits.job_usd} a job, ${daily}.`}${actors && " The app must send X-AgentKeys-Actor."}</small>
+      <small>${`Up to ${dollars(limits.job_usd)} a job, ${daily}.`}${actors && " The app must send X-AgentKeys-Actor."}</small>
     </span>
   </label>`;
 }

@@ -50,10 +50,12 @@ function keepLastOfEachKey(map: YAMLMap): void {
 }
 
 function apply(document: Document, { path, value }: Edit): void {
-  if (!isMap(document.contents)) document.contents = document.createNode({});
-  for (let depth = 1; depth < path.length; depth++) {
+  for (let depth = 0; depth < path.length; depth++) {
     const parent = path.slice(0, depth);
-    if (!isMap(document.getIn(parent))) document.setIn(parent, document.createNode({}));
+    const block = document.getIn(parent);
+    if (!isMap(block)) document.setIn(parent, document.createNode({}));
+    // Whatever is added to a `{}` would otherwise all go on its line.
+    else if (block.items.length === 0) block.flow = false;
   }
   if (value === undefined) document.deleteIn(path);
   else document.setIn(path, document.createNode(value, { flow: Array.isArray(value) }));

@@ -1,5 +1,6 @@
 import type { AgentSettings } from "../../config/schema/agents.ts";
 import { modelOf } from "../../config/schema/agents.ts";
+import { LEAST_CONTEXT } from "../../config/schema/models.ts";
 import type { Settings } from "../../config/settings.ts";
 import { objectOf } from "../../json/shapes.ts";
 import type { Json, JsonObject } from "../../json/value.ts";
@@ -61,12 +62,13 @@ export function laneEdits(settings: Settings, agent: AgentSettings, lanes: LaneA
   return [
     set(
       "model",
-      // Hermes will not start a run below 64,000 tokens; a backend's own context error then sets off its compression.
       {
         provider: "custom",
         default: MODEL,
         ...routeOf(STANDING_LANE),
-        context_length: Math.max(64_000, context_length),
+        context_length: Math.max(LEAST_CONTEXT, context_length),
+        // A lane is a local address, which Hermes would otherwise probe five times at each run to see if it is Ollama.
+        ollama_num_ctx: 0,
       },
       agent.standing
         ? "its own model: chat and cron turns go through Propylon"

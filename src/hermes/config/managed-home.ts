@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import type { AgentSettings } from "../../config/schema/agents.ts";
 import { modelOf } from "../../config/schema/agents.ts";
+import { LEAST_CONTEXT } from "../../config/schema/models.ts";
 import type { Settings } from "../../config/settings.ts";
 import { objectOf } from "../../json/shapes.ts";
 import type { JsonObject } from "../../json/value.ts";
@@ -80,7 +81,7 @@ function unmeteredEdits(settings: Settings, agent: AgentSettings, config: JsonOb
   const [backend] = model?.backends ?? [];
   if (!model || !backend || config.model) return toolsets;
   const { url: base_url, api_key = "none" } = backend;
-  const context_length = Math.max(64_000, model.context_length);
+  const context_length = Math.max(LEAST_CONTEXT, model.context_length);
   return [...toolsets, set("model", { provider: "custom", default: backend.model, base_url, api_key, context_length })];
 }
 

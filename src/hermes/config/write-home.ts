@@ -5,7 +5,7 @@ import { replaceFile } from "../../config/replace-file.ts";
 export const CONFIG_FILE = "config.yaml";
 
 const HOOK = `name: propylon
-description: Lets every lane run at once.
+description: Lets every lane run at once, and start quickly.
 events: ["gateway:startup"]
 `;
 
@@ -14,12 +14,16 @@ import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+import yaml
+
 
 async def handle(event_type, context):
     # Each run takes a thread of this pool, whose default size is the number of cores plus four.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=${threads}))
     # A call that waits for a person's approval must not time out because it was one of several.
     os.environ["HERMES_CONCURRENT_TOOL_TIMEOUT_S"] = "0"
+    # Each run parses config.yaml twice in pure Python, and lanes make it long. This is the parser that Hermes starts with.
+    yaml.SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 `;
 
 /** The files that lanes need in Hermes's home beside its config, by their paths in it. */

@@ -9,6 +9,7 @@ export const aliasOf = (lane: number) => `lane${lane}`;
 /** The lane's one MCP tool, as Hermes names it to a model. */
 export const laneToolOf = (lane: number) => `mcp__${aliasOf(lane)}__call`;
 export const ANY_LANE_TOOL = /mcp__lane\d+__call/g;
+export const isLaneTool = (name: string) => name.match(ANY_LANE_TOOL)?.[0] === name;
 
 /** Where the lanes of one agent are, and their keys. */
 export interface LaneAddresses {

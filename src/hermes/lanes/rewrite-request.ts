@@ -1,26 +1,9 @@
-import type { AgentTool } from "../../calls/calls.ts";
 import { objectOf, objectsOf, parseObject, textOf } from "../../json/shapes.ts";
 import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
-import { ANY_LANE_TOOL } from "./address.ts";
+import { ANY_LANE_TOOL, isLaneTool } from "./address.ts";
 import { withoutMarks } from "./job-mark.ts";
 import { withoutSteering } from "./result-text.ts";
 import { withoutTickets } from "./tickets.ts";
-
-const READS = new Set(["todo", "delegate_task", "web_search"]);
-
-const isLaneTool = (name: string) => name.match(ANY_LANE_TOOL)?.[0] === name;
-
-export const toolNamesIn = (request: JsonObject): string[] =>
-  objectsOf(request.tools).map((tool) => textOf(objectOf(tool.function).name));
-
-/** Hermes's own tools, as it describes them in this request. */
-export function builtInsOf(request: JsonObject): AgentTool[] {
-  return objectsOf(request.tools).flatMap((tool) => {
-    const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
-    if (typeof name !== "string" || isLaneTool(name)) return [];
-    return { name, definition: { description, inputSchema: parameters }, effect: READS.has(name) ? "read" : "write" };
-  });
-}
 
 /**
  * Steps 2 and 4 of a lane: the request as the model should see it, with `tools` (MCP definitions) in place of Hermes's

@@ -1,5 +1,27 @@
-import type { JsonObject } from "../../json/value.ts";
-import type { ModelReply } from "../../models/models.ts";
+import type { Calls } from "../../calls/calls.ts";
+import type { LiveSettings } from "../../config/live-settings.ts";
+import type { FailReason } from "../../contracts/agent-runtime.ts";
+import type { Clock } from "../../contracts/clock.ts";
+import type { Grant } from "../../contracts/grant.ts";
+import { Refusal } from "../../contracts/refusal.ts";
+import { type JsonObject, stringifyJson } from "../../json/value.ts";
+import type { ModelReply, Models } from "../../models/models.ts";
+
+export interface LaneParts {
+  readonly settings: LiveSettings;
+  readonly clock: Clock;
+  readonly calls: Calls;
+  readonly models: Models;
+}
+
+/** On what terms a job, or the standing caller, holds a lane. */
+export interface Terms {
+  readonly lane: number;
+  readonly model: string;
+  readonly grant: Grant;
+  /** Told when the job cannot go on. The standing lane always can. */
+  onLimit(reason: FailReason, detail: string): void;
+}
 
 /** Whoever answers for a lane just now: a job, the standing caller, the warm-up, or nobody. */
 export interface Tenant {
@@ -13,5 +35,9 @@ export interface Redeemed {
   readonly text: string;
   readonly onDelivered?: (() => void) | undefined;
 }
+
+export const JOB_ENDED: Redeemed = {
+  text: stringifyJson(new Refusal("denied", "job_ended", "The job has ended. Make no more calls.")),
+};
 
 export const turnAway = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });

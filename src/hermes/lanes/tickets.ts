@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import type { Clock } from "../../contracts/clock.ts";
-import { Refusal } from "../../contracts/refusal.ts";
 import type { Redeemed } from "./tenant.ts";
 
 const PREFIX = "propylon-ticket-";
@@ -13,8 +12,6 @@ const TICKET_IN_TEXT = new RegExp(
 const KEPT_MS = { open: 24 * 3_600_000, answered: 5 * 60_000 };
 
 export const withoutTickets = (text: string) => text.replace(TICKET_IN_TEXT, "");
-
-export const jobEnded = () => new Refusal("denied", "job_ended", "The job has ended. Make no more calls.");
 
 export interface Tickets {
   issue(run: () => Promise<Redeemed>): string;

@@ -1,6 +1,4 @@
-import { stringifyJson } from "../../json/value.ts";
-import { type Tenant, turnAway } from "./tenant.ts";
-import { jobEnded } from "./tickets.ts";
+import { JOB_ENDED, type Tenant, turnAway } from "./tenant.ts";
 
 /** Answers for a lane that nobody holds. `onKnock` hears each call, which can only come from a run that should be over. */
 export function vacancy(why: string, onKnock: () => void = () => {}): Tenant {
@@ -11,7 +9,7 @@ export function vacancy(why: string, onKnock: () => void = () => {}): Tenant {
     },
     async redeem() {
       onKnock();
-      return { text: stringifyJson(jobEnded()) };
+      return JOB_ENDED;
     },
   };
 }

@@ -1,8 +1,13 @@
+import { objectOf, textOf } from "../../json/shapes.ts";
+import type { JsonObject } from "../../json/value.ts";
+import type { ModelReply } from "../../models/models.ts";
 import type { Turn } from "./rewrite-reply.ts";
 
 const THINKING = /<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/gi;
 const KEPT_CHARACTERS = 100_000;
 const EMPTY = "The model gave an empty reply.";
+/** Hermes's own tools that call the model from threads which a stop does not reach. */
+const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)$/;
 
 /**
  * Our own view of a job's model calls. Hermes reports a run as `completed`, with an error sentence for its output,
@@ -11,6 +16,7 @@ const EMPTY = "The model gave an empty reply.";
 export class Witness {
   #said = "";
   #fault: string | undefined = "The run ended without asking the model anything.";
+  #slowToStop = false;
 
   /** The latest of what the agent has said, its subagents aside. */
   get said(): string {
@@ -26,6 +32,11 @@ export class Witness {
     return this.#fault === EMPTY;
   }
 
+  /** Whether the last turn set off a tool that may still call the model long after a stop. */
+  get slowToStop(): boolean {
+    return this.#slowToStop;
+  }
+
   hear(text: string): void {
     this.#said += text;
     if (this.#said.length > 2 * KEPT_CHARACTERS) this.#said = this.#said.slice(-KEPT_CHARACTERS);
@@ -38,7 +49,24 @@ export class Witness {
     else this.#fault = undefined;
   }
 
-  sawFailure(fault: string): void {
-    this.#fault = fault;
+  /** `calls` are those that Hermes is about to run. The agent's own next turn shows that all earlier ones are over. */
+  sawPassedOn(calls: readonly JsonObject[], isMain: boolean): void {
+    if (isMain) this.#slowToStop = false;
+    this.#slowToStop ||= calls.some((call) => SLOW_TO_STOP.test(textOf(objectOf(call.function).name)));
+  }
+
+  sawError({ status, body }: Extract<ModelReply, { kind: "error" }>): void {
+    // A 502 is in our own words, which say how each backend failed. A backend's words are not for the job's owner.
+    const ours = status === 502 && textOf(objectOf(body.error).message);
+    this.#fault = ours || `The model's backend refused the call (HTTP ${status}).`;
+  }
+
+  async *watch(chunks: AsyncIterable<JsonObject>): AsyncIterable<JsonObject> {
+    try {
+      yield* chunks;
+    } catch (error) {
+      this.#fault = "The model's stream broke off.";
+      throw error;
+    }
   }
 }

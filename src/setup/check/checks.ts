@@ -44,7 +44,7 @@ export function startChecks({ settings, origin, operatorToken, hermesHome }: Sub
   return checks;
 }
 
-const passed = (text: string) => [ok(text)];
+const passed = (text: string) => [ok(`${text}.`)];
 const allGraded = (exit: number) => (findings: readonly Finding[]) => findings.map((one) => graded(one, exit));
 
 function graded({ level, text, unreachable }: Finding, exit: number): Graded {

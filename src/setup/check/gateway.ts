@@ -1,10 +1,15 @@
 import { request } from "undici";
+import { modelOf } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
 import { localUrl } from "../../config/urls.ts";
+import type { CallerView } from "../../doors/admin/routes/callers.ts";
+import type { StatusView } from "../../doors/admin/routes/status.ts";
 import type { CredentialView } from "../../doors/admin/routes/tokens.ts";
 import type { ToolView } from "../../doors/admin/routes/tools.ts";
 import { neverUsedWarnings, probePublicUrl } from "../../identity/probes.ts";
+import { troubleOf } from "../trouble.ts";
 import { failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
+import { idleRules } from "./idle-rules.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -24,20 +29,39 @@ export async function checkGateway(settings: Settings, token: string | undefined
     return [warn(`Another program is listening at ${url}. Stop it before \`propylon serve\`, or change \`listen\`.`)];
 
   const findings = [ok(`It is serving at ${url}.`)];
-  if (settings.public_url) findings.push(await probePublicUrl(settings).then(ok, failureOf));
+  if (settings.public_url) findings.push(await probePublicUrl(settings).then((text) => ok(`${text}.`), failureOf));
   if (!token) return [...findings, unchecked("Credentials and pins need an admin's token in PROPYLON_TOKEN.")];
   const headers = { authorization: `Bearer ${token}` };
   const credentials = await get("/api/tokens", headers);
   if (credentials.status !== 200)
     return [...findings, unchecked("Credentials and pins need an admin's token, and PROPYLON_TOKEN is not one.")];
-  const held = ((await get("/api/tools", headers)).body as ToolView[]).filter(
-    ({ state }) => state === "new" || state === "changed",
+  const tools = (await get("/api/tools", headers)).body as ToolView[];
+  const callers = (await get("/api/callers", headers)).body as CallerView[];
+  const { health } = (await get("/api/status", headers)).body as StatusView;
+  const held = tools.filter(({ state }) => state === "new" || state === "changed");
+  const served = [...tools.map(({ id }) => id), ...callers.flatMap((one) => [...one.may_call, ...one.jobs_may_call])];
+  // Until each server has listed its tools, a name that matches none proves nothing.
+  const allListed = [...settings.servers].every(
+    ([name, { disabled }]) => disabled || tools.some(({ server }) => server === name),
   );
   return [
     ...findings,
+    // The other checks try each service themselves, but only the gateway sees the Hermes that it runs, and posts to the webhook.
+    ...health
+      .filter(({ state }) => state === "down")
+      .filter(({ kind, name }) =>
+        kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name === "webhook",
+      )
+      .map((part) => warn(troubleOf(part))),
+    ...(allListed ? idleRules(settings, served) : []),
     ...neverUsedWarnings(credentials.body as CredentialView[]).map(warn),
     ...held.map(({ id, state }) =>
       warn(`The tool ${id} is ${state}, and held. Read it with \`propylon tools list\`, and accept it.`),
     ),
   ];
+}
+
+function isRunByUs({ agents, models }: Settings, name: string): boolean {
+  const agent = agents.get(name);
+  return agent !== undefined && !agent.url && models.has(modelOf(agent));
 }

@@ -6,7 +6,6 @@ import { compileRules } from "../../policy/rules.ts";
 import { EXIT, fail, type Graded, ok, warn } from "./graded.ts";
 
 const LOOPBACK = /^(127\.[\d.]+|::1|localhost)$/;
-const CONNECT_MS = 10_000;
 
 /** Settings that load, and are probably not what was meant. */
 export async function checkSettings(settings: Settings, origin: string): Promise<Graded[]> {
@@ -44,21 +43,40 @@ export async function checkStore({ data_dir, database }: Settings): Promise<Grad
       fail(EXIT.settings, `${data_dir} cannot be written (${messageOf(error)}). Correct data_dir, or its owner.`),
     ];
   }
-  return [ok(`${data_dir} can be written.`), ...(database ? [await checkPostgres(database)] : [])];
+  return [
+    ok(`${data_dir} can be written.`),
+    ...(await checkDriver()),
+    ...(database ? [await checkPostgres(database)] : []),
+  ];
 }
 
-async function checkPostgres(connectionString: string): Promise<Graded> {
-  const { default: pg } = await import("pg");
-  const client = new pg.Client({ connectionString, connectionTimeoutMillis: CONNECT_MS }).on("error", () => {});
+/** It is missing where npm ran no install scripts, and stale after an upgrade of Node.js. Locks need it on PostgreSQL too. */
+async function checkDriver(): Promise<Graded[]> {
+  const { default: Database } = await import("better-sqlite3");
   try {
-    await client.connect();
-    return ok("PostgreSQL lets us in.");
+    new Database(":memory:").close();
+    return [];
+  } catch (error) {
+    const [why] = messageOf(error).split(/\.? ?Tried:|\n/);
+    return [
+      fail(
+        EXIT.failed,
+        `SQLite's driver does not load (${why}). Install Propylon again with this Node.js, and let npm run the install script of better-sqlite3.`,
+      ),
+    ];
+  }
+}
+
+async function checkPostgres(url: string): Promise<Graded> {
+  const { connect } = await import("../../store/postgres/connections.ts");
+  const { vetDatabase } = await import("../../store/postgres/presence.ts");
+  try {
+    await (await connect(url, vetDatabase)).end();
+    return ok("PostgreSQL lets us in, and can hold the data.");
   } catch (error) {
     return fail(
       EXIT.unreachable,
       `PostgreSQL cannot be used (${messageOf(error)}). Start it, or correct \`database\`.`,
     );
-  } finally {
-    await client.end();
   }
 }

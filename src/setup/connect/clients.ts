@@ -1,6 +1,7 @@
 import type { CallerSettings } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
-import { publicUrl } from "../../config/urls.ts";
+import { localUrl, publicUrl } from "../../config/urls.ts";
+import { propylon } from "../self.ts";
 
 /** One caller's way in. */
 export interface Way {
@@ -38,17 +39,14 @@ export function wayIn(
 
 const shellWord = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
-export const serversBlock = ({ url, headers }: Way, more: object = {}): string =>
-  JSON.stringify({ mcpServers: { propylon: { url, ...more, headers } } }, null, 2);
+const mcpServers = (entry: object) => JSON.stringify({ mcpServers: { propylon: entry } }, null, 2);
+
+export const serversBlock = ({ url, headers }: Way, more: object = {}): string => mcpServers({ url, ...more, headers });
 
 const claudeCodeCommand = ({ url, headers }: Way): string =>
   [
-    "claude",
-    "mcp",
-    "add",
-    "--transport",
-    "http",
-    "propylon",
+    // Left to its default scope, the server would be known only in the folder where this is run.
+    ..."claude mcp add --scope user --transport http propylon".split(" "),
     url,
     ...Object.entries(headers).flatMap(([name, value]) => ["--header", `${name}: ${value}`]),
   ]
@@ -94,6 +92,7 @@ export const CLIENTS: ReadonlyMap<string, (way: Way) => Instructions> = new Map(
       steps: [
         "Claude on the web, the desktop and the phone: Settings > Connectors > Add custom connector.",
         ...hosted(way),
+        "Claude Desktop on this machine needs neither a tunnel nor OAuth: `propylon connect stdio` prints its entry.",
         ...blanks(way),
         "Claude Code: run this.",
       ],
@@ -137,6 +136,21 @@ export const CLIENTS: ReadonlyMap<string, (way: Way) => Instructions> = new Map(
           "Add this to xiaozhi-server's data/.mcp_server_settings.json, and restart it.",
         ],
         snippet: serversBlock(way, { transport: "streamable-http" }),
+      };
+    },
+
+    stdio(given: Way) {
+      // It reaches the gateway on this machine, so it passes no tunnel and cannot sign in by OAuth.
+      const token = given.caller.token ?? "TOKEN";
+      const actor = given.headers["X-AgentKeys-Actor"];
+      const headers = { Authorization: `Bearer ${token}`, ...(actor && { "X-AgentKeys-Actor": actor }) };
+      const program = propylon("stdio", "--url", localUrl(given.settings.listen), ...(actor ? ["--actor", actor] : []));
+      return {
+        steps: [
+          ...blanks({ ...given, headers }),
+          "For a client on this machine that can only start a program. Add this to its config, such as claude_desktop_config.json.",
+        ],
+        snippet: mcpServers({ ...program, env: { PROPYLON_TOKEN: token } }),
       };
     },
   }),

@@ -1,5 +1,5 @@
-import { CLI } from "../../demo/demo-settings.ts";
 import { APPLY_TOOL, labSettingsIn } from "../../demo/lab/environment.ts";
+import { propylon } from "../self.ts";
 import type { Importer } from "./old-env.ts";
 
 const SECRETS = ["ENTERPRISE_API_TOKEN", "ENTERPRISE_API_WRITE_TOKEN"];
@@ -24,7 +24,7 @@ export const lab: Importer = {
 
     Object.assign(draft.settings, {
       servers: {
-        lab: { command: process.execPath, args: [CLI, "demo", "server"], env, prefix: "", idempotency: "meta" },
+        lab: { ...propylon("demo", "server"), env, prefix: "", idempotency: "meta" },
       },
       callers: {
         lab: {
@@ -39,7 +39,7 @@ export const lab: Importer = {
     });
 
     draft.notes.push(
-      "The lab's client started the server itself. It now goes through the gateway: give it the command `propylon stdio --as lab`, or the URL and PROPYLON_CALLER_TOKEN.",
+      "The lab's client started the server itself. It now goes through the gateway: `propylon connect stdio` prints the entry that takes its place.",
       "An operator decides each approval with `propylon approvals approve ID`, which prints the capability. Approvals that the lab granted are not carried over.",
     );
     if (ttl) draft.notes.push("APPROVAL_TTL_SECONDS is now two clocks: one to decide, and one to use the approval.");

@@ -1,11 +1,12 @@
 import type { Ask } from "../../cli/ask.ts";
 import type { Env } from "../../config/env-file.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
+import { LEAST_CONTEXT } from "../../config/schema/models.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { inertLine } from "../../contracts/inert.ts";
 import { priceOf } from "../../models/prices.ts";
 import type { Draft } from "../draft.ts";
-import { LEAST_CONTEXT, type Listed, listModels } from "../list-models.ts";
+import { type Listed, listModels } from "../list-models.ts";
 import { ollamaModels, ollamaUrl } from "./ollama.ts";
 
 const OPENAI = { url: "https://api.openai.com/v1", model: "gpt-5-mini" };

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import type { Env } from "../../config/env-file.ts";
+import { readReference } from "../../config/read-yaml.ts";
 import { findSecrets } from "../../config/secrets.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
@@ -21,11 +22,9 @@ export function hideSecrets(server: string, entry: JsonObject, draft: Draft, env
   }
 
   function resolve(reference: string): string {
-    const [, name = "", fallback] = /^\$\{(?:env:)?([A-Za-z_]\w*)(?::-(.*))?\}$/.exec(reference) ?? [];
+    const { name, value } = readReference(reference, env);
     if (name === "userHome") return homedir();
-    const value = env[name];
-    if (value !== undefined) return draft.secret(name, value);
-    if (fallback !== undefined) return fallback;
+    if (value !== undefined) return value === env[name] ? draft.secret(name, value) : value;
     throw new PropylonError("settings", `needs ${reference}, which is not set here.`);
   }
 

@@ -1,7 +1,8 @@
 import { request } from "undici";
 import { z } from "zod";
 import type { Env } from "../../config/env-file.ts";
-import { LEAST_CONTEXT, tokenCount } from "../list-models.ts";
+import { LEAST_CONTEXT } from "../../config/schema/models.ts";
+import { tokenCount } from "../list-models.ts";
 
 const TIMEOUT_MS = 5000;
 

@@ -1,8 +1,8 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { environmentIn } from "../../config/load-settings.ts";
-import { readText } from "../../config/read-text.ts";
 import { replaceFile } from "../../config/replace-file.ts";
+import { saveEnv } from "../../config/save-env.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import type { Draft } from "../draft.ts";
 
@@ -21,22 +21,16 @@ export function saveDraft(draft: Draft, file: string): Saved {
   for (const [name] of added)
     if (name in present)
       draft.notes.push(`${envFile} already set ${name}. A new line at its end takes that one's place.`);
-  const before = existsSync(envFile) ? readText(envFile).replace(/[^\n]$/, "$&\n") : "";
   try {
     mkdirSync(folder, { recursive: true });
     // Secrets first: settings that name a secret which is not there yet would not load.
-    replaceFile(envFile, before + added.map(([name, value]) => `${name}=${quoted(value)}\n`).join(""), { mode: 0o600 });
+    saveEnv(folder, new Map(added), { keepEarlier: true });
     const backup = existsSync(file) ? backUp(file) : undefined;
     replaceFile(file, draft.toYaml(), { mode: 0o644 });
     return { envFile, backup };
   } catch (cause) {
     throw new PropylonError("failed", `Could not write the settings in ${folder}: ${messageOf(cause)}`, { cause });
   }
-}
-
-function quoted(value: string): string {
-  if (/^[\w@%+=:,./-]*$/.test(value)) return value;
-  return value.includes("'") ? `"${value.replace(/["\\$]/g, "\\$&")}"` : `'${value}'`;
 }
 
 function backUp(file: string): string {

@@ -11,7 +11,7 @@ import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";
 import { proposeReads } from "./propose-reads.ts";
 
-const IS_OURS = /"command":"[^"]*propylon"|\/lanes\/[^"]*\/mcp"/;
+const IS_OURS = /"command":"[^"]*propylon"|"PROPYLON_TOKEN":|\/lanes\/[^"]*\/mcp"/;
 
 export interface Offer {
   readonly draft: Draft;

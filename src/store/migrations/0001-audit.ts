@@ -19,14 +19,21 @@ export async function up(schema: SchemaModule): Promise<void> {
     .addColumn("job_id", "text")
     .addColumn("tool", "text")
     .execute();
-  for (const column of ["event", "caller", "actor", "job_id", "tool"]) {
-    await schema
-      .createIndex(`audit_entries_by_${column}`)
-      .on("audit_entries")
-      .columns([column, "seq"])
-      .where(column, "is not", null)
-      .execute();
-  }
+  await schema
+    .createIndex("audit_entries_by_job_id")
+    .on("audit_entries")
+    .columns(["job_id", "seq"])
+    .where("job_id", "is not", null)
+    .execute();
+
+  await schema
+    .createTable("audit_postings")
+    .addColumn("field", "text", (column) => column.notNull())
+    .addColumn("value", "text", (column) => column.notNull())
+    .addColumn("stretch", "integer", (column) => column.notNull())
+    .addColumn("places", "text", (column) => column.notNull())
+    .addPrimaryKeyConstraint("audit_postings_key", ["field", "value", "stretch"])
+    .execute();
 
   await schema
     .createTable("audit_content")

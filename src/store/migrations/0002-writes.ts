@@ -23,7 +23,7 @@ export async function up(schema: SchemaModule): Promise<void> {
   }
   await table.addColumn("decided_at", "bigint").execute();
 
-  await schema.createIndex("writes_by_state").on("writes").columns(["state", "created_at"]).execute();
+  await schema.createIndex("writes_by_state").on("writes").columns(["state", "created_at", "id"]).execute();
   await schema.createIndex("writes_by_job").on("writes").column("job_id").where("job_id", "is not", null).execute();
   // The ledger checks each of these before it writes; the database refuses too, should the ledger ever be wrong.
   for (const name of ["joinable", "held_action", "capability_hash"]) {

@@ -5,7 +5,7 @@ import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import { markAlive, markOf } from "../sqlite/file-lock.ts";
 import type { Db, Store } from "../store.ts";
 import { Topics } from "../topics.ts";
-import { configOf, connect, createPatience, drop, prepare, SCHEMA } from "./connections.ts";
+import { configOf, connect, createPatience, drop, isConnectionLoss, prepare, SCHEMA } from "./connections.ts";
 import { kyselyOver } from "./dialect.ts";
 import { arrive, DeclaredGone, declareGone, leave, lookFor, othersPresent, REPLICAS, register } from "./presence.ts";
 import { openSession } from "./session.ts";
@@ -65,7 +65,7 @@ export async function openPostgres(url: string, dataDir: string): Promise<Store>
 
   return {
     dialect: "postgres",
-    read: kyselyOver((text, values) => patiently(() => readers.query(text, values))),
+    read: kyselyOver((text, values) => patiently(() => readers.query(text, values)).catch(nameOutage)),
     processId,
     lost: lost.signal,
     transaction: writer.transaction,
@@ -101,6 +101,12 @@ export async function openPostgres(url: string, dataDir: string): Promise<Store>
       await alive?.release();
     },
   };
+}
+
+/** So that a door answers 503 with the cause, and not as if the gateway had a bug. */
+function nameOutage(cause: unknown): never {
+  if (!isConnectionLoss(cause)) throw cause;
+  throw new PropylonError("unavailable", `The database cannot be reached (${messageOf(cause)}).`, { cause });
 }
 
 async function tablesIn(db: Db): Promise<string[]> {

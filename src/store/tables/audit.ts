@@ -15,6 +15,9 @@ export interface AuditTables {
     tool: string | null;
   };
 
+  /** Where in a stretch of entries a field has a value: `places` are offsets, with commas between and in no order. */
+  audit_postings: { field: string; value: string; stretch: number; places: string };
+
   /** Prompts, arguments and results, kept beside the log so that they can expire. `body` is JSON. */
   audit_content: { seq: number; salt: Buffer; body: string };
 }

@@ -4,7 +4,7 @@ import { answerWith, type Outcome, type Tool } from "../../contracts/tool-source
 import { isOpen, type JobReport } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { ownTool } from "../own-tool.ts";
-import type { DelegationParts, Desk } from "./desk.ts";
+import { type DelegationParts, type Desk, failureOf, JOB_MAY_RUN } from "./desk.ts";
 
 // hermes-mcp's clients send null for what they leave out.
 const input = z.object({
@@ -34,6 +34,7 @@ export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
 
   return ownTool({
     ...desk.tool("ask"),
+    ifWithheld: JOB_MAY_RUN,
     description: `Ask the agent ${agent.name} to answer or do something, and get its reply as text. If you get a job_id, the job goes on: get its result from ${agent.name}_check.`,
     annotations: { readOnlyHint: false, openWorldHint: true },
     input,
@@ -53,10 +54,4 @@ function asText(job: JobReport, onDelivered: (() => void) | undefined): Outcome 
   const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
   const rest = job.state === "completed" ? { structuredContent: { result: text } } : { isError: true };
   return { kind: "answered", result: { content: [{ type: "text", text }], ...rest }, onDelivered };
-}
-
-/** Why a job gave no answer, in words. */
-export function failureOf({ id, state, ending, result }: JobReport): string {
-  const account = (state === "failed" && result) || ending?.detail;
-  return `Job ${id} ${state === "failed" ? `failed (${ending?.reason})` : "was cancelled"}. ${account}`;
 }

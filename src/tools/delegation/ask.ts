@@ -3,8 +3,7 @@ import { answerWith, type Tool } from "../../contracts/tool-source.ts";
 import { isOpen } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { ownTool } from "../own-tool.ts";
-import { failureOf } from "./agent-ask.ts";
-import type { Desk } from "./desk.ts";
+import { type Desk, failureOf, JOB_MAY_RUN } from "./desk.ts";
 
 /** hermes-agent-bridge's `ask`: `{reply}`, or `{error}` as an ordinary result. It is listed even when there is no agent. */
 export function ask(desk: Desk | undefined): Tool {
@@ -13,6 +12,7 @@ export function ask(desk: Desk | undefined): Tool {
     server: desk?.agent.name ?? "ask",
     effect: "read",
     reach: "direct",
+    ifWithheld: JOB_MAY_RUN,
     description: "Ask the agent a question, and get its reply.",
     annotations: { readOnlyHint: false, openWorldHint: true },
     input: z.object({
@@ -22,6 +22,7 @@ export function ask(desk: Desk | undefined): Tool {
     }),
     async run({ prompt }, request) {
       if (!desk) return answerWith({ error: "ask is disabled: this gateway has no agent." });
+      await desk.agent.retry();
       const { state, detail } = desk.agent.health();
       if (state === "down") {
         return answerWith({ error: `ask is disabled: ${desk.agent.name} is down${detail ? ` (${detail})` : ""}.` });

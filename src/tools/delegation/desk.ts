@@ -11,6 +11,9 @@ import type { Approvals } from "../../writes/approvals.ts";
 /** A client that resets its timeout on progress hears from us at least this often. */
 const PROGRESS_MS = 5000;
 
+export const JOB_MAY_RUN =
+  "A job may have been started. Once the log is mended, repeat the same request: that starts no second job.";
+
 export interface DelegationParts extends Pick<Ground, "settings" | "clock"> {
   readonly jobs: Jobs;
   readonly agents: ReadonlyMap<string, AgentRuntime>;
@@ -86,4 +89,10 @@ export function standingOf(job: JobSummary): JsonObject {
     cost_usd: job.cost === null ? null : toUsd(job.cost),
     audit_trail_id: job.id,
   };
+}
+
+/** Why a job gave no answer, in words. */
+export function failureOf({ id, state, ending, result }: JobReport): string {
+  const account = (state === "failed" && result) || ending?.detail;
+  return `Job ${id} ${state === "failed" ? `failed (${ending?.reason})` : "was cancelled"}. ${account}`;
 }

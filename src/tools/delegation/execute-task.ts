@@ -2,7 +2,7 @@ import { z } from "zod";
 import { answerWith, type Tool } from "../../contracts/tool-source.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { checkActor, ownTool } from "../own-tool.ts";
-import { type Desk, standingOf } from "./desk.ts";
+import { type Desk, JOB_MAY_RUN, standingOf } from "./desk.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 
@@ -28,6 +28,7 @@ export function executeTask(desk: Desk): Tool {
   const { name } = desk.agent;
   return ownTool({
     ...desk.tool("execute_task"),
+    ifWithheld: JOB_MAY_RUN,
     description: `Hand a task of several steps to the agent ${name}, which works on it with its own tools under limits of time and money. If status is pending or running, the job goes on: get its result from ${name}_check.`,
     annotations: { readOnlyHint: false, openWorldHint: true },
     input,

@@ -54,6 +54,7 @@ export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
 
     ownTool({
       ...desk.tool("reset"),
+      ifWithheld: "Your jobs were stopped and cleared.",
       description: "Stop all your open jobs and clear your list of jobs. Sessions, and other people's jobs, are kept.",
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true },
       input: z.object({}),

@@ -49,7 +49,7 @@ export function createFleet(ground: Ground): Fleet {
           logger.warn({ server, detail }, "A server is down. Its tools answer `unavailable` until it is back.");
         else logger.info({ server }, "A server is up.");
         if (state === "up" && before === "starting") return;
-        log.record({ event: `server.${state}`, server, content: detail }).catch(() => {});
+        log.record({ event: `server.${state}`, server, content: detail && { detail } }).catch(() => {});
       },
     });
   }

@@ -45,7 +45,12 @@ export async function noteOffers(
     // A tool that came and went unaccepted leaves nothing behind.
     if (pinned || offered) to.push(pin);
     if (!known || !takesTool(entry, tool)) continue;
-    const about = { server, tool: pin.name, digest: offered?.digest, content: offered?.definition };
+    const about = {
+      server,
+      tool: pin.name,
+      digest: offered?.digest,
+      content: offered ? { definition: offered.definition } : undefined,
+    };
     if (accepted) tx.record({ event: "tool.accepted", ...about, reason: "trust_changes" });
     else if (moved && isHeld(pin)) tx.record({ event: "tool.held", ...about, reason: stateOf(pin) });
     else if (moved && !offered) tx.record({ event: "tool.removed", ...about });
@@ -57,7 +62,7 @@ export async function noteOffers(
       event: "server.pinned",
       server,
       tools: to.length,
-      content: to.map(({ name, pinned }) => ({ name, digest: pinned?.digest })),
+      content: { tools: to.map(({ name, pinned }) => ({ name, digest: pinned?.digest })) },
     });
   tx.announce(PINS_TOPIC);
 }

@@ -67,7 +67,13 @@ export function createPins(ground: Ground, onChange: () => void): Pins {
         if (!isHeld(pin)) return pin;
         const next = { ...pin, pinned: offered };
         await replacePins(tx.db, server, [pin], [next]);
-        const about = { server, tool: name, reason: stateOf(pin), digest: offered.digest, content: offered.definition };
+        const about = {
+          server,
+          tool: name,
+          reason: stateOf(pin),
+          digest: offered.digest,
+          content: { definition: offered.definition },
+        };
         tx.record({ event: "tool.accepted", operator: operator.name, ...about });
         tx.announce(PINS_TOPIC);
         return next;

@@ -1,5 +1,5 @@
+import { createRedactor } from "../../config/redactor.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { createRedactor } from "../../config/secrets.ts";
 import type { Settings } from "../../config/settings.ts";
 import { systemClock } from "../../contracts/clock.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
@@ -21,6 +21,7 @@ export async function probeServer(
     clock: systemClock,
     folder: source.folder,
     limits: () => limits,
+    recorded: async () => {},
     onNotification() {},
     redact,
     signal,

@@ -57,7 +57,7 @@ export function toTool(
     honoursKey: entry.idempotency === "meta" || keyArgument !== undefined,
     price: toNanos(priceOf(entry, tool)),
 
-    run({ args, meta, continuation, grant, idempotencyKey, onProgress, onLog }) {
+    run({ args, meta, continuation, grant, idempotencyKey, recheck, onProgress, onLog }) {
       const params = merge(continuation, {
         name: tool,
         arguments: idempotencyKey && keyArgument ? { ...args, [keyArgument]: idempotencyKey } : args,
@@ -71,6 +71,7 @@ export function toTool(
         onProgress,
         onLog,
         isWrite: idempotencyKey !== undefined,
+        recheck,
       };
       return upstream.send(onBehalfOf(grant, request, entry, settings.current), holdIfChanged);
     },

@@ -1,11 +1,12 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
+import { Bell } from "../../contracts/bell.ts";
 import { backOff } from "../../contracts/clock.ts";
 import { deferred } from "../../contracts/deferred.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import type { Health } from "../../contracts/health.ts";
+import type { Signal } from "../../contracts/signal.ts";
 import { within } from "../../contracts/waiting.ts";
-import { Bell } from "./bell.ts";
 import { type Offers, readOffers } from "./offers.ts";
 import { connect, describe, type Setback } from "./wire/connect.ts";
 import type { Connection, ServerRequest } from "./wire/connection.ts";
@@ -23,7 +24,7 @@ const DOUBTFUL_MS = 2000;
 export interface Overseer {
   /** Takes each list of tools before any call is made against it. */
   onOffers(offers: Offers): Promise<void>;
-  onHealth(health: Health, before: Health["state"]): void;
+  onHealth(health: { state: "up" | "down"; detail: string | undefined }, before: Health["state"]): void;
 }
 
 /** Keeps one server connected and its list of tools current. Its troubles reach no other server. */
@@ -88,14 +89,15 @@ export class Upstream {
 
   /**
    * A request that never reached the server is tried once more, on a new connection. So is a read whose connection
-   * broke, but never such a write. `veto` has the last word before each try.
+   * broke, but never such a write. `veto` has the last word before each try, and its `recheck` is asked after a wait.
    */
   async send(request: ServerRequest, veto?: () => Failure | undefined): Promise<Reply> {
     for (let isRetry = false; ; isRetry = true) {
+      const waits = this.#connection === undefined;
       const connection = this.#connection ?? (await this.#awaitConnection(request.signal));
       if (!connection)
         return notSent("server_down", `The server "${this.name}" is down. The gateway keeps trying to reach it.`);
-      const reply = veto?.() ?? (await connection.request(request));
+      const reply = (waits ? await request.recheck?.() : undefined) ?? veto?.() ?? (await connection.request(request));
       if (reply.kind === "answered" || reply.kind === "rejected") return reply;
       const broken = reply.kind === "not_sent" && ["session_lost", "server_down"].includes(reply.reason);
       if (broken) this.#letGo(connection);
@@ -106,7 +108,7 @@ export class Upstream {
     }
   }
 
-  async #awaitConnection(signal: AbortSignal | undefined): Promise<Connection | undefined> {
+  async #awaitConnection(signal: Signal | undefined): Promise<Connection | undefined> {
     const { clock } = this.#ground;
     // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits its turn.
     if (this.entry.url && this.#look.awaited) {
@@ -138,13 +140,15 @@ export class Upstream {
 
   /** Connects, and serves until the connection is no good. Resolves with the trouble, or with none if a new one may do. */
   async #serve(): Promise<string | undefined> {
-    const { clock, settings } = this.#ground;
+    const { clock, settings, log } = this.#ground;
     const options = {
       clock,
       signal: this.#leaving.signal,
       folder: settings.current.source.folder,
       redact: settings.redact,
       limits: () => settings.current.limits,
+      // An empty change commits with those before it.
+      recorded: () => log.commit(async () => {}),
       onNotification: (method: string) => method === "notifications/tools/list_changed" && this.#look.ring(),
     };
     const connection = await connect(this.entry, options);
@@ -215,6 +219,6 @@ export class Upstream {
     const before = this.health.state;
     const changed = state !== before;
     this.health = { ...this.health, state, detail, since: changed ? this.#ground.clock.now() : this.health.since };
-    if (changed) this.#overseer.onHealth(this.health, before);
+    if (changed) this.#overseer.onHealth({ state, detail }, before);
   }
 }

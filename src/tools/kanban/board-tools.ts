@@ -1,12 +1,13 @@
 import { z } from "zod";
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
 import { Refusal } from "../../contracts/refusal.ts";
+import { asAbortSignal } from "../../contracts/signal.ts";
 import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../contracts/tool-source.ts";
 import type { JsonObject } from "../../json/value.ts";
 import { type OwnTool, ownTool } from "../own-tool.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued, hasWildcard, isAllowed } from "./boards.ts";
 import type { Dashboard } from "./dashboard.ts";
-import { DashboardFault, TOO_LARGE } from "./exchange.ts";
+import { DashboardFault } from "./exchange.ts";
 
 interface BoardTool<Args> extends Omit<OwnTool<Args>, "server" | "run"> {
   ask(args: Args, signal: AbortSignal, request: ToolRequest): Promise<JsonObject>;
@@ -33,7 +34,7 @@ export function boardTools({ url, boards }: KanbanSettings, dashboard: Dashboard
       server: "kanban",
       address: origin + pathname,
       run(args, request) {
-        const signal = AbortSignal.any([request.grant.signal, AbortSignal.timeout(timeoutMs)]);
+        const signal = AbortSignal.any([asAbortSignal(request.grant.signal), AbortSignal.timeout(timeoutMs)]);
         return ask(args, signal, request).then(answerWith, outcomeOf);
       },
     });
@@ -69,11 +70,11 @@ export function boardTools({ url, boards }: KanbanSettings, dashboard: Dashboard
       description:
         "Put a card in a kanban board's triage column, unassigned, for a person to look at. It starts no work.",
       input: z.object({ board: listedBoard, title: z.string().regex(/\S/), body: z.string().default("") }),
-      async ask({ board, title, body }, signal, { idempotencyKey }) {
+      async ask({ board, title, body }, signal, { idempotencyKey, recheck }) {
         const path = `/tasks${on(board)}`;
         await checkCardStaysQueued(dashboard, signal);
         const card = { title, body, triage: true, idempotency_key: idempotencyKey };
-        return dashboard.ask(path, signal, card).catch((fault) => {
+        return dashboard.ask(path, signal, { body: card, lastLook: () => holdIfStopped(recheck) }).catch((fault) => {
           // Final, or an approved card would be offered again and again until its approval ran out.
           if (fault.code !== "http_400" && fault.code !== "http_422") throw fault;
           throw new Refusal(
@@ -99,6 +100,12 @@ async function checkCardStaysQueued(dashboard: Dashboard, signal: AbortSignal): 
   throw new Refusal("denied", "auto_decompose_on", nextStep);
 }
 
+/** The look at auto_decompose, a login and a new connection all take time, in which a freeze or a cancel must hold. */
+async function holdIfStopped(recheck: ToolRequest["recheck"]): Promise<void> {
+  const stopped = await recheck?.();
+  if (stopped) throw new DashboardFault("error:Stopped", stopped.detail, { reason: stopped.reason });
+}
+
 function outcomeOf(fault: unknown): Outcome {
   if (!(fault instanceof DashboardFault)) throw fault;
   if (fault.code === "http_404") {
@@ -108,6 +115,5 @@ function outcomeOf(fault: unknown): Outcome {
       "The dashboard has no such board or card. Nothing was changed.",
     );
   }
-  const reason = fault.code === TOO_LARGE ? "result_too_large" : "dashboard_unavailable";
-  return { kind: fault.mayHaveActed ? "lost" : "not_sent", reason, detail: fault.message };
+  return { kind: fault.mayHaveActed ? "lost" : "not_sent", reason: fault.reason, detail: fault.message };
 }

@@ -1,15 +1,17 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
 import type { Clock } from "../../contracts/clock.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
-import { DashboardFault, exchange, type Reply } from "./exchange.ts";
+import { DashboardFault, type Exchange, exchange, type Reply } from "./exchange.ts";
 
 const LOGIN_TIMEOUT_MS = 10_000;
 /** The dashboard shuts an address out after ten logins in a minute, which would lock out its people too. */
 const LOGIN_PAUSE_MS = 15_000;
 
+type Post = Pick<Exchange, "body" | "lastLook">;
+
 export interface Dashboard {
-  /** Asks its kanban API; with a body, as a POST. Throws a `DashboardFault` for anything but a JSON object. */
-  ask(path: string, signal: AbortSignal, body?: JsonObject): Promise<JsonObject>;
+  /** Asks its kanban API. Throws a `DashboardFault` for anything but a JSON object. */
+  ask(path: string, signal: AbortSignal, post?: Post): Promise<JsonObject>;
 }
 
 /** Hermes's dashboard: by its token on loopback, and elsewhere by a login that is renewed when it lapses. */
@@ -19,11 +21,11 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
   let login: { done: Promise<void>; standsUntil: number } | undefined;
   let logins = 0;
 
-  async function send(path: string, signal: AbortSignal, body?: JsonObject): Promise<Reply> {
+  async function send(path: string, signal: AbortSignal, post?: Post): Promise<Reply> {
     // Never both: the dashboard would judge the token, and not look at the login.
     const headers: Record<string, string> =
       jar.size > 0 ? { cookie: [...jar.values()].join("; ") } : token ? { authorization: `Bearer ${token}` } : {};
-    const reply = await exchange({ url: url + path, headers, body, signal, maxBytes });
+    const reply = await exchange({ url: url + path, headers, ...post, signal, maxBytes });
     if (username && reply.status === 200)
       for (const cookie of reply.cookies) jar.set(cookie.replace(/=.*/s, ""), cookie);
     return reply;
@@ -35,7 +37,7 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
     const offered = (await send("/api/auth/providers", signal)).json?.providers;
     const provider = [offered].flat().find((entry) => isJsonObject(entry) && entry.supports_password);
     const credentials = { provider: isJsonObject(provider) ? provider.name : "basic", username, password };
-    const { status } = await send("/auth/password-login", signal, credentials);
+    const { status } = await send("/auth/password-login", signal, { body: credentials });
     if (status === 200 && jar.size > 0) return;
     const why =
       { 401: "refused the login. Correct kanban.username and kanban.password.", 429: "has had too many logins." }[
@@ -58,12 +60,13 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
   }
 
   return {
-    async ask(path, signal, body) {
+    async ask(path, signal, post) {
       const loginsBefore = logins;
-      let reply = await send(`/api/plugins/kanban${path}`, signal, body);
-      if (username && wantsLogin(reply)) {
+      let reply = await send(`/api/plugins/kanban${path}`, signal, post);
+      // A POST that may have been taken is not repeated here, where a failed login would make it look unsent.
+      if (username && wantsLogin(reply) && !(post && reply.status < 300)) {
         if (logins === loginsBefore) await renew();
-        reply = await send(`/api/plugins/kanban${path}`, signal, body);
+        reply = await send(`/api/plugins/kanban${path}`, signal, post);
       }
       if (reply.status < 300 && reply.json) return reply.json;
       throw faultOf(reply, kanban);

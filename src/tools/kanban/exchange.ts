@@ -1,5 +1,6 @@
+import { readWithin } from "../../contracts/bytes.ts";
 import { messageOf } from "../../contracts/errors.ts";
-import { request } from "../../contracts/request.ts";
+import { neverLeft, request, sentAfter } from "../../contracts/request.ts";
 import { parseObject } from "../../json/shapes.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
 
@@ -9,11 +10,14 @@ export class DashboardFault extends Error {
   readonly code: string;
   /** Whether the dashboard may have acted on the request. */
   readonly mayHaveActed: boolean;
+  /** As a tool's answer words it. */
+  readonly reason: string;
 
-  constructor(code: string, message: string, { mayHaveActed = false } = {}) {
+  constructor(code: string, message: string, { mayHaveActed = false, reason = "dashboard_unavailable" } = {}) {
     super(message);
     this.code = code;
     this.mayHaveActed = mayHaveActed;
+    this.reason = reason;
   }
 }
 
@@ -22,6 +26,8 @@ export interface Exchange {
   readonly headers?: Readonly<Record<string, string>>;
   /** Makes it a POST. */
   readonly body?: JsonObject | undefined;
+  /** Runs just before the first byte leaves, and stops the request by throwing a `DashboardFault`. */
+  readonly lastLook?: (() => Promise<void>) | undefined;
   readonly signal: AbortSignal;
   readonly maxBytes: number;
 }
@@ -34,37 +40,33 @@ export interface Reply {
   readonly cookies: readonly string[];
 }
 
-const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT/;
-
 /** One request. It follows no redirect, so a credential goes nowhere but to the address in the settings. */
-export async function exchange({ url, headers, body, signal, maxBytes }: Exchange): Promise<Reply> {
+export async function exchange({ url, headers, body, lastLook, signal, maxBytes }: Exchange): Promise<Reply> {
+  const options = {
+    method: body ? "POST" : "GET",
+    headers: { ...headers, accept: "application/json", ...(body && { "content-type": "application/json" }) },
+    body: body ? stringifyJson(body) : null,
+    signal,
+  };
   try {
-    const response = await request(url, {
-      method: body ? "POST" : "GET",
-      headers: { ...headers, accept: "application/json", ...(body && { "content-type": "application/json" }) },
-      body: body ? stringifyJson(body) : null,
-      signal,
-    });
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of response.body) {
-      size += chunk.length;
-      if (size > maxBytes) throw tooLarge(maxBytes);
-      chunks.push(chunk);
-    }
+    const response = await request(url, lastLook ? sentAfter(lastLook, options) : options);
+    const text = await readWithin(response.body, maxBytes, () => tooLarge(maxBytes));
     const cookies = [response.headers["set-cookie"] ?? []].flat().map((cookie) => cookie.replace(/;.*/s, ""));
-    return { status: response.statusCode, json: parseObject(Buffer.concat(chunks).toString()), cookies };
+    return { status: response.statusCode, json: parseObject(text), cookies };
   } catch (error) {
     if (error instanceof DashboardFault) throw error;
-    const mayHaveActed = !NEVER_CONNECTED.test(String(Object(error).code));
+    const mayHaveActed = !neverLeft(error);
     const kind = signal.aborted ? "Timeout" : mayHaveActed ? "ReadError" : "ConnectError";
     throw new DashboardFault(`error:${kind}`, `The dashboard did not answer (${messageOf(error)}).`, { mayHaveActed });
   }
 }
 
-export const TOO_LARGE = "error:TooLarge";
-
 const tooLarge = (maxBytes: number) =>
-  new DashboardFault(TOO_LARGE, `The dashboard's answer is larger than ${maxBytes} bytes (limits.result_bytes).`, {
-    mayHaveActed: true,
-  });
+  new DashboardFault(
+    "error:TooLarge",
+    `The dashboard's answer is larger than ${maxBytes} bytes (limits.result_bytes).`,
+    {
+      mayHaveActed: true,
+      reason: "result_too_large",
+    },
+  );

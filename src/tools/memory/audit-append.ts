@@ -12,6 +12,7 @@ export function auditAppend({ log }: Ground): Tool {
   return agentKeysTool({
     name: "agentkeys_audit_append",
     effect: "read",
+    ifWithheld: "The note is on record. Do not send it again.",
     description: "Add a note in your own words to the audit log, such as a decision and why you made it.",
     annotations: { readOnlyHint: false, destructiveHint: false, openWorldHint: false },
     input: withActor({

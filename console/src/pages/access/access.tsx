@@ -1,6 +1,7 @@
+import { dollars } from "../../../../src/contracts/money.ts";
 import type { CallerView } from "../../../../src/doors/admin/routes/callers.ts";
 import { useApi } from "../../api.ts";
-import { count, duration, usd } from "../../format.ts";
+import { count, duration } from "../../format.ts";
 import { Facts, Page, Section } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { Names } from "../../ui/text.tsx";
@@ -36,8 +37,8 @@ function Caller({ caller }: { caller: CallerView }) {
   const { job_usd = 0, job_seconds = 0, job_steps = 0, day_usd, actor_day_usd, calls_per_minute = 0 } = caller.limits;
   const some = (names: readonly string[] | null) => names && names.length > 0 && <Names names={names} />;
   const daily = [
-    day_usd !== undefined && usd(day_usd),
-    actor_day_usd !== undefined && `${usd(actor_day_usd)} for each actor`,
+    day_usd !== undefined && dollars(day_usd),
+    actor_day_usd !== undefined && `${dollars(actor_day_usd)} for each actor`,
   ];
   return (
     <div className="card stack">
@@ -50,7 +51,7 @@ function Caller({ caller }: { caller: CallerView }) {
           Resources: some(caller.resources_from),
           Actors: some(caller.actors),
           Memory: some(caller.memory),
-          "A job": `${usd(job_usd)}, ${duration(job_seconds * 1000)}, ${count(job_steps, "step")}`,
+          "A job": `${dollars(job_usd)}, ${duration(job_seconds * 1000)}, ${count(job_steps, "step")}`,
           "A day": daily.filter(Boolean).join(", ") || "No money limit",
           "A minute": count(calls_per_minute, "call"),
         }}

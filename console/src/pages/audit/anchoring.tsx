@@ -1,4 +1,4 @@
-import type { LogView } from "../../../../src/doors/admin/routes/audit-proofs.ts";
+import type { LogView } from "../../../../src/doors/admin/routes/audit/proofs.ts";
 import { useApi } from "../../api.ts";
 import { count, duration } from "../../format.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -35,7 +35,7 @@ export function Anchoring() {
 }
 
 function Anchor({ anchor }: { anchor: LogView["anchors"][number] }) {
-  const { state, target, size, anchored_at, age_seconds, error } = anchor;
+  const { state, target, size, anchored_at, lag_seconds, error } = anchor;
   return (
     <div className="anchor">
       <Name>{target}</Name>
@@ -50,7 +50,7 @@ function Anchor({ anchor }: { anchor: LogView["anchors"][number] }) {
       </p>
       {state === "failing" && (
         <p>
-          <Words>{`Behind by ${duration(age_seconds * 1000)}. ${error ?? ""}`}</Words>
+          <Words>{`Behind by ${duration(lag_seconds * 1000)}. ${error ?? ""}`}</Words>
         </p>
       )}
     </div>

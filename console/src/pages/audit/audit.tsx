@@ -1,6 +1,6 @@
 import type { Entry } from "../../../../src/audit/entry.ts";
 import { LIVE_MS, useApi, withQuery } from "../../api.ts";
-import { usd } from "../../format.ts";
+import { spoken, usd } from "../../format.ts";
 import { linkTo, useRoute } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Download } from "../../ui/download.tsx";
@@ -33,6 +33,11 @@ function whoOf(entry: Entry) {
   return operator && !isCall ? operator : caller && <Owner {...entry} />;
 }
 
+function outcomeOf({ event, outcome, reason }: Entry) {
+  if (outcome) return <Badge state={outcome} />;
+  return /\.(refused|failed)$/.test(event) && reason && <Badge state="denied" label={spoken(reason)} />;
+}
+
 const COLUMNS: Column<Entry>[] = [
   { title: "Time", kind: "short", cell: ({ time }) => <Time time={time} /> },
   {
@@ -47,8 +52,8 @@ const COLUMNS: Column<Entry>[] = [
       );
     },
   },
-  { title: "Who", kind: "name", cell: (entry) => whoOf(entry) },
-  { title: "Outcome", kind: "short", cell: ({ outcome }) => outcome && <Badge state={outcome} /> },
+  { title: "Who", kind: "name", cell: whoOf },
+  { title: "Outcome", kind: "short", cell: outcomeOf },
   { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd ? usd(cost_usd) : null) },
 ];
 

@@ -8,11 +8,11 @@ import { Badge } from "../../ui/badge.tsx";
 import { Page, Section } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
-import { Name, When, Words } from "../../ui/text.tsx";
+import { Message, Name, When, Words } from "../../ui/text.tsx";
 import { HeldTool } from "./held-tool.tsx";
 
 const MOST_SHOWN = 100;
-const KINDS = { agent: "Agent", backend: "Model backend", server: "MCP server" };
+const KINDS = { agent: "Agent", backend: "Model backend", server: "MCP server", notifier: "Notifier" };
 
 const COLUMNS: Column<ToolView>[] = [
   { title: "Tool", kind: "lead", cell: ({ id }) => <Name>{id}</Name> },
@@ -28,7 +28,7 @@ const COLUMNS: Column<ToolView>[] = [
 export function Fleet() {
   const status = useApi<StatusView>("/status");
   const tools = useApi<ToolView[]>("/tools", { every: 5000 });
-  const held = tools.data?.filter(({ diff }) => diff !== undefined) ?? [];
+  const held = tools.data?.filter(({ diff }) => diff !== null) ?? [];
   return (
     <Page title="Fleet" lede="The agents, model backends and MCP servers behind the gateway.">
       <Loaded query={status}>
@@ -72,7 +72,7 @@ function Part({ part: { kind, name, state, detail, since } }: { part: StatusView
       </p>
       {detail && (
         <p className="small">
-          <Words>{detail}</Words>
+          <Message>{detail}</Message>
         </p>
       )}
     </li>

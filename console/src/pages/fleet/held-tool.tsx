@@ -6,10 +6,10 @@ import { Badge } from "../../ui/badge.tsx";
 import { Failure } from "../../ui/states.tsx";
 import { Name } from "../../ui/text.tsx";
 
-export function HeldTool({ tool: { id, state, effect, digest, diff = "" } }: { tool: ToolView }) {
+export function HeldTool({ tool: { id, state, effect, digest, diff } }: { tool: ToolView }) {
   // The digest keeps a change that arrives after this was drawn from being accepted unseen.
   const accept = useAction(() => api("POST", `/tools/${id}/accept`, { digest }));
-  const lines = diff.split("\n").map((text, number) => ({ text, number }));
+  const lines = (diff ?? "").split("\n").map((text, number) => ({ text, number }));
   return (
     <div className="card stack">
       <div className="inline">

@@ -1,6 +1,6 @@
-import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals.ts";
+import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals/views.ts";
 import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
-import type { Json } from "../../../../src/json/value.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../../src/json/value.ts";
 import { LIVE_MS, useApi } from "../../api.ts";
 import { count, spoken } from "../../format.ts";
 import { linkTo } from "../../route.ts";
@@ -48,6 +48,13 @@ function Request({ write }: { write: ApprovalView }) {
   const extras = { "Also sent, as _meta": write.meta, "Answers to the server's questions": write.continuation };
   return (
     <>
+      {rule?.reason && write.needs_approval && (
+        <Section title="Why a person decides">
+          <p>
+            <Words>{rule.reason}</Words>
+          </p>
+        </Section>
+      )}
       {write.job_id && <Task jobId={write.job_id} />}
       <Section title="The call" aside={<span className="soft small">{sizeOf(write.arguments)}</span>}>
         <div className="card stack call">
@@ -67,7 +74,7 @@ function Request({ write }: { write: ApprovalView }) {
       {write.result && (
         <Section title="The server's answer">
           <div className="card">
-            <Value value={write.result as Json} />
+            <Answer result={write.result as JsonObject} />
           </div>
         </Section>
       )}
@@ -76,11 +83,12 @@ function Request({ write }: { write: ApprovalView }) {
           Lapses: (write.state === "pending" || write.state === "approved") && <When time={write.deadline} />,
           "Goes to": <Name>{write.address}</Name>,
           Rule: rule ? (
-            <Words>{[`rules[${rule.index}]`, rule.reason].filter(Boolean).join(": ")}</Words>
+            <Name>{`rules[${rule.index}]`}</Name>
           ) : (
-            "None matched, so a person decides"
+            write.needs_approval && "None matched, so a person decides"
           ),
-          When: rule?.when && <Name>{rule.when}</Name>,
+          "Allowed because": !write.needs_approval && rule?.reason && <Words>{rule.reason}</Words>,
+          Condition: rule?.when && <Name>{rule.when}</Name>,
           Approvers: rule?.approvers?.join(", "),
           Reason: write.reason && spoken(write.reason),
           Sent: write.sends === 1 ? "Once" : write.sends > 1 && `${write.sends} times, with one key`,
@@ -89,6 +97,14 @@ function Request({ write }: { write: ApprovalView }) {
       />
     </>
   );
+}
+
+/** Most answers are one block of text, which reads better without its wrapping. Any other is shown whole. */
+function Answer({ result }: { result: JsonObject }) {
+  const { content, isError: _isError, ...rest } = result;
+  const [block] = Array.isArray(content) && content.length === 1 && Object.keys(rest).length === 0 ? content : [];
+  const text = isJsonObject(block) && block.type === "text" ? block.text : undefined;
+  return text && typeof text === "string" ? <Words>{text}</Words> : <Value value={result} />;
 }
 
 const sizeOf = (args: object) => count(Object.keys(args).length, "argument");

@@ -1,11 +1,13 @@
 import { inertLine } from "../../../../src/contracts/inert.ts";
-import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals.ts";
+import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals/views.ts";
+import type { StatusView } from "../../../../src/doors/admin/routes/status.ts";
 import { stringifyJson } from "../../../../src/json/value.ts";
-import { useApi } from "../../api.ts";
+import { useApi, withQuery } from "../../api.ts";
 import { count } from "../../format.ts";
-import { linkTo } from "../../route.ts";
+import { linkTo, useRoute } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Page, Section } from "../../ui/page.tsx";
+import { type Paged, Pager } from "../../ui/pager.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Name, Owner, When } from "../../ui/text.tsx";
@@ -34,28 +36,31 @@ const COLUMNS: Column<ApprovalView>[] = [
 ];
 
 export function Inbox() {
-  const waiting = useApi<ApprovalView[]>("/approvals?brief=true");
-  const earlier = useApi<ApprovalView[]>(EARLIER, { every: 5000 }).data?.filter((write) => !write.needs_settling) ?? [];
-  const size = waiting.data?.length;
+  const { before } = useRoute().query;
+  const waiting = useApi<Paged<ApprovalView>>(withQuery("/approvals", { brief: true, before }));
+  const latest = useApi<Paged<ApprovalView>>(EARLIER, { every: 5000 });
+  const earlier = latest.data?.items.filter((write) => !write.needs_settling) ?? [];
+  const size = useApi<StatusView>("/status").data?.waiting;
   const lede = size ? `${count(size, "request waits", "requests wait")} for a person.` : "Writes that need a person.";
   return (
     <Page title="Inbox" lede={lede} narrow>
       <Loaded query={waiting}>
-        {(writes) =>
-          writes.length === 0 ? (
+        {({ items }) =>
+          items.length === 0 ? (
             <Empty title="Nothing waits for you">
               A write that no rule allows appears here, and so does one whose outcome is not known.
             </Empty>
           ) : (
             // Oldest first, so that a new request never moves the one under a finger.
             <ol className="requests">
-              {writes.toReversed().map((write) => (
+              {items.toReversed().map((write) => (
                 <Request key={write.id} write={write} />
               ))}
             </ol>
           )
         }
       </Loaded>
+      <Pager next={waiting.data?.next ?? null} />
       {earlier.length > 0 && (
         <Section title="Latest writes">
           <Table columns={COLUMNS} rows={earlier} keyOf={({ id }) => id} />

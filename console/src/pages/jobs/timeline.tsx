@@ -64,13 +64,15 @@ function Step({ entry, since }: { entry: Entry; since: number }) {
   const [isOpen, setOpen] = useState(false);
   const { event, outcome, tool, model, cost_usd } = entry;
   const subject = tool ?? model;
+  // A write has been "Sent" one line above.
+  const title = event === "tool.called" && entry.approval_id ? "Outcome of" : (TITLES[event] ?? event);
   const tone = event === "approval.requested" ? "wait" : event.endsWith(".refused") ? "bad" : toneOf(outcome);
   return (
     <li data-tone={tone}>
       <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
         <summary>
           <span>
-            <strong>{TITLES[event] ?? event}</strong> {typeof subject === "string" && <Name>{subject}</Name>}{" "}
+            <strong>{title}</strong> {typeof subject === "string" && <Name>{subject}</Name>}{" "}
             <span className="remarks soft small">{remarksOn(entry).join(" · ")}</span>
           </span>
           <span className="small">{cost_usd && event !== "job.ended" ? usd(cost_usd) : ""}</span>

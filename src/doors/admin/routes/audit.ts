@@ -1,37 +1,19 @@
 import { z } from "zod";
-import { AUDIT_TOPIC } from "../../../audit/audit-log.ts";
 import { readContent } from "../../../audit/content.ts";
-import type { Anchors } from "../../../audit/create-anchors.ts";
 import { CSV_HEADER, csvLine } from "../../../audit/csv.ts";
 import type { Entry } from "../../../audit/entry.ts";
-import { entriesBefore, findEntries, type Search, scanEntries, valuesOf } from "../../../audit/find-entries.ts";
+import { findEntries, valuesOf } from "../../../audit/find-entries.ts";
 import type { Ground } from "../../../audit/ground.ts";
 import { leafAt } from "../../../audit/prove.ts";
 import { entrySchema } from "../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../audit/tree/stored.ts";
 import { parseJson } from "../../../json/parse.ts";
-import { waitFor } from "../../../store/wait-for.ts";
+import { pageOf, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
-import { streamOf } from "../stream-of.ts";
-import { auditProofRoutes, position, seqOf } from "./audit-proofs.ts";
+import { EVENT_STREAM, Stream } from "../stream.ts";
+import { byField, feed, filters, linesOf, searchOf, seqOf } from "./audit/search.ts";
 
-const HEARTBEAT_MS = 15_000;
 const VALUES_SUGGESTED = 200;
-
-// A form sends the fields that were left empty too.
-const unlessEmpty = <Schema extends z.ZodType>(schema: Schema) =>
-  z.preprocess((value) => (value === "" ? undefined : value), schema.optional());
-const text = unlessEmpty(z.string());
-const time = unlessEmpty(
-  z.union([z.iso.datetime({ offset: true }), z.iso.date()], "must be a date, or a time such as 2030-01-31T12:00:00Z"),
-);
-
-const fields = z.object({ caller: text, actor: text, tool: text, event: text, job_id: text });
-const filters = fields.extend({
-  since: time.describe("Entries made at or after this time."),
-  until: time.describe("Entries made before this time."),
-  before: position.optional().describe("Entries whose `seq` is below this."),
-});
 
 const entryView = z.object({
   id: z.string(),
@@ -41,32 +23,8 @@ const entryView = z.object({
 });
 export type EntryView = z.output<typeof entryView>;
 
-export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
-  const { store, clock } = parts;
-  const db = store.read;
-
-  async function searchOf({ since, until, before = Infinity, ...wanted }: z.output<typeof filters>): Promise<Search> {
-    const start = since ? await entriesBefore(db, Date.parse(since)) : 0;
-    const end = until ? await entriesBefore(db, Date.parse(until)) : await sizeOfLog(db);
-    return { ...wanted, start, end: Math.min(end, before) };
-  }
-
-  async function* lines(search: Search, lineOf: (leaf: string, seq: number) => string, header = "") {
-    if (header) yield header;
-    for await (const rows of scanEntries(db, search)) yield rows.map(({ leaf, seq }) => lineOf(leaf, seq)).join("");
-  }
-
-  async function* feed(wanted: z.output<typeof fields>, from: number, signal: AbortSignal) {
-    yield ": open\n\n";
-    for (let start = from; !signal.aborted; ) {
-      const wait = { topic: AUDIT_TOPIC, signal, until: clock.now() + HEARTBEAT_MS };
-      const grown = await waitFor(parts, wait, () => sizeOfLog(db).then((size) => (size > start ? size : undefined)));
-      const end = grown ?? start;
-      // The comment keeps a proxy from cutting a feed on which nothing matches.
-      yield* lines({ ...wanted, start, end }, (leaf, seq) => `id: ${seq}\ndata: ${leaf}\n\n`, ":\n\n");
-      start = end;
-    }
-  }
+export function auditRoutes(ground: Ground): Route[] {
+  const db = ground.store.read;
 
   return [
     route({
@@ -77,8 +35,8 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
       query: filters,
       returns: "application/x-ndjson",
       async handle({ query }) {
-        const leaves = lines(await searchOf(query), (leaf) => `${leaf}\n`);
-        return streamOf(leaves, "application/x-ndjson", "propylon-audit.jsonl");
+        const leaves = linesOf(db, await searchOf(db, query), (leaf) => `${leaf}\n`);
+        return new Stream(leaves, "application/x-ndjson", "propylon-audit.jsonl");
       },
     }),
     route({
@@ -89,19 +47,19 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
       query: filters,
       returns: "text/csv",
       async handle({ query }) {
-        const rows = lines(await searchOf(query), (leaf) => csvLine(JSON.parse(leaf)), CSV_HEADER);
-        return streamOf(rows, "text/csv; charset=utf-8", "propylon-audit.csv");
+        const rows = linesOf(db, await searchOf(db, query), (leaf) => csvLine(JSON.parse(leaf)), CSV_HEADER);
+        return new Stream(rows, "text/csv; charset=utf-8", "propylon-audit.csv");
       },
     }),
     route({
       method: "GET",
       path: "/audit/entries",
-      summary: "A page of entries, newest first. Pass `next` as `before` until it is null, even after a short page",
+      summary: "List entries, newest first",
       role: "auditor",
-      query: filters.extend({ limit: position.pipe(z.int().min(1).max(1000)).default(100) }),
-      returns: z.object({ items: z.array(entrySchema), next: z.int().nullable() }),
+      query: filters.extend({ limit: whole(1, 1000).default(100) }),
+      returns: pageOf(entrySchema, z.int()),
       async handle({ query: { limit, ...wanted } }) {
-        const { rows, rest } = await findEntries(db, await searchOf(wanted), "desc", limit);
+        const { rows, rest } = await findEntries(db, await searchOf(db, wanted), "desc", limit);
         return {
           items: rows.map(({ leaf }) => JSON.parse(leaf)),
           next: rest && rest.end > rest.start ? rest.end : null,
@@ -124,13 +82,13 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
     route({
       method: "GET",
       path: "/audit/feed",
-      summary: "New entries as server-sent events. After a break, go on with `after`",
+      summary: "Follow the log: an `entry` event for each new entry. After a break, go on with `after`",
       role: "auditor",
-      query: fields.extend({ after: position.optional().describe("The last `seq` seen. Unset: from now on.") }),
-      returns: "text/event-stream",
+      query: byField.extend({ after: whole().optional().describe("The last `seq` seen. Unset: from now on.") }),
+      returns: EVENT_STREAM,
       async handle({ query: { after, ...wanted }, signal }) {
         const from = after === undefined ? await sizeOfLog(db) : after + 1;
-        return streamOf(feed(wanted, from, signal), "text/event-stream");
+        return new Stream(feed(ground, wanted, from, signal), EVENT_STREAM);
       },
     }),
     route({
@@ -146,7 +104,6 @@ export function auditRoutes(parts: Ground & { anchors: Anchors }): Route[] {
         event: await valuesOf(db, "event", VALUES_SUGGESTED),
       }),
     }),
-    ...auditProofRoutes(parts),
   ];
 }
 

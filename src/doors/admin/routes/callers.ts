@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import type { Calls } from "../../../calls/calls.ts";
+import type { CallerSettings } from "../../../config/schema/people.ts";
 import { PropylonError } from "../../../contracts/errors.ts";
 import type { Grant } from "../../../contracts/grant.ts";
+import { admits, undotted } from "../../../contracts/names.ts";
 import { isJsonObject, type JsonObject } from "../../../json/value.ts";
 import { type Route, route } from "../route.ts";
 
@@ -10,7 +12,6 @@ const names = z.array(z.string());
 
 const caller = z.object({
   id: z.string(),
-  state: z.literal("active"),
   tools: names,
   job_tools: names,
   models: names,
@@ -25,7 +26,6 @@ const caller = z.object({
 const explanation = z.object({
   id: z.string().describe("The tool."),
   state: z.enum(["allow", "deny", "approve"]),
-  verdict: z.enum(["allow", "deny", "approve"]),
   reason: z.string(),
   rule: z.int().nullable().describe("The index in `rules` of the one that decides."),
   explanation: z.string(),
@@ -46,6 +46,13 @@ export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): R
     return { owner: { caller: name, actor }, agent: inJob ? "" : null, job: inJob ? job : null, signal };
   }
 
+  function viewOf(id: string, entry: CallerSettings, signal: AbortSignal): CallerView {
+    const { tools, job_tools, models, resources_from, actors = null, memory, limits } = entry;
+    const listed = (inJob: boolean) => calls.list(grantFor(id, "", inJob, signal)).map(({ name }) => String(name));
+    const granted = { tools, job_tools, models, resources_from, actors, memory, limits };
+    return { id, ...granted, may_call: listed(false), jobs_may_call: listed(true) };
+  }
+
   return [
     route({
       method: "GET",
@@ -53,15 +60,7 @@ export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): R
       summary: "List the callers, with what each may do",
       role: "auditor",
       returns: z.array(caller),
-      handle: async ({ signal }) =>
-        [...settings.current.callers].map(
-          ([id, { tools, job_tools, models, resources_from, actors = null, memory, limits }]) => {
-            const listed = (inJob: boolean) =>
-              calls.list(grantFor(id, "", inJob, signal)).map(({ name }) => String(name));
-            const granted = { tools, job_tools, models, resources_from, actors, memory, limits };
-            return { id, state: "active" as const, ...granted, may_call: listed(false), jobs_may_call: listed(true) };
-          },
-        ),
+      handle: async ({ signal }) => [...settings.current.callers].map(([id, entry]) => viewOf(id, entry, signal)),
     }),
     route({
       method: "POST",
@@ -81,11 +80,14 @@ export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): R
         const name = body.caller ?? (others.length === 0 ? only : undefined);
         if (name === undefined)
           throw new PropylonError("invalid", `Name the caller: one of ${[only, ...others].join(", ")}.`);
-        const explained = await calls.explain(grantFor(name, body.actor, body.in_job, signal), {
-          name: body.tool,
-          args: body.arguments,
-        });
-        return { id: body.tool, state: explained.verdict, ...explained, rule: explained.rule ?? null };
+        const grant = grantFor(name, body.actor, body.in_job, signal);
+        const call = { name: body.tool, args: body.arguments };
+        const { verdict, reason, rule = null, explanation } = await calls.explain(grant, call);
+        // A caller is never told whether a tool is missing or only out of its reach. An operator has to know.
+        const list = body.in_job ? "job_tools" : "tools";
+        const isCovered = admits((settings.current.callers.get(name)?.[list] ?? []).map(undotted), undotted(body.tool));
+        const outOfScope = reason === "unknown_tool" && !isCovered && `callers.${name}.${list} does not cover it.`;
+        return { id: body.tool, state: verdict, reason, rule, explanation: outOfScope || explanation };
       },
     }),
   ];

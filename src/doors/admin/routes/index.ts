@@ -2,10 +2,12 @@ import { z } from "zod";
 import { describeApi } from "../openapi.ts";
 import { type Route, route } from "../route.ts";
 import { approvalsRoutes } from "./approvals.ts";
+import { auditProofRoutes } from "./audit/proofs.ts";
 import { auditRoutes } from "./audit.ts";
 import { callersRoutes } from "./callers.ts";
 import { jobsRoutes } from "./jobs.ts";
 import { memoryRoutes } from "./memory.ts";
+import { reloadRoutes } from "./reload.ts";
 import { spendRoutes } from "./spend.ts";
 import { statusRoutes } from "./status.ts";
 import { tokensRoutes } from "./tokens.ts";
@@ -13,9 +15,11 @@ import { toolsRoutes } from "./tools.ts";
 
 const AREAS = [
   statusRoutes,
+  reloadRoutes,
   approvalsRoutes,
   jobsRoutes,
   auditRoutes,
+  auditProofRoutes,
   spendRoutes,
   toolsRoutes,
   callersRoutes,
@@ -25,8 +29,9 @@ const AREAS = [
 
 /** Whatever any area needs. */
 type Parts = Parameters<typeof statusRoutes>[0] &
+  Parameters<typeof reloadRoutes>[0] &
   Parameters<typeof jobsRoutes>[0] &
-  Parameters<typeof auditRoutes>[0] &
+  Parameters<typeof auditProofRoutes>[0] &
   Parameters<typeof toolsRoutes>[0] &
   Parameters<typeof callersRoutes>[0] &
   Parameters<typeof tokensRoutes>[0];

@@ -5,7 +5,9 @@ import { Refusal, type RefusalStatus } from "../../../contracts/refusal.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
+import { cutPage, pageOf, someOf, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
+import { EVENT_STREAM, Stream } from "../stream.ts";
 import { jobEvents } from "./jobs/events.ts";
 import { requestOf, startBody } from "./jobs/start.ts";
 import { itemOf, jobItem, jobView, viewOf } from "./jobs/views.ts";
@@ -35,17 +37,17 @@ export function jobsRoutes(parts: Ground & { jobs: Jobs; approvals: Pick<Approva
       summary: "List jobs, newest first",
       role: "auditor",
       query: z.strictObject({
-        state: z.enum(JOB_STATES).optional(),
+        state: someOf(JOB_STATES).optional(),
         caller: name.optional(),
         agent: name.optional(),
-        before: z.coerce.number().int().min(0).max(2e9).optional().describe("The `next` of the page before."),
-        limit: z.coerce.number().int().min(1).max(500).default(50),
+        before: whole(0, 2e9).optional(),
+        limit: whole(1, 500).default(50),
       }),
-      returns: z.object({ items: z.array(jobItem), next: z.int().nullable() }),
+      returns: pageOf(jobItem, z.int()),
       async handle({ query: { state, limit, ...filter } }) {
-        const found = await jobs.list({ ...filter, states: state && [state], limit: limit + 1 });
-        const page = found.slice(0, limit);
-        return { items: page.map(itemOf), next: found.length > limit ? (page.at(-1)?.number ?? null) : null };
+        const found = await jobs.list({ ...filter, states: state, limit: limit + 1 });
+        const { items, next } = cutPage(found, limit, ({ number }) => number);
+        return { items: items.map(itemOf), next };
       },
     }),
 
@@ -92,12 +94,13 @@ export function jobsRoutes(parts: Ground & { jobs: Jobs; approvals: Pick<Approva
       summary: "Follow a job to its end: an `entry` event for each entry of its trail, and `job` events with its state",
       role: "auditor",
       query: z.strictObject({
-        after: z.coerce.number().int().min(-1).max(2e9).default(-1).describe("The last `seq` that you have."),
+        after: whole(0, 2e9).optional().describe("The last `seq` seen. Unset: from its first entry."),
       }),
-      returns: "text/event-stream",
+      returns: EVENT_STREAM,
       async handle({ param, query, signal }) {
         const { id } = await find(param("id"));
-        return jobEvents(parts, { id, after: query.after, signal, view: async () => show(await find(id)) });
+        const view = async () => show(await find(id));
+        return new Stream(jobEvents(parts, { id, after: query.after ?? -1, signal, view }), EVENT_STREAM);
       },
     }),
   ];

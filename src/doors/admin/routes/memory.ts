@@ -2,9 +2,17 @@ import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { rfc3339 } from "../../../contracts/time.ts";
 import { readVersions } from "../../../tools/memory/notes.ts";
+import { cutPage, pageOf, time, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
 const name = z.string().regex(/^\P{Cc}*$/u, "must hold no control character");
+
+const noteVersion = z.object({
+  version: z.int(),
+  written_at: time,
+  job_id: z.string().nullable(),
+  content: z.string(),
+});
 
 export function memoryRoutes({ store }: Ground): Route[] {
   return [
@@ -17,25 +25,20 @@ export function memoryRoutes({ store }: Ground): Route[] {
         caller: name,
         actor: name.default(""),
         namespace: z.string(),
-        before: z.coerce.number().int().min(1).max(2e9).optional().describe("Only versions below this one."),
-        limit: z.coerce.number().int().min(1).max(50).default(10),
+        before: whole(1, 2e9).optional().describe("Only versions below this one."),
+        limit: whole(1, 50).default(10),
       }),
-      returns: z.array(
-        z.object({
-          version: z.int(),
-          written_at: z.iso.datetime(),
-          job_id: z.string().nullable(),
-          content: z.string(),
-        }),
-      ),
-      async handle({ query: { caller, actor, namespace, ...page } }) {
-        const versions = await readVersions(store.read, { owner: { caller, actor }, namespace }, page);
-        return versions.map(({ version, writtenAt, jobId, content }) => ({
+      returns: pageOf(noteVersion, z.int()),
+      async handle({ query: { caller, actor, namespace, before, limit } }) {
+        const note = { owner: { caller, actor }, namespace };
+        const found = await readVersions(store.read, note, { before, limit: limit + 1 });
+        const versions = found.map(({ version, writtenAt, jobId, content }) => ({
           version,
           written_at: rfc3339(writtenAt),
           job_id: jobId,
           content,
         }));
+        return cutPage(versions, limit, ({ version }) => version);
       },
     }),
   ];

@@ -3,6 +3,7 @@ import type { Ground } from "../../../audit/ground.ts";
 import { dayOf } from "../../../budget/accounts.ts";
 import { toUsd } from "../../../contracts/money.ts";
 import { DAY_MS } from "../../../contracts/time.ts";
+import { whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
 const spend = z.object({
@@ -19,7 +20,7 @@ const spend = z.object({
   estimated_usd: z.number().describe("The part of `cost_usd` for which no usage was reported."),
 });
 
-export type SpendView = z.infer<typeof spend>;
+export type SpendView = z.output<typeof spend>;
 
 export function spendRoutes({ store, clock }: Ground): Route[] {
   return [
@@ -28,8 +29,8 @@ export function spendRoutes({ store, clock }: Ground): Route[] {
       path: "/spend",
       summary: "What was spent, by UTC day, caller, and model or tool; the newest day first",
       role: "auditor",
-      query: z.object({
-        days: z.coerce.number().int().min(1).max(3660).default(30).describe("How many days, ending with `to`."),
+      query: z.strictObject({
+        days: whole(1, 3660).default(30).describe("How many days, ending with `to`."),
         to: z.iso.date().optional().describe("The last day. Unset: today."),
         caller: z.string().optional(),
       }),

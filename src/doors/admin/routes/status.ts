@@ -1,27 +1,28 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { VERSION } from "../../../config/version.ts";
-import type { Health } from "../../../contracts/health.ts";
+import { HEALTH_KINDS, type Health } from "../../../contracts/health.ts";
 import { rfc3339 } from "../../../contracts/time.ts";
 import type { Approvals, Freeze } from "../../../writes/approvals.ts";
+import { note, operatorView, time } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
-const frozen = z.object({ by: z.string(), since: z.iso.datetime(), note: z.string().nullable() });
+const frozen = z.object({ by: z.string(), since: time, note: z.string().nullable() });
 const freeze = z.object({ id: z.literal("freeze"), state: z.enum(["frozen", "unfrozen"]), frozen: frozen.nullable() });
 
 const status = z.object({
   version: z.string(),
-  operator: z.object({ name: z.string(), role: z.enum(["admin", "approver", "auditor"]) }),
+  operator: operatorView,
   frozen: frozen.nullable(),
   waiting: z.int().describe("How many requests and outcomes wait for an operator."),
   log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
   health: z.array(
     z.object({
-      kind: z.enum(["server", "backend", "agent"]),
+      kind: z.enum(HEALTH_KINDS),
       name: z.string(),
       state: z.enum(["starting", "up", "down"]),
       detail: z.string().nullable(),
-      since: z.iso.datetime(),
+      since: time,
     }),
   ),
 });
@@ -38,19 +39,15 @@ const freezeView = (found: Freeze | undefined): FreezeView => ({
   frozen: frozenView(found),
 });
 
-export function statusRoutes({
-  store,
-  log,
-  settings,
-  approvals,
-  health,
-}: Ground & { approvals: Approvals; health(): Health[] }): Route[] {
+type Parts = Ground & { approvals: Approvals; health(): Health[] };
+
+export function statusRoutes({ store, log, settings, approvals, health }: Parts): Route[] {
   return [
     route({
       method: "GET",
       path: "/status",
       summary:
-        "Who is asking, whether writes are frozen, and the health of servers, backends and agents as this replica sees it",
+        "Who is asking, whether writes are frozen, and the health of what the gateway depends on, as this replica sees it",
       role: "auditor",
       returns: status,
       handle: async ({ operator: { name, role } }) => ({
@@ -59,10 +56,12 @@ export function statusRoutes({
         frozen: frozenView(await approvals.frozen(store.read)),
         waiting: await approvals.countWaiting(),
         log_error: log.failure ? settings.redact(log.failure.message) : null,
-        health: health().map((part) => ({
-          ...part,
-          detail: part.detail ? settings.redact(part.detail) : null,
-          since: rfc3339(part.since),
+        health: health().map(({ kind, name, state, detail, since }) => ({
+          kind,
+          name,
+          state,
+          detail: detail ? settings.redact(detail) : null,
+          since: rfc3339(since),
         })),
       }),
     }),
@@ -71,7 +70,7 @@ export function statusRoutes({
       path: "/freeze",
       summary: "Stop every write, and every job on an agent without lanes",
       role: "approver",
-      body: z.strictObject({ note: z.string().max(4000).optional() }),
+      body: z.strictObject({ note }),
       returns: freeze,
       handle: async ({ operator, body }) => freezeView(await approvals.freeze(operator, body.note)),
     }),

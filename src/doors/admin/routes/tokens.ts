@@ -3,6 +3,7 @@ import { PropylonError } from "../../../contracts/errors.ts";
 import { DAY_MS, rfc3339 } from "../../../contracts/time.ts";
 import type { IdentityService } from "../../../identity/create-identity.ts";
 import type { ListedCredential } from "../../../identity/credentials.ts";
+import { time } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
 const credential = z.object({
@@ -14,10 +15,10 @@ const credential = z.object({
   caller: z.string().nullable(),
   operator: z.string().nullable(),
   name: z.string().nullable().describe("The device, or the name that the OAuth client gave itself."),
-  created_at: z.iso.datetime().nullable(),
+  created_at: time.nullable(),
   created_by: z.string().nullable(),
-  expires_at: z.iso.datetime().nullable(),
-  last_used_at: z.iso.datetime().nullable().describe("Null when it was never used."),
+  expires_at: time.nullable(),
+  last_used_at: time.nullable().describe("Null when it was never used."),
 });
 
 export type CredentialView = z.output<typeof credential>;

@@ -2,9 +2,8 @@ import { z } from "zod";
 import { type JsonObject, stringifyJson } from "../../../json/value.ts";
 import type { Fleet, PinnedTool } from "../../../tools/fleet/create-fleet.ts";
 import { isHeld, PIN_STATES, stateOf } from "../../../tools/fleet/pin.ts";
+import { object } from "../fields.ts";
 import { type Route, route } from "../route.ts";
-
-const definition = z.record(z.string(), z.unknown());
 
 const toolView = z.object({
   id: z.string().describe("The listed name."),
@@ -12,19 +11,19 @@ const toolView = z.object({
     .enum(PIN_STATES)
     .describe("`new` and `changed` tools are held. A `gone` one is no longer listed by its server."),
   server: z.string(),
-  tool: z.string().describe("The server's own name for it."),
+  name_on_server: z.string(),
   effect: z.enum(["read", "write"]).describe("What it is, or would be once accepted."),
   description: z.string().describe("The pinned description."),
   digest: z.string().nullable().describe("Of the definition that the server lists now."),
-  pinned: definition.nullish().describe("For a held tool: the definition that was accepted."),
-  offered: definition.nullish().describe("For a held tool: the definition that waits."),
+  pinned: object.nullable().describe("For a held tool: the definition that was accepted."),
+  offered: object.nullable().describe("For a held tool: the definition that waits."),
   diff: z
     .string()
-    .optional()
+    .nullable()
     .describe("For a held tool: every line of its definition, marked `-`, `+` or with a space."),
 });
 
-export type ToolView = z.infer<typeof toolView>;
+export type ToolView = z.output<typeof toolView>;
 
 export function toolsRoutes({ fleet }: { fleet: Fleet }): Route[] {
   return [
@@ -33,12 +32,10 @@ export function toolsRoutes({ fleet }: { fleet: Fleet }): Route[] {
       path: "/tools",
       summary: "List the servers' tools, with a diff for each that is new or changed",
       role: "auditor",
-      query: z.object({
-        refresh: z.enum(["true", "false"]).optional().describe("First ask each server for its list."),
-      }),
+      query: z.strictObject({ refresh: z.stringbool().default(false).describe("First ask each server for its list.") }),
       returns: z.array(toolView),
       async handle({ query }) {
-        if (query.refresh === "true") await fleet.refresh();
+        if (query.refresh) await fleet.refresh();
         return Promise.all(fleet.pins().map(viewOf));
       },
     }),
@@ -47,9 +44,7 @@ export function toolsRoutes({ fleet }: { fleet: Fleet }): Route[] {
       path: "/tools/:id/accept",
       summary: "Accept a new or changed tool",
       role: "admin",
-      body: z
-        .object({ digest: z.string().optional().describe("Accept only the definition with this digest.") })
-        .prefault({}),
+      body: z.strictObject({ digest: z.string().optional().describe("Accept only the definition with this digest.") }),
       returns: toolView,
       handle: async ({ param, operator, body }) => viewOf(await fleet.accept(param("id"), operator, body.digest)),
     }),
@@ -65,12 +60,13 @@ async function viewOf(pin: PinnedTool): Promise<ToolView> {
     id: name,
     state: stateOf(pin),
     server,
-    tool,
+    name_on_server: tool,
     effect,
     description,
     digest: pin.offered?.digest ?? null,
   };
-  return isHeld(pin) ? { ...view, pinned, offered, diff: await diffOf(pinned, offered) } : view;
+  if (!isHeld(pin)) return { ...view, pinned: null, offered: null, diff: null };
+  return { ...view, pinned, offered, diff: await diffOf(pinned, offered) };
 }
 
 async function diffOf(before: JsonObject | null, after: JsonObject | null): Promise<string> {

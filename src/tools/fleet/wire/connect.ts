@@ -64,8 +64,8 @@ async function transportsOf(entry: ServerSettings, options: ConnectOptions): Pro
   const { Endpoint } = await import("./endpoint.ts");
   const { openLegacySse } = await import("./legacy-sse.ts");
   const { openStreamableHttp } = await import("./streamable-http.ts");
-  const http = (inbox: Inbox) => openStreamableHttp(new Endpoint(url, headers), inbox, options.clock);
-  const sse = (inbox: Inbox) => openLegacySse(new Endpoint(url, headers), inbox);
+  const http = (inbox: Inbox) => openStreamableHttp(new Endpoint(url, headers, inbox.pace), inbox, options.clock);
+  const sse = (inbox: Inbox) => openLegacySse(new Endpoint(url, headers, inbox.pace), inbox);
   return entry.type === "sse" ? [sse, http] : [http, sse];
 }
 

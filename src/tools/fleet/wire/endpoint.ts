@@ -1,9 +1,12 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { unescape as percentDecode } from "node:querystring";
 import { type Dispatcher, Pool } from "undici";
 import { VERSION } from "../../../config/version.ts";
 import { messageOf } from "../../../contracts/errors.ts";
 import { merge } from "../../../contracts/merge.ts";
+import { sentAfter } from "../../../contracts/request.ts";
+import { loginIn } from "../../../contracts/url-login.ts";
+import type { Pace } from "./pace.ts";
+import type { Reader } from "./read-lines.ts";
 import { type Failure, lost, notSent, type Outgoing } from "./transport.ts";
 
 /** The actor of the gateway's own requests, for servers that refuse any without one. */
@@ -12,19 +15,17 @@ const MOST_REDIRECTS = 3;
 const HUNG_UP = new Error("hung up");
 /** Ours to set: a pasted value would break the exchange. */
 const OWN_HEADERS = /^(accept(-encoding)?|connection|content-(type|length)|transfer-encoding|mcp-session-id)$/;
-/** Statuses with which a server, or its proxy, turns a request away before any tool sees it. */
-const TURNED_AWAY = new Set([401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 429, 431]);
 
 export interface HttpRequest extends Omit<Outgoing, "message"> {
   readonly method: "GET" | "POST" | "DELETE";
   /** Unset, the configured one. */
   readonly path?: string;
-  readonly body?: string;
+  readonly body?: string | Buffer;
 }
 
 export interface Receiver {
   start(status: number, headers: IncomingHttpHeaders): void;
-  data(chunk: Buffer): void;
+  readonly data: Reader;
   end(): void;
   fail(failure: Failure): void;
 }
@@ -36,15 +37,17 @@ export class Endpoint {
   readonly #withActor: [name: string, template: string][] = [];
   readonly #pool: Pool;
   readonly #writePool: Pool;
+  readonly #pace: Pace;
   #path: string;
+  #writeConnects = 0;
 
-  constructor(url: string, headers: Readonly<Record<string, string>>) {
+  constructor(url: string, headers: Readonly<Record<string, string>>, pace: Pace) {
+    this.#pace = pace;
     this.url = new URL(url);
-    const { origin, pathname, search, username, password } = this.url;
+    const { origin, pathname, search } = this.url;
     this.#path = pathname + search;
-    if (username || password) {
-      this.#fixed.authorization = `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString("base64")}`;
-    }
+    const login = loginIn(this.url);
+    if (login) this.#fixed.authorization = login;
     for (const [spelling, value] of Object.entries(headers)) {
       const name = spelling.toLowerCase();
       if (value.includes("{actor}")) this.#withActor.push([name, value]);
@@ -55,39 +58,72 @@ export class Endpoint {
     // A server may close an idle connection just as a request sets out on it, and then nobody knows whether it arrived.
     // No server's patience is as short as this.
     this.#writePool = new Pool(origin, { ...patient, keepAliveTimeout: 500, keepAliveMaxTimeout: 500 });
+    this.#writePool.on("connect", () => this.#writeConnects++);
   }
 
   /** Returns a function that hangs up, and says whether the request may have left. The receiver hears no more after it. */
   send(request: HttpRequest, receiver: Receiver): () => boolean {
-    const { method, body = null } = request;
+    const { method, body = null, recheck } = request;
     const headers = this.#headersFor(request);
+    const connects = this.#writeConnects;
     let started: Dispatcher.DispatchController | undefined;
+    let held = false;
     let over = false;
     let redirects = 0;
     let movedTo: string | undefined;
+    let pace: ReturnType<Pace> | undefined;
 
-    const dispatch = (path: string) =>
-      (request.isWrite ? this.#writePool : this.#pool).dispatch({ path, method, headers, body }, handler);
+    const mayHaveLeft = () => started !== undefined && !held;
+    const hangUp = () => {
+      const wasOver = over;
+      over = true;
+      pace?.(0);
+      if (!wasOver) started?.abort(HUNG_UP);
+      return mayHaveLeft();
+    };
+    /** Opening a connection can take seconds, and so can a redirect. A write may have been stopped in that time. */
+    const lastLook = async () => {
+      const stopped = redirects > 0 || connects !== this.#writeConnects ? await recheck?.() : undefined;
+      if (stopped && !over) {
+        hangUp();
+        receiver.fail(stopped);
+      }
+      if (over) throw HUNG_UP;
+      held = false;
+    };
+    const dispatch = (path: string) => {
+      const options = { path, method, headers, body };
+      held = recheck !== undefined;
+      (request.isWrite ? this.#writePool : this.#pool).dispatch(held ? sentAfter(lastLook, options) : options, handler);
+    };
     const handler: Dispatcher.DispatchHandler = {
       // Called once there is a connection, just before the first byte is written.
       onRequestStart(controller) {
         if (over) controller.abort(HUNG_UP);
         else started = controller;
       },
-      onResponseStart: (_controller, status, responseHeaders) => {
+      onResponseStart: (controller, status, responseHeaders) => {
         if (status < 200) return;
         const mayFollow = (status === 307 || status === 308) && redirects++ < MOST_REDIRECTS;
         movedTo = mayFollow ? this.pathOf(String(responseHeaders.location)) : undefined;
-        if (movedTo === undefined) receiver.start(status, responseHeaders);
+        if (movedTo !== undefined) return;
+        // Our own look at a server must not wait behind callers' results, or it would be taken for down.
+        if (method === "GET" || request.actor !== undefined)
+          pace = this.#pace(controller, Number(responseHeaders["content-length"] ?? Number.POSITIVE_INFINITY));
+        receiver.start(status, responseHeaders);
       },
       onResponseData(_controller, chunk) {
-        if (movedTo === undefined && !over) receiver.data(chunk);
+        if (movedTo !== undefined || over) return;
+        const unfinished = receiver.data(chunk);
+        // It may have hung up on what it read.
+        if (!over) pace?.(unfinished);
       },
       onResponseEnd: () => {
         if (over) return;
         if (movedTo === undefined) {
           over = true;
-          return receiver.end();
+          receiver.end();
+          return pace?.(0);
         }
         started = undefined;
         if (request.path === undefined) this.#path = movedTo;
@@ -96,21 +132,16 @@ export class Endpoint {
       onResponseError(_controller, error) {
         if (over) return;
         over = true;
+        pace?.(0);
         receiver.fail(
-          started
+          mayHaveLeft()
             ? lost("connection_lost", `The connection broke before the answer came (${messageOf(error)}).`)
             : notSent("server_down", `The server cannot be reached (${messageOf(error)}).`),
         );
       },
     };
     dispatch(request.path ?? this.#path);
-
-    return () => {
-      const wasOver = over;
-      over = true;
-      if (!wasOver) started?.abort(HUNG_UP);
-      return started !== undefined;
-    };
+    return hangUp;
   }
 
   /**
@@ -132,21 +163,4 @@ export class Endpoint {
     if (actor !== "") for (const [name, template] of this.#withActor) all[name] = template.split("{actor}").join(actor);
     return all;
   }
-}
-
-export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
-  return status === 200 && /^text\/event-stream/i.test(String(headers["content-type"]));
-}
-
-/** What a status means when no JSON-RPC answer came with it. The body is never quoted: it may hold anything. */
-export function failureOf(status: number): Failure {
-  const said = `The server answered HTTP ${status}`;
-  if (status === 401 || status === 403) {
-    return { ...notSent("server_refused", `${said}: it does not accept the gateway's credentials.`), status };
-  }
-  if (TURNED_AWAY.has(status)) return { ...notSent("server_refused", `${said}.`), status };
-  if (status >= 300 && status < 400) {
-    return { ...lost("server_error", `${said}, a redirect that is not followed. Set \`url\` to its target.`), status };
-  }
-  return { ...lost("server_error", `${said}, with no MCP answer.`), status };
 }

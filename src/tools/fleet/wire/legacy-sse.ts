@@ -1,5 +1,7 @@
+import { offHeap } from "../../../contracts/bytes.ts";
 import { stringifyJson } from "../../../json/value.ts";
-import { type Endpoint, failureOf, isEventStream } from "./endpoint.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { failureOf, isEventStream } from "./http-status.ts";
 import { readEvents } from "./read-lines.ts";
 import { type Failure, type Inbox, isRequest, NO_ANSWER, notSent, type Transport } from "./transport.ts";
 
@@ -36,12 +38,12 @@ export function openLegacySse(endpoint: Endpoint, inbox: Inbox): Transport {
             ...rest,
             method: "POST",
             path,
-            body: stringifyJson(message),
+            body: offHeap(stringifyJson(message)),
             headers: { "content-type": "application/json", ...headers },
           },
           {
             start: (code) => (status = code),
-            data() {},
+            data: () => 0,
             end() {
               if (status >= 300) onEnd(refusalOf(status));
               else if (!isRequest(message)) onEnd(NO_ANSWER);

@@ -6,8 +6,11 @@ const NEWLINE = 0x0a;
 /** Enough of each end of a message to hold its id. */
 const END_BYTES = 256;
 
+/** Takes a stream's next chunk, and returns how many bytes of an unfinished message it now holds. */
+export type Reader = (chunk: Buffer) => number;
+
 /** Splits a stream into lines. One that is too long is skipped in constant memory, so that the next is still read. */
-export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): (chunk: Buffer) => void {
+export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): Reader {
   const bytes = new Bytes();
   let cut = false;
 
@@ -32,6 +35,7 @@ export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized
       else inbox.message(line);
     }
     if (from < chunk.length) add(chunk.subarray(from));
+    return bytes.size;
   };
 }
 
@@ -40,7 +44,7 @@ export function readEvents(
   inbox: Inbox,
   onEvent: (event: EventSourceMessage) => void,
   onRetry: (ms: number) => void = () => {},
-): (chunk: Buffer) => void {
+): Reader {
   const parser = createParser({
     maxBufferSize: inbox.maxBytes(),
     onRetry,
@@ -54,9 +58,16 @@ export function readEvents(
       inbox.oversized("");
     },
   });
-  return readLines({
+  // An event may have many lines, and ends with an empty one.
+  let gathered = 0;
+  const lines = readLines({
     maxBytes: () => inbox.maxBytes(),
-    message: (line) => parser.feed(`${line}\n`),
+    message(line) {
+      if (line.startsWith("data")) gathered += line.length;
+      else if (line === "" || line === "\r") gathered = 0;
+      parser.feed(`${line}\n`);
+    },
     oversized: (ends) => inbox.oversized(ends.replace(/^data:/, "")),
   });
+  return (chunk) => lines(chunk) + gathered;
 }

@@ -1,6 +1,7 @@
 import type { Outcome } from "../../../contracts/tool-source.ts";
+import type { JsonError } from "../../../json/parse.ts";
 import { isJsonObject, type JsonObject } from "../../../json/value.ts";
-import { lost } from "./transport.ts";
+import { type Failure, lost } from "./transport.ts";
 
 // An answer has three members, so its id stands next to one end or the other, with at most `jsonrpc` between.
 const ID_FIRST = /^\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,(?!\s*"(?:method|params)")/;
@@ -12,13 +13,16 @@ export function idOf(text: string): number | undefined {
   return digits === undefined ? undefined : Number(digits);
 }
 
-export const malformed = (why: string) => lost("malformed_result", `The server's answer cannot be used. ${why}`);
+const malformed = (why: string) => lost("malformed_result", `The server's answer cannot be used. ${why}`);
 
 export const tooLarge = (bytes: number) =>
   lost("result_too_large", `The server's answer is larger than ${bytes} bytes (limits.result_bytes).`);
 
-export const tooDeep = (levels: number) =>
-  lost("result_too_deep", `The server's answer is nested deeper than ${levels} levels (limits.json_depth).`);
+export function unparsed({ reason, message }: JsonError, levels: number): Failure {
+  if (reason === "too_many_values") return lost("result_too_large", `The server's answer cannot be read. ${message}`);
+  if (reason !== "too_deep") return malformed(message);
+  return lost("result_too_deep", `The server's answer is nested deeper than ${levels} levels (limits.json_depth).`);
+}
 
 export function outcomeOf({ result, error }: JsonObject): Outcome {
   if (isJsonObject(error) && typeof error.code === "number") {

@@ -2,6 +2,7 @@
 
 import { VERSION } from "../../../config/version.ts";
 import { META, MODERN_REVISION } from "../../../contracts/mcp.ts";
+import { encodeHeader, headersFor } from "../../../contracts/mcp-headers.ts";
 import { merge } from "../../../contracts/merge.ts";
 import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
 import type { Reply, RpcRequest } from "./rpc.ts";
@@ -18,13 +19,7 @@ export function inModern(request: RpcRequest, mirrored?: Readonly<Record<string,
     [META.version]: MODERN_REVISION,
     [META.clientInfo]: CLIENT_INFO,
   };
-  const name = method === "resources/read" ? params.uri : params.name;
-  const headers = merge(request.headers, {
-    ...mirrored,
-    "mcp-protocol-version": MODERN_REVISION,
-    "mcp-method": method,
-    "mcp-name": typeof name === "string" ? asHeader(name) : undefined,
-  });
+  const headers = merge(request.headers, { ...mirrored, ...headersFor(MODERN_REVISION, method, params) });
   return merge(request, { params: merge(params, { _meta }), headers });
 }
 
@@ -62,14 +57,11 @@ export function mirrorArguments(
   if (isJsonObject(value) && isJsonObject(schema.properties)) {
     for (const key of Object.keys(value)) mirrorArguments(schema.properties[key], value[key], headers);
   } else if (typeof name === "string" && (typeof value !== "object" || value instanceof ExactNumber)) {
-    headers[`mcp-param-${name.toLowerCase()}`] = asHeader(value instanceof ExactNumber ? value.digits : String(value));
+    headers[`mcp-param-${name.toLowerCase()}`] = encodeHeader(
+      value instanceof ExactNumber ? value.digits : String(value),
+    );
   }
   return headers;
-}
-
-function asHeader(text: string): string {
-  const plain = /^[\x20-\x7e]+$/.test(text) && text === text.trim() && !text.startsWith("=?base64?");
-  return plain ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
 }
 
 const isEmpty = (object: JsonObject) => Object.values(object).every((value) => value === undefined);

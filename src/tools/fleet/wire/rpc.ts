@@ -3,10 +3,13 @@ import type { Clock } from "../../../contracts/clock.ts";
 import { deferred } from "../../../contracts/deferred.ts";
 import { CODES } from "../../../contracts/mcp.ts";
 import { merge } from "../../../contracts/merge.ts";
+import type { Signal } from "../../../contracts/signal.ts";
 import type { Outcome } from "../../../contracts/tool-source.ts";
-import { JsonError, parseJson } from "../../../json/parse.ts";
+import { JsonError } from "../../../json/parse.ts";
+import { parseMessage } from "../../../json/parse-message.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../json/value.ts";
-import { idOf, malformed, outcomeOf, tooDeep, tooLarge } from "./read-message.ts";
+import { createPace } from "./pace.ts";
+import { idOf, outcomeOf, tooLarge, unparsed } from "./read-message.ts";
 import { type Failure, type Inbox, lost, notSent, type Outgoing, type Sending, type Transport } from "./transport.ts";
 
 /** A server's list of tools is not a tool's result, and low limits on those must not cut the server off. */
@@ -19,7 +22,7 @@ export interface RpcRequest extends Omit<Outgoing, "message"> {
   readonly seconds?: number | undefined;
   /** The setting that `seconds` comes from, if any. */
   readonly setting?: string | undefined;
-  readonly signal?: AbortSignal | undefined;
+  readonly signal?: Signal | undefined;
   readonly onProgress?: ((progress: JsonObject) => void) | undefined;
   readonly onLog?: ((message: JsonObject) => void) | undefined;
 }
@@ -29,6 +32,8 @@ export type Reply = Extract<Outcome, { kind: "answered" | "rejected" }> | Failur
 export interface RpcOptions {
   readonly clock: Clock;
   limits(): Pick<Settings["limits"], "result_bytes" | "json_depth">;
+  /** Settles once the log has taken the answers that have come so far. */
+  recorded(): Promise<unknown>;
   onNotification(method: string): void;
 }
 
@@ -45,18 +50,20 @@ export class Rpc {
   headers: Outgoing["headers"];
   cancelsByHangingUp = false;
   readonly #options: RpcOptions;
-  readonly #pending = new Map<Json | undefined, Pending>();
+  /** Not a Map: each table that one outgrows holds on to the next, which carries every ended call into the old heap. */
+  readonly #pending: Record<number, Pending> = {};
   readonly #ended = deferred<string>();
   #endDetail: string | undefined;
   #lastId = 0;
 
   constructor(open: (inbox: Inbox) => Transport, options: RpcOptions) {
     this.#options = options;
+    const maxBytes = () => Math.max(options.limits().result_bytes, OWN_LIMITS.result_bytes);
     this.transport = open({
-      maxBytes: () => Math.max(options.limits().result_bytes, OWN_LIMITS.result_bytes),
+      maxBytes,
+      pace: createPace(maxBytes, options.recorded),
       message: (text, during) => this.#receive(text, during),
-      oversized: (ends, during = idOf(ends)) =>
-        this.#pending.get(during)?.settle(tooLarge(options.limits().result_bytes)),
+      oversized: (ends, during = idOf(ends)) => this.#awaiting(during)?.settle(tooLarge(options.limits().result_bytes)),
       closed: (detail) => this.#end(detail),
     });
   }
@@ -67,7 +74,7 @@ export class Rpc {
   }
 
   request(request: RpcRequest): Promise<Reply> {
-    const { method, seconds, setting, signal, actor, isWrite } = request;
+    const { method, seconds, setting, signal, actor, isWrite, recheck } = request;
     if (this.#endDetail !== undefined) return Promise.resolve(notSent("server_down", this.#endDetail));
     if (signal?.aborted) return Promise.resolve(notSent("cancelled", "The call was cancelled."));
     const id = ++this.#lastId;
@@ -79,7 +86,8 @@ export class Rpc {
       const pending: Pending = {
         request,
         settle: (reply) => {
-          if (!this.#pending.delete(id)) return;
+          if (!this.#pending[id]) return;
+          delete this.#pending[id];
           callOff?.();
           signal?.removeEventListener("abort", cancel);
           resolve(reply);
@@ -90,10 +98,10 @@ export class Rpc {
         this.#giveUp(id, "timeout", `The server did not answer within ${seconds} s${setting ? ` (${setting})` : ""}.`);
       const callOff = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
       signal?.addEventListener("abort", cancel);
-      this.#pending.set(id, pending);
+      this.#pending[id] = pending;
       const headers = merge(this.headers, request.headers);
       pending.sending = this.transport.send(
-        { message: { jsonrpc: "2.0", id, method, params }, actor, headers, isWrite },
+        { message: { jsonrpc: "2.0", id, method, params }, actor, headers, isWrite, recheck },
         pending.settle,
       );
     });
@@ -118,8 +126,12 @@ export class Rpc {
     await this.transport.close();
   }
 
+  #awaiting(id: Json | undefined): Pending | undefined {
+    return typeof id === "number" ? this.#pending[id] : undefined;
+  }
+
   #giveUp(id: number, reason: string, detail: string): void {
-    const { request, sending, settle } = this.#pending.get(id) as Pending;
+    const { request, sending, settle } = this.#awaiting(id) as Pending;
     const left = sending?.hangUp();
     settle((left ? lost : notSent)(reason, detail));
     // A write that is told to stop half-way is worse than one that ends late.
@@ -129,7 +141,7 @@ export class Rpc {
 
   #end(detail: string): void {
     this.#endDetail ??= detail;
-    for (const { sending, settle } of this.#pending.values()) {
+    for (const { sending, settle } of Object.values(this.#pending)) {
       settle(sending?.hangUp() ? lost("connection_lost", detail) : notSent("server_down", detail));
     }
     this.#ended.resolve(this.#endDetail);
@@ -139,7 +151,7 @@ export class Rpc {
     const limits = this.#options.limits();
     const message = this.#parse(text, limits.json_depth);
     if (!isJsonObject(message)) return;
-    const pending = this.#pending.get(message.id);
+    const pending = this.#awaiting(message.id);
     if (typeof message.method === "string") this.#hear(message.method, message, during);
     else if (pending) {
       const fits = pending.request.actor === undefined || Buffer.byteLength(text) <= limits.result_bytes;
@@ -151,13 +163,13 @@ export class Rpc {
   #parse(text: string, depth: number): Json {
     try {
       // The message itself is one level around the result.
-      return parseJson(text, depth + 1);
+      return parseMessage(text, depth + 1);
     } catch (error) {
-      const pending = this.#pending.get(idOf(text));
+      const pending = this.#awaiting(idOf(text));
       if (!pending || !(error instanceof JsonError)) return null;
       const isOurs = pending.request.actor === undefined;
       if (isOurs && depth < OWN_LIMITS.json_depth) return this.#parse(text, OWN_LIMITS.json_depth);
-      answer(pending, error.reason === "too_deep" ? tooDeep(depth) : malformed(error.message));
+      answer(pending, unparsed(error, depth));
       return null;
     }
   }
@@ -169,10 +181,10 @@ export class Rpc {
       void this.tell(method === "ping" ? { id, result: {} } : { id, error });
     } else if (method === "notifications/progress" && isJsonObject(params)) {
       const { progressToken, ...progress } = params;
-      this.#pending.get(progressToken)?.request.onProgress?.(progress);
+      this.#awaiting(progressToken)?.request.onProgress?.(progress);
     } else if (method === "notifications/message" && isJsonObject(params)) {
       // On a shared stream there is no telling whose call a log line is about, so it is shown to nobody.
-      this.#pending.get(during)?.request.onLog?.(params);
+      this.#awaiting(during)?.request.onLog?.(params);
     } else this.#options.onNotification(method);
   }
 }

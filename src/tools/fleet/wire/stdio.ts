@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type ChildOptions, startChild } from "../../../children/start-child.ts";
 import { atHome } from "../../../config/at-home.ts";
+import { offHeap } from "../../../contracts/bytes.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { inertLine } from "../../../contracts/inert.ts";
 import { stringifyJson } from "../../../json/value.ts";
@@ -28,7 +29,9 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
   // Why it would not start. Once a call has gone in, its stderr may quote arguments, which no log of ours may hold.
   let complaint: string | undefined = "";
 
-  stdout.on("data", readLines(inbox));
+  const read = readLines(inbox);
+  const pace = inbox.pace(stdout);
+  stdout.on("data", (chunk) => pace(read(chunk)));
   stderr.setEncoding("utf8").on("data", (text: string) => {
     if (complaint !== undefined) complaint = (complaint + text).slice(-8192);
   });
@@ -67,7 +70,7 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
       if (backlog > LARGEST_BACKLOG) onEnd(NOT_READING);
       else {
         const turn = joinTurn();
-        stdin.write(`${stringifyJson(message)}\n`, (error) => {
+        stdin.write(offHeap(`${stringifyJson(message)}\n`), (error) => {
           if (!isRequest(message)) onEnd(NO_ANSWER);
           // Lines that wait are written together, and fail together though the first of them arrived.
           else if (error && backlog === 0 && turn.lines === 1 && actor !== undefined) onEnd(NOT_READING);

@@ -1,8 +1,9 @@
-import { Bytes } from "../../../contracts/bytes.ts";
+import { Bytes, offHeap } from "../../../contracts/bytes.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { type Json, stringifyJson } from "../../../json/value.ts";
-import { type Endpoint, failureOf, type HttpRequest, isEventStream } from "./endpoint.ts";
-import { readEvents } from "./read-lines.ts";
+import type { Endpoint, HttpRequest } from "./endpoint.ts";
+import { failureOf, isEventStream } from "./http-status.ts";
+import { type Reader, readEvents } from "./read-lines.ts";
 import { type Failure, type Inbox, NO_ANSWER, notSent, type Sending, type Transport } from "./transport.ts";
 
 const SESSION_LOST = notSent("session_lost", "The server has forgotten the gateway's session.");
@@ -35,7 +36,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
       const headers = { accept: "application/json, text/event-stream", "mcp-session-id": session, ...request.headers };
       const body = new Bytes();
       let status = 0;
-      let events: ((chunk: Buffer) => void) | undefined;
+      let events: Reader | undefined;
       hangUp = endpoint.send(
         { ...request, headers },
         {
@@ -53,6 +54,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
             if (events) return events(chunk);
             body.add(chunk);
             if (body.size > inbox.maxBytes()) refuseSize();
+            return body.size;
           },
           end() {
             open = false;
@@ -92,10 +94,10 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
 
   return {
     streamPerRequest: true,
-    send({ message, actor, headers, isWrite }, onEnd) {
-      const body = stringifyJson(message);
+    send({ message, actor, headers, isWrite, recheck }, onEnd) {
+      const body = offHeap(stringifyJson(message));
       return exchange(
-        { method: "POST", body, actor, isWrite, headers: { "content-type": "application/json", ...headers } },
+        { method: "POST", body, actor, isWrite, recheck, headers: { "content-type": "application/json", ...headers } },
         onEnd,
         message.id,
       );

@@ -1,5 +1,6 @@
-import type { Outcome } from "../../../contracts/tool-source.ts";
+import type { Outcome, ToolRequest } from "../../../contracts/tool-source.ts";
 import type { Json, JsonObject } from "../../../json/value.ts";
+import type { Pace } from "./pace.ts";
 
 export type Failure = Extract<Outcome, { kind: "not_sent" | "lost" }> & {
   /** The HTTP status behind it, from which a handshake learns what to try next. */
@@ -17,6 +18,7 @@ export interface Outgoing {
   readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
   /** It must not be put at risk: a write whose answer is lost needs a person to settle it. */
   readonly isWrite?: boolean | undefined;
+  readonly recheck?: ToolRequest["recheck"];
 }
 
 export interface Sending {
@@ -44,6 +46,7 @@ export interface Inbox {
   message(text: string, during?: Json): void;
   /** A message past `maxBytes`, with its middle cut out. */
   oversized(ends: string, during?: Json): void;
+  readonly pace: Pace;
   /** The server is gone, and so is every answer that it still owed. */
   closed(detail: string): void;
 }

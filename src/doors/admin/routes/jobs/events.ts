@@ -2,12 +2,10 @@ import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
 import type { Ground } from "../../../../audit/ground.ts";
 import { isOpen } from "../../../../jobs/job.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
-import { streamOf } from "../../stream-of.ts";
+import { entryEvent, KEEP_ALIVE, KEEP_ALIVE_MS } from "../../stream.ts";
 import type { JobView } from "./views.ts";
 
 const PAGE = 100;
-/** Proxies cut a response that stays silent. */
-const KEEP_ALIVE_MS = 15_000;
 
 interface Watch {
   readonly id: string;
@@ -21,11 +19,7 @@ interface Watch {
  * A job as server-sent events: an `entry` for each entry of its trail, and after each batch of them a `job` with its
  * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
  */
-export function jobEvents(ground: Ground, watch: Watch): Response {
-  return streamOf(eventsOf(ground, watch), "text/event-stream");
-}
-
-async function* eventsOf(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
+export async function* jobEvents(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
   let seen = after;
   async function unseen() {
     const rows = await ground.store.read
@@ -43,7 +37,7 @@ async function* eventsOf(ground: Ground, { id, after, signal, view }: Watch): As
     // The job first: if it has ended, the entries that are read next are all there are.
     const job = await view();
     for (let rows = await unseen(); rows; rows = await unseen()) {
-      yield rows.map(({ seq, leaf }) => `id: ${seq}\nevent: entry\ndata: ${leaf}\n\n`).join("");
+      yield rows.map(({ seq, leaf }) => entryEvent(leaf, seq)).join("");
       seen = rows.at(-1)?.seq ?? seen;
     }
     const latest = isOpen(job) ? await view() : job;
@@ -51,6 +45,6 @@ async function* eventsOf(ground: Ground, { id, after, signal, view }: Watch): As
     yield `event: job\ndata: ${JSON.stringify(latest)}\n\n`;
     if (!isOpen(latest)) return;
     const wait = () => ({ topic: AUDIT_TOPIC, signal, until: ground.clock.now() + KEEP_ALIVE_MS });
-    while (!(await waitFor(ground, wait(), unseen)) && !signal.aborted) yield ":\n\n";
+    while (!(await waitFor(ground, wait(), unseen)) && !signal.aborted) yield KEEP_ALIVE;
   }
 }

@@ -3,8 +3,7 @@ import { toUsd } from "../../../../contracts/money.ts";
 import { rfc3339 } from "../../../../contracts/time.ts";
 import { isOpen, JOB_STATES, type JobReport, type JobSummary } from "../../../../jobs/job.ts";
 import type { Write } from "../../../../writes/write.ts";
-
-const time = z.iso.datetime();
+import { time } from "../../fields.ts";
 
 export const jobItem = z.object({
   id: z.string(),

@@ -1,28 +1,17 @@
 import { z } from "zod";
-import type { Anchors } from "../../../audit/create-anchors.ts";
-import type { Ground } from "../../../audit/ground.ts";
-import { consistencyOf, makeReceipt, proveEntry } from "../../../audit/prove.ts";
-import { consistencySchema, entryProofSchema, receiptSchema } from "../../../audit/receipt.ts";
-import { sizeOfLog } from "../../../audit/tree/stored.ts";
-import { PropylonError } from "../../../contracts/errors.ts";
-import { rfc3339 } from "../../../contracts/time.ts";
-import { type Route, route } from "../route.ts";
+import type { Anchors } from "../../../../audit/create-anchors.ts";
+import type { Ground } from "../../../../audit/ground.ts";
+import { consistencyOf, makeReceipt, proveEntry } from "../../../../audit/prove.ts";
+import { consistencySchema, entryProofSchema, receiptSchema } from "../../../../audit/receipt.ts";
+import { sizeOfLog } from "../../../../audit/tree/stored.ts";
+import { rfc3339 } from "../../../../contracts/time.ts";
+import { time, whole } from "../../fields.ts";
+import { type Route, route } from "../../route.ts";
+import { seqOf } from "./search.ts";
 
-/** An entry's number, or a count of entries. */
-export const position = z
-  .string()
-  .regex(/^\d{1,15}$/, "must be a whole number")
-  .transform(Number);
-
-export function seqOf(text: string): number {
-  const { data } = position.safeParse(text);
-  if (data === undefined) throw new PropylonError("invalid", "An entry is named by its `seq`, a whole number.");
-  return data;
-}
-
-const proofOptions = z.object({
+const proofOptions = z.strictObject({
   content: z.stringbool().default(false).describe("Disclose prompts, arguments and results."),
-  from: position.optional().describe("The size of a checkpoint that the reader holds. Unset: the last one anchored."),
+  from: whole().optional().describe("The size of a checkpoint that the reader holds. Unset: the last one anchored."),
 });
 
 const anchor = z.object({
@@ -31,8 +20,8 @@ const anchor = z.object({
   kind: z.enum(["file", "url"]),
   target: z.string(),
   size: z.int().describe("How many entries it has a checkpoint for."),
-  anchored_at: z.string().nullable(),
-  age_seconds: z.number().describe("How long the oldest entry that it lacks has waited."),
+  anchored_at: time.nullable(),
+  lag_seconds: z.number().describe("How long the oldest entry that it lacks has waited."),
   error: z.string().nullable(),
 });
 
@@ -79,7 +68,7 @@ export function auditProofRoutes({ store, settings, anchors }: Ground & { anchor
           anchors: states.map(({ at, ageMs, error = null, ...rest }) => ({
             ...rest,
             anchored_at: rfc3339(at ?? null),
-            age_seconds: Math.floor(ageMs / 1000),
+            lag_seconds: Math.floor(ageMs / 1000),
             error,
           })),
         } as const;
@@ -90,7 +79,7 @@ export function auditProofRoutes({ store, settings, anchors }: Ground & { anchor
       path: "/audit/checkpoint",
       summary: "A signed checkpoint",
       role: "auditor",
-      query: z.object({ size: position.optional().describe("Sign only this many entries. Unset: all.") }),
+      query: z.strictObject({ size: whole().optional().describe("Sign only this many entries. Unset: all.") }),
       returns: checkpointView,
       async handle({ query }) {
         const { origin, size, root, note } = await notary.checkpoint(query.size);
@@ -102,7 +91,7 @@ export function auditProofRoutes({ store, settings, anchors }: Ground & { anchor
       path: "/audit/consistency",
       summary: "Proof that the log at one size begins with the log at a smaller one",
       role: "auditor",
-      query: z.object({ from: position, to: position.optional() }),
+      query: z.strictObject({ from: whole(), to: whole().optional() }),
       returns: consistencySchema.extend({ to: z.int(), checkpoint: z.string() }),
       async handle({ query }) {
         const { size, note } = await notary.checkpoint(query.to);
@@ -120,12 +109,12 @@ export function auditProofRoutes({ store, settings, anchors }: Ground & { anchor
     }),
     route({
       method: "GET",
-      path: "/audit/receipts/:job",
+      path: "/audit/receipts/:job_id",
       summary: "Every entry of a job that has ended, with proofs, as a file that `audit verify` checks",
       role: "auditor",
       query: proofOptions,
       returns: receiptSchema,
-      handle: ({ param, query }) => makeReceipt(store.read, notary, param("job"), query),
+      handle: ({ param, query }) => makeReceipt(store.read, notary, param("job_id"), query),
     }),
   ];
 }

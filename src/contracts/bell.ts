@@ -1,4 +1,4 @@
-import { type Clock, sleep } from "../../contracts/clock.ts";
+import { type Clock, sleep } from "./clock.ts";
 
 /** Wakes one waiting loop early. A ring while nobody waits is kept for the next wait. */
 export class Bell {
@@ -7,7 +7,7 @@ export class Bell {
   #rung = false;
   #waiting: AbortController | undefined;
 
-  /** No wait is shorter than `spacingMs`, however often it is rung, so that no server can make the loop spin. */
+  /** No wait is shorter than `spacingMs`, however often it is rung, so that nobody can make the loop spin. */
   constructor(clock: Clock, spacingMs: number) {
     this.#clock = clock;
     this.#spacingMs = spacingMs;

@@ -1,0 +1,119 @@
+/**
+ * Every kind of entry: what it means, the fields that it has beside `seq`, `time` and its owner's, and its content.
+ * Readers of the log rely on these names, so none is ever renamed. The reference is made of this table.
+ */
+export const EVENTS = {
+  "job.accepted": {
+    means: "A job was queued, with its limits",
+    fields: "agent operator max_duration_s max_cost_usd max_steps",
+    content: "task session_id memory_namespaces tools_allowed",
+  },
+  "job.started": { means: "It left the queue", fields: "agent" },
+  "job.ended": {
+    means: "It ended as `completed`, `failed` or `cancelled`. `trail` seals its entries",
+    fields: "agent operator outcome reason cost_usd steps duration_ms trail",
+    content: "result error",
+  },
+  "jobs.cleared": { means: "An owner reset its jobs", fields: "agent count" },
+
+  "model.called": {
+    means: "One attempt at a backend: `ok`, `cut`, `cancelled`, `lost`, `error`, `unavailable` or `interrupted`",
+    fields: "model backend call_id outcome input_tokens output_tokens cost_usd estimated clamped duration_ms",
+    content: "request response error",
+  },
+  "model.refused": {
+    means: "No backend was asked: `limit_reached`, `denied`, `invalid_arguments` or `unavailable`",
+    fields: "model outcome reason",
+    content: "message",
+  },
+
+  "tool.dispatched": {
+    means: "A write is about to leave. `operator` approved it",
+    fields: "tool server approval_id attempt operator",
+    content: "arguments _meta",
+  },
+  "tool.called": {
+    means: "A read, or one attempt at a write: `ok`, `error`, `unavailable`, `cancelled`, `unknown` or `released`",
+    fields: "tool server approval_id operator outcome reason cost_usd duration_ms",
+    content: "arguments result error",
+  },
+  "tool.refused": {
+    means: "The gateway answered in a tool's place. `outcome` is that answer's `status`",
+    fields: "tool approval_id outcome reason rule",
+    content: "arguments next_step",
+  },
+  "resource.read": {
+    means: "Resources were listed or read",
+    fields: "method outcome reason duration_ms",
+    content: "params result error",
+  },
+  "prompt.read": {
+    means: "Prompts were listed or read, or an argument was completed",
+    fields: "method outcome reason duration_ms",
+    content: "params result error",
+  },
+  "memory.refused": { means: "A namespace outside the grant", fields: "tool outcome reason", content: "namespace" },
+  "agent.noted": { means: "A caller's own words", fields: "note_id", content: "event" },
+
+  "approval.requested": {
+    means: "A write waits for an operator",
+    fields: "tool approval_id rule deadline",
+    content: "arguments _meta",
+  },
+  "approval.decided": {
+    means: "It was `approved` or `denied`",
+    fields: "tool approval_id operator outcome via",
+    content: "note",
+  },
+  "write.closed": {
+    means: "It will not be sent, or not again: `expired`, `withdrawn` or `failed`",
+    fields: "tool approval_id outcome reason",
+  },
+  "write.unknown": { means: "It may have happened", fields: "tool approval_id outcome reason" },
+  "write.settled": {
+    means: "An operator found it `done` or `not-done`",
+    fields: "tool approval_id operator outcome",
+    content: "note",
+  },
+  "matrix.ignored": { means: "A decision in the room could not be trusted", fields: "operator reason" },
+
+  "server.pinned": { means: "A server's first list of tools", fields: "server tools", content: "tools" },
+  "tool.held": { means: "A tool is `new` or `changed`", fields: "server tool digest reason", content: "definition" },
+  "tool.accepted": { means: "It was pinned", fields: "server tool digest operator reason", content: "definition" },
+  "tool.removed": { means: "Its server no longer lists it", fields: "server tool" },
+  "server.down": { means: "A server cannot be reached", fields: "server", content: "detail" },
+  "server.up": { means: "It is back", fields: "server" },
+  "agent.down": { means: "An agent cannot take jobs", fields: "agent", content: "detail" },
+  "agent.up": { means: "It can", fields: "agent" },
+
+  "token.created": {
+    means: "A token or an OAuth grant was issued, to a `caller` or to the operator in `holder`",
+    fields: "credential kind holder operator",
+    content: "name",
+  },
+  "token.revoked": { means: "It was ended", fields: "credential kind holder operator reason" },
+  "oauth.consented": { means: "An admin let a client in", fields: "credential operator", content: "client_id name" },
+  "operator.signed_in": { means: "A console session began", fields: "operator method" },
+  "operator.signed_out": { means: "It was ended", fields: "operator" },
+  "sign_in.failed": {
+    means: "A minute's first failure for one `reason`, or as `repeated` the count of the rest",
+    fields: "reason peer count reasons",
+  },
+
+  "config.loaded": {
+    means: "The settings were loaded, at a `start` or a `reload`",
+    fields: "outcome reason operator version gained lost",
+  },
+  "config.rejected": { means: "A bad file left the old settings running", fields: "operator", content: "error" },
+  "gateway.frozen": { means: "Writes were stopped", fields: "operator", content: "note" },
+  "gateway.unfrozen": { means: "They go on", fields: "operator" },
+  "gateway.restored": {
+    means: "A backup was loaded, and the log has a new origin",
+    fields: "origin previous_origin previous_size previous_root backup_made_at",
+  },
+  "gateway.moved": { means: "The data came from `backup --move`", fields: "database" },
+  "audit.rekeyed": { means: "`secret_key` changed, and the verifier key with it", fields: "key previous_key" },
+  "audit.resumed": { means: "The log can be written again", content: "after" },
+} satisfies Record<`${string}.${string}`, { means: string; fields?: string; content?: string }>;
+
+export type EventName = keyof typeof EVENTS;

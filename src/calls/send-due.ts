@@ -1,0 +1,68 @@
+import type { Ground } from "../audit/ground.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { Service } from "../contracts/health.ts";
+import { repeat } from "../store/repeat.ts";
+import { readFreeze } from "../writes/freeze.ts";
+import { DUE_TOPIC } from "../writes/moves.ts";
+import { findWrite } from "../writes/rows.ts";
+import { expireLapsed, recoverOrphans } from "../writes/upkeep.ts";
+import type { Catalog } from "./catalog.ts";
+import type { Sender } from "./sender.ts";
+
+/** The worker that sends each approved write when it is due, whether or not anybody still waits for it. */
+export function sendDue(
+  parts: Ground & { budget: Budget; catalog: Catalog },
+  { claim, send }: Pick<Sender, "claim" | "send">,
+): Service & { wake(): void } {
+  const { store, log, clock, logger, catalog } = parts;
+
+  async function sendIfDue(id: string): Promise<void> {
+    const claimed = await log.commit(async (tx) => {
+      const write = await findWrite(tx.db, "id", id);
+      if (write?.state !== "approved") return undefined;
+      const tool = catalog.find(write.tool);
+      return { write: await claim(tx, write, tool), tool };
+    });
+    // Not awaited: one slow server must not hold up another's writes.
+    if (claimed?.tool && claimed.write.state === "dispatching") {
+      send(claimed.write, claimed.tool).catch((err) =>
+        logger.error({ err, approval_id: id }, "Could not record how a write ended."),
+      );
+    }
+  }
+
+  let callOffWake = () => {};
+  const worker = repeat(parts, {
+    name: "send approved writes",
+    topic: DUE_TOPIC,
+    everyMs: 1000,
+    async run() {
+      if (log.failure) return;
+      await recoverOrphans(parts);
+      await expireLapsed(parts);
+      const approved = await store.read
+        .selectFrom("writes")
+        .select(["id", "due_at"])
+        .where("state", "=", "approved")
+        .where("sender", "=", "gateway")
+        .execute();
+      if (approved.length === 0 || (await readFreeze(store.read))) return;
+      const now = clock.now();
+      await Promise.all(approved.filter(({ due_at }) => due_at <= now).map(({ id }) => sendIfDue(id)));
+      const next = approved.reduce(
+        (soonest, { due_at }) => (due_at > now ? Math.min(soonest, due_at) : soonest),
+        now + 1000,
+      );
+      callOffWake();
+      callOffWake = clock.after(next - clock.now(), worker.wake);
+    },
+  });
+
+  return {
+    ...worker,
+    async stop() {
+      await worker.stop();
+      callOffWake();
+    },
+  };
+}

@@ -1,0 +1,40 @@
+// The headers in which a modern request repeats its body, as we write them and as we read them.
+
+export const NAMED_BY = new Map([
+  ["tools/call", "name"],
+  ["prompts/get", "name"],
+  ["resources/read", "uri"],
+]);
+
+/** What a modern request repeats in its `Mcp-Name` header. */
+export function subjectOf(method: string, params: Readonly<Record<string, unknown>>): string | undefined {
+  const field = NAMED_BY.get(method);
+  const subject = field && params[field];
+  return typeof subject === "string" ? subject : undefined;
+}
+
+const WRAPPED = /^=\?base64\?(.*)\?=$/;
+
+export function decodeHeader(value: string | undefined): string | undefined {
+  const encoded = value && WRAPPED.exec(value)?.[1];
+  if (!encoded) return value;
+  const text = Buffer.from(encoded, "base64").toString();
+  // Node skips what is not base64, where a proxy's decoder might read something else.
+  return Buffer.from(text).toString("base64") === encoded ? text : undefined;
+}
+
+/** Text as the value of an `Mcp-Name` or `Mcp-Param-…` header. */
+export function encodeHeader(text: string): string {
+  const plain = /^[!-~]([ -~]*[!-~])?$/.test(text) && !WRAPPED.test(text);
+  return plain ? text : `=?base64?${Buffer.from(text).toString("base64")}?=`;
+}
+
+/** The headers that every modern request carries. */
+export function headersFor(version: string, method: string, params: Readonly<Record<string, unknown>>) {
+  const subject = subjectOf(method, params);
+  return {
+    "mcp-protocol-version": encodeHeader(version),
+    "mcp-method": encodeHeader(method),
+    "mcp-name": subject === undefined ? undefined : encodeHeader(subject),
+  };
+}

@@ -1,0 +1,37 @@
+import type { AgentTool, Calls } from "../../calls/calls.ts";
+import type { Grant } from "../../contracts/grant.ts";
+import { objectOf, objectsOf, textOf } from "../../json/shapes.ts";
+import type { JsonObject } from "../../json/value.ts";
+import { isLaneTool, laneToolOf } from "./address.ts";
+
+/** Those of Hermes's own tools that are reads. Any other is a write. */
+export const READS = new Set(["todo", "delegate_task", "web_search"]);
+
+/** The tools that one model call is given in place of Hermes's list. */
+export interface Offer {
+  /** As MCP defines them: ours, and then Hermes's own. */
+  readonly tools: readonly JsonObject[];
+  /** Those among them that Hermes runs itself. */
+  readonly builtIns: readonly AgentTool[];
+}
+
+export function offerFor(calls: Calls, grant: Grant, lane: number, request: JsonObject): Offer {
+  // Compression and the like come with no tools, and get none.
+  const ours = toolNamesIn(request).includes(laneToolOf(lane)) ? calls.list(grant) : [];
+  const builtIns = builtInsOf(request).filter(
+    (tool) => calls.offers(grant, tool) && !ours.some(({ name }) => name === tool.name),
+  );
+  return { tools: [...ours, ...builtIns.map(({ name, definition }) => ({ name, ...definition }))], builtIns };
+}
+
+export const toolNamesIn = (request: JsonObject): string[] =>
+  objectsOf(request.tools).map((tool) => textOf(objectOf(tool.function).name));
+
+/** Hermes's own tools, as it describes them in this request. */
+export function builtInsOf(request: JsonObject): AgentTool[] {
+  return objectsOf(request.tools).flatMap((tool) => {
+    const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
+    if (typeof name !== "string" || isLaneTool(name)) return [];
+    return { name, definition: { description, inputSchema: parameters }, effect: READS.has(name) ? "read" : "write" };
+  });
+}

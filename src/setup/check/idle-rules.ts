@@ -1,0 +1,21 @@
+import type { Settings } from "../../config/settings.ts";
+import { admits, undotted } from "../../contracts/names.ts";
+import { READS } from "../../hermes/lanes/offer.ts";
+import { PROMPT } from "../../hermes/prompts.ts";
+import { type Graded, warn } from "./graded.ts";
+
+/** A misspelt name loads, and a rule that was meant to deny or to hold a call then lets it by. */
+export function idleRules({ rules, callers }: Settings, served: readonly string[]): Graded[] {
+  // Hermes's other tools are granted only by their exact names.
+  const granted = [...callers.values()].flatMap(({ job_tools }) => job_tools.filter((name) => !name.includes("*")));
+  const known = [...served, ...granted, ...READS, PROMPT.name].map(undotted);
+  return rules.flatMap(({ tools }, index) =>
+    tools
+      .filter((pattern) => !known.some((name) => admits([undotted(pattern)], name)))
+      .map((pattern) =>
+        warn(
+          `rules[${index}] names ${pattern}, and no tool has that name. \`propylon tools list\` shows the names, with their prefixes.`,
+        ),
+      ),
+  );
+}
