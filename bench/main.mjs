@@ -4,7 +4,7 @@ import { cpus, release, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 
 const SECTIONS = ["tools", "scale", "idle", "models", "jobs"];
-const DEFAULTS = { rounds: 5, seconds: 1, entries: 1_000_000 };
+const DEFAULTS = { rounds: 9, seconds: 1, entries: 1_000_000 };
 
 function stop(problem) {
   const flags = Object.entries(DEFAULTS).map(([name, value]) => `[--${name} ${value}]`);

@@ -1,4 +1,6 @@
 // Each section starts a gateway, and gives rows of `[name, largest size, work at a size]`. All stay below the default limits.
+import { once } from "node:events";
+import { connect } from "node:net";
 import { SHAPES } from "./shapes.mjs";
 import { expecting, httpServer, realHermes, scriptedModels, startWatched, stdioServer } from "./watched.mjs";
 
@@ -34,6 +36,27 @@ export const SECTIONS = {
     const large = ["HTTP", "stdio"].map((server) => row(server, "one string", 16_000_000));
     const others = Object.keys(SHAPES).filter((shape) => shape !== "one string");
     return { gateway, rows: [...large, ...others.map((shape) => row("HTTP", shape, 8_000_000))] };
+  },
+
+  async crowds() {
+    const gateway = await startWatched({ servers: { web: await httpServer() }, callers });
+    const atOnce = (pattern, call) => (size) => Promise.all(times(size, async () => expecting(pattern, await call())));
+    const request = () => gateway.call("app", "web_read", withPath(SHAPES["one string"](1_000_000)));
+    const result = () => gateway.call("app", "web_large", { shape: "one string", size: 1_000_000 });
+    async function idle(size) {
+      const sockets = [];
+      while (sockets.length < size) {
+        sockets.push(connect(gateway.port, "127.0.0.1"));
+        await once(sockets.at(-1), "connect");
+      }
+      await Promise.all(sockets.map((socket) => once(socket.end().resume(), "close")));
+    }
+    const rows = [
+      ["Requests of 1 MB at once", 100, atOnce(/Page \//, request)],
+      ["Results of 1 MB at once", 50, atOnce(/structuredContent/, result)],
+      ["Idle connections", 9000, idle],
+    ];
+    return { gateway, rows };
   },
 
   async models() {
@@ -83,7 +106,7 @@ export const SECTIONS = {
     async function approvals(size) {
       for (let number = 0; number < size; number++)
         expecting(/pending_approval/, await gateway.call("app", "web_apply", withPath()));
-      for (const { id } of await gateway.api("/approvals"))
+      for (const { id } of (await gateway.api("/approvals")).items)
         expecting(/denied/, (await gateway.api(`/approvals/${id}/deny`, {})).state);
     }
     async function jobs(size) {

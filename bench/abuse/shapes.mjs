@@ -12,6 +12,7 @@ export const SHAPES = {
   "many long numbers": (size) => `{"list":[${repeated(size, (number) => `1234567890123456789${padded(number)}`)}]}`,
   "many short decimals": (size) => `{"list":[${repeated(size, () => "1.0")}]}`,
   "many items that must differ": (size) => `{"set":[${repeated(size, (number) => `["${padded(number)}"]`)}]}`,
+  "many empty objects": (size) => `{"list":[${repeated(size, () => "{}")}]}`,
   "one long number": (size) => `{"number":1${"0".repeat(size)}1}`,
   "many deep nests": (size) => `{"list":[${repeated(size, () => NEST)}]}`,
 };

@@ -1,11 +1,10 @@
 // One run of the real Hermes, made directly and as a job: a model call, a tool call, and a model call that answers.
 // The model is scripted and takes no time, which is the case least kind to a gateway.
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { request } from "undici";
 import { applyEdits } from "../../dist/hermes/config/apply-edits.js";
 import { quietEdits } from "../../dist/hermes/config/managed-home.js";
+import { hookFiles, writeHome } from "../../dist/hermes/config/write-home.js";
 import { installHermes } from "../../dist/hermes/install.js";
 import { inTurn, median, percentile } from "../rig/load.mjs";
 import { startModel, startUpstream } from "../rig/peers.mjs";
@@ -24,16 +23,20 @@ async function send(url, token, body) {
   return (await request(url, { method: body ? "POST" : "GET", headers, body: body && JSON.stringify(body) })).body;
 }
 
-/** A Hermes with the same model, server, toolsets and switches as a managed one, and no gateway. */
-async function directly(command, modelUrl, serverUrl) {
+/**
+ * A Hermes with no gateway, and the same model, server and toolsets. `tuned`: it also gets the hook and the setting that
+ * make a lane's runs quicker, so that what is left of the difference is the gateway's own cost.
+ */
+async function directly(command, modelUrl, serverUrl, { tuned }) {
   const [cwd, port, key] = [scratchFolder(), await freePort(), newToken()];
+  const model = { provider: "custom", base_url: modelUrl, default: "scripted", api_key: "none" };
   const config = {
-    model: { provider: "custom", base_url: modelUrl, default: "scripted", api_key: "none", context_length: 128_000 },
+    model: { ...model, context_length: 128_000, ...(tuned && { ollama_num_ctx: 0 }) },
     mcp_servers: { pages: { url: serverUrl } },
     platform_toolsets: { api_server: [...toolsets, "pages"] },
   };
   const { text } = applyEdits(JSON.stringify(config), "config.yaml", () => quietEdits({ toolsets }));
-  writeFileSync(join(cwd, "config.yaml"), text);
+  writeHome(cwd, { "config.yaml": text, ...(tuned && hookFiles(1)) });
   const env = { HERMES_HOME: cwd, API_SERVER_ENABLED: "true", API_SERVER_KEY: key, API_SERVER_PORT: String(port) };
   const { origin } = await serve([command, "gateway", "run", "--external-supervisor"], { port, cwd, env });
   return async (input) => {
@@ -64,7 +67,8 @@ export async function measure({ rounds }) {
   const command = await installHermes(["mcp"], { onProgress: console.error });
   const given = [command, `${(await startModel()).origin}/v1`, `${(await startUpstream()).origin}/mcp`];
   const ways = [
-    { name: "directly on Hermes", run: await directly(...given), times: [] },
+    { name: "directly on Hermes", run: await directly(...given, { tuned: false }), times: [] },
+    { name: "directly, tuned like a lane", run: await directly(...given, { tuned: true }), times: [] },
     { name: "as a job", run: await asJob(...given), times: [] },
   ];
   for (let number = 0; number < WARM_UP_RUNS + rounds * RUNS_PER_ROUND; number++) {
@@ -81,6 +85,9 @@ export async function measure({ rounds }) {
     ["", "Runs", "p50 ms", "p90 ms"],
     ...ways.map(({ name, times }) => [name, times.length, figure(median(times), 1), figure(percentile(times, 0.9), 1)]),
   ]);
-  const [direct, job] = ways.map(({ times }) => median(times));
-  return [atMost(1.1, "A warm job to the same run on Hermes", job / direct)];
+  const [direct, tuned, job] = ways.map(({ times }) => median(times));
+  return [
+    atMost(1.1, "A warm job to the same run on Hermes", job / direct),
+    atMost(1.1, "A warm job to the same run on a Hermes tuned like a lane", job / tuned),
+  ];
 }

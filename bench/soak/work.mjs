@@ -45,7 +45,7 @@ export function workFor(gateway) {
     let held;
     while (!held) {
       await call(/pending|running/, "hermes_check", { job_id, wait_s: 0.5 });
-      [held] = await gateway.api(`/approvals?job_id=${job_id}`);
+      [held] = (await gateway.api(`/approvals?job_id=${job_id}`)).items;
     }
     await gateway.api(`/approvals/${held.id}/approve`, {});
     await call(paged(path), "hermes_check", { job_id, wait_s: 120 });
