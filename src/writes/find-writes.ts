@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { cutPage } from "../contracts/page.ts";
 import type { Db } from "../store/store.ts";
 import { findWrite } from "./rows.ts";
 import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
@@ -49,18 +50,18 @@ export async function findWrites(db: Db, filter: WriteFilter): Promise<WritePage
   );
   const rows = (await Promise.all(found)).flat();
   rows.sort((one, other) => other.created_at - one.created_at || (one.id < other.id ? 1 : -1));
-  const last = rows.length > limit ? rows[limit - 1] : undefined;
+  const { items, next } = cutPage(rows, limit, (row) => `${row.created_at}-${row.id}`);
 
   // A write can move while the page is read: between two of the queries, or after them.
   const stillFits = (write: Write) =>
     states === "waiting" ? write.state === "pending" || needsSettling(write) : states.includes(write.state);
   async function* writes() {
-    for (const id of new Set(rows.slice(0, limit).map((row) => row.id))) {
+    for (const id of new Set(items.map((row) => row.id))) {
       const write = await findWrite(db, "id", id);
       if (write && stillFits(write)) yield write;
     }
   }
-  return { writes: writes(), next: last ? `${last.created_at}-${last.id}` : null };
+  return { writes: writes(), next };
 }
 
 export async function countWaiting(db: Db): Promise<number> {

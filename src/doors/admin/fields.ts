@@ -28,9 +28,3 @@ export const pageOf = <Item extends z.ZodType, Cursor extends z.ZodType>(item: I
     items: z.array(item),
     next: cursor.nullable().describe("Pass it as `before` until it is null, even after a short page."),
   });
-
-/** `found` was asked for with room for one more than `limit`, which tells whether another page follows. */
-export function cutPage<Item>(found: readonly Item[], limit: number, cursorOf: (item: Item) => number) {
-  const last = found.length > limit ? found[limit - 1] : undefined;
-  return { items: found.slice(0, limit), next: last === undefined ? null : cursorOf(last) };
-}

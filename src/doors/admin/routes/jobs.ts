@@ -1,11 +1,12 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { type ErrorCode, PropylonError } from "../../../contracts/errors.ts";
+import { cutPage } from "../../../contracts/page.ts";
 import { Refusal, type RefusalStatus } from "../../../contracts/refusal.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/jobs.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
-import { cutPage, pageOf, someOf, whole } from "../fields.ts";
+import { pageOf, someOf, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 import { EVENT_STREAM, Stream } from "../stream.ts";
 import { jobEvents } from "./jobs/events.ts";

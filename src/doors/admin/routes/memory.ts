@@ -1,8 +1,9 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
+import { cutPage } from "../../../contracts/page.ts";
 import { rfc3339 } from "../../../contracts/time.ts";
 import { readVersions } from "../../../tools/memory/notes.ts";
-import { cutPage, pageOf, time, whole } from "../fields.ts";
+import { pageOf, time, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
 const name = z.string().regex(/^\P{Cc}*$/u, "must hold no control character");
