@@ -1,7 +1,8 @@
 import type { Settings } from "../../config/settings.ts";
-import { admits, undotted } from "../../contracts/names.ts";
+import { undotted } from "../../contracts/names.ts";
 import { READS } from "../../hermes/lanes/offer.ts";
 import { PROMPT } from "../../hermes/prompts.ts";
+import { listsTool } from "../../policy/scope.ts";
 import { type Graded, warn } from "./graded.ts";
 
 /** A misspelt name loads, and a rule that was meant to deny or to hold a call then lets it by. */
@@ -11,7 +12,7 @@ export function idleRules({ rules, callers }: Settings, served: readonly string[
   const known = [...served, ...granted, ...READS, PROMPT.name].map(undotted);
   return rules.flatMap(({ tools }, index) =>
     tools
-      .filter((pattern) => !known.some((name) => admits([undotted(pattern)], name)))
+      .filter((pattern) => !known.some((name) => listsTool([pattern], { name })))
       .map((pattern) =>
         warn(
           `rules[${index}] names ${pattern}, and no tool has that name. \`propylon tools list\` shows the names, with their prefixes.`,

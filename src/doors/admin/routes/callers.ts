@@ -4,8 +4,9 @@ import type { Calls } from "../../../calls/calls.ts";
 import type { CallerSettings } from "../../../config/schema/people.ts";
 import { PropylonError } from "../../../contracts/errors.ts";
 import type { Grant } from "../../../contracts/grant.ts";
-import { admits, undotted } from "../../../contracts/names.ts";
+import { undotted } from "../../../contracts/names.ts";
 import { isJsonObject, type JsonObject } from "../../../json/value.ts";
+import { listsTool } from "../../../policy/scope.ts";
 import { type Route, route } from "../route.ts";
 
 const names = z.array(z.string());
@@ -85,7 +86,7 @@ export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): R
         const { verdict, reason, rule = null, explanation } = await calls.explain(grant, call);
         // A caller is never told whether a tool is missing or only out of its reach. An operator has to know.
         const list = body.in_job ? "job_tools" : "tools";
-        const isCovered = admits((settings.current.callers.get(name)?.[list] ?? []).map(undotted), undotted(body.tool));
+        const isCovered = listsTool(settings.current.callers.get(name)?.[list] ?? [], { name: undotted(body.tool) });
         const outOfScope = reason === "unknown_tool" && !isCovered && `callers.${name}.${list} does not cover it.`;
         return { id: body.tool, state: verdict, reason, rule, explanation: outOfScope || explanation };
       },
