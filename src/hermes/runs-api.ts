@@ -1,7 +1,7 @@
-import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../contracts/errors.ts";
+import { eventsIn } from "../contracts/event-stream.ts";
 import { request } from "../contracts/request.ts";
 
 const ANSWER_MS = 30_000;
@@ -104,13 +104,7 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
     /** It can be opened once for each run. */
     async *events(id: string, over: AbortSignal): AsyncIterable<RunEvent> {
       const body = await send("GET", `${run(id)}/events`, undefined, { bodyTimeout: SILENCE_MS, signal: over });
-      const arrived: string[] = [];
-      const parser = createParser({ onEvent: ({ data }) => arrived.push(data) });
-      const decoder = new TextDecoder();
-      for await (const piece of body) {
-        parser.feed(decoder.decode(piece, { stream: true }));
-        for (const data of arrived.splice(0)) yield runEvent.parse(JSON.parse(data));
-      }
+      for await (const { data } of eventsIn(body)) yield runEvent.parse(JSON.parse(data));
     },
   };
 }

@@ -1,6 +1,6 @@
-import { createParser } from "eventsource-parser";
 import type { Entry } from "../../audit/entry.ts";
 import { PropylonError } from "../../contracts/errors.ts";
+import { eventsIn } from "../../contracts/event-stream.ts";
 import type { JobView } from "../../doors/admin/routes/jobs/views.ts";
 import { isOpen } from "../../jobs/job.ts";
 import type { ApiClient } from "../api-client.ts";
@@ -8,17 +8,13 @@ import type { ApiClient } from "../api-client.ts";
 /** Hands on each entry of a job's trail as it is made, and resolves with the job once it has ended. */
 export async function followJob(api: ApiClient, id: string, onEntry: (entry: Entry) => void): Promise<JobView> {
   let job: JobView | undefined;
-  const parser = createParser({
-    onEvent({ event, data }) {
-      if (event === "entry") onEntry(JSON.parse(data));
-      else job = JSON.parse(data);
-    },
-  });
   const body = await api.stream("GET", `/jobs/${encodeURIComponent(id)}/events`);
-  const decoder = new TextDecoder();
   let cause: unknown;
   try {
-    for await (const bytes of body) parser.feed(decoder.decode(bytes, { stream: true }));
+    for await (const { event, data } of eventsIn(body)) {
+      if (event === "entry") onEntry(JSON.parse(data));
+      else job = JSON.parse(data);
+    }
   } catch (error) {
     cause = error;
   }

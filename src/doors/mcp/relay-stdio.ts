@@ -1,8 +1,8 @@
 import type { Readable, Writable } from "node:stream";
-import { createParser } from "eventsource-parser";
 import { type Dispatcher, request } from "undici";
 import { readLines } from "../../audit/verify/read-lines.ts";
 import { messageOf } from "../../contracts/errors.ts";
+import { eventsIn } from "../../contracts/event-stream.ts";
 import { CODES, META } from "../../contracts/mcp.ts";
 import { headersFor } from "../../contracts/mcp-headers.ts";
 import { parseJson } from "../../json/parse.ts";
@@ -107,11 +107,8 @@ function addressed(text: string, message: JsonObject): string {
 
 async function readMessages({ statusCode, headers, body }: Dispatcher.ResponseData, take: (text: string) => void) {
   if (headers["content-type"]?.includes("text/event-stream")) {
-    const parser = createParser({ onEvent: ({ data }) => take(data) });
-    // undici's `setEncoding` does not decode what is iterated.
-    const decoder = new TextDecoder();
     try {
-      for await (const bytes of body) parser.feed(decoder.decode(bytes, { stream: true }));
+      for await (const { data } of eventsIn(body)) take(data);
     } catch {
       throw new Error(MAY_HAVE_RUN);
     }
