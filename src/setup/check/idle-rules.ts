@@ -10,9 +10,10 @@ export function idleRules({ rules, callers }: Settings, served: readonly string[
   // Hermes's other tools are granted only by their exact names.
   const granted = [...callers.values()].flatMap(({ job_tools }) => job_tools.filter((name) => !name.includes("*")));
   const known = [...served, ...granted, ...READS, PROMPT.name].map(undotted);
+  const listsNone = (patterns: readonly string[]) => !known.some((name) => listsTool(patterns, { name }));
   return rules.flatMap(({ tools }, index) =>
     tools
-      .filter((pattern) => !known.some((name) => listsTool([pattern], { name })))
+      .filter((pattern) => listsNone([pattern]))
       .map((pattern) =>
         warn(
           `rules[${index}] names ${pattern}, and no tool has that name. \`propylon tools list\` shows the names, with their prefixes.`,
