@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { PropylonError } from "../contracts/errors.ts";
 import { inert, inertLine } from "../contracts/inert.ts";
-import { admits, undotted } from "../contracts/names.ts";
 import type { StatusView } from "../doors/admin/routes/status.ts";
 import type { ToolView } from "../doors/admin/routes/tools.ts";
+import { listsTool } from "../policy/scope.ts";
 import { troubleOf } from "../setup/trouble.ts";
 import { apiOf } from "./api-client.ts";
 import { print, table } from "./print.ts";
@@ -48,7 +48,8 @@ export const define: DefineVerb = (tools) => {
 const isHeld = (tool: ToolView) => tool.diff !== null;
 
 function choose(tools: readonly ToolView[], name: string): ToolView[] {
-  const chosen = tools.filter((tool) => admits([undotted(name)], tool.id) && (isHeld(tool) || !name.includes("*")));
+  const asked = [name];
+  const chosen = tools.filter((tool) => listsTool(asked, { name: tool.id }) && (isHeld(tool) || !name.includes("*")));
   if (chosen.length > 0) return chosen;
   const what = name.includes("*") ? `No held tool fits ${name}` : `No server has a tool listed as ${name}`;
   throw new PropylonError("not_found", `${what}. \`propylon tools list\` shows the names.`);
