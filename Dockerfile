@@ -18,6 +18,7 @@ RUN apt-get update && apt-get install --yes --no-install-recommends libolm3 tini
   && ln -s /opt/hermes/bin/hermes /usr/local/bin/hermes \
   && ln -s /opt/propylon/dist/cli/main.js /usr/local/bin/propylon
 COPY --from=hermes /opt/hermes /opt/hermes
+ENV PROPYLON_HERMES=/opt/hermes/bin/hermes
 COPY --from=build /opt/propylon /opt/propylon
 
 ENV PATH=/opt/propylon/node/bin:$PATH HOME=/var/cache/propylon PROPYLON_CONFIG=/etc/propylon/propylon.yaml

@@ -1,6 +1,6 @@
 // Builds dist/: the gateway, and the console that it serves. Each is rebuilt only when its sources have changed.
 import { createHash } from "node:crypto";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { install, root, run } from "./install.mjs";
 
@@ -32,6 +32,7 @@ whenChanged(["src"], () => {
   // Clears out what a deleted source left behind. Types are `npm run typecheck`'s business.
   for (const name of readdirSync(join(root, "src"))) rmSync(join(root, "dist", name), { recursive: true, force: true });
   tool("typescript/bin/tsc", "--noCheck");
+  cpSync(join(root, "src"), join(root, "dist"), { recursive: true, filter: (path) => !path.endsWith(".ts") });
   chmodSync(join(root, "dist/cli/main.js"), 0o755);
 });
 whenChanged(["console", "src/json", "src/contracts"], () =>

@@ -1,4 +1,5 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useRef } from "react";
 import { parseJson } from "../../src/json/parse.ts";
 
 export class ApiError extends Error {
@@ -63,5 +64,16 @@ export function useApi<Result>(path: string, { every = LIVE_MS, smooth = false }
 /** A change. Whether or not it works, it is pending until everything on show has been read again. */
 export function useAction<Input = void, Result = unknown>(act: (input: Input) => Promise<Result>) {
   const client = useQueryClient();
-  return useMutation({ mutationFn: act, onSettled: () => client.invalidateQueries() });
+  // A button is disabled only at the next render, and a second press can come sooner.
+  const isBusy = useRef(false);
+  const action = useMutation({
+    mutationFn: act,
+    onSettled: () => client.invalidateQueries().finally(() => (isBusy.current = false)),
+  });
+  const mutate: typeof action.mutate = (...given) => {
+    if (isBusy.current) return;
+    isBusy.current = true;
+    action.mutate(...given);
+  };
+  return { ...action, mutate };
 }

@@ -32,6 +32,17 @@ const client: QueryClient = new QueryClient({
   },
 });
 
+// The second click of a double click would press whichever button has taken the place of the first.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element && event.target.closest("button"))) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 const root = document.getElementById("root") as HTMLElement;
 
 function onUncaughtError(error: unknown): void {

@@ -15,6 +15,9 @@ import { storedHashes } from "./tree/stored.ts";
 
 type Row = AuditTables["audit_entries"];
 
+/** Replicas' clocks differ a little. Within this, an entry takes its forerunner's time rather than an earlier one. */
+const MAX_SKEW_MS = 60_000;
+
 const selectLast = prepared((db) =>
   db.selectFrom("audit_entries").select(["seq", "time", "hashes"]).orderBy("seq", "desc").limit(1),
 );
@@ -40,13 +43,17 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     // Another process may have appended, or our own last commit may have failed.
     const frontier =
       last && known?.hashes.equals(last.hashes) ? [...known.frontier] : await readFrontier(storedHashes(db), size);
-    const time = Math.max(clock.now(), last?.time ?? 0);
+    const now = clock.now();
+    const behindMs = (last?.time ?? now) - now;
+    const wasSetBack = behindMs > MAX_SKEW_MS;
+    const time = wasSetBack ? now : now + Math.max(0, behindMs);
+    const notice: Draft = { event: "audit.clock_set_back", by_ms: behindMs };
     const stamp = rfc3339(time);
 
     const entries: Entry[] = [];
     const rows: Row[] = [];
     const contents: AuditTables["audit_content"][] = [];
-    for (const { content, ...fields } of drafts) {
+    for (const { content, ...fields } of wasSetBack ? [notice, ...drafts] : drafts) {
       const seq = size + rows.length;
       const previous = rows.at(-1) ?? last;
       const added: Record<string, Json | undefined> = { seq, time: stamp, prev: previous && linkTo(previous.hashes) };

@@ -2,8 +2,10 @@ import type { Service } from "../contracts/health.ts";
 import { DAY_MS } from "../contracts/time.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Db } from "../store/store.ts";
-import { entriesBefore } from "./find-entries.ts";
 import type { Ground } from "./ground.ts";
+import type { Range } from "./postings.ts";
+import { createCutoff } from "./retention.ts";
+import { firstAt, risingRanges, timeOfEntry } from "./times.ts";
 
 const ROWS_PER_COMMIT = 500;
 
@@ -16,19 +18,36 @@ export function readContent(db: Db, seq: number): Promise<{ salt: Buffer; body: 
 export function expireContent(ground: Ground): Service & { wake(): void } {
   const { settings, store, log, clock } = ground;
   const keepMs = () => settings.current.audit.keep_content_days * DAY_MS;
+  const cutoff = createCutoff(ground);
+
+  async function erase({ start, end }: Range, stopping: AbortSignal): Promise<void> {
+    const expired = store.read
+      .selectFrom("audit_content")
+      .select("seq")
+      .where("seq", ">=", start)
+      .where("seq", "<", end);
+    // A little at a time, since every call waits while a commit is open.
+    while (!stopping.aborted) {
+      const last = (await expired.orderBy("seq").limit(ROWS_PER_COMMIT).execute()).at(-1);
+      if (!last) return;
+      await log.commit(({ db }) =>
+        db.deleteFrom("audit_content").where("seq", ">=", start).where("seq", "<=", last.seq).execute(),
+      );
+    }
+  }
+
   return repeat(ground, {
     name: "expire content",
     get everyMs() {
       return Math.min(60_000, Math.max(1000, keepMs() / 10));
     },
     async run(stopping) {
-      const firstKept = await entriesBefore(store.read, clock.now() - keepMs());
-      const expired = store.read.selectFrom("audit_content").select("seq").where("seq", "<", firstKept).orderBy("seq");
-      // A little at a time, since every call waits while a commit is open.
-      while (!stopping.aborted) {
-        const last = (await expired.limit(ROWS_PER_COMMIT).execute()).at(-1);
-        if (!last) return;
-        await log.commit((tx) => tx.db.deleteFrom("audit_content").where("seq", "<=", last.seq).execute());
+      const [db, before] = [store.read, cutoff()];
+      for (const range of await risingRanges(db)) {
+        await erase({ ...range, end: await firstAt(db, range, before) }, stopping);
+        // An entry that is dated in the future is at least as old as the one at which the clock was put right.
+        if (((await timeOfEntry(db, range.end)) ?? before) < before)
+          await erase({ ...range, start: await firstAt(db, range, clock.now()) }, stopping);
       }
     },
   });

@@ -8,9 +8,9 @@ import { type Destination, destinationsOf } from "./anchors/destinations.ts";
 import { checkLog, keepCheckpoint, lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { expireContent } from "./content.ts";
-import { timeOfEntry } from "./find-entries.ts";
 import type { Ground } from "./ground.ts";
 import { type Notary, openNotary } from "./notary.ts";
+import { timeOfEntry } from "./times.ts";
 
 const LAST_ROUND_MS = 2000;
 

@@ -11,7 +11,10 @@ const COLUMNS = [
 export const CSV_HEADER = `\ufeff${COLUMNS.join(",")},other\r\n`;
 
 /** One entry as a line of RFC 4180. Fields without a column of their own go in the last, as JSON. */
-export function csvLine(entry: Entry): string {
+export function csvLine(logged: Entry): string {
+  // A job's total is the sum of its calls' costs, which the column already has.
+  const entry: Entry =
+    logged.event === "job.ended" ? { ...logged, cost_usd: undefined, job_total_usd: logged.cost_usd } : logged;
   const other = Object.entries(entry).filter(([field]) => !COLUMNS.includes(field) && field !== "prev");
   const values = [...COLUMNS.map((column) => entry[column]), other.length > 0 ? Object.fromEntries(other) : null];
   return `${values.map(cell).join(",")}\r\n`;

@@ -23,7 +23,7 @@ export interface Draft {
 /** One leaf of the log. */
 export interface Entry extends Draft {
   readonly seq: number;
-  /** RFC 3339, in UTC. It never runs backward from one entry to the next. */
+  /** RFC 3339, in UTC. It runs backward only at an `audit.clock_set_back` entry. */
   readonly time: string;
   /** The start of the previous leaf's hash. */
   readonly prev?: string | undefined;

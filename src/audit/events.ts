@@ -113,6 +113,7 @@ export const EVENTS = {
   },
   "gateway.moved": { means: "The data came from `backup --move`", fields: "database" },
   "audit.rekeyed": { means: "`secret_key` changed, and the verifier key with it", fields: "key previous_key" },
+  "audit.clock_set_back": { means: "The clock shows a time well before the last entry's", fields: "by_ms" },
   "audit.resumed": { means: "The log can be written again", content: "after" },
 } satisfies Record<`${string}.${string}`, { means: string; fields?: string; content?: string }>;
 

@@ -9,6 +9,13 @@ const ROWS_STREAMED = 500;
 /** The entries in a range that have all of these fields. A list stands for any of its values. */
 export interface Search extends Range, Readonly<Partial<Record<Posted, string | readonly string[] | undefined>>> {
   readonly job_id?: string | undefined;
+  readonly period?: Period | undefined;
+}
+
+/** The times from `since` up to, but not including, `until`, in epoch milliseconds. */
+export interface Period {
+  readonly since: number;
+  readonly until: number;
 }
 
 export interface Page {
@@ -22,7 +29,7 @@ export async function findEntries(db: Db, search: Search, order: Order, limit: n
     const wanted = search[field];
     return wanted === undefined ? [] : [{ field, values: [wanted].flat().map(lookUpKey) }];
   });
-  let matching = db.selectFrom("audit_entries").select(["seq", "leaf"]).orderBy("seq", order);
+  let matching = db.selectFrom("audit_entries").select(["seq", "leaf", "time"]).orderBy("seq", order);
   for (const { field, values } of filters) matching = matching.where(field, "in", values);
   if (search.job_id !== undefined) matching = matching.where("job_id", "=", lookUpKey(search.job_id));
 
@@ -38,15 +45,17 @@ export async function findEntries(db: Db, search: Search, order: Order, limit: n
     return { rows: await inRange.limit(most).execute(), gaveUpAt: undefined };
   };
 
-  const rows: Page["rows"][number][] = [];
+  const rows: (Page["rows"][number] & { time: number })[] = [];
+  const { since = -Infinity, until = Infinity } = search.period ?? {};
+  const inPeriod = () => rows.filter(({ time }) => time >= since && time < until);
   for (const part of order === "asc" ? [older, newer] : [newer, older]) {
     const got = await part(limit - rows.length);
     rows.push(...got.rows);
     const last = rows.length === limit ? rows.at(-1)?.seq : got.gaveUpAt;
     if (last !== undefined)
-      return { rows, rest: order === "asc" ? { ...search, start: last + 1 } : { ...search, end: last } };
+      return { rows: inPeriod(), rest: order === "asc" ? { ...search, start: last + 1 } : { ...search, end: last } };
   }
-  return { rows, rest: undefined };
+  return { rows: inPeriod(), rest: undefined };
 }
 
 /** Every match, oldest first, a page at a time, in flat memory. */
@@ -58,22 +67,6 @@ export async function* scanEntries(db: Db, search: Search): AsyncGenerator<Page[
     // SQLite answers without leaving the thread, so a long scan would otherwise starve every call.
     if (rest) await setImmediate();
   }
-}
-
-/** When an entry was made, in epoch milliseconds. */
-export async function timeOfEntry(db: Db, seq: number): Promise<number | undefined> {
-  return (await db.selectFrom("audit_entries").select("time").where("seq", "=", seq).executeTakeFirst())?.time;
-}
-
-/** How many entries are older than `time`. Times never run backward, so a binary search stands in for an index. */
-export async function entriesBefore(db: Db, time: number): Promise<number> {
-  let [low, high] = [0, await sizeOfLog(db)];
-  while (low < high) {
-    const middle = Math.floor((low + high) / 2);
-    if (((await timeOfEntry(db, middle)) ?? time) < time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }
 
 /** The first values that a field has had, in order. */

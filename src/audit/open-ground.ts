@@ -1,4 +1,4 @@
-import { openKeys } from "../config/keys.ts";
+import { openKeys, secretKeyOf } from "../config/keys.ts";
 import type { LiveSettings } from "../config/live-settings.ts";
 import { type Clock, systemClock } from "../contracts/clock.ts";
 import type { Logger } from "../contracts/logger.ts";
@@ -17,6 +17,7 @@ export interface GroundOptions {
 export async function openGround(options: GroundOptions): Promise<Ground & { close(): Promise<void> }> {
   const { settings, logger, clock = systemClock, tracer = passThroughTracer } = options;
   const keys = openKeys(settings.current);
+  settings.hide("secret key", [secretKeyOf(settings.current)]);
   const store = await openStore(settings.current);
   const log = new AuditLog({ store, clock, logger, redact: settings.redact });
   const close = async () => {

@@ -23,6 +23,8 @@ export interface Quote {
   readonly outputTokens: number;
   /** What the attempt costs with this much output. More output never costs less. */
   cost(outputTokens: number): Nanos;
+  /** The same if the input is as large as it can be. This is what is set aside, so that errors of calls in flight do not add up. */
+  worstCost(outputTokens: number): Nanos;
 }
 
 export interface Reservation {

@@ -33,8 +33,8 @@ export function createBudget(ground: Ground): Budget {
     const { caller, actor } = payer.owner;
     const room = await readRoom(tx.db, caller, limitsOf(settings.current, payer, purse));
     const outputTokens = affordable(quote, room.left);
-    const amount = quote.cost(outputTokens);
-    if (!room.fits(amount, 1)) return undefined;
+    const amount = quote.worstCost(outputTokens);
+    if (!room.fits(quote.cost(outputTokens), 1, amount)) return undefined;
 
     const id = randomUUID();
     await insertReservations(tx.db, [

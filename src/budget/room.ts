@@ -31,8 +31,11 @@ interface Balance {
 export interface Room {
   /** The money that has not been spent, though some may be reserved. */
   readonly left: Nanos;
-  /** Whether this fits now. False when only reservations are in the way; throws when it would not fit without them. */
-  fits(cost: Nanos, steps: number): boolean;
+  /**
+   * Whether this fits now. False when only reservations are in the way; throws when it would not fit without them.
+   * Beside other calls its `worstCost` must fit, so that only one call at a time can pass a limit by a wrong estimate.
+   */
+  fits(cost: Nanos, steps: number, worstCost?: Nanos): boolean;
 }
 
 /** A job's terms are narrowed by today's settings. A caller that has been removed from them has nothing. */
@@ -89,7 +92,7 @@ export async function readRoom(db: Db, caller: string, limits: readonly Limit[])
 
   return {
     left: Math.min(...balances.map(({ left }) => left)),
-    fits(cost, steps) {
+    fits(cost, steps, worstCost = cost) {
       for (const { limit, left, stepsLeft } of balances) {
         if (steps > 0 && steps > stepsLeft) {
           const nextStep = `The job has taken its ${limit.steps} steps (callers.${caller}.limits.job_steps). The call was not made.`;
@@ -101,7 +104,8 @@ export async function readRoom(db: Db, caller: string, limits: readonly Limit[])
         }
       }
       return balances.every(
-        ({ free, stepsLeft, stepsOpen }) => cost <= free && (steps === 0 || steps <= stepsLeft - stepsOpen),
+        ({ free, stepsLeft, stepsOpen }) =>
+          (worstCost <= free || stepsOpen === 0) && (steps === 0 || steps <= stepsLeft - stepsOpen),
       );
     },
   };

@@ -1,11 +1,12 @@
 import type { Ground } from "../audit/ground.ts";
+import { msSince } from "../contracts/clock.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { merge } from "../contracts/merge.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { readFreeze } from "../writes/freeze.ts";
 import { topicOf } from "../writes/moves.ts";
 import { findWrite, updateWrites } from "../writes/rows.ts";
-import { isOpen, type Write } from "../writes/write.ts";
+import { hasResult, isOpen, type Write } from "../writes/write.ts";
 import type { Answer } from "./calls.ts";
 import { answerFor } from "./write-answer.ts";
 
@@ -23,11 +24,11 @@ export async function watchWrite(
   ground: Ground,
   grant: Grant,
   write: Write,
-  until: number,
+  timeoutMs: number,
   enough: (write: Write) => boolean | Promise<boolean>,
 ): Promise<Write> {
   let latest = write;
-  await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, until }, async () => {
+  await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, timeoutMs }, async () => {
     try {
       latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
       return (await enough(latest)) || undefined;
@@ -42,14 +43,20 @@ export async function watchWrite(
 
 /**
  * Waits for a write to end. While it waits for a person, a thaw or a server, that is for `patienceMs`.
- * While it is on its way, an answer is near, and the caller's `wait_seconds` apply.
+ * While it is on its way, an answer is near, and the caller's `wait_seconds` apply. Both count from `startedAt`.
  */
-export async function awaitWrite(ground: Ground, grant: Grant, write: Write, patienceMs: number): Promise<Write> {
+export async function awaitWrite(
+  ground: Ground,
+  grant: Grant,
+  write: Write,
+  patienceMs: number,
+  startedAt = ground.clock.monotonic(),
+): Promise<Write> {
   const { clock, store } = ground;
   if (!isOpen(write)) return write;
-  const startedAt = clock.now();
-  const held = await watchWrite(ground, grant, write, startedAt + patienceMs, (latest) => !isOpen(latest));
-  return watchWrite(ground, grant, held, startedAt + waitMsOf(ground, grant), async (latest) => {
+  const leftOf = (ms: number) => ms - msSince(clock, startedAt);
+  const held = await watchWrite(ground, grant, write, leftOf(patienceMs), (latest) => !isOpen(latest));
+  return watchWrite(ground, grant, held, leftOf(waitMsOf(ground, grant)), async (latest) => {
     if (latest.state !== "approved") return latest.state !== "dispatching";
     return (
       latest.sender !== "gateway" ||
@@ -61,8 +68,7 @@ export async function awaitWrite(ground: Ground, grant: Grant, write: Write, pat
 
 /** The answer for a write. Once its result has reached the one who asked, the same call is a new write. */
 export function collect({ log }: Ground, grant: Grant, write: Write, answer: Answer = answerFor(write)): Answer {
-  const ended = write.state === "done" || write.state === "failed" || write.state === "denied";
-  if (!ended || !write.joinable || grant.job?.id !== write.job?.id) return answer;
+  if (!hasResult(write) || !write.joinable || grant.job?.id !== write.job?.id) return answer;
   const onDelivered = () => {
     // If this is lost, the same call gets the same result once more, which is the safe side.
     log.commit((tx) => updateWrites(tx.db, { joinable: null }, { id: write.id })).catch(() => {});

@@ -10,7 +10,13 @@ export type Answer = (
   | { readonly kind: "error"; readonly error: RpcError }
   /** A tool outside the grant, like one that does not exist, is `denied` with the reason `unknown_tool`. */
   | { readonly kind: "refusal"; readonly refusal: Refusal }
-) & { readonly onDelivered?: (() => void) | undefined };
+) & {
+  readonly onDelivered?: (() => void) | undefined;
+  /** Set when the call ran nothing, and this is the answer of an earlier one. */
+  readonly replayed?: { readonly approval_id: string; readonly ran_at: string } | undefined;
+  /** Work that outlasts the answer, and keeps the request in memory until it resolves. */
+  readonly background?: Promise<unknown> | undefined;
+};
 
 /** A tool that an agent runs by itself, once we have let it. */
 export interface AgentTool extends Pick<Tool, "name" | "definition"> {
@@ -20,7 +26,7 @@ export interface AgentTool extends Pick<Tool, "name" | "definition"> {
 
 export interface Explanation {
   readonly verdict: "allow" | "deny" | "approve";
-  /** A fixed code: `rule`, `rule_error`, `default_read`, `default_write`, `unknown_tool`, `invalid_arguments`, `frozen`. */
+  /** A fixed code: `rule`, `rule_error`, `once_per_error`, `default_read`, `default_write`, `unknown_tool`, `invalid_arguments`, `frozen`. */
   readonly reason: string;
   /** The index in `rules` of the one that decides. */
   readonly rule?: number | undefined;
@@ -43,6 +49,8 @@ export interface Calls {
   ask(request: ResourceRequest): Promise<Answer>;
   /** A dry run of the steps before dispatch. It changes and records nothing. */
   explain(grant: Grant, call: ToolCall): Promise<Explanation>;
+  /** What is wrong with the rules for the gateway's own tools. Those for a server's can be checked without a gateway. */
+  ruleFaults(): string[];
   /** The listed names of one server's tools, whoever may call them; undefined when there is no such server. */
   toolsOf(server: string): string[] | undefined;
 }

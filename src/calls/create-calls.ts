@@ -9,6 +9,7 @@ import { Refusal } from "../contracts/refusal.ts";
 import type { ResourceSource } from "../contracts/resource-source.ts";
 import type { Listeners, Tool, ToolCall, ToolSource } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
+import { oncePerFaults } from "../policy/once-per.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
@@ -184,6 +185,14 @@ export function createCalls(given: CallParts): Calls & Service {
           explanation: thrown.message,
         };
       }
+    },
+
+    ruleFaults() {
+      const { rules, servers } = settings.current;
+      return oncePerFaults(
+        rules,
+        [...catalog.all().values()].filter(({ server, reach }) => !servers.has(server) && reach !== "everyone"),
+      );
     },
 
     toolsOf(server) {

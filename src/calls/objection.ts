@@ -23,6 +23,8 @@ export function objectionTo(
     return changed("denied", "unknown_tool", "The tool has been taken away");
   if (pinOf(tool) !== write.pin)
     return changed("approval_rejected", "tool_changed", "The tool's definition or its server's address has changed");
+  if (write.setup !== undefined && write.setup !== tool.setup)
+    return changed("approval_rejected", "tool_changed", "Its server's headers, environment or folder have changed");
   // A resend is safe only while the key still reaches the server.
   if (write.sends > 0 && !tool.honoursKey)
     return changed("approval_rejected", "tool_changed", "The server's idempotency setting has changed");

@@ -3,6 +3,7 @@ import type { Draft } from "../audit/entry.ts";
 import { under } from "../audit/entry.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
+import { msSince } from "../contracts/clock.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { merge } from "../contracts/merge.ts";
@@ -37,8 +38,8 @@ export async function read(
   const tool = entry.tool ?? "";
   if (price > 0 && !(await budget.chargeInTurn(grant, tool, price))) throw stoppedRefusal();
 
-  const startedAt = clock.now();
-  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price, startedAt));
+  const [chargedAt, startedAt] = [clock.now(), clock.monotonic()];
+  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price, chargedAt));
   const outcome = await attempt(parts, run).catch(async (refusal) => {
     if (price > 0) await refund();
     throw refusal;
@@ -47,7 +48,7 @@ export async function read(
   if (charged < price) await refund();
 
   const draft = {
-    duration_ms: clock.now() - startedAt,
+    duration_ms: msSince(clock, startedAt),
     cost_usd: charged > 0 ? toUsd(charged) : undefined,
     ...entry,
     ...under(grant),

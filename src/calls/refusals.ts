@@ -17,11 +17,13 @@ export const unknownTool = (name: string) =>
     `There is no tool named ${JSON.stringify(name.slice(0, LONGEST_NAME))}. Nothing was done. Use one of the listed tools.`,
   );
 
-export function deniedBy({ reason, rule }: Ruling): Refusal {
+export function deniedBy({ reason, rule, error }: Ruling): Refusal {
   const words =
     reason === "rule_error"
       ? "A rule could not be evaluated for these arguments, which counts as a denial."
-      : (rule?.reason ?? "A rule denies this call.");
+      : reason === "once_per_error"
+        ? `This call happens only once, and cannot be told from others: rules[${rule?.index}].${error}.`
+        : (rule?.reason ?? "A rule denies this call.");
   return new Refusal("denied", reason, `${words} Nothing was done.`, { rule: rule?.index });
 }
 

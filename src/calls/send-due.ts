@@ -2,6 +2,7 @@ import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Service } from "../contracts/health.ts";
 import { repeat } from "../store/repeat.ts";
+import { MAX_PAUSE_MS } from "../writes/conclude.ts";
 import { readFreeze } from "../writes/freeze.ts";
 import { DUE_TOPIC } from "../writes/moves.ts";
 import { findWrite } from "../writes/rows.ts";
@@ -48,13 +49,15 @@ export function sendDue(
         .execute();
       if (approved.length === 0 || (await readFreeze(store.read))) return;
       const now = clock.now();
-      await Promise.all(approved.filter(({ due_at }) => due_at <= now).map(({ id }) => sendIfDue(id)));
+      // One that is due later than any pause lasts was scheduled before the clock was set back.
+      const due = approved.filter(({ due_at }) => due_at <= now || due_at > now + MAX_PAUSE_MS);
+      await Promise.all(due.map(({ id }) => sendIfDue(id)));
       const next = approved.reduce(
         (soonest, { due_at }) => (due_at > now ? Math.min(soonest, due_at) : soonest),
         now + 1000,
       );
       callOffWake();
-      callOffWake = clock.after(next - clock.now(), worker.wake);
+      callOffWake = clock.after(Math.min(next - clock.now(), next - now), worker.wake);
     },
   });
 

@@ -1,11 +1,14 @@
 import { LogUnwritable, type Tx } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
+import { createCutoff } from "../audit/retention.ts";
 import type { Budget } from "../budget/budget.ts";
+import { msSince } from "../contracts/clock.ts";
 import { deferred } from "../contracts/deferred.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Service } from "../contracts/health.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { Abortable } from "../contracts/signal.ts";
+import { DAY_MS } from "../contracts/time.ts";
 import type { Listeners, Tool } from "../contracts/tool-source.ts";
 import type { Policy } from "../policy/policy.ts";
 import { repeat } from "../store/repeat.ts";
@@ -54,7 +57,7 @@ export function createSender(parts: Parts): Sender {
   async function dispatch(write: Write, tool: Tool, listeners: Listeners | undefined): Promise<Write> {
     const { owner, agent, job, traceparent } = write;
     const grant = { owner, agent, job, traceparent, signal: neverAborted };
-    const startedAt = clock.now();
+    const startedAt = clock.monotonic();
     const ended: Attempt = stopping
       ? { kind: "not_sent", reason: "gateway_stopping", detail: "The gateway is stopping." }
       : await attempt(parts, () =>
@@ -72,7 +75,7 @@ export function createSender(parts: Parts): Sender {
           reason,
           nextStep: message,
         }));
-    const durationMs = clock.now() - startedAt;
+    const durationMs = msSince(clock, startedAt);
     const record = async (tx: Tx) => {
       // Another replica took us for dead and recovered it. Its word stands.
       if (!(await isInFlight(tx.db, write))) return (await findWrite(tx.db, "id", write.id)) ?? write;
@@ -99,10 +102,12 @@ export function createSender(parts: Parts): Sender {
   const send: Sender["send"] = (write, tool, listeners) => track(dispatch(write, tool, listeners));
 
   const worker = sendDue(parts, { claim: claimChecked, send });
+  // Never within a day of its deadline, so that its caller can still collect the result.
+  const cutoff = createCutoff(parts, DAY_MS);
   const tidy = repeat(parts, {
     name: "forget old writes",
-    everyMs: 3_600_000,
-    run: (stopped) => forgetOld(parts, stopped),
+    everyMs: 600_000,
+    run: (stopped) => forgetOld(parts, cutoff(), stopped),
   });
 
   return {

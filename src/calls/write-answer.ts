@@ -2,6 +2,7 @@ import { Refusal, type RefusalStatus } from "../contracts/refusal.ts";
 import { rfc3339 } from "../contracts/time.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Write } from "../writes/write.ts";
+import { hasResult } from "../writes/write.ts";
 import type { Answer } from "./calls.ts";
 
 /** What a write's owner is told of it, as it stands. */
@@ -56,7 +57,7 @@ export function answerFor(write: Write): Answer {
       return refusal(
         "pending_approval",
         "sending",
-        `It has been sent, and the server has not answered yet. ${check}`,
+        `It has been sent, and the server has not answered yet. ${check} Repeating this exact call does the same, and sends nothing twice.`,
         open,
       );
     case "denied": {
@@ -81,6 +82,15 @@ export function answerFor(write: Write): Answer {
       return answer.kind === "refusal" ? refusal(answer.status, answer.reason, answer.nextStep) : answer;
     }
   }
+}
+
+/** The answer for a call that met a write which had already ended. */
+export function replayOf(write: Write): Answer {
+  if (!hasResult(write)) return answerFor(write);
+  return {
+    ...answerFor(write),
+    replayed: { approval_id: write.id, ran_at: rfc3339(write.answeredAt ?? write.createdAt) },
+  };
 }
 
 /** What a capability's holder is told after its own attempt, which it may have to make again. */

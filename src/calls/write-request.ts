@@ -24,6 +24,7 @@ export function writeRequest(
     server: tool.server,
     address: tool.address,
     pin: pinOf(tool),
+    setup: tool.setup,
     call: { args, meta, continuation },
     rule: { index: rule?.index, when: rule?.when, reason: rule?.reason, approvers: rule?.approvers },
     action: actionOf(tool, args, ruling),
@@ -38,7 +39,7 @@ export function writeRequest(
 export function actionOf(tool: Tool, args: JsonObject, { oncePer }: Ruling): string | null {
   if (!oncePer) return null;
   const identifying = oncePer.toSorted().map((name) => [name, Object.hasOwn(args, name) ? (args[name] ?? null) : null]);
-  return digestJson([tool.name, mapLeaves(identifying, oneSpelling)]);
+  return digestJson([tool.firstName ?? tool.name, mapLeaves(identifying, oneSpelling)]);
 }
 
 /** Servers read 42, 42.0 and "42" as one id, so they are one action. */

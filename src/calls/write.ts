@@ -1,18 +1,23 @@
 import type { Ground } from "../audit/ground.ts";
+import { msSince } from "../contracts/clock.ts";
 import type { Grant } from "../contracts/grant.ts";
 import type { Refusal } from "../contracts/refusal.ts";
 import type { Listeners, Tool } from "../contracts/tool-source.ts";
+import { within } from "../contracts/waiting.ts";
 import { redeem } from "../writes/capability.ts";
 import { withdraw } from "../writes/moves.ts";
 import { findWrite } from "../writes/rows.ts";
 import { takeIn } from "../writes/take-in.ts";
 import { isOpen, type Write, type WriteRequest } from "../writes/write.ts";
-import { awaitWrite, collect, patienceOf, watchWrite } from "./await-write.ts";
+import { awaitWrite, collect, patienceOf, waitMsOf, watchWrite } from "./await-write.ts";
 import type { Answer } from "./calls.ts";
 import { stoppedRefusal } from "./read.ts";
 import type { Refuser } from "./refusals.ts";
 import type { Sender } from "./sender.ts";
-import { answerForHolder } from "./write-answer.ts";
+import { answerFor, answerForHolder, replayOf } from "./write-answer.ts";
+
+/** Even with `wait_seconds: 0`, a quick write answers with its result. No client gives up sooner than this. */
+const MIN_SEND_WAIT_MS = 1000;
 
 type Parts = Ground & { sender: Sender; refuse: Refuser };
 
@@ -27,20 +32,32 @@ export interface Asked {
 /** The last four steps for a write: approval, budget, dispatch, record. */
 export async function write(parts: Parts, asked: Asked): Promise<Answer> {
   const { grant, tool, capability, listeners } = asked;
+  const startedAt = parts.clock.monotonic();
   const entered = await enter(parts, asked);
   if (!entered.claimed && !isOpen(entered.write)) {
     // It met a write that had ended, so nothing else would put this attempt on record.
-    const answer = collect(parts, grant, entered.write);
+    const answer = collect(parts, grant, entered.write, replayOf(entered.write));
     if (answer.kind === "refusal") await parts.refuse(grant, tool.name, answer.refusal, asked.request.call.args);
     return answer;
   }
-  const current =
-    entered.claimed && entered.write.state === "dispatching"
-      ? await parts.sender.send(entered.write, tool, listeners)
-      : entered.write;
+
+  let current = entered.write;
+  if (entered.claimed && current.state === "dispatching") {
+    const sending = parts.sender.send(current, tool, listeners);
+    // A client that timed out would ask again without the id. Told it in time, it joins this write.
+    const waitMs = Math.max(MIN_SEND_WAIT_MS, waitMsOf(parts, grant)) - msSince(parts.clock, startedAt);
+    const sent = await (grant.job ? sending : within(parts.clock, waitMs, sending));
+    if (!sent) {
+      const background = sending.catch((err) =>
+        parts.logger.error({ err, approval_id: current.id }, "Could not record how a write ended."),
+      );
+      return { ...answerFor(current), background };
+    }
+    current = sent;
+  }
   if (capability !== undefined && entered.claimed) return collect(parts, grant, current, answerForHolder(current));
 
-  const ended = await awaitWrite(parts, grant, current, patienceOf(parts, grant));
+  const ended = await awaitWrite(parts, grant, current, patienceOf(parts, grant), startedAt);
   return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
 }
 
@@ -48,14 +65,20 @@ export async function write(parts: Parts, asked: Asked): Promise<Answer> {
 export async function release(parts: Parts, asked: Asked, patienceMs: number): Promise<Refusal | null> {
   const { log, clock, sender } = parts;
   const { grant, tool } = asked;
-  const until = clock.now() + patienceMs;
+  const until = clock.monotonic() + patienceMs;
   let { write, claimed } = await enter(parts, asked);
 
-  while (isOpen(write) && !grant.signal.aborted && clock.now() < until) {
+  while (isOpen(write) && !grant.signal.aborted && clock.monotonic() < until) {
     // One that was claimed and is still approved waits for a thaw, so it is tried again after a pause.
-    const pause = write.state === "approved" ? Math.min(until, clock.now() + 1000) : until;
+    const pause = write.state === "approved" ? 1000 : Number.POSITIVE_INFINITY;
     const { state } = write;
-    await watchWrite(parts, grant, write, pause, (latest) => latest.state !== state);
+    await watchWrite(
+      parts,
+      grant,
+      write,
+      Math.min(pause, until - clock.monotonic()),
+      (latest) => latest.state !== state,
+    );
     ({ write, claimed } = await log.commit(async (tx) => {
       const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
       const mine = latest.state === "approved" && !grant.signal.aborted;
@@ -80,7 +103,7 @@ function enter(
     const { write, joined } =
       capability === undefined
         ? await takeIn(tx, request, settings.current, clock.now())
-        : { write: await redeem(tx, capability, request), joined: true };
+        : { write: await redeem(tx, capability, request, settings.current, clock.now()), joined: true };
     const mine = write.sender === "gateway" ? !joined : write.sender === "agent" || capability !== undefined;
     const claimed = mine && write.state === "approved";
     return { write: claimed ? await sender.claim(tx, write, tool) : write, claimed };

@@ -113,8 +113,8 @@ function describe(approval: ApprovalView): string {
     Rule: ruleOf(approval),
     Deadline: isTimed(approval) ? approval.deadline : null,
     "Decided by": approval.decided_by && `${approval.decided_by} at ${approval.decided_at}`,
-    "Settled by": approval.settled_by,
     Note: approval.note,
+    "Settled by": approval.settled_by && [approval.settled_by, approval.settle_note].filter(Boolean).join(": "),
   };
   const blocks = {
     Arguments: approval.arguments,
@@ -126,5 +126,6 @@ function describe(approval: ApprovalView): string {
   return [
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(11)}${inertLine(value)}` : [])),
     ...Object.entries(blocks).flatMap(([name, value]) => (value ? `\n${name}\n${inert(stringifyJson(value, 2))}` : [])),
+    ...approval.warnings.map(({ text }) => `\nWarning: ${inertLine(text)}`),
   ].join("\n");
 }

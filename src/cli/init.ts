@@ -7,6 +7,7 @@ import { PropylonError } from "../contracts/errors.ts";
 import { inert } from "../contracts/inert.ts";
 import { nameOf } from "../models/backends.ts";
 import { Draft } from "../setup/draft.ts";
+import { exposedSecrets } from "../setup/exposed-secrets.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { findModel } from "../setup/init/find-model.ts";
 import { saveDraft } from "../setup/init/save-draft.ts";
@@ -67,6 +68,10 @@ async function init(options: Options, command: Command): Promise<void> {
   if (from || (!imported && options.servers)) await takeServers({ draft, env, ask, file, from, yes });
 
   const settings = draft.load(file);
+  for (const [name, entry] of settings.servers) {
+    const exposure = !entry.disabled && exposedSecrets(entry, settings);
+    if (exposure) draft.notes.push(`servers.${name}: ${exposure}`);
+  }
   const { envFile, backup } = saveDraft(draft, file);
   const result = { id: file, state: "written", env_file: envFile, backup, imported, notes: draft.notes };
   print(command, result, () =>

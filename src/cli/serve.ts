@@ -37,8 +37,9 @@ export const define: DefineVerb = (command) => {
     await told;
     logger.info({}, "Stopping: what has been sent is finished first. A second signal ends the process at once.");
     // npm hands a terminal's Ctrl-C on to us a second time, within moments.
-    const toldAt = Date.now();
-    for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => Date.now() - toldAt > 1000 && process.exit(1));
+    const toldAt = performance.now();
+    for (const signal of ["SIGTERM", "SIGINT"])
+      process.on(signal, () => performance.now() - toldAt > 1000 && process.exit(1));
     await gateway.stop();
     process.exit(0);
   });
@@ -61,7 +62,7 @@ function announce(command: Command, { current, redact }: LiveSettings, gateway: 
   };
   const troubles = gateway
     .health()
-    .filter(({ state }) => state !== "up")
+    .filter(({ state }) => state === "starting" || state === "down")
     .map((part) => redact(troubleOf(part)));
   const steps = firstSteps(current, { atTerminal: process.stdout.isTTY === true });
   print(command, serving, () =>

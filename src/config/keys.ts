@@ -11,8 +11,12 @@ export interface Keys {
   derive(purpose: string): Buffer;
 }
 
-export function openKeys(settings: Pick<Settings, "secret_key" | "data_dir">): Keys {
-  const secret = settings.secret_key ?? keptSecret(settings.data_dir);
+type KeySettings = Pick<Settings, "secret_key" | "data_dir">;
+
+export const secretKeyOf = ({ secret_key, data_dir }: KeySettings): string => secret_key ?? keptSecret(data_dir);
+
+export function openKeys(settings: KeySettings): Keys {
+  const secret = secretKeyOf(settings);
   return { derive: (purpose) => Buffer.from(hkdfSync("sha256", secret, "propylon", purpose, 32)) };
 }
 

@@ -5,6 +5,7 @@ import type { Settings } from "./settings.ts";
 export class LiveSettings {
   #current: Settings;
   #secrets: readonly string[];
+  readonly #made = new Map<string, readonly string[]>();
   #redact: (text: string) => string;
   readonly #listeners = new Set<(settings: Settings) => void>();
 
@@ -18,8 +19,18 @@ export class LiveSettings {
     return this.#current;
   }
 
-  /** Blanks every configured secret out of text, or JSON text. It returns the very same string when there is none. */
+  /** Blanks every configured secret out of text. It returns the very same string when there is none. */
   readonly redact = (text: string): string => this.#redact(text);
+
+  /** Has `redact` blank secrets that the gateway made itself, in place of the earlier ones of this name. */
+  hide(name: string, secrets: readonly string[]): void {
+    this.#made.set(name, secrets);
+    this.#renewRedactor();
+  }
+
+  #renewRedactor(): void {
+    this.#redact = createRedactor([this.#secrets, ...this.#made.values()].flat());
+  }
 
   onChange(listener: (settings: Settings) => void): () => void {
     this.#listeners.add(listener);
@@ -38,7 +49,7 @@ export class LiveSettings {
   replace(settings: Settings): void {
     // A call that began under the old settings can still come back with an old secret.
     this.#secrets = [...new Set([...this.#secrets, ...settings.source.secrets])];
-    this.#redact = createRedactor(this.#secrets);
+    this.#renewRedactor();
     this.#current = settings;
     for (const listener of this.#listeners) listener(settings);
   }

@@ -9,7 +9,7 @@ import { type Env, parseEnvFile } from "./env-file.ts";
 import { readText } from "./read-text.ts";
 import { readYaml, type Yaml } from "./read-yaml.ts";
 import { settingsSchema } from "./schema/index.ts";
-import { findSecrets } from "./secrets.ts";
+import { findSecrets, isWeak } from "./secrets.ts";
 import type { Problem, Settings } from "./settings.ts";
 
 /** The file named by `--config` or `PROPYLON_CONFIG`, or else the first that exists here or in the user's config folder. */
@@ -58,10 +58,18 @@ export function parseSettings(text: string, file: string, env: Env): Settings {
 
   const folder = dirname(resolve(file));
   const states = (...path: string[]) => path.reduce((node, key) => Object(node)[key], data) !== undefined;
+  const secrets = [...findSecrets(data, interpolated)];
   return {
     ...settings,
     data_dir: resolve(folder, atHome(settings.data_dir)),
-    source: { file, folder, secrets: findSecrets(data, interpolated), states, errorFor },
+    source: {
+      file,
+      folder,
+      secrets: secrets.flatMap(([secret]) => (isWeak(secret) ? [] : secret)),
+      weakSecrets: secrets.flatMap(([secret, where]) => (isWeak(secret) ? where : [])),
+      states,
+      errorFor,
+    },
   };
 }
 

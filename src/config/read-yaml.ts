@@ -98,6 +98,7 @@ const MUST_BE_SPELT_OUT = new Set([
   "approvers",
   "once_per",
   "read_only",
+  ...["include_tools", "includeTools", "enabled_tools", "include"],
   "price",
   "job_usd",
   "job_seconds",

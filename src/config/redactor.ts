@@ -1,36 +1,77 @@
-import { SHORTEST } from "./secrets.ts";
+import { MIN_SECRET_LENGTH } from "./secrets.ts";
+
+export const REDACTED = "[redacted]";
+
+/** Lines of base64 as `base64`, MIME and PEM write them. */
+const WRAPPED = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,76}\r?\n[A-Za-z0-9+/\r\n]*/g;
+const MAY_BE_WRAPPED = /\n(?<=[A-Za-z0-9+/]{60}\r?\n)/;
+
+/** Returns a function that blanks the secrets out of text, also where they are JSON- or URL-escaped, or in base64. */
+export function createRedactor(all: readonly string[]): (text: string) => string {
+  const secrets = all.filter(({ length }) => length >= MIN_SECRET_LENGTH);
+  const encoded = secrets.flatMap(base64Forms);
+  const plain = secrets.flatMap((secret) => [
+    secret,
+    JSON.stringify(secret).slice(1, -1),
+    encodeURIComponent(secret.toWellFormed()),
+  ]);
+  const replace = createReplacer(new Map([...encoded, ...plain.map((form) => [form, REDACTED] as const)]));
+
+  function replaceInLines(lines: string): string {
+    const joined = lines.replace(/[\r\n]/g, "");
+    const clean = replace(joined);
+    if (clean === joined || clean.length !== joined.length) return lines;
+    let at = 0;
+    return lines.replace(/[^\r\n]+/g, ({ length }) => {
+      at += length;
+      return clean.slice(at - length, at);
+    });
+  }
+  return (text) => replace(MAY_BE_WRAPPED.test(text) ? text.replace(WRAPPED, replaceInLines) : text);
+}
 
 /**
- * Returns a function that blanks the secrets out of text or JSON text, also in their JSON- and URL-escaped forms.
- * It costs one pass over the text, however many secrets there are.
+ * A secret has three spellings in base64, by where it starts in a group of three bytes. Each is paired with a
+ * placeholder of its own length, so that what stands around it still decodes.
  */
-export function createRedactor(secrets: readonly string[]): (text: string) => string {
-  const forms = new Set(
-    secrets.flatMap((secret) => [
-      secret,
-      JSON.stringify(secret).slice(1, -1),
-      encodeURIComponent(secret.toWellFormed()),
-    ]),
+function base64Forms(secret: string): [string, string][] {
+  const bytes = Buffer.from(secret);
+  const placeholder = Buffer.from(REDACTED.padEnd(bytes.length, "*").slice(0, bytes.length));
+  return [0, 1, 2].flatMap((shift) =>
+    (["base64", "base64url"] as const).map((encoding): [string, string] => {
+      // Without the characters at its ends, which it shares with its neighbours.
+      const inner = (part: Buffer) =>
+        Buffer.concat([Buffer.alloc(shift), part])
+          .toString(encoding)
+          .slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + part.length) * 4) / 3));
+      return [inner(bytes), inner(placeholder)];
+    }),
   );
+}
+
+/** It costs one pass over the text, however many forms there are, and returns the very same string when it finds none. */
+function createReplacer(forms: ReadonlyMap<string, string>): (text: string) => string {
   const byStart = new Map<string, string[]>();
   // Marks each run of four characters among a form's first eight. Any eight in a row hold a run that starts at a multiple of five.
   const marks = new Marks();
-  for (const form of [...forms].sort((one, other) => other.length - one.length)) {
-    const start = form.slice(0, SHORTEST);
+  for (const form of [...forms.keys()].sort((one, other) => other.length - one.length)) {
+    const start = form.slice(0, MIN_SECRET_LENGTH);
     byStart.set(start, [...(byStart.get(start) ?? []), form]);
-    for (let at = 0; at <= SHORTEST - 4; at++) marks.add(form, at);
+    for (let at = 0; at <= MIN_SECRET_LENGTH - 4; at++) marks.add(form, at);
   }
 
   return (text) => {
     let clean = "";
     let from = 0;
-    for (let probe = 0; forms.size > 0 && probe + 4 <= text.length; probe += SHORTEST - 3) {
+    for (let probe = 0; forms.size > 0 && probe + 4 <= text.length; probe += MIN_SECRET_LENGTH - 3) {
       if (!marks.has(text, probe)) continue;
-      for (let at = Math.max(from, probe - (SHORTEST - 4)); at <= probe; at++) {
-        if (at < from || !marks.has(text, at) || !marks.has(text, at + SHORTEST - 4)) continue;
-        const form = byStart.get(text.slice(at, at + SHORTEST))?.find((candidate) => text.startsWith(candidate, at));
+      for (let at = Math.max(from, probe - (MIN_SECRET_LENGTH - 4)); at <= probe; at++) {
+        if (at < from || !marks.has(text, at) || !marks.has(text, at + MIN_SECRET_LENGTH - 4)) continue;
+        const form = byStart
+          .get(text.slice(at, at + MIN_SECRET_LENGTH))
+          ?.find((candidate) => text.startsWith(candidate, at));
         if (!form) continue;
-        clean += `${text.slice(from, at)}[redacted]`;
+        clean += text.slice(from, at) + forms.get(form);
         from = at + form.length;
       }
     }

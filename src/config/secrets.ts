@@ -2,39 +2,70 @@ import { loginIn } from "../contracts/url-login.ts";
 
 const SECRET_NAME =
   /(^|[^a-z])(key|pat|pass|pwd|auth)($|[^a-z])|api_?key|token(?!s)|secret|password|credential|authorization|cookie/i;
-/** Anything shorter would also blank out ordinary words. */
-export const SHORTEST = 8;
+/** Names such as AUTH_TYPE and SORT_KEY, whose values are seldom secrets. */
+const ABOUT_A_SECRET =
+  /(type|method|mode|scheme|provider|url|uri|endpoint|host|domain|file|path|dir|name|user|header|field|prefix|scopes?|ttl|expiry|timeout|algorithm|source|enabled|org|region|version)$|(sort|primary|partition|foreign|cache|project|space)[_-]?key$/i;
+const LOOKS_RANDOM = /(?=[\w+=-]*\d)(?=[\w+=-]*[a-z])[\w+=-]{16}/i;
+/** What local model servers are given in place of a key. */
+const PLACEHOLDER = /^(|none|empty|unused|dummy|ollama|lm-studio|true|false|[01])$/i;
+/** Anything shorter turns up in ordinary text by chance. */
+export const MIN_SECRET_LENGTH = 8;
+
+/** Whether text would hold this by itself: a word such as `postgres`, a name such as `client_credentials`, or a number. */
+export function isWeak(secret: string): boolean {
+  if (secret.length < MIN_SECRET_LENGTH || /^[\d.-]{1,19}$/.test(secret)) return true;
+  const isWords = /^(\p{L}\p{Ll}{1,13}|\p{Lu}{2,14}|(?=.{1,19}$)[a-z]+(_[a-z]+)+)$/u.test(secret);
+  // No word has so many consonants in a row, and most strings of random letters do.
+  return isWords && !/[b-df-hj-np-tv-xz]{5}/i.test(secret);
+}
 
 /**
- * The secrets in a settings file: values under a key or from a variable that is named like one, and those
- * inside URLs and command lines. A path or a host that came from `${NAME}` is no secret, and stays readable in results.
+ * The secrets in a settings file, each with where it is: values under a key or from a variable that is named like one,
+ * and those inside URLs and command lines. A path or a host that came from `${NAME}` is no secret.
  */
-export function findSecrets(data: unknown, interpolated: ReadonlyMap<string, string>): string[] {
-  const found = new Set<string>();
-  const add = (value: string) => found.add(value.replace(/^(Bearer|Basic|Token)\s+/i, "").trim());
-  for (const [name, value] of interpolated) if (SECRET_NAME.test(name) && !isPath(value)) add(value);
+export function findSecrets(data: unknown, interpolated: ReadonlyMap<string, string>): Map<string, string> {
+  const found = new Map<string, string>();
+  function add(value: string, where: string): void {
+    const secret = value.replace(/^(Bearer|Basic|Token)\s+/i, "").trim();
+    if (!PLACEHOLDER.test(secret) && !found.has(secret)) found.set(secret, where);
+  }
+  function addUnlessAbout(name: string, value: string, where: string): void {
+    if (!ABOUT_A_SECRET.test(name) || mayBeSecret(value)) add(value, where);
+  }
+  function addIfNamed(name: string, value: string, where: string): void {
+    if (SECRET_NAME.test(name) && !isPath(value) && !value.includes("{actor}")) addUnlessAbout(name, value, where);
+  }
+  for (const [name, value] of interpolated) addIfNamed(name, value, name);
 
-  (function walk(value: unknown, key: string, inHeaders: boolean): void {
+  (function walk(value: unknown, key: string, path: readonly string[]): void {
     if (Array.isArray(value)) {
       for (const [index, item] of value.entries())
-        walk(item, /^--?[\w-]+$/.exec(String(value[index - 1]))?.[0] ?? "", false);
+        walk(item, /^--?[\w-]+$/.exec(String(value[index - 1]))?.[0] ?? "", path);
     } else if (typeof value === "object" && value !== null) {
       // An operator's Matrix key is public, and has to be shown for confirmation.
       for (const [name, item] of Object.entries(value))
-        if (!(key === "matrix" && name === "key")) walk(item, name, key.endsWith("headers"));
+        if (!(key === "matrix" && name === "key")) walk(item, name, [...path, name]);
     } else if (typeof value === "string") {
-      if (SECRET_NAME.test(key) && !isPath(value) && !value.includes("{actor}")) add(value);
-      if (inHeaders) for (const part of interpolated.values()) if (value.includes(part)) add(part);
+      const where = path.join(".");
+      addIfNamed(key, value, where);
+      if (path.at(-2)?.endsWith("headers"))
+        for (const [name, part] of interpolated)
+          if (value.includes(part) && !isWeak(part)) addUnlessAbout(name, part, where);
       for (const [, name = "", secret = ""] of value.matchAll(/(?:^--?|[?&])([\w-]+)=([^&\s]+)/g))
-        if (SECRET_NAME.test(name)) add(secret);
-      add(/^\w+:\/\/[^/:@]*:([^/@]+)@/.exec(value)?.[1] ?? "");
+        addIfNamed(name, secret, where);
+      add(/^[\w+]+:\/\/[^/:@]*:([^/@]+)@/.exec(value)?.[1] ?? "", where);
       // The form in which it travels, and so may be echoed.
-      if (/^https?:/i.test(value) && URL.canParse(value)) add(loginIn(new URL(value)) ?? "");
+      if (/^https?:/i.test(value) && URL.canParse(value)) add(loginIn(new URL(value)) ?? "", where);
     }
-  })(data, "", false);
-
-  return [...found].filter((secret) => secret.length >= SHORTEST);
+  })(data, "", []);
+  return found;
 }
+
+/** For a value whose name leaves it open. Plain words, and an address without a token in it, are not. */
+const mayBeSecret = (value: string) =>
+  /^\w+:\/\//.test(value)
+    ? LOOKS_RANDOM.test(value)
+    : !isWeak(value) && !/^[A-Za-z][a-z]*([ ._-][A-Za-z][a-z]*){0,2}(-\d)?$/.test(value);
 
 const isPath = (value: string) =>
   /^[.~]?(\/[\w.-]+){2,}$/.test(value) && /\.\w+$|^\/(home|etc|run|var|Users)\//.test(value);

@@ -17,8 +17,10 @@ export interface Settings extends Parsed {
     readonly file: string;
     /** Relative paths in the settings start here. */
     readonly folder: string;
-    /** Every configured secret, for `redact`. */
+    /** The configured secrets that can be told from text, for `redact`. */
     readonly secrets: readonly string[];
+    /** Where the others are. */
+    readonly weakSecrets: readonly string[];
     /** Whether the file itself gives this setting, as opposed to leaving it to its default. */
     states(...path: string[]): boolean;
     /** Makes the error for problems that a higher floor finds, with their lines. */

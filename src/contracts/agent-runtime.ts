@@ -1,3 +1,4 @@
+import type { Settings } from "../config/settings.ts";
 import type { Grant, JobTerms } from "./grant.ts";
 import type { Health } from "./health.ts";
 
@@ -15,6 +16,8 @@ export interface AgentRuntime {
   onChange(listener: () => void): () => void;
   /** The names of the agent's own tools in one of its toolsets; undefined when it has no such toolset. */
   toolset(name: string): readonly string[] | undefined;
+  /** Those of these settings that reach the agent only at its start, and are not the ones that it started with. */
+  outdatedBy(settings: Settings): string[];
   /** Stops a run that a process now gone had started. */
   stopOrphan(runId: string): Promise<void>;
 }

@@ -32,12 +32,12 @@ export class Bell {
   }
 
   async wait(ms: number, stopping: AbortSignal): Promise<void> {
-    const earliest = this.#clock.now() + this.#spacingMs;
+    const earliest = this.#clock.monotonic() + this.#spacingMs;
     if (!this.#rung) {
       this.#waiting = new AbortController();
       await sleep(this.#clock, ms, this.#waiting.signal);
       this.#waiting = undefined;
     }
-    await sleep(this.#clock, Math.min(this.#spacingMs, earliest - this.#clock.now()), stopping);
+    await sleep(this.#clock, Math.min(this.#spacingMs, earliest - this.#clock.monotonic()), stopping);
   }
 }

@@ -1,8 +1,10 @@
 import type { Signal } from "./signal.ts";
 
 export interface Clock {
-  /** Milliseconds since the epoch. */
+  /** Milliseconds since the epoch, for times that are stored or shown. It jumps when somebody sets the clock. */
   now(): number;
+  /** Milliseconds since some fixed moment, for measuring durations. It never jumps. */
+  monotonic(): number;
   /** Runs `action` once after `ms`, and returns a function that calls it off. */
   after(ms: number, action: () => void): () => void;
 }
@@ -10,7 +12,8 @@ export interface Clock {
 const LONGEST_TIMER = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
-  now: Date.now,
+  now: () => Date.now(),
+  monotonic: () => performance.now(),
   after(ms, action) {
     // Node fires a longer timer at once.
     let timer: NodeJS.Timeout;
@@ -24,6 +27,9 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 };
+
+/** Whole milliseconds since a reading of `clock.monotonic()`. */
+export const msSince = (clock: Clock, start: number): number => Math.round(clock.monotonic() - start);
 
 /** Resolves after `ms`, or as soon as `signal` aborts. It never rejects. */
 export function sleep(clock: Clock, ms: number, signal?: Signal): Promise<void> {

@@ -1,9 +1,11 @@
 export const HEALTH_KINDS = ["server", "backend", "agent", "notifier"] as const;
+export const HEALTH_STATES = ["starting", "untried", "up", "down"] as const;
 
 export interface Health {
   readonly kind: (typeof HEALTH_KINDS)[number];
   readonly name: string;
-  readonly state: "starting" | "up" | "down";
+  /** `untried`: a backend that has not answered yet, and is not known to be down. */
+  readonly state: (typeof HEALTH_STATES)[number];
   /** Why it is down, free of secrets. */
   readonly detail?: string | undefined;
   /** For an agent that is down although it answers: the error status that it answers with. */

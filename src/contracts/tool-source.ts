@@ -19,6 +19,10 @@ export interface Tool {
   readonly server: string;
   /** Where a call goes, free of secrets. With the definition, it is part of what an approval covers. */
   readonly address: string;
+  /** A digest of whatever else decides where a call lands, such as its server's credentials. An approval covers it too. */
+  readonly setup?: string | undefined;
+  /** What its `once_per` actions are kept under, so that they outlast a change of name. Unset: `name`. */
+  readonly firstName?: string | undefined;
   /** `allowed_write` is a write that needs no approval unless a rule says so. */
   readonly effect: "read" | "write" | "allowed_write";
   /**

@@ -47,8 +47,8 @@ export async function setStage(agent: Cast["agent"], defer: Defer) {
   defer(() => gateway.stop(10_000));
   const lastLines = readLines(gateway);
   const isReady = async () => (await fetch(`http://${agentListen}/readyz`).catch(() => undefined))?.ok;
-  for (const giveUpAt = Date.now() + START_MS; !(await isReady()); await sleep(systemClock, 100)) {
-    if (gateway.process.exitCode === null && Date.now() < giveUpAt) continue;
+  for (const giveUpAt = performance.now() + START_MS; !(await isReady()); await sleep(systemClock, 100)) {
+    if (gateway.process.exitCode === null && performance.now() < giveUpAt) continue;
     throw new PropylonError("failed", ["The demo's gateway did not start.", ...lastLines()].join("\n"));
   }
 

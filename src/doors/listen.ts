@@ -92,7 +92,7 @@ export async function listen(
       draining = true;
       const closed = new AbortController();
       server.close(() => closed.abort());
-      for (const until = clock.now() + graceMs; !closed.signal.aborted && clock.now() < until; ) {
+      for (const until = clock.monotonic() + graceMs; !closed.signal.aborted && clock.monotonic() < until; ) {
         server.closeIdleConnections();
         await sleep(clock, 50, closed.signal);
       }

@@ -10,12 +10,19 @@ export const attachedLanes = (settings: Settings, keys: Keys, name: string): Lan
   laneAddresses(agentUrl(settings), keys.derive(`lanes of ${name}`));
 
 /** A Hermes that someone else runs. Its runs outlive a failed health check, so only our own end (`closed`) ends the link. */
-export function attachedHost(url: string, key: string | undefined, lanes: LaneAddresses, closed: AbortSignal): Host {
+export function attachedHost(
+  url: string,
+  key: string | undefined,
+  lanes: LaneAddresses,
+  closed: AbortSignal,
+  settings: Settings,
+): Host {
   const api = runsApi(url, key, closed);
   return {
     managed: false,
     check: { everyMs: 2000, patienceMs: 0 },
     lanes: () => lanes,
+    configuredFrom: () => settings,
     async open() {
       await api.check();
       return { api, gone: closed, close: async () => {} };

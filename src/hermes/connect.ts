@@ -10,9 +10,12 @@ import type { Settings } from "../config/settings.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import { attachedLanes } from "./attached.ts";
 import { applyEdits, parseConfig } from "./config/apply-edits.ts";
-import { type Edit, laneEdits, prefer, set, usesLanes } from "./config/edits.ts";
+import { type Edit, laneEdits, memoryBackEdits, prefer, set, usesLanes } from "./config/edits.ts";
 import { quietEdits } from "./config/managed-home.ts";
-import { CONFIG_FILE, hookFiles, writeHome } from "./config/write-home.ts";
+import { CONFIG_FILE, hookFiles, RETENTION_FILE, retentionFile, writeHome } from "./config/write-home.ts";
+
+const KEEPING =
+  "keeping its logs, and the conversations that pass through Propylon, for longer than audit.keep_content_days";
 
 /** The change that gives an attached Hermes its lanes. Nothing is written until `apply`. */
 export interface Connection {
@@ -42,12 +45,21 @@ export function planConnection(
     ...(isFresh ? [...quietEdits(agent), ...listenerEdits(agent.url)] : []),
     ...keyEdits(agent, read(".env")),
     ...laneEdits(settings, agent, attachedLanes(settings, keys, name), config),
+    ...memoryBackEdits(
+      agent,
+      config,
+      copiesIn(home).map((copy) => parseConfig(read(copy), copy).config),
+    ),
   ]);
 
-  const changes = Object.entries({ [CONFIG_FILE]: text, ...hookFiles(agent.lanes) }).filter(
-    ([path, after]) => read(path) !== after,
-  );
-  const secrets = [before, text].flatMap((config) => findSecrets(parseConfig(config, file).config, new Map()));
+  const changes = Object.entries({
+    [CONFIG_FILE]: text,
+    ...hookFiles(agent.lanes),
+    ...retentionFile(settings, false),
+  }).filter(([path, after]) => read(path) !== after);
+  const secrets = [before, text].flatMap((config) => [
+    ...findSecrets(parseConfig(config, file).config, new Map()).keys(),
+  ]);
   const mask = createRedactor([...settings.source.secrets, ...secrets]);
   const patchOf = ([path, after]: [string, string]) =>
     createTwoFilesPatch(join(home, path), join(home, path), read(path), after).replace(/^(Index: .*\n)?=+\n/, "");
@@ -56,7 +68,9 @@ export function planConnection(
     file,
     changed: changes.length > 0,
     diff: mask(changes.map(patchOf).join("")),
-    switchedOff: isFresh ? [] : [...new Set(made.flatMap(({ switchesOff }) => switchesOff ?? []))],
+    switchedOff: isFresh
+      ? []
+      : [...new Set(made.flatMap(({ switchesOff }) => switchesOff ?? [])), ...(read(RETENTION_FILE) ? [] : [KEEPING])],
     apply() {
       if (read(CONFIG_FILE) !== before) {
         throw new PropylonError(
@@ -94,12 +108,18 @@ function listenerEdits(url: string): Edit[] {
 const keyEdits = ({ api_key }: AgentSettings, envFile: string): Edit[] =>
   api_key && !/^\s*(export\s+)?API_SERVER_KEY=/m.test(envFile) ? [set("platforms.api_server.extra.key", api_key)] : [];
 
+const copyName = (number: number) => `${CONFIG_FILE}.before-propylon${number === 1 ? "" : `.${number}`}`;
+
+/** The configs that earlier connections replaced, oldest first. */
+function copiesIn(home: string): string[] {
+  const names: string[] = [];
+  while (existsSync(join(home, copyName(names.length + 1)))) names.push(copyName(names.length + 1));
+  return names;
+}
+
 /** Never over an earlier copy: the first is the only one from before Propylon. */
 function keepCopy(home: string): string {
-  for (let number = 1; ; number++) {
-    const name = `${CONFIG_FILE}.before-propylon${number === 1 ? "" : `.${number}`}`;
-    if (existsSync(join(home, name))) continue;
-    writeHome(home, { [name]: readFileSync(join(home, CONFIG_FILE)) });
-    return resolve(home, name);
-  }
+  const name = copyName(copiesIn(home).length + 1);
+  writeHome(home, { [name]: readFileSync(join(home, CONFIG_FILE)) });
+  return resolve(home, name);
 }

@@ -3,7 +3,14 @@ import { messageOf } from "../contracts/errors.ts";
 import { whenAborted } from "../contracts/waiting.ts";
 import { HermesError, type RunEvent, type RunOrder, type RunsApi } from "./runs-api.ts";
 
-const ENDS = ["completed", "failed", "cancelled"] as const;
+/** The states in which a run is over. After 0.19, one that a restart cut off is `interrupted` or `unknown`. */
+const ENDS = new Map<string, "completed" | "failed" | "cancelled" | "lost">([
+  ["completed", "completed"],
+  ["failed", "failed"],
+  ["cancelled", "cancelled"],
+  ["interrupted", "lost"],
+  ["unknown", "lost"],
+]);
 /** How often Hermes may fail to answer, over some three seconds, before its run counts as lost. */
 const PATIENCE = 6;
 const LOOK_EVERY_MS = 2000;
@@ -17,7 +24,7 @@ export interface Link {
 
 /** How a run ended. `lost`: Hermes went away, or forgot it. `not_started`: Hermes said no, or gave no answer. */
 export type RunOutcome =
-  | { readonly kind: (typeof ENDS)[number] | "lost"; readonly output: string }
+  | { readonly kind: "completed" | "failed" | "cancelled" | "lost"; readonly output: string }
   | { readonly kind: "not_started"; readonly detail: string; readonly answered: boolean };
 
 export interface RunWatcher {
@@ -87,7 +94,7 @@ async function listen(
 ): Promise<RunOutcome | undefined> {
   try {
     for await (const event of api.events(runId, over)) {
-      const kind = ENDS.find((end) => event.event === `run.${end}`);
+      const kind = event.event.startsWith("run.") && ENDS.get(event.event.slice("run.".length));
       if (kind) return { kind, output: event.output ?? "" };
       watcher.onEvent?.(event);
     }
@@ -113,12 +120,13 @@ async function poll(
     else await sleep(clock, LOOK_EVERY_MS, woken);
     if (over.aborted) break;
     try {
-      const { status, output } = await api.state(runId);
+      const { status, output, approval } = await api.state(runId);
       failures = 0;
-      const kind = ENDS.find((end) => status === end);
+      const kind = ENDS.get(status);
       if (kind) return { kind, output: output ?? "" };
       // Without the events nobody can be shown what is asked.
-      if (blind.aborted && status === "waiting_for_approval") await api.answerPrompt(runId, "deny").catch(() => {});
+      if (blind.aborted && status === "waiting_for_approval")
+        await api.answerPrompt(runId, "deny", approval).catch(() => {});
     } catch (error) {
       if (error instanceof HermesError && error.status === 404) break;
       if (++failures === PATIENCE) watcher.onUnreachable?.();

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { isDeepStrictEqual } from "node:util";
 import type { Ground } from "../audit/ground.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { modelOf } from "../config/schema/agents.ts";
@@ -7,9 +8,11 @@ import type { Service } from "../contracts/health.ts";
 import { isSameSecret } from "../contracts/same-secret.ts";
 import { within } from "../contracts/waiting.ts";
 import { attachedHost, attachedLanes } from "./attached.ts";
+import { settingsInConfig } from "./config/edits.ts";
 import type { Session } from "./host.ts";
 import { HERMES_VERSION } from "./install.ts";
 import { STANDING_LANE } from "./lanes/address.ts";
+import { stableName } from "./lanes/offer.ts";
 import { LanePool } from "./lanes/pool.ts";
 import { Tenancy } from "./lanes/tenancy.ts";
 import type { LaneParts, Tenant } from "./lanes/tenant.ts";
@@ -48,7 +51,13 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
   };
   const pool = new LanePool(agent.lanes, clock, onChange);
   const host = agent.url
-    ? attachedHost(agent.url, agent.api_key, attachedLanes(settings.current, keys, name), closed.signal)
+    ? attachedHost(
+        agent.url,
+        agent.api_key,
+        attachedLanes(settings.current, keys, name),
+        closed.signal,
+        settings.current,
+      )
     : managedHost(parts, name, agent);
   /** Runs that Hermes has not confirmed as over, each with the time at which its job ended. */
   const unconfirmed = new Map<Promise<void>, number>();
@@ -85,7 +94,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
   }
 
   function examine(): void {
-    const stuck = [...unconfirmed.values()].filter((endedAt) => clock.now() - endedAt > STUCK_MS);
+    const stuck = [...unconfirmed.values()].filter((endedAt) => clock.monotonic() - endedAt > STUCK_MS);
     if (host.managed && agent.lanes > 0 && stuck.length === agent.lanes) {
       throw new Error("Hermes has not confirmed the end of a stopped run on any of its lanes.");
     }
@@ -104,7 +113,7 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
       unconfirmed.set(confirmed, Number.POSITIVE_INFINITY);
       void confirmed.then(() => unconfirmed.delete(confirmed));
       const ended = await end;
-      if (unconfirmed.has(confirmed)) unconfirmed.set(confirmed, clock.now());
+      if (unconfirmed.has(confirmed)) unconfirmed.set(confirmed, clock.monotonic());
       // If Hermes has just gone, the next job should wait for it rather than fail in the same way.
       if (ended.kind === "failed" && !ended.reason.endsWith("_limit"))
         await within(clock, DOUBT_MS, supervisor.doubt());
@@ -117,7 +126,16 @@ export function createHermesAgent(parts: Ground & LaneParts, name: string, agent
     metered: agent.lanes > 0,
     health: supervisor.health,
     retry: supervisor.retry,
-    toolset: (wanted) => toolsets.find((toolset) => toolset.name === wanted)?.tools,
+    toolset: (wanted) => toolsets.find((toolset) => toolset.name === wanted)?.tools.map(stableName),
+
+    outdatedBy(next) {
+      const written = host.configuredFrom();
+      if (!written) return [];
+      const before = settingsInConfig(written, agent);
+      return Object.entries(settingsInConfig(next, agent)).flatMap(([path, value]) =>
+        isDeepStrictEqual(value, before[path]) ? [] : path,
+      );
+    },
 
     lease() {
       const link = supervisor.session();

@@ -1,3 +1,4 @@
+import type { Settings } from "../config/settings.ts";
 import type { Link } from "./follow-run.ts";
 import type { LaneAddresses } from "./lanes/address.ts";
 
@@ -9,6 +10,8 @@ export interface Host {
   readonly check: { readonly everyMs: number; readonly patienceMs: number };
   /** The lanes as Hermes knows them just now. */
   lanes(): LaneAddresses;
+  /** The settings that its config was made from; undefined before there is one. */
+  configuredFrom(): Settings | undefined;
   /** Resolves when Hermes answers. Otherwise it throws, with a sentence for the operator. */
   open(stopping: AbortSignal, onProgress: (step: string) => void): Promise<Session>;
 }

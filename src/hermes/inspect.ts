@@ -10,7 +10,7 @@ import { messageOf } from "../contracts/errors.ts";
 import type { Finding } from "../contracts/finding.ts";
 import { objectOf } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
-import { otherProviderEdits, usesLanes } from "./config/edits.ts";
+import { lacksModel, otherProviderEdits, usesLanes } from "./config/edits.ts";
 import { CONFIG_FILE } from "./config/write-home.ts";
 import { planConnection } from "./connect.ts";
 import { findHermes, HERMES_VERSION, locate, onPath } from "./install.ts";
@@ -37,7 +37,9 @@ export async function inspectAgent(
   if (!agent) return [{ level: "fail", text: `agents.${name} is not in the settings.` }];
   const ignored = "Its `env` and `config` reach only a managed Hermes, and are ignored.";
   const unmetered = "It has no lanes: time limits and cancel hold, and money, step and tool limits do not.";
+  const noModel = `It has no model, so no job can run. Add models.${modelOf(agent)} to the settings.`;
   return [
+    ...(lacksModel(given.settings, agent) ? [{ level: "fail", text: noModel } as const] : []),
     ...(agent.url ? await inspectRunning(agent, agent.url) : inspectManaged(given.settings, agent)),
     ...(agent.url && usesLanes(agent) ? inspectHome(given, name, home) : []),
     ...(agent.url && Object.keys({ ...agent.env, ...agent.config }).length > 0 ? [warn(ignored)] : []),
@@ -58,8 +60,7 @@ function* inspectManaged(settings: Settings, agent: AgentSettings): Generator<Fi
     };
   }
   const context = settings.models.get(modelOf(agent))?.context_length;
-  if (context === undefined) yield warn(`It has no model. Add models.${modelOf(agent)} to the settings.`);
-  else if (context < LEAST_CONTEXT)
+  if (context !== undefined && context < LEAST_CONTEXT)
     yield warn(`Hermes needs a context of ${LEAST_CONTEXT.toLocaleString("en")} tokens, and its model has ${context}.`);
 
   const config = agent.config as JsonObject;

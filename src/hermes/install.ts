@@ -25,13 +25,14 @@ export interface InstallOptions {
 type Wanted = Partial<Pick<AgentSettings, "command" | "env">>;
 
 /**
- * The program to start for a managed agent. Any `command` but `hermes` is taken as it is. Otherwise it is the private
- * Hermes if there is one, or else the one on the PATH. Undefined when there is neither.
+ * The program to start for a managed agent. Any `command` but `hermes` is taken as it is. Otherwise it is the tested
+ * Hermes, never the PATH's: one that an image brings, or the private one. Undefined when that is not installed yet.
  */
 export function findHermes({ command = "hermes", env = {} }: Wanted): string | undefined {
   if (command !== "hermes") return command;
+  if (process.env.PROPYLON_HERMES) return process.env.PROPYLON_HERMES;
   const extras = extrasFor(env);
-  return isInstalled(extras) ? join(folderFor(extras), "bin", "hermes") : onPath("hermes", env);
+  return isInstalled(extras) ? join(folderFor(extras), "bin", "hermes") : undefined;
 }
 
 /** As `findHermes`, installing the private one when it must. */

@@ -6,11 +6,13 @@ import { readLines } from "../children/read-lines.ts";
 import { startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { modelOf } from "../config/schema/agents.ts";
+import type { Settings } from "../config/settings.ts";
 import { localUrl } from "../config/urls.ts";
 import { type Clock, sleep } from "../contracts/clock.ts";
 import type { Lock } from "../store/store.ts";
-import { usesLanes } from "./config/edits.ts";
+import { lacksModel } from "./config/edits.ts";
 import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
+import { retentionFile, writeHome } from "./config/write-home.ts";
 import type { Host, Session } from "./host.ts";
 import { ensureHermes, locate } from "./install.ts";
 import { laneAddresses } from "./lanes/address.ts";
@@ -26,12 +28,21 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
   const place = managedHome(settings.current, name);
   const newLanes = () => laneAddresses(localUrl(settings.current.agent_listen), randomBytes(32));
   let lanes = newLanes();
+  let written: Settings | undefined;
+  settings.onChange((next) => {
+    if (written) writeHome(place.profile, retentionFile(next, true));
+  });
 
   async function launch(command: string, lock: Lock, stopping: AbortSignal): Promise<Session> {
     // New keys at each start: whatever an earlier Hermes leaked or left behind opens nothing.
     lanes = newLanes();
     prepareHome(settings.current, agent, place, lanes);
     const server = { port: await freePort(), key: randomBytes(32).toString("hex") };
+    written = settings.current;
+    settings.hide(`keys of ${name}`, [
+      server.key,
+      ...Array.from({ length: agent.lanes + 1 }, (_, lane) => lanes.key(lane)),
+    ]);
     const child = startChild({ command, args: ARGS, env: managedEnv(agent, place, server), cwd: place.workspace });
     const lastLines = readLines(child);
 
@@ -57,9 +68,10 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
     // Its death is heard at once, so this only has to catch a hang.
     check: { everyMs: 10_000, patienceMs: 60_000 },
     lanes: () => lanes,
+    configuredFrom: () => written,
     async open(stopping, onProgress) {
       const model = modelOf(agent);
-      if (!settings.current.models.has(model) && (usesLanes(agent) || !agent.config.model)) {
+      if (lacksModel(settings.current, agent)) {
         throw new Error(
           `There is no model. Add models.${model} to ${settings.current.source.file}, with a backend such as ` +
             '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.',
@@ -82,7 +94,7 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
 }
 
 async function untilItAnswers(api: RunsApi, clock: Clock, over: AbortSignal): Promise<void> {
-  for (const deadline = clock.now() + START_MS; clock.now() < deadline; await sleep(clock, 100, over)) {
+  for (const deadline = clock.monotonic() + START_MS; clock.monotonic() < deadline; await sleep(clock, 100, over)) {
     try {
       return await api.check();
     } catch {

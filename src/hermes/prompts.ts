@@ -1,7 +1,7 @@
 import type { AgentTool, Calls } from "../calls/calls.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { asAbortSignal } from "../contracts/signal.ts";
-import type { RunEvent } from "./runs-api.ts";
+import type { PromptId, RunEvent } from "./runs-api.ts";
 
 export const PROMPT: AgentTool = {
   name: "dangerous_command",
@@ -20,10 +20,14 @@ export interface Prompts {
 }
 
 /**
- * Turns a run's dangerous-command prompts into approvals. Hermes gives a prompt no id, says nothing when one lapses, and
+ * Turns a run's dangerous-command prompts into approvals. Hermes 0.19 gives a prompt no id, says nothing when one lapses, and
  * applies an answer to the oldest that is open. So an approval is passed on only while its prompt must be that one.
  */
-export function relayPrompts(calls: Calls, grant: Grant, answer: (choice: "once" | "deny") => Promise<void>): Prompts {
+export function relayPrompts(
+  calls: Calls,
+  grant: Grant,
+  answer: (choice: "once" | "deny", prompt: PromptId) => Promise<void>,
+): Prompts {
   const running: string[] = [];
   let open: AbortController | undefined;
   let previous: Promise<void> = Promise.resolve();
@@ -33,19 +37,20 @@ export function relayPrompts(calls: Calls, grant: Grant, answer: (choice: "once"
     open = undefined;
   }
 
-  async function ask({ command, description }: RunEvent, lapsed: AbortSignal): Promise<void> {
+  async function ask(event: RunEvent, lapsed: AbortSignal): Promise<void> {
+    const { command, description } = event;
     const signal = AbortSignal.any([asAbortSignal(grant.signal), lapsed]);
     if (signal.aborted) return;
     const args = { command: command ?? "", description: description ?? "" };
     const refusal = await calls.release({ ...grant, signal }, PROMPT, args);
     if (signal.aborted) return;
     open = undefined;
-    await answer(refusal ? "deny" : "once");
+    await answer(refusal ? "deny" : "once", event);
   }
 
   // One after another, or a repeated command would join the request that is being withdrawn.
   const inTurn = (step: () => Promise<void>) => {
-    previous = previous.then(step).catch(() => {}); // Hermes answers 409 for a prompt that has lapsed.
+    previous = previous.then(step).catch(() => {});
   };
 
   return {
@@ -59,8 +64,9 @@ export function relayPrompts(calls: Calls, grant: Grant, answer: (choice: "once"
       if (event.event !== "approval.request") return;
       // One tool waits on one prompt, so the last has lapsed. Among subagents both may be open, and neither can be named.
       const ambiguous = open !== undefined && (running.length > 1 || running.includes("delegate_task"));
-      close();
-      if (ambiguous) return inTurn(() => answer("deny"));
+      // Where prompts have ids, a denial answers only its own, so the open one stands.
+      if (!(ambiguous && event.request_id)) close();
+      if (ambiguous) return inTurn(() => answer("deny", event));
       open = new AbortController();
       const { signal } = open;
       inTurn(() => ask(event, signal));

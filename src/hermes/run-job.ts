@@ -11,6 +11,7 @@ import { Tenancy } from "./lanes/tenancy.ts";
 import type { LaneParts } from "./lanes/tenant.ts";
 import { Witness } from "./lanes/witness.ts";
 import { relayPrompts } from "./prompts.ts";
+import type { HermesError } from "./runs-api.ts";
 import { requireLane } from "./warm-up.ts";
 
 type Verdict =
@@ -22,6 +23,12 @@ const failed = (reason: FailReason, detail: string): Verdict => ({ kind: "failed
 const INTERRUPTED = failed("interrupted", "Hermes went away in mid-job. The job was not started again.");
 /** Nothing, or what Hermes puts in its place. Without lanes that is all we have to go by. */
 const NO_ANSWER = /^$|^\(empty\)$|^⚠️ No reply: /;
+
+/**
+ * After 0.19, a run with no history leaves its subagents running in the background, where they would spend the lane's
+ * next job's money. Hermes shows a model no message of this role.
+ */
+const NO_HISTORY = [{ role: "session_meta", content: "" }];
 
 export interface Room {
   readonly link: Link;
@@ -62,12 +69,18 @@ export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRu
     const alias = holding && aliasOf(holding.lane);
     if (holding && !aliasesKnown) await requireLane(link.api, holding.lane);
     let runId = "";
-    const prompts = relayPrompts(parts.calls, grant, (choice) => link.api.answerPrompt(runId, choice));
+    const prompts = relayPrompts(parts.calls, grant, (choice, prompt) =>
+      link.api.answerPrompt(runId, choice, prompt).catch(({ status }: HermesError) => {
+        // A prompt that has lapsed is answered with 409. One that Hermes cannot be told about would hold the run for hours.
+        if (status === 400)
+          finish(failed("agent_error", "Hermes refused the form of the answer to its prompt. Use the tested version."));
+      }),
+    );
     const order = {
       input: asPlainTask(request.task),
       instructions: alias ? markInstructions(request.instructions, grant.job.id) : request.instructions || undefined,
       model: alias,
-      conversation_history: request.history.length > 0 ? request.history : undefined,
+      conversation_history: request.history.length > 0 ? request.history : NO_HISTORY,
     };
     return followRun(link, parts.clock, order, {
       stop: ending.signal,

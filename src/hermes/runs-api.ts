@@ -9,8 +9,10 @@ const ANSWER_MS = 30_000;
 const SILENCE_MS = 100_000;
 
 const text = z.string().nullish().catch(undefined);
-const runState = z.object({ status: z.string(), output: text });
-const runEvent = z.object({
+/** How versions after 0.19 name a prompt. They want both back with its answer. */
+const promptId = z.object({ request_id: text, execution_generation: z.unknown().optional() });
+const runState = z.object({ status: z.string(), output: text, approval: promptId.optional().catch(undefined) });
+const runEvent = promptId.extend({
   event: z.string(),
   output: text,
   delta: text,
@@ -22,6 +24,7 @@ const toolset = z.object({ name: z.string(), enabled: z.boolean().catch(false), 
 const listOf = <Item extends z.ZodType>(item: Item) => z.object({ data: z.array(item) });
 
 export type RunEvent = z.output<typeof runEvent>;
+export type PromptId = z.output<typeof promptId>;
 export type Toolset = z.output<typeof toolset>;
 
 export interface RunOrder {
@@ -97,9 +100,11 @@ export function runsApi(url: string, key: string | undefined, closed: AbortSigna
     start: async (order: RunOrder) => (await ask(z.object({ run_id: z.string() }), "POST", "/v1/runs", order)).run_id,
     state: (id: string) => ask(runState, "GET", run(id)),
     stop: (id: string) => tell(`${run(id)}/stop`, {}),
-    /** `once` answers the run's oldest open prompt, whichever that is. `deny` answers them all. */
-    answerPrompt: (id: string, choice: "once" | "deny") =>
-      tell(`${run(id)}/approval`, choice === "deny" ? { choice, all: true } : { choice }),
+    /** For a prompt without an id, `once` answers the run's oldest open one, whichever that is, and `deny` them all. */
+    answerPrompt(id: string, choice: "once" | "deny", { request_id, execution_generation }: PromptId = {}) {
+      const which = request_id ? { request_id, execution_generation } : choice === "deny" && { all: true };
+      return tell(`${run(id)}/approval`, { choice, ...which });
+    },
 
     /** It can be opened once for each run. */
     async *events(id: string, over: AbortSignal): AsyncIterable<RunEvent> {

@@ -47,7 +47,7 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
   let wasUnfit = false;
 
-  function report(state: Health["state"], why?: unknown): void {
+  function report(state: "starting" | "up" | "down", why?: unknown): void {
     tried.resolve();
     tried = deferred();
     const detail = why === undefined ? undefined : settings.redact(messageOf(why));
@@ -68,13 +68,13 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   async function watch({ api, gone }: Session): Promise<never> {
     const lost = new AbortController();
     const over = AbortSignal.any([gone, stopping.signal, lost.signal]);
-    let answeredAt = clock.now();
+    let answeredAt = clock.monotonic();
     doubt = async () => {
       try {
         await orAbort(api.check(), over);
-        answeredAt = clock.now();
+        answeredAt = clock.monotonic();
       } catch (error) {
-        if (over.aborted || clock.now() - answeredAt < host.check.patienceMs) return;
+        if (over.aborted || clock.monotonic() - answeredAt < host.check.patienceMs) return;
         lost.abort(error);
         report("down", error);
       }
@@ -107,10 +107,10 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
 
   async function keepUp(): Promise<void> {
     for (let failures = 1; !stopping.signal.aborted; failures++) {
-      const began = clock.now();
+      const began = clock.monotonic();
       nextTry.reset();
       await serve();
-      if (clock.now() - began > STEADY_MS) failures = 1;
+      if (clock.monotonic() - began > STEADY_MS) failures = 1;
       // New settings may hold the model that was missing.
       const stopHearing = settings.onChange(() => nextTry.ring());
       const pause = backOff(failures, SHORTEST_PAUSE_MS, host.managed ? 30_000 : 5000);

@@ -34,9 +34,9 @@ export function cachedAccessKeys({ clock, logger }: Ground, url: string): JWTVer
   async function refresh(): Promise<void> {
     try {
       const [{ createLocalJWKSet }, set] = await Promise.all([import("jose"), fetchAccessKeys(url)]);
-      known = { find: createLocalJWKSet(set), ids: new Set(set.keys.map(({ kid }) => kid)), at: clock.now() };
+      known = { find: createLocalJWKSet(set), ids: new Set(set.keys.map(({ kid }) => kid)), at: clock.monotonic() };
     } catch (err) {
-      pausedUntil = clock.now() + PAUSE_MS;
+      pausedUntil = clock.monotonic() + PAUSE_MS;
       logger.warn({ err }, messageOf(err));
     } finally {
       fetching = undefined;
@@ -45,13 +45,13 @@ export function cachedAccessKeys({ clock, logger }: Ground, url: string): JWTVer
 
   return async (header, token) => {
     const isNew = known !== undefined && !known.ids.has(header.kid);
-    const isStale = known === undefined || clock.now() - known.at > FRESH_MS;
-    if ((isNew || isStale) && clock.now() >= pausedUntil) {
-      if (isNew) pausedUntil = clock.now() + PAUSE_MS;
+    const isStale = known === undefined || clock.monotonic() - known.at > FRESH_MS;
+    if ((isNew || isStale) && clock.monotonic() >= pausedUntil) {
+      if (isNew) pausedUntil = clock.monotonic() + PAUSE_MS;
       fetching ??= refresh();
     }
     if (isNew || isStale) await fetching;
-    if (known && clock.now() - known.at < USABLE_MS) return known.find(header, token);
+    if (known && clock.monotonic() - known.at < USABLE_MS) return known.find(header, token);
     throw new PropylonError(
       "keys_unreachable",
       "Cloudflare Access's signing keys cannot be read, so this sign-in cannot be checked. Try again shortly.",

@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import type { Ground } from "../audit/ground.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import type { Operator } from "../contracts/grant.ts";
@@ -40,6 +41,8 @@ export interface TokenRequest {
   readonly holder: string;
   readonly name: string | null;
   readonly lifeMs: number | null;
+  /** The same request with the same id gives the same token, for `retry_seconds`. */
+  readonly requestId?: string | undefined;
 }
 
 const UNKNOWN: Rejection = { reason: "unknown_token", message: "This token is not known here.", guess: true };
@@ -66,7 +69,7 @@ export type Credentials = ReturnType<typeof createCredentials>;
 
 /** Every bearer: those in the settings, those from `tokens create`, and OAuth's. */
 export function createCredentials(ground: Ground, lastUse: LastUse) {
-  const { settings, store, log, clock } = ground;
+  const { settings, keys, store, log, clock } = ground;
   const configured = indexSettings(ground);
   const rows = () => store.read.selectFrom("credentials").selectAll();
   const rowOf = (id: string) => rows().where("id", "=", id).executeTakeFirst();
@@ -140,10 +143,13 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
       ];
     },
 
-    async create({ side, holder, name, lifeMs }: TokenRequest, by: Operator) {
+    async create({ side, holder, name, lifeMs, requestId }: TokenRequest, by: Operator) {
       if (!exists(side, holder))
         throw new PropylonError("not_found", `There is no ${side} "${holder}" in the settings. No token was made.`);
-      const token = PREFIX + newSecret();
+      // Only a token's hash is stored, so one that may have to be shown again derives from its request.
+      const asked = JSON.stringify([by.name, requestId, side, holder, name, lifeMs]);
+      const derived = requestId && createHmac("sha256", keys.derive("issued tokens")).update(asked).digest("base64url");
+      const token = PREFIX + (derived || newSecret());
       const row: Row = {
         id: newCredentialId(),
         kind: "token",
@@ -157,8 +163,17 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
         expires_at: lifeMs === null ? null : clock.now() + lifeMs,
         revoked_at: null,
       };
-      await log.commit((tx) => issue(tx, row));
-      return { token, credential: listed(row, undefined) };
+      const issued = await log.commit(async (tx) => {
+        const [earlier] = (await selectToken(tx.db, hashOf(token))).rows;
+        if (!earlier) await issue(tx, row);
+        return earlier ?? row;
+      });
+      if (
+        stateOf(issued) !== "active" ||
+        Math.abs(clock.now() - issued.created_at) > settings.current.limits.retry_seconds * 1000
+      )
+        throw new PropylonError("conflict", `This request already issued the token ${issued.id}. No token was made.`);
+      return { token, credential: listed(issued, undefined) };
     },
 
     async revoke(id: string, by: Operator): Promise<ListedCredential> {

@@ -51,10 +51,10 @@ export function createOidc({ settings, keys, clock, logger }: Ground) {
     let retryAt = Infinity;
     return () => {
       if (!oidc) throw new PropylonError("not_found", "Sign-in by OIDC is not set up. Add `oidc` to the settings.");
-      if (!provider || clock.now() >= retryAt) {
+      if (!provider || clock.monotonic() >= retryAt) {
         retryAt = Infinity;
         provider = discoverOidc(oidc);
-        provider.catch(() => (retryAt = clock.now() + RETRY_MS));
+        provider.catch(() => (retryAt = clock.monotonic() + RETRY_MS));
       }
       return provider;
     };

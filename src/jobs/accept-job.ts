@@ -7,7 +7,7 @@ import type { JobTerms } from "../contracts/grant.ts";
 import { toUsd } from "../contracts/money.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { digestJson } from "../json/digest.ts";
-import { prepared, preparedInsert } from "../store/prepared.ts";
+import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { JobsTables } from "../store/tables/jobs.ts";
 import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
@@ -23,6 +23,7 @@ const selectSame = prepared((db, joinKey: string) => db.selectFrom("jobs").selec
 const selectOpenCallers = prepared((db) => db.selectFrom("jobs").select("caller").where("state", "in", OPEN_STATES));
 const selectLast = prepared((db) => db.selectFrom("jobs").select("number").orderBy("number", "desc").limit(1));
 const insertJobs = preparedInsert("jobs");
+const updateJobs = preparedUpdate("jobs");
 const insertTexts = preparedInsert("job_texts");
 
 export async function acceptJob(parts: JobParts, request: JobRequest, origin: Origin): Promise<Job> {
@@ -32,8 +33,13 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
   if (!agent || !caller) {
     throw new Refusal("denied", "not_in_settings", "No job was started: its agent or caller is not in the settings.");
   }
-  const joinKey = origin.operator ? null : digestJson({ ...request, owner: { ...request.owner } });
-  const sameIn = async (db: Db) => (joinKey ? (await selectSame(db, joinKey)).rows[0] : undefined);
+  const joinKey = joinKeyOf(request, origin);
+  async function sameIn(db: Db) {
+    const [same] = joinKey ? (await selectSame(db, joinKey)).rows : [];
+    const endedMsAgo = same?.finished_at ? Math.abs(clock.now() - same.finished_at) : 0;
+    // Past that it is no retry, and an old result would pass for a new one.
+    return endedMsAgo < settings.current.limits.retry_seconds * 1000 ? same : undefined;
+  }
   if (agent.health().state === "down" && !(await sameIn(store.read))) await agent.retry();
   const obstacle =
     (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
@@ -53,10 +59,16 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
       );
     }
     await checkRoom(tx, request.owner.caller, settings.current.limits.open_jobs);
+    if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
     const terms = termsFor(request, caller, { id, now, metered: agent.metered });
     return enqueue(parts, tx, { request, origin, terms, joinKey, now });
   });
+}
+
+function joinKeyOf(request: JobRequest, { operator, requestId }: Origin): string | null {
+  if (operator && requestId === undefined) return null;
+  return digestJson({ ...request, owner: { ...request.owner }, operator, requestId });
 }
 
 /** Every job in a lane has a money limit, and so needs a model with a price. */
@@ -74,7 +86,8 @@ async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime):
 function outage({ settings, clock }: JobParts, agent: AgentRuntime): Refusal | undefined {
   const { state, since, detail } = agent.health();
   const managed = settings.current.agents.get(agent.name)?.url === undefined;
-  if (state !== "down" || (managed && (settings.current.database || clock.now() - since < RESTART_MS))) return;
+  if (state !== "down" || (managed && (settings.current.database || Math.abs(clock.now() - since) < RESTART_MS)))
+    return;
   const nextStep = `No job was started: ${agent.name} is down${detail ? `: ${detail.replace(/\.$/, "")}` : ""}. Ask again when it is back.`;
   return new Refusal("unavailable", "agent_down", nextStep);
 }

@@ -1,17 +1,23 @@
 import type { Entry } from "../audit/entry.ts";
 import type { Db } from "../store/store.ts";
+import type { Ending } from "./job.ts";
 import { isMetered, type Job } from "./job.ts";
 
 const STEPS = /^(approval\.(requested|decided)|tool\.(called|dispatched)|write\.unknown)$/;
 
 /** What a job that failed had done by then, from the record and not from the agent's own account. */
-export async function accountOf(db: Db, job: Job, detail: string, output: string): Promise<string> {
+export async function accountOf(
+  db: Db,
+  job: Job,
+  { reason, detail }: Extract<Ending, { state: "failed" }>,
+  output: string,
+): Promise<string> {
   if (job.state === "pending") return `${detail} It was still in the queue.`;
-  const calls = isMetered(job) ? ` ${await callsOf(db, job.id)}` : "";
+  const calls = isMetered(job) ? ` ${await callsOf(db, job.id, reason === "time_limit")}` : "";
   return `${detail}${calls}${output.trim() && `\n\nThe agent had said:\n${output}`}`;
 }
 
-async function callsOf(db: Db, jobId: string): Promise<string> {
+async function callsOf(db: Db, jobId: string, ranOutOfTime: boolean): Promise<string> {
   const trail = await db
     .selectFrom("audit_entries")
     .select("leaf")
@@ -31,7 +37,8 @@ async function callsOf(db: Db, jobId: string): Promise<string> {
   const sentences = [
     (answered || !unanswered) && `So far it had called ${answered || "no tool"}.`,
     unanswered && `It had sent ${unanswered} and had no answer yet: that may have taken effect.`,
-    undecided && `It had asked for ${undecided}, which no operator decided in time and which was not sent.`,
+    undecided &&
+      `It had asked for ${undecided}, which ${ranOutOfTime ? "no operator decided in time" : "had not been decided yet"} and which was not sent.`,
   ];
   return sentences.filter(Boolean).join(" ");
 }

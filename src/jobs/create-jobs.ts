@@ -29,8 +29,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
     log
       .insist((tx) => stopJob(parts, tx, job.id, ending))
       .catch((err) => logger.error({ err, job_id: job.id }, "A cancel could not be recorded."));
-    const until = clock.now() + (log.failure ? 0 : PATIENCE_MS);
-    const after = await wait(job, { until });
+    const after = await wait(job, { timeoutMs: log.failure ? 0 : PATIENCE_MS });
     // The stop goes ahead of every other change, so this is how the job will end.
     return isOpen(after) ? { ...after, state: "cancelled", ending } : after;
   }

@@ -1,9 +1,10 @@
 import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import { toUsd } from "../contracts/money.ts";
+import { mapText } from "../json/value.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import { accountOf } from "./account.ts";
-import { type Ending, isMetered, QUEUE_TOPIC, topicOf } from "./job.ts";
+import { ageOf, type Ending, isMetered, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { readOpenJob } from "./read-jobs.ts";
 import { updateJob } from "./update-job.ts";
@@ -16,7 +17,13 @@ const updateTexts = preparedUpdate("job_texts");
  * The one way in which a job ends. It does nothing to a job that has ended, and a stop that is on record wins over
  * `ending`, so a late finish never overwrites a cancel. `output` is the answer, or what the agent had said so far.
  */
-export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, output = ""): Promise<void> {
+export async function endJob(
+  parts: Parts,
+  tx: Tx,
+  id: string,
+  ending: Ending,
+  { output = "", ageMs }: { output?: string; ageMs?: number } = {},
+): Promise<void> {
   const { settings, clock, budget, approvals } = parts;
   const job = await readOpenJob(tx.db, id);
   if (!job) return;
@@ -24,13 +31,13 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
   // Model calls that died with their process are charged now, and so lie inside the job's trail.
   await budget.abandon(tx, id);
   const { cost, steps } = await budget.usage(tx.db, id);
-  const said = final.state === "failed" ? await accountOf(tx.db, job, final.detail, output) : output;
+  const said = final.state === "failed" ? await accountOf(tx.db, job, final, output) : output;
   // Half a surrogate pair would make a strict client, such as Python's, drop the whole answer.
   const result = said === "" ? null : settings.redact(said).toWellFormed();
   const now = clock.now();
 
   await approvals.withdrawJob(tx, id);
-  const told = settings.redact(JSON.stringify(final));
+  const told = JSON.stringify(mapText(final, settings.redact));
   await updateJob(tx.db, id, { state: final.state, ending: told, cost, steps, finished_at: now });
   await updateTexts(tx.db, { result: result && JSON.stringify(result), kept_since: now }, { job_id: id });
   tx.record({
@@ -42,7 +49,7 @@ export async function endJob(parts: Parts, tx: Tx, id: string, ending: Ending, o
     reason: final.reason,
     cost_usd: isMetered(job) ? toUsd(cost) : undefined,
     steps,
-    duration_ms: now - job.createdAt,
+    duration_ms: ageMs ?? ageOf(job, now),
     content: { result, error: final.detail },
   });
   tx.announce(topicOf(id));

@@ -1,4 +1,5 @@
 import type { Ground } from "../audit/ground.ts";
+import { createCutoff } from "../audit/retention.ts";
 import type { Service } from "../contracts/health.ts";
 import { repeat } from "../store/repeat.ts";
 
@@ -7,16 +8,16 @@ const BATCH = 500;
 
 /** Tasks and results are kept as long as the log's content, and for an hour at least, so that a result can be collected. */
 export function expireTexts(ground: Ground): Service {
-  const { settings, store, log, clock } = ground;
+  const { store, log } = ground;
+  const cutoff = createCutoff(ground, HOUR_MS);
   const chore = repeat(ground, {
     name: "expire old tasks and results",
     everyMs: HOUR_MS / 6,
     async run() {
-      const keepMs = Math.round(HOUR_MS * Math.max(1, 24 * settings.current.audit.keep_content_days));
       const old = await store.read
         .selectFrom("job_texts")
         .select("job_id")
-        .where("kept_since", "<", clock.now() - keepMs)
+        .where("kept_since", "<", cutoff())
         .limit(BATCH)
         .execute();
       if (old.length === 0) return;

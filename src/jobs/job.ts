@@ -66,8 +66,10 @@ export const QUEUE_TOPIC = "jobs";
 /** Announced when this one job starts or ends. */
 export const topicOf = (id: string): string => `job:${id}`;
 
-export function outOfTime(job: Job, deadline: number): Ending {
-  const seconds = Math.round(deadline - job.createdAt) / 1000;
+export const ageOf = ({ createdAt }: Job, now: number): number => Math.max(0, now - createdAt);
+
+export function outOfTime(limitMs: number): Ending {
+  const seconds = Math.round(limitMs) / 1000;
   return { state: "failed", reason: "time_limit", detail: `The job reached its time limit of ${seconds} s.` };
 }
 

@@ -27,8 +27,9 @@ export type JobRequest = {
 };
 
 export interface Origin {
-  /** The admin who starts it in the caller's name. Such a job joins none, and none joins it. */
+  /** The admin who starts it in the caller's name. Such a job is joined only by that admin's request with the same `requestId`. */
   readonly operator?: string | undefined;
+  readonly requestId?: string | undefined;
   readonly traceparent?: string | undefined;
 }
 
@@ -50,13 +51,13 @@ export interface JobFilter {
 
 export interface JobWait {
   readonly signal?: Signal;
-  readonly until: number;
+  readonly timeoutMs: number;
   /** Told of the job about once a second while it is open. */
   readonly onLook?: ((job: JobReport) => void) | undefined;
 }
 
 export interface Jobs {
-  /** Queues a job, or joins the same one while it is open or nobody has received its result. Throws a `Refusal`. */
+  /** Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received. Throws a `Refusal`. */
   accept(request: JobRequest, origin: Origin): Promise<Job>;
   /** With a shelf, a job that is not on it is answered like one that does not exist. */
   get(id: string, shelf?: Shelf): Promise<JobReport | undefined>;

@@ -1,12 +1,15 @@
 import type { Lease, RunEnd } from "../contracts/agent-runtime.ts";
+import { msSince } from "../contracts/clock.ts";
 import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
-import { type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
+import { ageOf, type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
 import type { JobParts } from "./jobs.ts";
 import { updateJob } from "./update-job.ts";
 
 interface Run {
   readonly stopper: AbortController;
+  /** When its job was accepted, on the monotonic clock. */
+  readonly acceptedAt: number;
   /** Why it was stopped. The first reason stands. */
   stoppedAs?: Ending;
   ended?: Promise<void>;
@@ -25,8 +28,16 @@ export class Runs {
     return new Set(this.#runs.keys());
   }
 
+  /** The time since a job was accepted. For one that runs here, setting the clock does not change it. */
+  ageOf(job: Job): number {
+    const { clock } = this.#parts;
+    const run = this.#runs.get(job.id);
+    return run ? msSince(clock, run.acceptedAt) : ageOf(job, clock.now());
+  }
+
   start(job: Job, lease: Lease): void {
-    const run: Run = { stopper: new AbortController() };
+    const { clock } = this.#parts;
+    const run: Run = { stopper: new AbortController(), acceptedAt: clock.monotonic() - ageOf(job, clock.now()) };
     this.#runs.set(job.id, run);
     run.ended = this.#seeThrough(job, lease, run)
       .catch((err) => this.#parts.logger.error({ err, job_id: job.id }, "A job's end could not be recorded."))
@@ -53,7 +64,8 @@ export class Runs {
       "propylon.job_id": id,
       "propylon.caller": owner.caller,
     });
-    const callOff = clock.after(terms.deadline - clock.now(), () => this.stop(id, outOfTime(job, terms.deadline)));
+    const limitMs = terms.deadline - job.createdAt;
+    const callOff = clock.after(limitMs - this.ageOf(job), () => this.stop(id, outOfTime(limitMs)));
 
     const end = await this.#run(job, lease, run.stopper.signal, span.traceparent);
     const ending = run.stoppedAs ?? endingOf(end);
@@ -61,7 +73,7 @@ export class Runs {
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
     span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
-    await log.insist((tx) => endJob(this.#parts, tx, id, ending, end.output));
+    await log.insist((tx) => endJob(this.#parts, tx, id, ending, { output: end.output, ageMs: this.ageOf(job) }));
   }
 
   async #run(job: Job, lease: Lease, signal: AbortSignal, traceparent: string | undefined): Promise<RunEnd> {

@@ -38,7 +38,7 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
   const goingOn = open.filter((job) => {
     if (!ours.has(job.processId)) return true;
     const orphan = job.state === "running" && !here.has(job.id);
-    const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen));
+    const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen, runs.ageOf(job)));
     if (!ending) return true;
     if (here.has(job.id)) runs.stop(job.id, ending);
     else changes.push(() => log.commit((tx) => (orphan ? endJob : stopJob)(parts, tx, job.id, ending)));
@@ -64,12 +64,12 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
   return ours;
 }
 
-function reasonToEnd({ settings, clock, agents }: JobParts, job: Job, frozen: boolean): Ending | undefined {
+function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, ageMs: number): Ending | undefined {
   const caller = callerOf(settings.current, job.owner);
   const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
   if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
-  const deadline = Math.min(job.terms.deadline, job.createdAt + Math.ceil(1000 * caller.limits.job_seconds));
-  return clock.now() >= deadline ? outOfTime(job, deadline) : undefined;
+  const limitMs = Math.min(job.terms.deadline - job.createdAt, Math.ceil(1000 * caller.limits.job_seconds));
+  return ageMs >= limitMs ? outOfTime(limitMs) : undefined;
 }

@@ -9,7 +9,7 @@ export function createWaits(parts: JobParts) {
   const waits = new Set<() => void>();
   let stopped = false;
 
-  async function wait({ id }: Job, { signal, until, onLook }: JobWait): Promise<JobReport> {
+  async function wait({ id }: Job, { signal, timeoutMs, onLook }: JobWait): Promise<JobReport> {
     const over = new AbortController();
     const end = () => over.abort();
     if (stopped || signal?.aborted) end();
@@ -17,7 +17,7 @@ export function createWaits(parts: JobParts) {
     waits.add(end);
 
     let latest: JobReport | undefined;
-    await waitFor(parts, { topic: topicOf(id), signal: over.signal, until }, async () => {
+    await waitFor(parts, { topic: topicOf(id), signal: over.signal, timeoutMs }, async () => {
       // The job outlasts a database that is briefly away, and so does the wait.
       latest = await readReport(parts, id).catch(() => latest);
       if (latest && !isOpen(latest)) return true;

@@ -91,7 +91,16 @@ export function mapLeaves(value: Json, change: (leaf: Json) => Json, changeKey?:
     changed[key] = newItem;
   }
   if (!changeKey || !renames) return changed ?? value;
-  return Object.fromEntries(Object.entries(changed ?? value).map(([key, item]) => [changeKey(key), item]));
+  const members = new Map<string, Json | undefined>();
+  for (const [key, item] of Object.entries(changed ?? value)) {
+    const newKey = changeKey(key);
+    let free = newKey;
+    // Two keys that became one would lose a member.
+    for (let count = members.size; free !== key && (members.has(free) || Object.hasOwn(value, free)); count++)
+      free = `${newKey} ${count}`;
+    members.set(free, item);
+  }
+  return Object.fromEntries(members);
 }
 
 /** Passes every string in `value`, keys included, through `change`. */

@@ -54,6 +54,7 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
   }
 
   const answer = await exchange.answer.catch((fault: unknown) => ({ kind: "none", fault }) as const);
+  if (answer.kind === "error" ? isVerdict(answer.status) : answer.kind !== "none") backends.answered(backend);
   switch (answer.kind) {
     case "none":
       return failFor(answer.fault, unanswered);

@@ -12,7 +12,10 @@ const PROBE_MS = 10_000;
 interface State {
   /** Since the last call that worked. A probe does not reset it: a server can list its models and still fail each call. */
   readonly failures: number;
+  /** Whether it has ever answered a call, or listed its models. */
+  readonly hasAnswered: boolean;
   readonly since: number;
+  /** `probeAt` is on the monotonic clock. */
   readonly down?: { readonly detail: string; readonly probeAt: number };
 }
 
@@ -29,42 +32,55 @@ export const endpointOf = ({ url }: Pick<BackendSettings, "url">, path: string):
 /** Whether an HTTP error is the backend's verdict on one request, which another backend would share. */
 export const isVerdict = (status: number): boolean => status === 400 || status === 413 || status === 422;
 
-/** Which backends have failed, as this process has seen it. A reload of the settings gives each a fresh start. */
+/** Which backends have failed, as this process has seen it. A reload changes that only for one whose address or key it changes. */
 export function createBackends({ settings, clock, logger }: Ground) {
-  const states = new WeakMap<BackendSettings, State>();
-  const untried: State = { failures: 0, since: clock.now() };
-  const stateOf = (backend: BackendSettings) => states.get(backend) ?? untried;
+  const states = new Map<string, State>();
+  const untried: State = { failures: 0, hasAnswered: false, since: clock.now() };
+  const keyOf = ({ url, model, api_key }: BackendSettings) => `${url} ${model} ${api_key}`;
+  const stateOf = (backend: BackendSettings) => states.get(keyOf(backend)) ?? untried;
   const all = () => [...settings.current.models.values()].flatMap(({ backends }) => backends);
 
   function failed(backend: BackendSettings, detail: string): void {
-    const { down, since, failures } = stateOf(backend);
+    const { down, since, failures, hasAnswered } = stateOf(backend);
     // Calls that fail together are one failure.
-    if (down && clock.now() < down.probeAt) return;
+    if (down && clock.monotonic() < down.probeAt) return;
     if (!down)
       logger.warn({ backend: nameOf(backend), detail }, "A model backend failed. Others go first until it is healthy.");
-    const probeAt = clock.now() + backOff(failures + 1, FIRST_REST_MS, LONGEST_REST_MS);
-    states.set(backend, { failures: failures + 1, since: down ? since : clock.now(), down: { detail, probeAt } });
+    const probeAt = clock.monotonic() + backOff(failures + 1, FIRST_REST_MS, LONGEST_REST_MS);
+    states.set(keyOf(backend), {
+      failures: failures + 1,
+      hasAnswered,
+      since: down ? since : clock.now(),
+      down: { detail, probeAt },
+    });
   }
 
   async function probe(backend: BackendSettings, signal: AbortSignal): Promise<void> {
     const before = stateOf(backend);
     const options = { headers: headersFor(backend), signal, headersTimeout: PROBE_MS, bodyTimeout: PROBE_MS };
-    const fault = await request(endpointOf(backend, "/models"), options).then(async ({ statusCode, body }) => {
+    const answer = await request(endpointOf(backend, "/models"), options).then(async ({ statusCode, body }) => {
       await body.dump().catch(() => {});
-      // Not every server lists its models.
-      return [200, 404, 405].includes(statusCode) ? undefined : `answered ${statusCode}`;
+      return statusCode;
     }, messageOf);
     if (stateOf(backend) !== before) return;
-    if (fault) failed(backend, settings.redact(fault));
-    else states.set(backend, { failures: before.failures, since: clock.now() });
+    if (typeof answer === "string") return failed(backend, settings.redact(answer));
+    // Not every server lists its models.
+    if (![200, 404, 405].includes(answer)) return failed(backend, `answered ${answer}`);
+    const hasAnswered = before.hasAnswered || answer === 200;
+    states.set(keyOf(backend), { failures: before.failures, hasAnswered, since: clock.now() });
   }
 
   return {
     failed,
 
+    answered(backend: BackendSettings): void {
+      const state = stateOf(backend);
+      if (!state.hasAnswered) states.set(keyOf(backend), { ...state, hasAnswered: true, since: clock.now() });
+    },
+
     worked(backend: BackendSettings): void {
-      const { down, since, failures } = stateOf(backend);
-      if (failures > 0) states.set(backend, { failures: 0, since: down ? clock.now() : since });
+      const { down, since } = stateOf(backend);
+      states.set(keyOf(backend), { failures: 0, hasAnswered: true, since: down ? clock.now() : since });
     },
 
     /** The healthy ones in their own order, and then the others: a last resort is better than none. */
@@ -74,7 +90,7 @@ export function createBackends({ settings, clock, logger }: Ground) {
       ),
 
     async probeFailed(signal: AbortSignal): Promise<void> {
-      const due = all().filter((backend) => (stateOf(backend).down?.probeAt ?? Infinity) <= clock.now());
+      const due = all().filter((backend) => (stateOf(backend).down?.probeAt ?? Infinity) <= clock.monotonic());
       await Promise.all(due.map((backend) => probe(backend, signal)));
     },
 
@@ -82,10 +98,10 @@ export function createBackends({ settings, clock, logger }: Ground) {
       const byName = new Map<string, Health>();
       for (const backend of all()) {
         const name = nameOf(backend);
-        const { down, since } = stateOf(backend);
+        const { down, since, hasAnswered } = stateOf(backend);
+        const state = down ? "down" : hasAnswered ? "up" : "untried";
         // Several models may share a backend.
-        if (down || !byName.has(name))
-          byName.set(name, { kind: "backend", name, state: down ? "down" : "up", detail: down?.detail, since });
+        if (down || !byName.has(name)) byName.set(name, { kind: "backend", name, state, detail: down?.detail, since });
       }
       return [...byName.values()];
     },

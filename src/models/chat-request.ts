@@ -1,7 +1,8 @@
 import type { BackendSettings } from "../config/schema/models.ts";
 import { PropylonError } from "../contracts/errors.ts";
-import { isJsonObject, type Json, type JsonObject, stringifyJson, withDoubles } from "../json/value.ts";
-import { estimateTokens, mediaCorrection } from "./tokens.ts";
+import { isJsonObject, type Json, type JsonObject, mapText, stringifyJson, withDoubles } from "../json/value.ts";
+import type { InputSize } from "./tokens.ts";
+import { sizeOfInput } from "./tokens.ts";
 
 /** A client's chat-completion request, understood as far as the meter needs. */
 export interface ChatRequest {
@@ -13,7 +14,7 @@ export interface ChatRequest {
   /** `n`: the output limit applies to each choice. */
   readonly choices: number;
   readonly maxTokens: number | undefined;
-  readonly inputTokens: number;
+  readonly input: InputSize;
   /** The JSON for one backend, with its model's name and our output limit. */
   textFor(backend: BackendSettings, maxTokens: number): string;
 }
@@ -49,7 +50,8 @@ export function parseChatRequest(body: JsonObject, redact: (text: string) => str
   const fields = Object.fromEntries(Object.entries(body).filter(([key]) => !REWRITTEN.has(key) && !idle.includes(key)));
   const options = isJsonObject(body.stream_options) ? body.stream_options : {};
   const stream_options = stream ? { ...options, include_usage: true } : undefined;
-  const text = redact(stringifyJson({ messages, ...fields, stream_options }));
+  const sent = mapText({ messages, ...fields, stream_options }, redact);
+  const text = stringifyJson(sent);
   const limits = LIMIT_FIELDS.flatMap((field) => countIn(body, field) ?? []);
 
   return {
@@ -59,7 +61,7 @@ export function parseChatRequest(body: JsonObject, redact: (text: string) => str
     wantsUsage: options.include_usage === true,
     choices,
     maxTokens: limits.length > 0 ? Math.min(...limits) : undefined,
-    inputTokens: Math.max(1, estimateTokens(Buffer.byteLength(text)) + mediaCorrection(messages)),
+    input: sizeOfInput(sent),
     textFor: (backend, maxTokens) =>
       `{"model":${JSON.stringify(backend.model)},"${limitFieldFor(backend, body)}":${maxTokens},${text.slice(1)}`,
   };

@@ -29,7 +29,7 @@ export function createConversations(): (grant: Grant, request: ChatRequest) => S
     if (calls.size > REMEMBERED) calls.delete(calls.keys().next().value as string);
   };
 
-  return ({ owner, job }, { messages, fields, inputTokens }) => {
+  return ({ owner, job }, { messages, fields, input: { likely: inputTokens } }) => {
     const { tools, ...others } = fields;
     // The chain starts from the owner and the job, so that no entry leans on one that its reader may not see.
     let key = hash("sha256", stringifyJson([owner.caller, owner.actor, job?.id, tools]));
@@ -47,8 +47,7 @@ export function createConversations(): (grant: Grant, request: ChatRequest) => S
         : { messages, ...fields },
       inputTokens: inputTokens + ((earlier ?? (job ? calls.get(job.id) : undefined))?.shortfall ?? 0),
       remember(reportedInput) {
-        const shortfall =
-          reportedInput === undefined ? (earlier?.shortfall ?? 0) : Math.max(0, reportedInput - inputTokens);
+        const shortfall = !reportedInput ? (earlier?.shortfall ?? 0) : Math.max(0, reportedInput - inputTokens);
         keep(key, id, shortfall);
         if (job) keep(job.id, id, shortfall);
       },

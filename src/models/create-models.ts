@@ -79,6 +79,8 @@ export function createModels(parts: Parts): Models & Service {
         inputTokens: step.inputTokens,
         outputTokens: Math.min(request.maxTokens ?? maxOutputTokens, maxOutputTokens),
         cost: (output: number) => price({ input: step.inputTokens, cached: 0, output: output * choices }),
+        worstCost: (output: number) =>
+          price({ input: Math.max(step.inputTokens, request.input.most), cached: 0, output: output * choices }),
       };
       const reservation = await budget.reserve(grant, quote);
       if (!reservation) return STOPPED;

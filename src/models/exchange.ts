@@ -48,11 +48,11 @@ export function startExchange(
   if (call.signal.aborted) leave();
 
   const silenceMs = model_silence_seconds * 1000;
-  let heardAt = clock.now();
+  let heardAt = clock.monotonic();
   let grewAt = heardAt;
   let callOff = clock.after(silenceMs, function watch() {
     const [silentAt, idleAt] = [heardAt + silenceMs, grewAt + KEPT_ALIVE * silenceMs];
-    const wait = Math.min(silentAt, idleAt) - clock.now();
+    const wait = Math.min(silentAt, idleAt) - clock.monotonic();
     const fault = silentAt <= idleAt ? "was silent for" : `sent only keep-alives for ${KEPT_ALIVE} times`;
     if (wait > 0) callOff = clock.after(wait, watch);
     else broken.abort(new BadAnswer(`${fault} ${model_silence_seconds} s (limits.model_silence_seconds)`));
@@ -82,7 +82,7 @@ export function startExchange(
     };
     const bytes = (async function* () {
       for await (const part of body.iterator({ destroyOnReturn: false })) {
-        heardAt = clock.now();
+        heardAt = clock.monotonic();
         yield part as Buffer;
       }
     })();

@@ -1,6 +1,7 @@
 import { under } from "../audit/entry.ts";
 import type { Ground } from "../audit/ground.ts";
 import type { Bill, Quote, Reservation } from "../budget/budget.ts";
+import { msSince } from "../contracts/clock.ts";
 import type { Grant } from "../contracts/grant.ts";
 import { toUsd } from "../contracts/money.ts";
 import type { Json } from "../json/value.ts";
@@ -20,6 +21,8 @@ const ENDINGS = {
   error: { billed: false, isStep: false },
   unavailable: { billed: false, isStep: false },
 } as const;
+
+const SENTENCE_TOKENS = 10;
 
 export type Ending = keyof typeof ENDINGS;
 
@@ -42,7 +45,7 @@ export interface Meter {
 export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Meter {
   const { grant, step, quote, reservation } = attempt;
   const { model, backend } = quote;
-  const startedAt = clock.now();
+  const startedAt = clock.monotonic();
   const transcript = new Transcript();
   const span = tracer.start("model.call", grant.traceparent, { model, backend, ...under(grant) });
   let settled: Promise<void> | undefined;
@@ -65,7 +68,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
       backend,
       ...facts,
       clamped: reservation.outputTokens < quote.outputTokens || undefined,
-      duration_ms: clock.now() - startedAt,
+      duration_ms: msSince(clock, startedAt),
       content: { request: step.content, response: transcript.toJSON(), error },
     } as const;
     const recorded = log.insist(async (tx) => {
@@ -85,9 +88,12 @@ function billFor({ quote, price, reservation, choices }: Metered, transcript: Tr
   if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, estimated: false, isStep };
   const { reported } = transcript;
   // Usage that came before the end of the answer is only a running count.
-  const final = ending === "ok" || transcript.isFinished ? reported : undefined;
+  const isFinal = ending === "ok" || transcript.isFinished;
+  // No call has no input, and no sentence is no output. A backend that says so does not count, and its other figure is in doubt too.
+  const counts = reported && reported.input > 0 && (reported.output > 0 || transcript.leastOutput < SENTENCE_TOKENS);
+  const final = isFinal && counts ? reported : undefined;
   const tokens: Tokens = final ?? {
-    input: reported?.input ?? quote.inputTokens,
+    input: reported?.input || quote.inputTokens,
     cached: reported?.cached ?? 0,
     output: Math.max(reported?.output ?? 0, Math.min(transcript.likelyOutput, reservation.outputTokens * choices)),
   };

@@ -3,6 +3,7 @@ import { createParser } from "eventsource-parser";
 import { readWithin } from "../contracts/bytes.ts";
 import { objectOf, objectsOf, parseObject } from "../json/shapes.ts";
 import type { JsonObject } from "../json/value.ts";
+import { mapText } from "../json/value.ts";
 import { guardSplitSecrets, type SecretIndex } from "./split-secrets.ts";
 
 export interface Reading {
@@ -30,7 +31,8 @@ export const readText = (body: AsyncIterable<Buffer>, reading: Reading) =>
 
 /** A JSON object with our secrets blanked out; undefined for any other text. */
 export function objectFrom(text: string, { redact }: Reading): JsonObject | undefined {
-  return parseObject(redact(text));
+  const value = parseObject(text);
+  return value && mapText(value, redact);
 }
 
 /** A whole completion, or one chunk of it. */

@@ -2,11 +2,13 @@ import type { Settings } from "../config/settings.ts";
 import { objectsOf } from "../json/shapes.ts";
 import { isJsonObject, type JsonObject } from "../json/value.ts";
 
-/** A secret is recognised by this many characters, so fewer than these may have gone out by then. */
+/** A secret is recognised by this many characters; at the start of a word, by its first. */
 const START = 8;
 
 export interface SecretIndex {
   readonly byStart: ReadonlyMap<string, readonly string[]>;
+  /** Every beginning of a secret that is shorter than `START`. */
+  readonly beginnings: ReadonlySet<string>;
   readonly longest: number;
 }
 
@@ -22,10 +24,11 @@ const indexes = new WeakMap<Settings, SecretIndex>();
 export function secretsOf(settings: Settings): SecretIndex {
   const known = indexes.get(settings);
   if (known) return known;
-  const index = { byStart: new Map<string, string[]>(), longest: 0 };
+  const index = { byStart: new Map<string, string[]>(), beginnings: new Set<string>(), longest: 0 };
   for (const secret of settings.source.secrets) {
     const start = secret.slice(0, START);
     index.byStart.set(start, [...(index.byStart.get(start) ?? []), secret]);
+    for (let length = 1; length < START; length++) index.beginnings.add(secret.slice(0, length));
     index.longest = Math.max(index.longest, secret.length);
   }
   indexes.set(settings, index);
@@ -36,7 +39,7 @@ export function secretsOf(settings: Settings): SecretIndex {
  * A model spells a secret out over many chunks, and none of them holds it whole. This keeps chunks back for as long
  * as their text ends in the beginning of a secret, and blanks the secret if the rest of it follows.
  */
-export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (text: string) => string) {
+export function guardSplitSecrets({ byStart, beginnings, longest }: SecretIndex, redact: (text: string) => string) {
   const runs = new Map<string, { readonly sent: string; readonly held: readonly Piece[] }>();
   const holding = new Set<string>();
   const queue: JsonObject[] = [];
@@ -44,6 +47,9 @@ export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (te
   function endsInSecret(text: string): boolean {
     for (let at = 0; at + START <= text.length; at++) {
       if (byStart.get(text.slice(at, at + START))?.some((secret) => secret.startsWith(text.slice(at)))) return true;
+    }
+    for (let at = Math.max(0, text.length - START + 1); at < text.length; at++) {
+      if (!/\w/.test(text.charAt(at - 1)) && beginnings.has(text.slice(at))) return true;
     }
     return false;
   }
@@ -60,7 +66,7 @@ export function guardSplitSecrets({ byStart, longest }: SecretIndex, redact: (te
       piece.holder[piece.field] = clean.slice(shared);
     }
     const holds = endsInSecret(clean);
-    runs.set(piece.run, holds ? { sent, held } : { sent: clean.slice(1 - START), held: [] });
+    runs.set(piece.run, holds ? { sent, held } : { sent: clean.slice(-START), held: [] });
     if (holds) holding.add(piece.run);
     else holding.delete(piece.run);
   }

@@ -1,28 +1,45 @@
 import { objectOf, objectsOf } from "../json/shapes.ts";
-import { isJsonObject, type Json, withDoubles } from "../json/value.ts";
+import type { JsonObject } from "../json/value.ts";
+import { isJsonObject, type Json, stringifyJson, withDoubles } from "../json/value.ts";
+import { estimateTokens } from "./estimate-tokens.ts";
 import type { Tokens } from "./prices.ts";
 
-// On the high side for English, and about right for code and for Chinese.
-const BYTES_PER_TOKEN = 3;
 const TOKENS_PER_IMAGE = 1600;
 // No call uses so many, and sums of larger numbers would stop being exact.
 const MOST_TOKENS = 1e9;
 
-export const estimateTokens = (bytes: number): number => Math.ceil(bytes / BYTES_PER_TOKEN);
-
-/** What to add to an estimate by size, since an image costs about the same as a link and as a megabyte of base64. */
-export function mediaCorrection(messages: readonly Json[]): number {
-  let correction = 0;
-  for (const { content } of objectsOf(messages)) {
-    for (const { type, image_url } of objectsOf(content)) {
-      if (type !== "image_url" || !isJsonObject(image_url) || typeof image_url.url !== "string") continue;
-      correction += TOKENS_PER_IMAGE - estimateTokens(image_url.url.length);
-    }
-  }
-  return correction;
+/** The size of a request's input, before its backend has counted it. */
+export interface InputSize {
+  readonly likely: number;
+  /** Whatever the tokenizer, since a token is never less than a byte. */
+  readonly most: number;
 }
 
-/** A backend's `usage`; undefined unless it can be believed. Servers that do not count send zeros. */
+/** An image costs about the same as a link and as a megabyte of base64, so it is counted apart from the text. */
+export function sizeOfInput({ messages, ...fields }: JsonObject): InputSize {
+  let [likely, most] = [0, 0];
+  function count(value: Json | undefined): void {
+    if (Array.isArray(value)) value.forEach(count);
+    else if (isJsonObject(value))
+      for (const [key, item] of Object.entries(value)) count(item === undefined ? [] : [`${key}:`, item]);
+    else if (value !== undefined) {
+      const text = typeof value === "string" ? value : stringifyJson(value);
+      likely += estimateTokens(text);
+      most += Buffer.byteLength(text);
+    }
+  }
+  count(fields);
+  let images = 0;
+  for (const { content, ...message } of objectsOf(messages)) {
+    const parts = Array.isArray(content) ? content : [content];
+    const texts = parts.filter((part) => objectOf(part).type !== "image_url");
+    images += parts.length - texts.length;
+    count({ ...message, content: texts });
+  }
+  return { likely: likely + images * TOKENS_PER_IMAGE, most: most + images * TOKENS_PER_IMAGE };
+}
+
+/** A backend's `usage`, if it has the right form. Servers that do not count send zeros. */
 export function reportedTokens(usage: Json | undefined): Tokens | undefined {
   if (!isJsonObject(usage)) return undefined;
   const input = countOf(usage.prompt_tokens);

@@ -1,8 +1,9 @@
 import { objectsOf } from "../json/shapes.ts";
 import { isJsonObject, type Json, type JsonObject } from "../json/value.ts";
 import { MOST_CHOICES } from "./chat-request.ts";
+import { estimateTokens } from "./estimate-tokens.ts";
 import type { Tokens } from "./prices.ts";
-import { estimateTokens, reportedTokens } from "./tokens.ts";
+import { reportedTokens } from "./tokens.ts";
 
 // Ordinary text has about four. Counting low means that a backend which keeps to its limit is not cut short.
 const MOST_CHARACTERS_PER_TOKEN = 6;
@@ -25,7 +26,6 @@ export class Transcript {
   #ranOn = false;
   #pieces = 0;
   #characters = 0;
-  #bytes = 0;
   #bulk = 0;
 
   /** Returns whether it added to the answer. */
@@ -73,7 +73,6 @@ export class Transcript {
   #counted(value: Json | undefined): string {
     const text = typeof value === "string" ? value : value ? JSON.stringify(value) : "";
     this.#characters += text.length;
-    this.#bytes += Buffer.byteLength(text);
     return text;
   }
 
@@ -102,7 +101,12 @@ export class Transcript {
   }
 
   get likelyOutput(): number {
-    return Math.max(this.leastOutput, estimateTokens(this.#bytes));
+    const texts = [...this.#choices.values()].flatMap(({ content, reasoning, calls }) => [
+      content,
+      reasoning,
+      ...[...calls.values()].flatMap((call) => [call.name, call.arguments]),
+    ]);
+    return Math.max(this.leastOutput, estimateTokens(texts.join(" ")));
   }
 
   toJSON(): Json {

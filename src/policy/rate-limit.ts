@@ -14,10 +14,10 @@ export function createRateLimit(settings: LiveSettings, clock: Clock): (caller: 
   return (caller) => {
     const limit = settings.current.callers.get(caller)?.limits.calls_per_minute;
     if (limit === undefined) return undefined;
-    const now = clock.now();
+    const now = clock.monotonic();
     const bucket = buckets.get(caller) ?? { used: 0, at: now, recordsAt: now };
     buckets.set(caller, bucket);
-    bucket.used = Math.max(0, Math.min(bucket.used, limit) - (Math.max(0, now - bucket.at) * limit) / MINUTE);
+    bucket.used = Math.max(0, Math.min(bucket.used, limit) - ((now - bucket.at) * limit) / MINUTE);
     bucket.at = now;
     if (bucket.used + 1 <= limit) {
       bucket.used++;

@@ -3,6 +3,7 @@ import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Ground } from "../audit/ground.ts";
 import { unlimitedSpending } from "../config/cross-check.ts";
 import { loadSettings } from "../config/load-settings.ts";
+import type { AgentRuntime } from "../contracts/agent-runtime.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
 import type { Policy } from "./policy.ts";
 import { recordLoad, type Shift } from "./record-load.ts";
@@ -23,7 +24,9 @@ const NOT_LOADED = "The settings were not loaded, and the old ones go on.";
 /** Loads the settings file again. A bad one is logged and rejected, and leaves the old settings running. */
 export type Reload = (operator?: string) => Promise<Shift & { readonly needs_restart: string[] }>;
 
-export function createReload(parts: Ground & { policy: Policy }, onceLoaded: () => Promise<void>): Reload {
+type Parts = Ground & { policy: Policy; agents: ReadonlyMap<string, Pick<AgentRuntime, "outdatedBy">> };
+
+export function createReload(parts: Parts, onceLoaded: () => Promise<void>): Reload {
   // One at a time, or an older file could take the place of a newer one.
   let last: Promise<unknown> = Promise.resolve();
   return (operator) => {
@@ -33,17 +36,14 @@ export function createReload(parts: Ground & { policy: Policy }, onceLoaded: () 
   };
 }
 
-async function reload(
-  parts: Ground & { policy: Policy },
-  onceLoaded: () => Promise<void>,
-  operator: string | undefined,
-): ReturnType<Reload> {
+async function reload(parts: Parts, onceLoaded: () => Promise<void>, operator: string | undefined): ReturnType<Reload> {
   const { settings, log, logger, policy } = parts;
   const old = settings.current;
   try {
     const read = loadSettings(old.source.file);
-    const waiting = NEED_A_RESTART.filter((key) => !isDeepStrictEqual(read[key], old[key]));
-    const next = { ...read, ...Object.fromEntries(waiting.map((key) => [key, old[key]])) };
+    const kept = NEED_A_RESTART.filter((key) => !isDeepStrictEqual(read[key], old[key]));
+    const next = { ...read, ...Object.fromEntries(kept.map((key) => [key, old[key]])) };
+    const waiting = [...new Set([...kept, ...[...parts.agents.values()].flatMap((agent) => agent.outdatedBy(next))])];
     // A standing caller goes on until a restart, even if the file no longer names it as one.
     const problems = [...unlimitedSpending(next)];
     if (problems.length > 0) throw next.source.errorFor(problems);

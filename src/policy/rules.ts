@@ -6,6 +6,7 @@ import { admits } from "../contracts/names.ts";
 import type { Tool } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
 import type { Condition } from "./condition.ts";
+import { callFault, schemaFault } from "./once-per.ts";
 import { listsTool, type Named } from "./scope.ts";
 
 export interface Rule extends RuleSettings {
@@ -15,13 +16,15 @@ export interface Rule extends RuleSettings {
 
 export interface Ruling {
   readonly verdict: "allow" | "deny" | "approve";
-  readonly reason: "rule" | "rule_error" | "default_read" | "default_write";
+  readonly reason: "rule" | "rule_error" | "once_per_error" | "default_read" | "default_write";
   readonly rule?: Rule | undefined;
-  /** Why the rule's condition could not be evaluated. */
+  /** Why the rule's condition, or its `once_per`, could not be applied. */
   readonly error?: string | undefined;
   /** The arguments that identify an action on this tool, where a rule names them. */
   readonly oncePer?: readonly string[] | undefined;
 }
+
+type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops">;
 
 /** Throws a settings error, with lines, for every condition that does not compile. */
 export async function compileRules(settings: Settings): Promise<Rule[]> {
@@ -44,13 +47,17 @@ export async function compileRules(settings: Settings): Promise<Rule[]> {
 }
 
 /** The first rule that matches wins. With none, a read is allowed and a write needs approval. */
-export function applyRules(
-  rules: readonly Rule[],
-  owner: Owner,
-  tool: Named & Pick<Tool, "effect" | "stops">,
-  args: JsonObject,
-): Ruling {
+export function applyRules(rules: readonly Rule[], owner: Owner, tool: Ruled, args: JsonObject): Ruling {
   const covering = rules.filter((rule) => covers(rule, tool));
+  const ruling = firstMatch(covering, owner, tool, args);
+  const { verdict, oncePer } = ruling;
+  if (!oncePer || verdict === "deny" || (verdict === "allow" && tool.effect === "read")) return ruling;
+  const error = schemaFault(oncePer, tool) ?? callFault(oncePer, tool, args);
+  if (!error) return ruling;
+  return { verdict: "deny", reason: "once_per_error", rule: covering.find((rule) => rule.once_per === oncePer), error };
+}
+
+function firstMatch(covering: readonly Rule[], owner: Owner, tool: Ruled, args: JsonObject): Ruling {
   // An action belongs to the tool, so it happens once even for a caller whom an earlier rule lets through.
   const oncePer = covering.find((rule) => rule.once_per)?.once_per;
 

@@ -28,7 +28,7 @@ export async function migrate(db: Db, from: number, to: number = FORMAT): Promis
       .execute();
   }
   for (const [index, up] of MIGRATIONS.slice(from, to).entries()) {
-    await up(db.schema);
+    await up(db.schema, db);
     await db
       .insertInto("migrations")
       .values({ number: from + index + 1 })

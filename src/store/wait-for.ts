@@ -8,8 +8,8 @@ const LOOK_AGAIN_MS = 1000;
 export interface Wait {
   readonly topic: string;
   readonly signal: Signal;
-  /** The time at which to give up; unset, only the signal ends the wait. */
-  readonly until?: number | undefined;
+  /** Unset, only the signal ends the wait. */
+  readonly timeoutMs?: number | undefined;
 }
 
 /**
@@ -18,9 +18,10 @@ export interface Wait {
  */
 export async function waitFor<T>(
   { store, clock }: { store: Store; clock: Clock },
-  { topic, signal, until = Number.POSITIVE_INFINITY }: Wait,
+  { topic, signal, timeoutMs = Number.POSITIVE_INFINITY }: Wait,
   look: () => Promise<T | undefined>,
 ): Promise<T | undefined> {
+  const until = clock.monotonic() + timeoutMs;
   let woken = deferred<void>();
   const wake = () => woken.resolve();
   const unsubscribe = store.subscribe(topic, wake);
@@ -28,8 +29,8 @@ export async function waitFor<T>(
   try {
     for (;;) {
       const found = await look();
-      if (found !== undefined || signal.aborted || clock.now() >= until) return found;
-      const callOff = clock.after(Math.min(LOOK_AGAIN_MS, until - clock.now()), wake);
+      if (found !== undefined || signal.aborted || clock.monotonic() >= until) return found;
+      const callOff = clock.after(Math.min(LOOK_AGAIN_MS, until - clock.monotonic()), wake);
       await woken.promise;
       callOff();
       woken = deferred();

@@ -46,7 +46,7 @@ function reportProcess({ log, health }: GaugeParts, report: Report): void {
     "dependency_up",
     "1 if this server, model backend, agent or notifier is up, as this process sees it.",
     health().flatMap(({ kind, name, state }): Sample[] =>
-      state === "starting" ? [] : [[{ kind, name }, Number(state === "up")]],
+      state === "starting" || state === "untried" ? [] : [[{ kind, name }, Number(state === "up")]],
     ),
   );
 }

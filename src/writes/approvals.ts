@@ -19,6 +19,8 @@ export interface Approvals {
   page(filter: WriteFilter): Promise<WritePage>;
   /** A page's writes all at once, where they are known to be few. */
   list(filter: WriteFilter): Promise<Write[]>;
+  /** Another write of the same call that has, or may have, taken effect in the last day. */
+  recentRunOf(write: Write): Promise<Write | undefined>;
   countWaiting(): Promise<number>;
   /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(

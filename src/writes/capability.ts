@@ -1,9 +1,11 @@
 import { hash, randomBytes } from "node:crypto";
 import type { Tx } from "../audit/audit-log.ts";
+import type { Settings } from "../config/settings.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import { findWrite } from "./rows.ts";
 import { fingerprintOf } from "./take-in.ts";
 import type { Write, WriteRequest } from "./write.ts";
+import { takesRetry } from "./write.ts";
 
 /** The argument that a capability travels in. It is never stored or sent on. */
 export const CAPABILITY_ARGUMENT = "approval_capability";
@@ -12,7 +14,13 @@ export const mintCapability = () => `cap_${randomBytes(32).toString("base64url")
 export const hashCapability = (capability: string) => hash("sha256", capability);
 
 /** The write that a capability was minted for, if this is that very call. Otherwise it throws a refusal. */
-export async function redeem(tx: Tx, capability: string, request: WriteRequest): Promise<Write> {
+export async function redeem(
+  tx: Tx,
+  capability: string,
+  request: WriteRequest,
+  settings: Settings,
+  now: number,
+): Promise<Write> {
   const rejected = (reason: string, words: string) =>
     new Refusal("approval_rejected", reason, `${words} Nothing was changed.`);
   const write = await findWrite(tx.db, "capability_hash", hashCapability(capability));
@@ -30,7 +38,10 @@ export async function redeem(tx: Tx, capability: string, request: WriteRequest):
   if (write.state === "failed" && write.reason === "approval_expired") {
     throw rejected("approval_expired", "The approval ran out after an attempt that failed.");
   }
-  if ((write.state === "done" || write.state === "failed") && !write.joinable) {
+  if (
+    (write.state === "done" || write.state === "failed") &&
+    !takesRetry(write, now, settings.limits.retry_seconds * 1000)
+  ) {
     throw rejected("approval_already_applied", "This capability has been used.");
   }
   return write;

@@ -51,7 +51,7 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
   };
   if (write.sender === "agent") {
     tx.record({ event: "tool.called", ...intent, outcome: "released" });
-    return move(tx, write, "released", { held_action: write.action, joinable: null });
+    return move(tx, write, "released", { held_action: write.action, joinable: null, answered_at: now });
   }
   tx.record({ event: "tool.dispatched", ...intent, attempt: write.tries + 1 });
   const charged = firstSend ? price : write.charged;

@@ -9,6 +9,8 @@ import { isInDoubt, type StoredAnswer, type Write } from "./write.ts";
 
 /** The first send and three more, half a second, one second and two seconds apart. */
 const MOST_SENDS = 4;
+/** The longest wait between two attempts. */
+export const MAX_PAUSE_MS = 5000;
 
 /** How an attempt ended. A `refused` one is a tool's own word that it changed nothing and will not. */
 export type Attempt = Outcome | ({ readonly kind: "refused" } & Objection);
@@ -27,7 +29,7 @@ export async function conclude(
   { budget, now, durationMs }: Ending,
 ): Promise<Write> {
   const entry = { event: "tool.called", ...about(write), server: write.server, duration_ms: durationMs } as const;
-  const again = { process: null, due_at: now + backOff(write.tries, 500, 5000) };
+  const again = { process: null, due_at: now + backOff(write.tries, 500, MAX_PAUSE_MS) };
 
   if (attempt.kind === "not_sent" || attempt.kind === "refused") {
     tx.record({ ...entry, outcome: "unavailable", reason: attempt.reason });
@@ -49,7 +51,7 @@ export async function conclude(
     });
   }
 
-  const sent = { process: null, sends: write.sends + 1 };
+  const sent = { process: null, sends: write.sends + 1, answered_at: now };
   const cost_usd = write.sends === 0 && write.charged > 0 ? toUsd(write.charged) : undefined;
   // A holder decides for itself how often to try; the deadline bounds that.
   const mayResend = write.honoursKey && (write.sender === "holder" || sent.sends < MOST_SENDS);

@@ -3,12 +3,13 @@ import type { Ground } from "../audit/ground.ts";
 import { PropylonError } from "../contracts/errors.ts";
 import type { Operator } from "../contracts/grant.ts";
 import { admits } from "../contracts/names.ts";
+import { DAY_MS } from "../contracts/time.ts";
 import { stringifyJson } from "../json/value.ts";
 import { writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
 import { type Approvals, FREEZE_TOPIC, type Freeze } from "./approvals.ts";
 import { hashCapability, mintCapability } from "./capability.ts";
-import { countWaiting, findWrites } from "./find-writes.ts";
+import { countWaiting, findRunSince, findWrites } from "./find-writes.ts";
 import { FREEZE_FACT, readFreeze, startFreeze } from "./freeze.ts";
 import { about, DUE_TOPIC, move, withdraw } from "./moves.ts";
 import { findWrite, fromRow } from "./rows.ts";
@@ -79,6 +80,8 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
       return all;
     },
 
+    recentRunOf: (write) => findRunSince(store.read, write, clock.now() - DAY_MS),
+
     countWaiting: () => countWaiting(store.read),
 
     approve: (id, by, how) =>
@@ -99,7 +102,7 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
       const pending = await decidable(store.read, id, by);
       const denied = await stop(async (tx) => {
         const write = await decidable(tx.db, id, by);
-        return move(tx, write, "denied", decide(tx, write, "denied", by, how));
+        return move(tx, write, "denied", { ...decide(tx, write, "denied", by, how), answered_at: clock.now() });
       });
       return (
         denied ?? { ...pending, state: "denied", decidedBy: by.name, decidedAt: clock.now(), note: how.note ?? null }
@@ -123,7 +126,8 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
         const settled = {
           settled_by: by.name,
           answer: stringifyJson(SETTLED[as]),
-          ...(note && { note: JSON.stringify(settings.redact(note)) }),
+          answered_at: clock.now(),
+          ...(note && { settle_note: JSON.stringify(settings.redact(note)) }),
         };
         if (as === "done") return move(tx, write, "done", { ...settled, reason: "settled_done" });
         return move(tx, write, "failed", { ...settled, reason: "settled_not_done", joinable: null, held_action: null });

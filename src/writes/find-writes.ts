@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { cutPage } from "../contracts/page.ts";
 import type { Db } from "../store/store.ts";
 import { findWrite } from "./rows.ts";
+import { callDigestOf } from "./take-in.ts";
 import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
 
 export interface WriteFilter {
@@ -69,4 +70,18 @@ export async function countWaiting(db: Db): Promise<number> {
     query.select(({ fn }) => fn.countAll().as("count")).executeTakeFirstOrThrow(),
   );
   return (await Promise.all(counts)).reduce((sum, { count }) => sum + Number(count), 0);
+}
+
+export async function findRunSince(db: Db, write: Write, since: number): Promise<Write | undefined> {
+  const latest = await db
+    .selectFrom("writes")
+    .select("id")
+    .where("call_digest", "=", callDigestOf(write))
+    .where("answered_at", ">", since)
+    // Asked as an expression, so that the planner keeps to the index on calls.
+    .where(sql`state || ''`, "in", ["done", "released", "unknown"])
+    .orderBy("answered_at", "desc")
+    .limit(1)
+    .executeTakeFirst();
+  return latest && findWrite(db, "id", latest.id);
 }

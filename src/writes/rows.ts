@@ -22,6 +22,8 @@ export function withColumns<Base extends WriteRequest>(base: Base, columns: Part
   if (columns.decided_at !== undefined) write.decidedAt = columns.decided_at;
   if (columns.settled_by !== undefined) write.settledBy = columns.settled_by;
   if (columns.note !== undefined) write.note = columns.note && JSON.parse(columns.note);
+  if (columns.settle_note !== undefined) write.settleNote = columns.settle_note && JSON.parse(columns.settle_note);
+  if (columns.answered_at !== undefined) write.answeredAt = columns.answered_at;
   if (columns.reason !== undefined) write.reason = columns.reason;
   if (columns.tries !== undefined) write.tries = columns.tries;
   if (columns.sends !== undefined) write.sends = columns.sends;

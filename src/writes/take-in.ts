@@ -7,13 +7,17 @@ import { digestJson } from "../json/digest.ts";
 import { stringifyJson } from "../json/value.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
-import { findWrite, insertWrites, type Row, withColumns } from "./rows.ts";
-import { isOpen, type Write, type WriteRequest } from "./write.ts";
+import { findWrite, insertWrites, type Row, updateWrites, withColumns } from "./rows.ts";
+import { isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
 export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
   return digestJson([owner.caller, owner.actor, job?.id ?? null, tool, pin, call.args, call.continuation ?? null]);
 }
+
+/** The same for every owner and job that asks one tool to do one thing. */
+export const callDigestOf = ({ tool, call }: WriteRequest): string =>
+  digestJson([tool, call.args, call.continuation ?? null]).slice(0, 24);
 
 /** Why a write may not go ahead while `holder` has its action. It does not name the holder, who may be another owner. */
 export function actionTaken(holder: Write): Objection {
@@ -34,7 +38,8 @@ export async function takeIn(
   const fingerprint = fingerprintOf(request);
   let same = await findWrite(tx.db, "joinable", fingerprint);
   if (same && isLapsed(same, now)) same = await expire(tx, same);
-  if (same?.joinable) return { write: same, joined: true };
+  if (same && takesRetry(same, now, settings.limits.retry_seconds * 1000)) return { write: same, joined: true };
+  if (same?.joinable) await updateWrites(tx.db, { joinable: null }, { id: same.id });
 
   if (await readFreeze(tx.db)) throw frozenRefusal();
   const holder = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);
@@ -54,6 +59,7 @@ export async function takeIn(
     job_id: request.job?.id ?? null,
     sender: request.sender,
     joinable: fingerprint,
+    call_digest: callDigestOf(request),
     created_at: now,
     due_at: now,
     deadline: Math.round(request.needsApproval ? decideBy : now + use_seconds * 1000),
@@ -94,7 +100,9 @@ const BLANK = {
   decided_by: null,
   decided_at: null,
   settled_by: null,
+  answered_at: null,
   note: null,
+  settle_note: null,
   reason: null,
   answer: null,
 };

@@ -1,6 +1,5 @@
 import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
-import { DAY_MS } from "../contracts/time.ts";
 import { conclude } from "./conclude.ts";
 import { expire } from "./moves.ts";
 import { findWrite } from "./rows.ts";
@@ -46,9 +45,7 @@ export async function recoverOrphans({
 }
 
 /** Ended writes hold arguments and results, so they go when the log's content does. One that holds an action stays. */
-export async function forgetOld({ store, log, clock, settings }: Ground, stopping: AbortSignal): Promise<void> {
-  // Never within a day of its deadline, so that its caller can still collect the result.
-  const before = Math.round(clock.now() - Math.max(1, settings.current.audit.keep_content_days) * DAY_MS);
+export async function forgetOld({ store, log }: Ground, before: number, stopping: AbortSignal): Promise<void> {
   const old = store.read
     .selectFrom("writes")
     .select("id")

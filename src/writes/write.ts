@@ -1,7 +1,7 @@
 import type { JobTerms, Owner } from "../contracts/grant.ts";
 import type { Nanos } from "../contracts/money.ts";
 import type { RefusalStatus } from "../contracts/refusal.ts";
-import type { RpcError } from "../contracts/tool-source.ts";
+import type { RpcError, Tool } from "../contracts/tool-source.ts";
 import type { JsonObject } from "../json/value.ts";
 
 export const WRITE_STATES = [
@@ -50,6 +50,7 @@ export interface WriteRequest {
   readonly address: string;
   /** A digest of the tool's definition and address. */
   readonly pin: string;
+  readonly setup?: Tool["setup"];
   readonly call: StoredCall;
   readonly rule: RuleNote;
   /** A digest of the tool and its `once_per` arguments; null where no rule names any. */
@@ -71,8 +72,11 @@ export interface Write extends WriteRequest {
   readonly decidedBy: string | null;
   readonly decidedAt: number | null;
   readonly settledBy: string | null;
-  /** The operator's words on deciding or settling. */
+  /** When its last attempt ended, or an operator denied or settled it. */
+  readonly answeredAt: number | null;
+  /** The operators' words on deciding, and on settling. */
   readonly note: string | null;
+  readonly settleNote: string | null;
   /** A fixed code for why it is in this state, where that is not plain. */
   readonly reason: string | null;
   /** Attempts to send it, and those of them that may have reached the server. */
@@ -80,13 +84,23 @@ export interface Write extends WriteRequest {
   readonly sends: number;
   readonly charged: Nanos;
   readonly answer: StoredAnswer | null;
-  /** Whether the same call would join it: it is open, or nobody has received its result. */
+  /** It is open, or nobody has received its result. */
   readonly joinable: boolean;
   readonly holdsAction: boolean;
 }
 
 export const isOpen = ({ state }: Write): boolean =>
   state === "pending" || state === "approved" || state === "dispatching";
+
+/** Whether it has ended in a way that the same call can collect. */
+export const hasResult = ({ state }: Write): boolean => state === "done" || state === "failed" || state === "denied";
+
+/** Whether the same call is a retry of this one. An ended write's result is old after `retryMs`, and the call is then a new write. */
+export function takesRetry(write: Write, now: number, retryMs: number): boolean {
+  // Sending these again could do the thing twice, however long ago it was.
+  if (isOpen(write) || write.state === "unknown" || write.holdsAction) return write.joinable;
+  return write.joinable && Math.abs(now - (write.answeredAt ?? 0)) < retryMs;
+}
 
 /** Whether an attempt's answer was lost, and none since has shown what became of it. */
 export const isInDoubt = ({ sends, answer }: Write): boolean => sends > 0 && answer === null;

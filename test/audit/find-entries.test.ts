@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { csvLine } from "../../src/audit/csv.ts";
-import { entriesBefore, findEntries, scanEntries, valuesOf } from "../../src/audit/find-entries.ts";
+import { findEntries, scanEntries, valuesOf } from "../../src/audit/find-entries.ts";
+import { firstAt } from "../../src/audit/times.ts";
 import { manualClock, testGround } from "../support/ground.ts";
 
 const SIZE = 12_000;
@@ -74,7 +75,9 @@ test("one page never searches the whole log, and says where to go on", async () 
 });
 
 test("a time is turned into a place in the log", async () => {
-  const places = await Promise.all([-1, 0, 1, 3000, 3001, 1e9].map((time) => entriesBefore(ground.store.read, time)));
+  const places = await Promise.all(
+    [-1, 0, 1, 3000, 3001, 1e9].map((time) => firstAt(ground.store.read, { start: 0, end: SIZE }, time)),
+  );
   expect(places).toEqual([0, 0, 1000, 3000, 4000, SIZE]);
 });
 
@@ -101,4 +104,10 @@ test.each([
 ])("in a spreadsheet, %j stays text in its own cell", (tool, cell) => {
   const line = csvLine({ seq: 1, time: "t", event: "e", tool, cost_usd: 0.5, steps: 3 });
   expect(line).toBe(`1,"t","e",,,,,,${cell},,,0.5,"{""steps"":3}"\r\n`);
+});
+
+test("the cost column counts a job's calls, and not their total again", () => {
+  expect(csvLine({ seq: 1, time: "t", event: "job.ended", cost_usd: 0.5 })).toBe(
+    `1,"t","job.ended",,,,,,,,,,"{""job_total_usd"":0.5}"\r\n`,
+  );
 });

@@ -184,7 +184,8 @@ test("a reservation stands while its process lives, and is settled by estimate o
   const doomed = await openModels(settings);
   const survivor = await openModels(settings, { folder: doomed.folder });
   const grant = jobGrant();
-  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 1e9, cost: (output) => 7000 + output };
+  const cost = (output) => 7000 + output;
+  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 1e9, cost, worstCost: cost };
   await doomed.budget.reserve(grant, quote);
 
   await survivor.budget.recover();
@@ -206,7 +207,8 @@ test("a reservation stands while its process lives, and is settled by estimate o
 test("a job that is ended for a dead process pays for its open calls once, inside its trail", async () => {
   const { budget, log, store, entries } = await openModels({});
   const grant = jobGrant();
-  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 10, cost: (output) => 7000 + output };
+  const cost = (output) => 7000 + output;
+  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 10, cost, worstCost: cost };
   const reservation = await budget.reserve(grant, quote);
   await log.commit(async (tx) => {
     await budget.abandon(tx, grant.job.id);

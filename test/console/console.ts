@@ -54,3 +54,14 @@ export async function shownCommand(page, ...files) {
   const words = (await command.textContent()).replaceAll("'", "").split(" ").slice(1);
   return words.map((word) => files.find((file) => file.endsWith(`/${word}`)) ?? word);
 }
+
+/** The page's next POST to `path` reaches the gateway, and its answer does not come back. */
+export async function loseNextAnswer(page, path) {
+  let isLost = false;
+  await page.route(`**${path}`, async (route) => {
+    if (isLost || route.request().method() !== "POST") return route.continue();
+    isLost = true;
+    await route.fetch();
+    await route.abort();
+  });
+}

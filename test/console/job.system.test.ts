@@ -3,7 +3,7 @@ import { propylon, startGateway } from "../support/gateway.ts";
 import { agentsUp, managedHermes } from "../support/hermes.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
-import { download, inspect, shownCommand, signIn, WIDTHS } from "./console.ts";
+import { download, inspect, loseNextAnswer, shownCommand, signIn, WIDTHS } from "./console.ts";
 
 const TASK = "Checkout errors doubled after today's deploy. Find the cause, and roll back if it is ours.";
 const ROLLBACK = { service: "payments", to_release: "2.41.0", reason: "Card errors rose from 0.4% to 9% with 2.42.0" };
@@ -40,8 +40,15 @@ async function startJob(page, task) {
   await page.button("Start a job").click();
   await page.getByLabel("Task").fill(task);
   await inspect(page, "start-job");
+  // Neither a lost answer nor a double click may start it twice.
+  await loseNextAnswer(page, "/api/jobs");
   await page.button("Start").click();
+  await page.shows("The gateway does not answer");
+  await page.button("Start").dblclick();
   await page.getByRole("heading", { name: "Timeline" }).waitFor();
+  expect(
+    (await gateway.api("GET", "/jobs")).body.items.filter((job) => job.task === task && !job.finished_at),
+  ).toHaveLength(1);
   return page.url().split("/").at(-1);
 }
 

@@ -5,7 +5,7 @@ import { openPage } from "../support/browser.ts";
 import { propylon, startGateway, tokenOf } from "../support/gateway.ts";
 import { freePort, scratchFolder } from "../support/scratch.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
-import { download, inspect, shownCommand, signIn, WIDTHS } from "./console.ts";
+import { download, inspect, loseNextAnswer, shownCommand, signIn, WIDTHS } from "./console.ts";
 
 const MARKUP = `<img src=x onerror="document.title='run'"><b>bold</b>`;
 const FORMULA = "=HYPERLINK(1)";
@@ -146,6 +146,40 @@ test("a changed tool is shown as a diff, and accepted", async () => {
   await page.shows(/^\+ +"description": "Lists the pages. <img/);
   await page.button("Accept pages_list").click();
   await expect.poll(async () => (await gateway.call("laptop", "pages_list")).text).toBe("[]");
+});
+
+test("a second press of Accept, however soon or late, accepts no other tool", async () => {
+  pages.setTools({ ...pages.tools, new_a: () => "", new_b: () => "" });
+  const page = await signIn(gateway, "admin", { hash: "#/fleet" });
+  const accept = page.button("Accept pages_new_a");
+  await accept.scrollIntoViewIfNeeded();
+  const { x, y } = await accept.boundingBox();
+
+  await accept.dblclick({ delay: 100 });
+  await page.shows("1 tool is held");
+  await page.mouse.click(x + 5, y + 5);
+  await page.reload();
+
+  await page.button("Accept pages_new_b").waitFor();
+  expect(await gateway.entries({ event: "tool.accepted", tool: "pages_new_b" })).toEqual([]);
+});
+
+test("Issue makes one token, though its answer is lost and it is then pressed twice", async () => {
+  const page = await signIn(gateway, "admin", { hash: "#/access" });
+  await page.button("Issue a token").click();
+  await page.getByLabel("Device").fill("Hall panel");
+  await loseNextAnswer(page, "/api/tokens");
+  await page.button("Issue").click();
+  await page.shows("The gateway does not answer");
+
+  await page.button("Issue").dblclick();
+
+  await page.shows("The new token for laptop");
+  const made = (await gateway.api("GET", "/tokens")).body.filter(({ name }) => name === "Hall panel");
+  expect(made).toHaveLength(1);
+  const authorization = `Bearer ${await page.getByText(/^propylon_/).textContent()}`;
+  expect((await gateway.rpc("laptop", "ping", {}, { headers: { authorization } })).status).toBe(200);
+  await gateway.api("DELETE", `/tokens/${made[0].id}`);
 });
 
 test("a token is issued, works, and stops working once it is revoked", async () => {

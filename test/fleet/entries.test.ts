@@ -41,6 +41,24 @@ test.each([
 });
 
 test.each([
+  [{ tools: { write_file: false, resources: false } }, { exclude_tools: ["write_file"] }],
+  [{ exclude_tools: ["a"], disabledTools: [] }, { exclude_tools: ["a"] }],
+  [{ tools: { exclude: ["a"] }, excludeTools: ["b"] }, { exclude_tools: ["a", "b"] }],
+  [{ enabled: true, isActive: false, disabled: false }, { disabled: true }],
+  [{ tool_timeout_sec: 7200 }, { timeout: 7200 }],
+  [{ tool_timeout_sec: 5000 }, { timeout: 5000 }],
+  [{ timeout: 7200 }, { timeout: 7200 }],
+])("%j is applied in full", (pasted, meaning) => {
+  expect(read({ url, ...pasted })).toMatchObject(meaning);
+});
+
+test.each([
+  [{ url, tools: { exclde: ["delete"] } }, "tools.exclde is not a filter"],
+  [{ url, tools: { read_file: true } }, "tools.read_file is not a filter"],
+  [{ url, include_tools: ["a"], tools: ["*"] }, "tools contradicts include_tools"],
+  [{ url, enabled: "no" }, "must be true or false"],
+  ...["read_only", "include_tools", "tools", "enabled_tools"].map((key) => [{ url, [key]: null }, "must be a list"]),
+  [{ url, tools: { include: null } }, "must be a list"],
   [{}, "needs either `url` or `command`"],
   [{ url, command: "x" }, "needs either `url` or `command`"],
   [{ url, type: "stdio" }, "does not fit"],

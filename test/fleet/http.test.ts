@@ -127,6 +127,19 @@ test("a redirect is followed on the same host, and credentials never go to anoth
   expect(other.requests).toEqual([]);
 });
 
+test("a redirect holds for its own request, and the next goes to the configured address", async () => {
+  const upstream = await startUpstream({ put: () => "put" });
+  const paths = [];
+  const origin = await behindProxy(upstream, ({ url }, response, { params }) => {
+    const doc = params?.arguments?.doc;
+    if (doc) paths.push(`${doc} ${url}`);
+    return doc === "one" && url === "/mcp" && response.writeHead(307, { location: "/mcp/docs/one" }).end();
+  });
+  const fleet = await startFleet({ s: { url: `${new URL(origin).origin}/mcp` } });
+  for (const doc of ["one", "two"]) await fleet.write("s_put", { doc });
+  expect(paths).toEqual(["one /mcp", "one /mcp/docs/one", "two /mcp"]);
+});
+
 test("a stream that the server ends early is resumed, and the call is not sent again", async () => {
   const upstream = await startUpstream({ put() {} });
   const ids = [];

@@ -11,6 +11,7 @@ function skippingClock() {
   const timers = new Set();
   return {
     now: systemClock.now,
+    monotonic: systemClock.now,
     after(ms, action) {
       const callOff = () => timers.delete(timer) && stop();
       const timer = {
@@ -69,7 +70,11 @@ test("a stdio server that has hung is replaced, but not while it is at work on a
 
 test("a server that keeps crashing is started ever less often, however many calls ask for it", async () => {
   const pauses = [];
-  const clock = { now: systemClock.now, after: (ms, action) => pauses.push(ms) && systemClock.after(ms, action) };
+  const clock = {
+    now: systemClock.now,
+    monotonic: systemClock.now,
+    after: (ms, action) => pauses.push(ms) && systemClock.after(ms, action),
+  };
   const upstream = await startUpstream({ crash: (_args, call) => call.drop() }, { transport: "stdio" });
   const fleet = await startFleet({ s: upstream.entry }, { clock });
   await expect

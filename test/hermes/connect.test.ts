@@ -38,6 +38,23 @@ function homeWith(text) {
 }
 
 describe("connecting an attached Hermes", () => {
+  test("switches its memory provider off too, and all of its memory back on once `toolsets` has it", () => {
+    const memory = { provider: "honcho", memory_enabled: true, user_profile_enabled: false };
+    const home = homeWith(JSON.stringify({ memory }));
+    const connect = (toolsets) => {
+      const plan = planConnection(given({ ...ATTACHED, toolsets }), "hermes", home);
+      plan.apply();
+      return plan;
+    };
+
+    expect(connect(["todo"]).switchedOff).toContain("its memory provider, honcho");
+    expect(configIn(home).memory).toEqual({ memory_enabled: false, user_profile_enabled: false, nudge_interval: 0 });
+    connect(["delegation"]);
+    connect(["memory"]);
+    expect(configIn(home).memory).toEqual({ ...memory, nudge_interval: 0 });
+    expect(connect(["memory"]).changed).toBe(false);
+  });
+
   test("shows the change without a secret, says what it switches off, and writes nothing", () => {
     const home = homeWith(THEIRS);
     const { diff, switchedOff } = planConnection(given(), "hermes", home);

@@ -46,15 +46,13 @@ test("an agent on Matrix gets the extra", async () => {
   expect(installs()).toEqual([expect.stringContaining("hermes-agent[mcp,matrix]==0.19.0")]);
 });
 
-test("the private Hermes comes before the PATH's, which comes before installing; any other command is the user's", async () => {
-  const { bin, program } = machine();
+test("the tested Hermes is installed even beside one on the PATH, unless an image brings it; any other command is the user's", async () => {
+  const { folder, program } = machine();
   program("hermes", "");
-  expect(await ensureHermes({ command: "hermes" })).toBe(join(bin, "hermes"));
+  expect(await ensureHermes({ command: "hermes" })).toBe(join(folder, "propylon/hermes-0.19.0-mcp/bin/hermes"));
 
-  rmSync(join(bin, "hermes"));
-  const ours = await ensureHermes();
-  program("hermes", "");
-  expect(await ensureHermes({ command: "hermes" })).toBe(ours);
+  vi.stubEnv("PROPYLON_HERMES", "/image/hermes");
+  expect(await ensureHermes()).toBe("/image/hermes");
   expect(await ensureHermes({ command: "/opt/hermes" })).toBe("/opt/hermes");
 });
 

@@ -1,10 +1,13 @@
 // Faults of the runs API that the real Hermes cannot be made to show on demand, against a stand-in for that API.
 import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { systemClock } from "../../src/contracts/clock.ts";
 import { createHermesAgent } from "../../src/hermes/hermes-agent.ts";
+import { offerFor } from "../../src/hermes/lanes/offer.ts";
 import { LanePool } from "../../src/hermes/lanes/pool.ts";
+import { routeCalls } from "../../src/hermes/lanes/route-calls.ts";
 import { runJob } from "../../src/hermes/run-job.ts";
 import { runsApi } from "../../src/hermes/runs-api.ts";
 import { manualClock, testGround } from "../support/ground.ts";
@@ -12,7 +15,11 @@ import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 
 /** Twenty times as fast as the real one. */
-const clock = { now: () => Date.now() * 20, after: (ms, action) => systemClock.after(ms / 20, action) };
+const clock = {
+  now: () => Date.now() * 20,
+  monotonic: () => performance.now() * 20,
+  after: (ms, action) => systemClock.after(ms / 20, action),
+};
 
 const START = "POST /v1/runs";
 const STATE = "GET /v1/runs/r";
@@ -47,7 +54,11 @@ async function jobAgainst(routes, { lanes = 0 } = {}) {
   const grant = { owner: { caller: "phone", actor: "" }, job: { id: "job" }, signal: stopper.signal };
   const request = { grant, task: "Go.", instructions: "", history: [], onStarted() {} };
   cleanUp(() => gone.abort());
-  const run = runJob({ clock }, { link, model: "default", holding: pool.take() }, request);
+  const run = runJob(
+    { clock, calls: { release: async () => null } },
+    { link, model: "default", holding: pool.take() },
+    request,
+  );
   return { ...run, pool, stop: () => stopper.abort(), times };
 }
 
@@ -213,4 +224,46 @@ test("an attached Hermes that keeps dying as it warms up stays down, so that its
   const stopped = agent.stop();
   clock.advance(120_000);
   await stopped;
+});
+
+test.each(["interrupted", "unknown"])("a later Hermes's state `%s` ends the job and frees its lane", async (status) => {
+  const { end, confirmed, pool } = await jobAgainst({ [STATE]: () => ({ status }) }, { lanes: 1 });
+  expect(await end).toMatchObject({ kind: "failed", reason: "interrupted" });
+  await confirmed;
+  expect(pool.take()).toBeDefined();
+});
+
+test("a later Hermes gets a history, so that it waits for its subagents, and a prompt's ids with its answer", async () => {
+  const bodies = {};
+  const keep = (name, answer) => async (response) => {
+    bodies[name] = await json(response.req);
+    return answer;
+  };
+  const prompt = { request_id: "p1", execution_generation: 3 };
+  const { end } = await jobAgainst({
+    [START]: keep("start", { run_id: "r" }),
+    [EVENTS]: (response) =>
+      void response.write(`data: ${JSON.stringify({ event: "approval.request", ...prompt })}\n\n`),
+    "POST /v1/runs/r/approval": keep("answer", 400),
+  });
+
+  expect(await end).toMatchObject({ reason: "agent_error", detail: expect.stringContaining("refused the form") });
+  expect(bodies.answer).toEqual({ choice: "once", ...prompt });
+  expect(bodies.start.conversation_history).toHaveLength(1);
+});
+
+test("a tool that a later Hermes has renamed is granted, ruled and recorded under its former name", async () => {
+  const released = [];
+  const calls = {
+    offers: (_grant, { name }) => name === "todo",
+    release: async (_grant, tool) => void released.push(tool),
+  };
+  const tools = ["todo_list", "process_manage"].map((name) => ({ function: { name } }));
+  const { builtIns } = offerFor(calls, {}, 1, { tools });
+
+  const routed = await routeCalls({ calls: [{ name: "todo_list", input: "{}" }] }, { calls, builtIns, maxDepth: 9 });
+
+  expect(builtIns).toMatchObject([{ name: "todo_list" }]);
+  expect(released).toMatchObject([{ name: "todo", effect: "read" }]);
+  expect(routed).toMatchObject([{ function: { name: "todo_list" } }]);
 });

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { requestOf } from "../../src/doors/admin/routes/jobs/start.ts";
+import { manualClock, settingsFrom } from "../support/ground.ts";
 import { ADMIN, startRig } from "./rig.ts";
 
 const patient = { limits: { wait_seconds: 60 } };
@@ -90,4 +92,42 @@ test("no owner can see, cancel or reset another's job", async () => {
     expect(await call(other, "hermes_reset")).toEqual({ cleared: 0, by_status: {} });
   }
   expect(run.grant.signal.aborted).toBe(false);
+});
+
+test("a result that nobody received is replayed, and says so, only for retry_seconds", async () => {
+  const clock = manualClock();
+  const { agent, call, ended } = await startRig({}, { clock });
+  const daily = () => call("ann", "hermes_ask", { prompt: "say hi", async_mode: true });
+  const first = await daily();
+  const { finished_at } = await ended("ann", first.job_id);
+  expect(first.replayed).toBeUndefined();
+
+  clock.advance(899_000);
+  expect(await daily()).toMatchObject({ job_id: first.job_id, replayed: true, finished_at });
+  expect(await call("ann", "ask", { prompt: "say hi" }, { lost: true })).toMatchObject({ reply: "hi", replayed: true });
+  expect(await call("ann", "hermes_execute_task", { task: "say hi" }, { lost: true })).toMatchObject({
+    result: "hi",
+    replayed: true,
+  });
+
+  clock.advance(1000);
+  const second = await daily();
+  expect(second).toEqual({ job_id: expect.not.stringMatching(first.job_id), status: "pending" });
+  await expect.poll(() => agent.runs).toHaveLength(2);
+});
+
+test("an admin's request joins only its own repeat, by its id", async () => {
+  const { jobs } = await startRig();
+  const request = { agent: "hermes", owner: { caller: "ann", actor: "" }, task: "x" };
+  const start = async (requestId) => (await jobs.accept(request, { operator: "admin", requestId })).id;
+  const ids = await Promise.all(["a", "a", "b", undefined, undefined].map(start));
+  expect(ids.map((id) => ids.indexOf(id))).toEqual([0, 0, 2, 3, 4]);
+});
+
+test("a dotted spelling makes a caller one that delegates", () => {
+  const settings = settingsFrom({
+    agents: { hermes: {} },
+    callers: { other: {}, ann: { tools: ["hermes.execute_task"] } },
+  });
+  expect(requestOf({ task: "x" }, settings).owner.caller).toBe("ann");
 });

@@ -181,7 +181,7 @@ test("the account of a stopped job counts a resent write once, and names those w
   run.end({ kind: "failed", reason: "step_limit", detail: "Out of steps.", output: "Cut \ud83d" });
 
   expect((await ended("ann", job_id)).result).toBe(
-    "Out of steps. So far it had called read (2 times), publish. It had sent delete, pay and had no answer yet: that may have taken effect. It had asked for deploy, which no operator decided in time and which was not sent.\n\nThe agent had said:\nCut \ufffd",
+    "Out of steps. So far it had called read (2 times), publish. It had sent delete, pay and had no answer yet: that may have taken effect. It had asked for deploy, which had not been decided yet and which was not sent.\n\nThe agent had said:\nCut \ufffd",
   );
 });
 

@@ -32,6 +32,7 @@ function scriptedAgent(name, lanes, clock) {
     orphansStopped: [],
     health: () => health,
     retry: async () => {},
+    outdatedBy: () => [],
     setHealth(state, detail, httpStatus) {
       health = { ...health, state, detail, httpStatus, since: clock.now() };
       changed();

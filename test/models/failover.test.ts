@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { deferred } from "../../src/contracts/deferred.ts";
-import { manualClock } from "../support/ground.ts";
+import { manualClock, settingsFrom } from "../support/ground.ts";
 import { freePort } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { callerGrant, drain, events, jobGrant, openModels, rawBackend } from "./harness.ts";
@@ -93,8 +93,8 @@ test("a stream that has begun is never restarted, and one cut before its usage i
   await expect(drain(await ask(jobGrant(), { stream: true }))).rejects.toThrow("broke off");
   expect(second.requests).toEqual([]);
   const [entry] = await called();
-  expect(entry).toMatchObject({ outcome: "cut", estimated: true, output_tokens: 6 });
-  expect(entry.cost_usd).toBeGreaterThan(0.00006);
+  expect(entry).toMatchObject({ outcome: "cut", estimated: true, output_tokens: 5 });
+  expect(entry.cost_usd).toBeGreaterThan(0.00005);
   expect(await reservations()).toEqual([]);
 });
 
@@ -125,4 +125,17 @@ test("the silence limit counts from the last byte, not from the start", async ()
     gates.shift()?.resolve("more");
   }
   expect(await called()).toMatchObject([{ outcome: "ok", duration_ms: 200_000 }]);
+});
+
+test("a backend is up only once it has answered, and a reload does not bring a dead one back", async () => {
+  const live = await startScriptedModel();
+  const backends = [live.backend({ url: `http://127.0.0.1:${await freePort()}/v1` }), live.backend()];
+  const { ask, models, settings } = await openModels({ models: { default: { backends } } });
+  const states = () => models.health().map(({ state }) => state);
+  expect(states()).toEqual(["untried", "untried"]);
+
+  await ask(callerGrant());
+  settings.replace(settingsFrom({ models: { default: { backends } } }));
+
+  expect(states()).toEqual(["down", "up"]);
 });

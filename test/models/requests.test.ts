@@ -66,7 +66,7 @@ describe("prices", () => {
   ])("usage of %j is estimated, and marked", async (usage) => {
     const { ask, called } = await openModels(only(await reporting(usage)));
     await ask(jobGrant());
-    expect(await called()).toMatchObject([{ outcome: "ok", estimated: true, input_tokens: 16, output_tokens: 4 }]);
+    expect(await called()).toMatchObject([{ outcome: "ok", estimated: true, input_tokens: 10, output_tokens: 3 }]);
   });
 
   test("an image is not estimated by the size of its base64", async () => {
@@ -142,9 +142,7 @@ describe("secrets", () => {
     const reply = await drain(await ask(jobGrant(), { stream: true }));
     const args = reply.chunks.map(({ choices }) => choices[0].delta.tool_calls?.[0].function.arguments ?? "").join("");
     for (const text of [reply.text, args]) {
-      expect(text).toMatch(
-        new RegExp(`^The key is .{0,7}\\[redacted\\], not ${KEY.slice(0, 20)}! Nor ${KEY.slice(0, 12)}$`),
-      );
+      expect(text).toMatch(new RegExp(`^The key is \\[redacted\\], not ${KEY.slice(0, 20)}! Nor ${KEY.slice(0, 12)}$`));
     }
   });
 });

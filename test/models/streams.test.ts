@@ -46,7 +46,11 @@ test("a finish_reason does not let a backend stream on past its limit", async ()
 });
 
 test("what a backend reports past its limit is charged in full, and stops the job", async () => {
-  const model = await startScriptedModel(() => ({ text: "x", usage: { input: 0, output: 9000 }, ignoresLimit: true }));
+  const model = await startScriptedModel(() => ({
+    text: "x",
+    usage: { input: 1000, output: 8900 },
+    ignoresLimit: true,
+  }));
   const { ask, called } = await openModels(only(model.backend()));
   const grant = jobGrant({ usd: 0.01 });
   await ask(grant);
@@ -115,7 +119,11 @@ test.each([
   expect(await called()).toMatchObject([{ outcome: "cut", estimated: true }]);
 });
 
-const READING = { maxBytes: 1 << 20, secrets: { byStart: new Map(), longest: 64 }, redact: (text) => text };
+const READING = {
+  maxBytes: 1 << 20,
+  secrets: { byStart: new Map(), beginnings: new Set(), longest: 64 },
+  redact: (text) => text,
+};
 
 async function readInParts(bytes, cuts) {
   const ends = [0, ...cuts.map((cut) => cut % (bytes.length + 1)).sort((one, other) => one - other), bytes.length];

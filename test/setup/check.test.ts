@@ -214,3 +214,11 @@ test("an OIDC provider that cannot be had exits 3, and a database that is no Pos
   routes["/keys"] = { keys: [await exportJWK((await generateKeyPair("RS256")).publicKey)] };
   expect(await check(settings)).toMatchObject({ code: 4, stdout: expect.stringMatching(/^OK +oidc: /m) });
 });
+
+test("an agent with no model fails, and so does a dead one that a caller delegates to by a dotted name", async () => {
+  const modelless = await check({ agents: { hermes: {} } });
+  expect(modelless).toMatchObject({ code: 2, stdout: expect.stringContaining("FAIL agents.hermes: It has no model") });
+
+  const agents = { hermes: { url: await down("/v1/models") } };
+  expect((await check({ agents, callers: { phone: { tools: ["hermes.execute_task"] } } })).code).toBe(4);
+});

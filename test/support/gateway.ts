@@ -1,7 +1,7 @@
 // A real gateway, run as its users run it: the built command line, in a process of its own.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { vi } from "vitest";
@@ -155,4 +155,16 @@ export async function startGateway(
   cleanUp(() => gateway.stop());
   if (start) await gateway.start();
   return gateway;
+}
+
+/** Pass `options` to `startGateway`, and `set(ms)` makes that gateway's wall clock so much ahead. */
+export function settableClock() {
+  const file = join(scratchFolder(), "clock");
+  const set = (ms) => {
+    writeFileSync(`${file}.new`, String(ms));
+    renameSync(`${file}.new`, file);
+  };
+  set(0);
+  const hook = fileURLToPath(new URL("set-clock.mjs", import.meta.url));
+  return { set, options: { env: { CLOCK_FILE: file }, nodeArgs: ["--import", hook] } };
 }

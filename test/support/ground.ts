@@ -32,11 +32,14 @@ export async function testGround(settings = {}, { folder = scratchFolder(), cloc
   return { ...ground, folder, close, entries };
 }
 
-/** A clock that moves only when told to. */
+/** A clock that moves only when told to. `advance` lets time pass, and `jump` sets the clock while none does. */
 export function manualClock(now = Date.UTC(2030, 0, 1)) {
   const timers = new Set();
+  let error = 0;
   return {
-    now: () => now,
+    now: () => now + error,
+    monotonic: () => now,
+    jump: (ms) => (error += ms),
     after(ms, action) {
       const timer = { at: now + ms, action };
       timers.add(timer);

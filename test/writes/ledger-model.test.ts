@@ -87,7 +87,7 @@ async function startWorld() {
   async function boot() {
     // A crash takes its process's timers along.
     const alive = { is: true };
-    const ownClock = { now: clock.now, after: (ms, action) => clock.after(ms, () => alive.is && action()) };
+    const ownClock = { ...clock, after: (ms, action) => clock.after(ms, () => alive.is && action()) };
     const ground = await testGround(SETTINGS, { folder, clock: ownClock });
     const parts = { ...ground, policy: await createPolicy(ground), budget: createBudget(ground) };
     life = {

@@ -17,23 +17,35 @@ interface Question {
   readonly confirm: string;
   /** What will happen, and any fields. */
   readonly children: ReactNode;
-  act(filled: Filled): Promise<unknown>;
+  /** `requestId` stays the same until the action has worked, so that a try after a lost answer does nothing twice. */
+  act(filled: Filled, requestId: string): Promise<unknown>;
 }
 
+// `crypto.randomUUID` is missing from a page that is served without TLS.
+const newId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
+
 /** A button whose action is taken only after a dialog. */
-export function Ask({ label, className, ...question }: Question & { label: ReactNode; className?: string }) {
+export function Ask({ label, className, act, ...question }: Question & { label: ReactNode; className?: string }) {
   const [isOpen, setOpen] = useState(false);
+  const [requestId, setRequestId] = useState(newId);
+  const actOnce = (filled: Filled) => act(filled, requestId).then(() => setRequestId(newId()));
   return (
     <>
       <button type="button" className={className} onClick={() => setOpen(true)}>
         {label}
       </button>
-      {isOpen && <Dialog {...question} onClose={() => setOpen(false)} />}
+      {isOpen && <Dialog {...question} act={actOnce} onClose={() => setOpen(false)} />}
     </>
   );
 }
 
-function Dialog({ title, confirm, children, act, onClose }: Question & { onClose(): void }) {
+function Dialog({
+  title,
+  confirm,
+  children,
+  act,
+  onClose,
+}: Omit<Question, "act"> & { act(filled: Filled): Promise<unknown>; onClose(): void }) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   const action = useAction(act);

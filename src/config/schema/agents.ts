@@ -9,7 +9,7 @@ export const agent = block({
   command: text
     .optional()
     .describe(
-      "Managed: the Hermes to start, configure and restart. Unset or `hermes`: a private one, installed if the PATH has none.",
+      "Managed: the Hermes to start, configure and restart. Unset or `hermes`: the tested one, which is installed privately.",
     ),
   url: baseUrl
     .transform((url) => url.replace(/\/v1$/, ""))

@@ -20,6 +20,9 @@ const limits = block({
   open_jobs: count.default(100).describe("Open jobs per caller."),
   open_approvals: count.default(100).describe("Open approvals per caller."),
   connections: count.default(10_000).describe("Open connections on each of the two listeners."),
+  retry_seconds: seconds
+    .default(900)
+    .describe("How long after a job or a write has ended the same request still collects its unreceived result."),
   tool_seconds: seconds.default(300).describe("One tool call."),
   model_silence_seconds: seconds
     .default(120)

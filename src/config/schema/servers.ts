@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { amount, anyText, block, flag, httpUrl, names, seconds, text } from "./fields.ts";
 
@@ -9,7 +10,7 @@ const SPELLINGS = new Map(
     headers: ["http_headers"],
     env: ["environment"],
     timeout: ["tool_timeout_sec"],
-    include_tools: ["includeTools", "enabled_tools"],
+    include_tools: ["tools", "includeTools", "enabled_tools"],
     exclude_tools: ["excludeTools", "disabledTools", "disabled_tools"],
   }).flatMap(([ours, theirs]) => theirs.map((name) => [name, ours])),
 );
@@ -31,21 +32,46 @@ const ADVICE = new Map([
 const isMapping = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** Rewrites an entry from any common client's `mcpServers` block in our own words. */
+/** Rewrites an entry from any common client's `mcpServers` block in our own words. A filter is applied or refused, never dropped. */
 function fromAnyClient(pasted: unknown, context: z.RefinementCtx): unknown {
   if (!isMapping(pasted)) return pasted;
-  for (const [key, advice] of ADVICE) {
-    if (key in pasted) context.addIssue({ code: "custom", path: [key], message: `is not supported. ${advice}` });
+  const refuse = (path: string[], message: string) => context.addIssue({ code: "custom", path, message });
+  const entry: Record<string, unknown> = {};
+  const givenAs = new Map<string, string>();
+
+  function take(ours: string, value: unknown, path: string[]): void {
+    const earlier = entry[ours];
+    if (earlier === undefined) entry[ours] = value;
+    else if (ours === "exclude_tools") entry[ours] = [earlier, value].flat();
+    else if (ours === "disabled") entry[ours] = String(earlier) === "false" ? value : earlier;
+    else if (!isDeepStrictEqual(earlier, value)) refuse(path, `contradicts ${givenAs.get(ours)}. Keep one of them.`);
+    givenAs.set(ours, path.join("."));
   }
-  const { enabled, isActive, tools, ...entry } = Object.fromEntries(
-    Object.entries(pasted)
-      .filter(([key, value]) => value !== null && !IGNORED.has(key))
-      .map(([key, value]) => [SPELLINGS.get(key) ?? key, value]),
-  );
-  if (String(enabled ?? isActive) === "false") entry.disabled = true;
-  if (isMapping(tools)) return { include_tools: tools.include, exclude_tools: tools.exclude, ...withArgs(entry) };
-  return { include_tools: tools, ...withArgs(entry) };
+
+  function takeFilter(key: string, value: unknown): void {
+    // Hermes's switches for a server's resources and prompts. Here a caller's `resources_from` decides.
+    if (key === "resources" || key === "prompts") return;
+    if (key === "include" || key === "exclude") take(`${key}_tools`, value, ["tools", key]);
+    else if (value === false) take("exclude_tools", [key], ["tools", key]);
+    else
+      refuse(["tools", key], "is not a filter. Under `tools` go `include: [...]`, `exclude: [...]` or `NAME: false`.");
+  }
+
+  for (const [key, value] of Object.entries(pasted)) {
+    if (IGNORED.has(key)) continue;
+    if (ADVICE.has(key)) refuse([key], `is not supported. ${ADVICE.get(key)}`);
+    else if (key === "enabled" || key === "isActive") {
+      if (!flag.safeParse(value).success) refuse([key], "must be true or false.");
+      take("disabled", String(value) === "false", [key]);
+    } else if (key === "tools" && isMapping(value)) for (const filter of Object.entries(value)) takeFilter(...filter);
+    else take(SPELLINGS.get(key) ?? key, key === "timeout" ? inSeconds(value) : value, [key]);
+  }
+  return withArgs(entry);
 }
+
+/** Clients disagree on the unit of `timeout`. Milliseconds come in round thousands, and long times in seconds, such as 7200, do not. */
+const inSeconds = (value: unknown) =>
+  Number(value) > 3600 && Number(value) % 500 === 0 ? Number(value) / 1000 : value;
 
 function withArgs(entry: Record<string, unknown>): Record<string, unknown> {
   if (!Array.isArray(entry.command)) return entry;
@@ -89,10 +115,10 @@ const entry = block({
     .describe("The MCP revision to try first. Unset: 2026-07-28 over HTTP, 2025-11-25 otherwise."),
   disabled: flag.default(false).describe("Leave it out. Its pins are kept."),
   timeout: seconds
-    // Clients disagree on the unit, and none that counts in seconds allows more than an hour.
-    .transform((value) => (value > 3600 ? value / 1000 : value))
     .optional()
-    .describe("Seconds for one call, within `limits.tool_seconds`. A number above 3600 is read as milliseconds."),
+    .describe(
+      "Seconds for one call, within `limits.tool_seconds`. A multiple of 500 above 3600 is read as milliseconds.",
+    ),
   include_tools: names.default(["*"]).describe("The tools to take from it, by the server's own names."),
   exclude_tools: names.default([]).describe("The tools to leave out, by the server's own names."),
   prefix: anyText.optional().describe("Put before each tool's name. Unset: the server's name and `_`; \"\" for none."),

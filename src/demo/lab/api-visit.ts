@@ -38,7 +38,7 @@ export function visitApi({ url, tokens, timeoutMs }: LabSettings) {
   async function send(path: string, posting: Posting | undefined): Promise<{ status: number; text: string }> {
     const method = posting ? "POST" : "GET";
     const signal = AbortSignal.timeout(timeoutMs);
-    const startedAt = Date.now();
+    const startedAt = performance.now();
     let status: number | null = null;
     try {
       const response = await request(url + path, {
@@ -58,7 +58,7 @@ export function visitApi({ url, tokens, timeoutMs }: LabSettings) {
       if (signal.aborted) throw new ApiFault("timeout", `The API did not answer within ${timeoutMs / 1000} s.`);
       throw new ApiFault("upstream_5xx", `The API could not be reached (${Object(error).code}).`);
     } finally {
-      calls.push({ method, path, status_code: status, elapsed_ms: Date.now() - startedAt });
+      calls.push({ method, path, status_code: status, elapsed_ms: Math.round(performance.now() - startedAt) });
     }
   }
 

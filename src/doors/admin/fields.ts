@@ -28,3 +28,11 @@ export const pageOf = <Item extends z.ZodType, Cursor extends z.ZodType>(item: I
     items: z.array(item),
     next: cursor.nullable().describe("Pass it as `before` until it is null, even after a short page."),
   });
+
+export const requestId = z
+  .string()
+  .min(16)
+  .max(200)
+  .describe(
+    "A random id. The same request with the same id, within `limits.retry_seconds`, makes nothing a second time.",
+  );

@@ -31,12 +31,12 @@ export async function sendReply(
 ): Promise<void> {
   const left = whenClientLeaves(response);
   let head: JsonObject | undefined;
-  let wroteAt = clock.now();
+  let wroteAt = clock.monotonic();
 
   function write(data: string): boolean {
     if (!response.headersSent)
       response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" });
-    wroteAt = clock.now();
+    wroteAt = clock.monotonic();
     return response.write(`data: ${data}\n\n`);
   }
 
@@ -47,9 +47,9 @@ export async function sendReply(
 
   let callOff = () => {};
   function keepAlive(): void {
-    if (clock.now() - wroteAt >= KEEP_ALIVE_MS)
+    if (clock.monotonic() - wroteAt >= KEEP_ALIVE_MS)
       write(stringifyJson({ id: "", created: 0, model: "", ...head, ...EMPTY_DELTA }));
-    callOff = clock.after(wroteAt + KEEP_ALIVE_MS - clock.now(), keepAlive);
+    callOff = clock.after(wroteAt + KEEP_ALIVE_MS - clock.monotonic(), keepAlive);
   }
 
   try {

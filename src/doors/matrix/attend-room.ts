@@ -47,7 +47,7 @@ export async function attendRoom(parts: MatrixParts, attendance: Attendance): Pr
       if (!warned.has(message)) parts.logger.warn({}, message);
       warned.add(message);
     };
-    const session: Session = { ...parts, server, device, room, lastNewsAt: 0, warnOnce };
+    const session: Session = { ...parts, server, device, room, lastNewsAt: -Infinity, warnOnce };
     await queueUnposted(session);
     await converse(session, state, attendance);
   } catch (error) {
@@ -102,7 +102,7 @@ async function converse(session: Session, state: DeviceState, { signal, onRound 
       }
       const { due, trouble } = await postNext(session);
       onRound(trouble);
-      const callOff = due === undefined ? undefined : clock.after(due - clock.now(), wake);
+      const callOff = due === undefined ? undefined : clock.after(due - clock.monotonic(), wake);
       await woken.promise;
       callOff?.();
     }

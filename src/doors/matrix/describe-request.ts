@@ -2,7 +2,8 @@ import type { LiveSettings } from "../../config/live-settings.ts";
 import { consoleUrl } from "../../config/urls.ts";
 import { inert, inertLine } from "../../contracts/inert.ts";
 import { rfc3339 } from "../../contracts/time.ts";
-import { stringifyJson } from "../../json/value.ts";
+import { mapText, stringifyJson } from "../../json/value.ts";
+import type { Warning } from "../../writes/warnings.ts";
 import type { Write } from "../../writes/write.ts";
 
 /** An event may be 65,536 bytes, after encryption has made it a third larger. */
@@ -14,6 +15,7 @@ export function describeRequest(
   write: Write,
   code: string,
   settings: LiveSettings,
+  warnings: readonly Warning[] = [],
 ): { text: string; approvable: boolean } {
   const { owner, job, rule, call } = write;
   const facts = {
@@ -31,7 +33,9 @@ export function describeRequest(
     .join("\n");
   // As JSON, a line break in a value is spelt out, and so cannot begin a line that passes for one of ours.
   const body = Object.entries({ Arguments: call.args, Metadata: call.meta, Continuation: call.continuation })
-    .flatMap(([label, value]) => (value ? `${label}:\n${inert(settings.redact(stringifyJson(value, 2)))}` : []))
+    .flatMap(([label, value]) =>
+      value ? `${label}:\n${inert(stringifyJson(mapText(value, settings.redact), 2))}` : [],
+    )
     .join("\n");
 
   const link = consoleUrl(settings.current, "inbox", write.id);
@@ -40,7 +44,8 @@ export function describeRequest(
   const approve = approvable
     ? `To approve, send: approve ${code}`
     : `${fits ? "Approving this shows a capability, which is never posted" : "It is too long to show here"}, so it cannot be approved in this room.`;
-  const foot = `${approve}\nTo deny, send: deny ${code} and any note\nIn the console: ${link}`;
+  const caution = warnings.map(({ text }) => `Warning: ${inertLine(text)}\n`).join("");
+  const foot = `${caution}${approve}\nTo deny, send: deny ${code} and any note\nIn the console: ${link}`;
   return {
     text: (fits ? [head, body, foot] : [head.slice(0, LONGEST_HEAD).toWellFormed(), foot]).join("\n\n"),
     approvable,

@@ -1,5 +1,6 @@
 import { messageOf } from "../../contracts/errors.ts";
 import { mayDecide } from "../../writes/create-approvals.ts";
+import { warningsFor } from "../../writes/warnings.ts";
 import { requestFor } from "./codes.ts";
 import { describeRequest } from "./describe-request.ts";
 import { MatrixError } from "./homeserver.ts";
@@ -23,7 +24,7 @@ export async function postNext(session: Session): Promise<{ due?: number; troubl
   const news = ofKind("news");
   const newsDue = session.lastNewsAt + (settings.current.notify.matrix?.news_seconds ?? 0) * 1000;
   // Someone is waiting for each reply, so those go first.
-  const [next] = [...ofKind("answer", "outcome"), ...(clock.now() >= newsDue ? news : []), ...ofKind("request")];
+  const [next] = [...ofKind("answer", "outcome"), ...(clock.monotonic() >= newsDue ? news : []), ...ofKind("request")];
   if (!next) return news.length > 0 ? { due: newsDue } : {};
 
   try {
@@ -33,14 +34,14 @@ export async function postNext(session: Session): Promise<{ due?: number; troubl
     if (error instanceof NoReaders || status === 403) {
       const trouble = `Matrix notices are waiting. ${messageOf(error)}`;
       warnOnce(trouble);
-      return { due: clock.now() + RETRY_MS, trouble };
+      return { due: clock.monotonic() + RETRY_MS, trouble };
     }
     // One that can never be posted must not block those behind it.
     if (status !== 400 && status !== 413) throw error;
     warnOnce(`A Matrix notice was dropped. ${messageOf(error)}`);
   }
   await log.commit(({ db }) => dequeue(db, next.notice.kind === "news" ? news : [next]));
-  return { due: clock.now() };
+  return { due: clock.monotonic() };
 }
 
 async function post(session: Session, { subject, notice }: Waiting, news: readonly Waiting[]): Promise<unknown> {
@@ -56,7 +57,7 @@ async function post(session: Session, { subject, notice }: Waiting, news: readon
     }
     case "news":
       await send(session, `news ${session.clock.now()}`, { msgtype: "m.text", body: gathered(news) });
-      session.lastNewsAt = session.clock.now();
+      session.lastNewsAt = session.clock.monotonic();
   }
 }
 
@@ -65,7 +66,7 @@ async function postRequest(session: Session, writeId: string): Promise<void> {
   const [write, request] = [await approvals.get(writeId), await requestFor(store.read, writeId)];
   if (write?.state !== "pending" || !request || request.room_id === room) return;
 
-  const { text, approvable } = describeRequest(write, request.code, settings);
+  const { text, approvable } = describeRequest(write, request.code, settings, await warningsFor(session, write));
   const deciders = pinsIn(settings.current).filter(({ operator }) => mayDecide(write, operator));
   const content = { msgtype: "m.text", body: text, "m.mentions": { user_ids: deciders.map(({ user }) => user) } };
   const update = (columns: Partial<typeof request>) =>

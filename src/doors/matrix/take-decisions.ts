@@ -39,7 +39,7 @@ export async function takeDecisions(session: Session, unread: readonly Unread[])
     if (!pin || (await seen.executeTakeFirst())) continue;
 
     const verdict = await examine(session, pin, event);
-    if (verdict === "no_key" && clock.now() - heardAt < KEY_WAIT_MS) {
+    if (verdict === "no_key" && Math.abs(clock.now() - heardAt) < KEY_WAIT_MS) {
       keyless.push({ event, heardAt });
       continue;
     }

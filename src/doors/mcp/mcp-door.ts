@@ -35,6 +35,8 @@ interface Exchange {
   readonly refusal: Refusal | undefined;
   /** One for each request that is under way. */
   readonly open: Abortable[];
+  /** Writes that go on after their answer. The request keeps its share of memory until they end. */
+  readonly background: Promise<unknown>[];
 }
 
 /** `/mcp`: Streamable HTTP for every revision at once. Any replica can answer any request. */
@@ -51,11 +53,16 @@ export function createMcpDoor(parts: Parts): Door {
     // It may have left while it waited for its turn.
     if (response.destroyed) return;
     const reply = new Reply(request, response, clock);
-    const exchange: Exchange = { request, response, owner, reply, refusal, open: [] };
+    const exchange: Exchange = { request, response, owner, reply, refusal, open: [], background: [] };
     response.once("close", () => {
       if (!response.writableEnded) for (const call of exchange.open) call.abort();
     });
+    await answerAll(isBatch, values, exchange);
+    await Promise.all(exchange.background);
+  }
 
+  async function answerAll(isBatch: boolean, values: readonly Json[], exchange: Exchange): Promise<void> {
+    const { reply } = exchange;
     if (!isBatch) {
       const value = values[0] as Json;
       const only = keep(exchange, value, await take(value, exchange));
@@ -107,6 +114,7 @@ export function createMcpDoor(parts: Parts): Door {
     const untrack = era === "legacy" ? clients.track(client, id, call) : undefined;
     try {
       const answer = await run({ params, meta, era, grant, client, refusal, notify: (text) => reply.notify(text) });
+      if (typeof answer !== "string" && answer.background) exchange.background.push(answer.background);
       if (call.aborted) return null;
       if (typeof answer === "string") return { status: 200, text: resultText(id, answer) };
       const errorsAsResults = settings.current.callers.get(owner.caller)?.errors_as_results ?? false;

@@ -1,8 +1,10 @@
 import type { Answer } from "../../calls/calls.ts";
-import { refusalResult } from "../../calls/to-result.ts";
+import { refusalResult, replayNotice } from "../../calls/to-result.ts";
 import { CODES, MODERN_REVISION } from "../../contracts/mcp.ts";
 import type { Refusal } from "../../contracts/refusal.ts";
 import type { RpcError } from "../../contracts/tool-source.ts";
+import { objectOf } from "../../json/shapes.ts";
+import type { Json } from "../../json/value.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
 import { encodeResult } from "./results.ts";
 import type { Era } from "./revision.ts";
@@ -33,16 +35,20 @@ const NEEDS_INPUT: Answer = {
 
 /** Puts an answer in the form that its method, its client's era and its caller's settings call for. */
 export function respond({ id, method, era, errorsAsResults }: Asked, given: Answer): RpcResponse {
-  const { onDelivered } = given;
+  const { onDelivered, replayed } = given;
+  const marked = (meta: Json | undefined) => ({ ...objectOf(meta), "propylon/replayed": replayed });
   const asksLegacy = era === "legacy" && given.kind === "result" && given.result.resultType === "input_required";
   const answer = asksLegacy ? NEEDS_INPUT : given;
   const succeed = (result: JsonObject) => {
-    const shown = errorsAsResults ? { ...result, isError: undefined } : result;
+    const told = replayed ? { ...result, _meta: marked(result._meta) } : result;
+    const shown = errorsAsResults ? { ...told, isError: undefined } : told;
     return { status: 200, text: resultText(id, encodeResult(era, method, shown)), onDelivered };
   };
   const fail = (error: RpcError) => {
     const status = era === "modern" && error.code === CODES.missingCapability ? 400 : 200;
-    return { status, text: errorText(id, error), onDelivered };
+    // An error has no `_meta`, and its `data` may be anything.
+    const message = replayed ? `${error.message} (${replayNotice(replayed)})` : error.message;
+    return { status, text: errorText(id, { ...error, message }), onDelivered };
   };
 
   const isTool = method === "tools/call";

@@ -19,12 +19,12 @@ export interface Edit {
 
 // A platform that the config leaves out gets Hermes's full toolset, terminal included.
 const PLATFORMS =
-  `api_server bluebubbles cli cron dingtalk discord email feishu google_chat homeassistant irc line local
+  `a2a api_server bluebubbles buzz cli cron dingtalk discord email feishu google_chat homeassistant irc line local
   matrix mattermost msgraph_webhook ntfy photon qqbot raft relay signal simplex slack sms teams telegram webhook wecom
   wecom_callback weixin whatsapp whatsapp_cloud yuanbao`.split(/\s+/);
 const PROVIDER_KEYS = ["provider", "model", "base_url", "api_key", "api_mode", "fallback_chain"];
 /** Hermes picks prompts and even protocols by a model's name, so the lanes' model has one that it does not know. */
-const MODEL = "propylon";
+export const MODEL = "propylon";
 /** Above any `job_seconds`: our own clock is the only one that ends a held call. */
 const FOREVER_SECONDS = 100_000_000;
 
@@ -36,6 +36,28 @@ export const set = (path: string, value: Json | undefined, switchesOff?: string)
 export const prefer = (...edit: Parameters<typeof set>): Edit => ({ ...set(...edit), soft: true });
 
 export const usesLanes = (agent: AgentSettings) => agent.lanes > 0 || agent.standing !== undefined;
+
+/** Without lanes, an attached Hermes has a model of its own, and so may a managed one. */
+export const lacksModel = ({ models }: Settings, agent: AgentSettings): boolean =>
+  !models.has(modelOf(agent)) && (usesLanes(agent) || !(agent.url || agent.config.model));
+
+const maxSteps = ({ callers }: Settings) =>
+  Math.max(1000, ...[...callers.values()].map(({ limits }) => limits.job_steps + 1));
+
+/** The settings from outside `agents` that go into Hermes's config, by their paths. */
+export function settingsInConfig(settings: Settings, agent: AgentSettings): Record<string, unknown> {
+  const path = `models.${modelOf(agent)}`;
+  const model = settings.models.get(modelOf(agent));
+  const context = { [`${path}.context_length`]: model?.context_length };
+  if (!usesLanes(agent))
+    return agent.url || agent.config.model ? {} : { ...context, [`${path}.backends`]: model?.backends[0] };
+  return {
+    ...context,
+    "callers.*.limits.job_steps": maxSteps(settings),
+    "approvals.decide_seconds": settings.approvals.decide_seconds,
+    ...(agent.url && { "audit.keep_content_days": settings.audit.keep_content_days }),
+  };
+}
 
 /** Gives every platform the agent's toolsets, and the MCP entries that `entriesOf` names for it. */
 export function toolsetEdits(
@@ -57,8 +79,7 @@ export function laneEdits(settings: Settings, agent: AgentSettings, lanes: LaneA
   const jobLanes = Array.from({ length: agent.lanes }, (_, index) => index + 1);
   const routeOf = (lane: number) => ({ base_url: `${lanes.url(lane)}/v1`, api_key: lanes.key(lane) });
   const context_length = settings.models.get(modelOf(agent))?.context_length ?? 128_000;
-  const steps = Math.max(1000, ...[...settings.callers.values()].map(({ limits }) => limits.job_steps + 1));
-  const hasMemory = agent.toolsets.includes("memory");
+  const steps = maxSteps(settings);
   return [
     set(
       "model",
@@ -103,17 +124,42 @@ export function laneEdits(settings: Settings, agent: AgentSettings, lanes: LaneA
     set("curator.enabled", false, "the skill curator"),
     set("skills.creation_nudge_interval", 0, "skill reviews after a turn"),
     set("memory.nudge_interval", 0, "memory reviews after a turn"),
-    ...["memory.memory_enabled", "memory.user_profile_enabled"].map((path) =>
-      hasMemory
-        ? prefer(path, true)
-        : set(path, false, "its memory, which carries text from one owner's run into another's"),
-    ),
+    ...memoryEdits(agent, config),
     // Otherwise a path in the model's reply is enough to have Hermes upload that file, ours included, to a chat.
     ...[set("gateway.strict", true), set("gateway.trust_recent_files", false)].map((edit) => ({
       ...edit,
       switchesOff: "attaching files from outside its cache to chat replies",
     })),
     prefer("kanban.auto_decompose", false, "starting triage cards by itself (kanban.auto_decompose)"),
+  ];
+}
+
+const MEMORY_SWITCHES = ["memory_enabled", "user_profile_enabled"];
+
+function memoryEdits({ toolsets }: AgentSettings, config: JsonObject): Edit[] {
+  if (toolsets.includes("memory")) return MEMORY_SWITCHES.map((key) => prefer(`memory.${key}`, true));
+  const lost = "its memory, which carries text from one owner's run into another's";
+  const { provider } = objectOf(config.memory);
+  return [
+    ...MEMORY_SWITCHES.map((key) => set(`memory.${key}`, false, lost)),
+    // A provider stores and recalls every turn, whatever those two say.
+    ...(provider ? [set("memory.provider", undefined, `its memory provider, ${provider}`)] : []),
+  ];
+}
+
+/** Undoes `memoryEdits`, by the latest of the earlier configs in which memory was on. */
+export function memoryBackEdits(
+  { toolsets }: AgentSettings,
+  config: JsonObject,
+  earlier: readonly JsonObject[],
+): Edit[] {
+  const isOff = ({ memory }: JsonObject) =>
+    MEMORY_SWITCHES.every((key) => objectOf(memory)[key] === false) && !objectOf(memory).provider;
+  if (!toolsets.includes("memory") || !isOff(config)) return [];
+  const was = objectOf(earlier.findLast((one) => !isOff(one))?.memory);
+  return [
+    ...MEMORY_SWITCHES.map((key) => set(`memory.${key}`, was[key] ?? true)),
+    ...(was.provider ? [set("memory.provider", was.provider)] : []),
   ];
 }
 

@@ -10,7 +10,7 @@ import type { JsonObject } from "../../json/value.ts";
 import type { LaneAddresses } from "../lanes/address.ts";
 import { applyEdits, HERMES_YAML } from "./apply-edits.ts";
 import { type Edit, laneEdits, prefer, set, toolsetEdits, usesLanes } from "./edits.ts";
-import { CONFIG_FILE, hookFiles, writeHome } from "./write-home.ts";
+import { CONFIG_FILE, hookFiles, retentionFile, writeHome } from "./write-home.ts";
 
 export const PROFILE = "propylon";
 
@@ -56,7 +56,9 @@ export function prepareHome(settings: Settings, agent: AgentSettings, place: Man
   const editsFor = (config: JsonObject) => [
     ...quietEdits(agent),
     prefer("terminal.cwd", place.workspace),
-    // It keeps its own copy of every conversation, which should not outlive ours by much.
+    // After 0.19 a named profile runs a gateway of its own only with this.
+    set("gateway.standalone", true),
+    // Our hook empties old sessions, and this removes their rows.
     prefer("sessions.auto_prune", true),
     prefer("sessions.retention_days", Math.max(1, Math.ceil(settings.audit.keep_content_days))),
     ...(agent.env.MATRIX_HOMESERVER || objectOf(config.platforms).matrix ? MATRIX_EDITS : []),
@@ -69,6 +71,7 @@ export function prepareHome(settings: Settings, agent: AgentSettings, place: Man
   writeHome(place.profile, {
     [CONFIG_FILE]: HEADER + text,
     ...hookFiles(agent.lanes),
+    ...retentionFile(settings, true),
     // Without it, after a crash Hermes runs each recent chat turn again, unasked, and its writes with it.
     ".clean_shutdown": "",
   });

@@ -1,35 +1,30 @@
-import { lchownSync, mkdirSync, statSync } from "node:fs";
+import { lchownSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { replaceFile } from "../../config/replace-file.ts";
+import type { Settings } from "../../config/settings.ts";
+import { MODEL } from "./edits.ts";
 
 export const CONFIG_FILE = "config.yaml";
 
+export const RETENTION_FILE = "hooks/propylon/retention.json";
+
 const HOOK = `name: propylon
-description: Lets every lane run at once, and start quickly.
+description: Lets every lane run at once, and erases old conversations.
 events: ["gateway:startup"]
 `;
 
-const handler = (threads: number) => `# Written by Propylon.
-import asyncio
-import os
-from concurrent.futures import ThreadPoolExecutor
-
-import yaml
-
-
-async def handle(event_type, context):
-    # Each run takes a thread of this pool, whose default size is the number of cores plus four.
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=${threads}))
-    # A call that waits for a person's approval must not time out because it was one of several.
-    os.environ["HERMES_CONCURRENT_TOOL_TIMEOUT_S"] = "0"
-    # Each run parses config.yaml twice in pure Python, and lanes make it long. This is the parser that Hermes starts with.
-    yaml.SafeLoader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-`;
-
-/** The files that lanes need in Hermes's home beside its config, by their paths in it. */
+/** The files of our start-up hook, by their paths in Hermes's home. */
 export const hookFiles = (lanes: number): Record<string, string> => ({
   "hooks/propylon/HOOK.yaml": HOOK,
-  "hooks/propylon/handler.py": handler(32 + 2 * lanes),
+  "hooks/propylon/handler.py": readFileSync(new URL("hook.py", import.meta.url), "utf8").replace(
+    /^LANES = 0/m,
+    `LANES = ${lanes}`,
+  ),
+});
+
+/** What the hook erases. In a home that is not ours, it spares the conversations that did not pass through a lane. */
+export const retentionFile = ({ audit }: Settings, isOurs: boolean): Record<string, string> => ({
+  [RETENTION_FILE]: `${JSON.stringify({ keep_seconds: audit.keep_content_days * 86_400, model: isOurs ? null : MODEL })}\n`,
 });
 
 /** Writes each file whole or not at all, for the eyes of the home's owner only. A file that is a link stays one. */

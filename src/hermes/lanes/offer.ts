@@ -7,6 +7,15 @@ import { isLaneTool, laneToolOf } from "./address.ts";
 /** Those of Hermes's own tools that are reads. Any other is a write. */
 export const READS = new Set(["todo", "delegate_task", "web_search"]);
 
+/** Later versions renamed these. Grants and rules go on using the names of 0.19. */
+const FORMER_NAMES = new Map([
+  ["todo_list", "todo"],
+  ["cronjob_manage", "cronjob"],
+  ["process_manage", "process"],
+]);
+
+export const stableName = (name: string): string => FORMER_NAMES.get(name) ?? name;
+
 /** The tools that one model call is given in place of Hermes's list. */
 export interface Offer {
   /** As MCP defines them: ours, and then Hermes's own. */
@@ -19,7 +28,8 @@ export function offerFor(calls: Calls, grant: Grant, lane: number, request: Json
   // Compression and the like come with no tools, and get none.
   const ours = toolNamesIn(request).includes(laneToolOf(lane)) ? calls.list(grant) : [];
   const builtIns = builtInsOf(request).filter(
-    (tool) => calls.offers(grant, tool) && !ours.some(({ name }) => name === tool.name),
+    (tool) =>
+      calls.offers(grant, { ...tool, name: stableName(tool.name) }) && !ours.some(({ name }) => name === tool.name),
   );
   return { tools: [...ours, ...builtIns.map(({ name, definition }) => ({ name, ...definition }))], builtIns };
 }
@@ -32,6 +42,10 @@ export function builtInsOf(request: JsonObject): AgentTool[] {
   return objectsOf(request.tools).flatMap((tool) => {
     const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
     if (typeof name !== "string" || isLaneTool(name)) return [];
-    return { name, definition: { description, inputSchema: parameters }, effect: READS.has(name) ? "read" : "write" };
+    return {
+      name,
+      definition: { description, inputSchema: parameters },
+      effect: READS.has(stableName(name)) ? "read" : "write",
+    };
   });
 }

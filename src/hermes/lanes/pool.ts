@@ -42,7 +42,7 @@ export class LanePool {
 
   /** The lane that has been idle longest, which is the least likely to hear from an old run. */
   take(): Holding | undefined {
-    const now = this.#clock.now();
+    const now = this.#clock.monotonic();
     const [lane] = this.#lanes
       .filter(({ taken, freeAt }) => !taken && freeAt <= now)
       .sort((one, other) => one.freeAt - other.freeAt);
@@ -78,14 +78,14 @@ export class LanePool {
   endRests(): void {
     for (const lane of this.#lanes) {
       lane.callOffWake();
-      lane.freeAt = Math.min(lane.freeAt, this.#clock.now());
+      lane.freeAt = Math.min(lane.freeAt, this.#clock.monotonic());
     }
   }
 
   #rest(lane: Lane, ms: number): void {
-    lane.freeAt = Math.max(lane.freeAt, this.#clock.now() + ms);
+    lane.freeAt = Math.max(lane.freeAt, this.#clock.monotonic() + ms);
     const wake = () => {
-      const left = lane.freeAt - this.#clock.now();
+      const left = lane.freeAt - this.#clock.monotonic();
       // A timer can fire a moment early.
       if (left > 0) lane.callOffWake = this.#clock.after(left, wake);
       else queueMicrotask(this.#onFree);

@@ -1,6 +1,8 @@
 import type { Answer } from "../../calls/calls.ts";
+import { replayNotice } from "../../calls/to-result.ts";
 import { objectOf, objectsOf, textOf } from "../../json/shapes.ts";
 import { type JsonObject, stringifyJson } from "../../json/value.ts";
+import { sizeNote, textWithoutBinary, withoutBinary } from "./binary.ts";
 
 const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
 /** Room for Hermes's wrapping of a result, and for our note on a cut. */
@@ -18,18 +20,19 @@ export function roomForResult(contextLength: number, resultsInTurn: number): num
 
 /** How a call ended, as the one block of text that a lane can carry. */
 export function resultText(answer: Answer, room: number): string {
-  return cut(withoutSteering(describeAnswer(answer)), room);
+  const lead = answer.replayed ? `[${replayNotice(answer.replayed)}]\n` : "";
+  return cut(lead + withoutSteering(describeAnswer(answer)), room);
 }
 
 function describeAnswer(answer: Answer): string {
   if (answer.kind === "refusal") return stringifyJson(answer.refusal);
-  if (answer.kind === "error") return `The tool failed: ${stringifyJson(answer.error)}`;
+  if (answer.kind === "error") return `The tool failed: ${stringifyJson(withoutBinary(answer.error))}`;
   const { content, structuredContent, isError, resultType } = answer.result;
   if (resultType === "input_required") return "The tool asked a person for more input, which a job cannot give.";
   const blocks = objectsOf(content);
   const parts = blocks.map(describeBlock);
   if (structuredContent !== undefined && !blocks.some((block) => textOf(block.text) !== "")) {
-    parts.push(stringifyJson(structuredContent));
+    parts.push(stringifyJson(withoutBinary(structuredContent)));
   }
   const text = parts.filter(Boolean).join("\n") || "(no content)";
   return isError === true ? `The tool failed: ${text}` : text;
@@ -37,11 +40,11 @@ function describeAnswer(answer: Answer): string {
 
 // Hermes would save an image on its host, and show the model the path.
 function describeBlock(block: JsonObject): string {
-  if (block.type === "text") return textOf(block.text);
+  if (block.type === "text") return textWithoutBinary(textOf(block.text));
   const resource = block.type === "resource" ? objectOf(block.resource) : block;
   if (typeof resource.text === "string") return `[resource ${textOf(resource.uri)}]\n${resource.text}`;
   const encoded = textOf(resource.data ?? resource.blob);
-  const size = encoded && `${Buffer.byteLength(encoded, "base64")} bytes, not shown`;
+  const size = encoded && sizeNote(encoded);
   const facts = [resource.uri, resource.name, resource.description, resource.mimeType].map(textOf);
   return `[${textOf(block.type) || "content"}: ${[...facts, size].filter(Boolean).join(", ")}]`;
 }

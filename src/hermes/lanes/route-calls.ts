@@ -5,6 +5,7 @@ import { Refusal } from "../../contracts/refusal.ts";
 import { JsonError, parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
 import type { WrittenCall } from "./gather-calls.ts";
+import { stableName } from "./offer.ts";
 import type { Turn } from "./rewrite-reply.ts";
 
 export interface Routing {
@@ -51,7 +52,7 @@ async function route({ name, input }: WrittenCall, cutShort: boolean, routing: R
   const builtIn = routing.builtIns.find((tool) => tool.name === name);
   if (!builtIn) return throughLane((grant) => calls.call(grant, { name, args }));
 
-  const refusal = await calls.release(routing.grant, builtIn, args);
+  const refusal = await calls.release(routing.grant, { ...builtIn, name: stableName(name) }, args);
   if (refusal) return throughLane(async () => ({ kind: "refusal", refusal }));
   return { name, arguments: stringifyJson(args) };
 }

@@ -23,7 +23,7 @@ export function createTickets(clock: Clock): Tickets {
   const tickets = new Map<unknown, { run(): Promise<Redeemed>; answer?: Promise<Redeemed>; expires: number }>();
   return {
     issue(run) {
-      const now = clock.now();
+      const now = clock.monotonic();
       for (const [ticket, { expires }] of tickets) if (expires < now) tickets.delete(ticket);
       const ticket = PREFIX + randomBytes(12).toString("hex");
       tickets.set(ticket, { run, expires: now + KEPT_MS.open });
@@ -33,7 +33,7 @@ export function createTickets(clock: Clock): Tickets {
       const entry = tickets.get(ticket);
       if (!entry) return undefined;
       entry.answer ??= entry.run().finally(() => {
-        entry.expires = clock.now() + KEPT_MS.answered;
+        entry.expires = clock.monotonic() + KEPT_MS.answered;
       });
       return entry.answer;
     },

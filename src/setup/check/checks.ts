@@ -1,10 +1,11 @@
 import { openKeys } from "../../config/keys.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Finding } from "../../contracts/finding.ts";
-import { admits } from "../../contracts/names.ts";
 import { inspectMatrix } from "../../doors/matrix/inspect.ts";
+import { lacksModel } from "../../hermes/config/edits.ts";
 import { inspectAgent } from "../../hermes/inspect.ts";
 import { probeAccessKeys, probeOidc } from "../../identity/probes.ts";
+import { listsTool } from "../../policy/scope.ts";
 import { probeKanban } from "../../tools/kanban/probe-kanban.ts";
 import { checkGateway } from "./gateway.ts";
 import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
@@ -34,7 +35,7 @@ export function startChecks({ settings, origin, operatorToken, hermesHome }: Sub
   if (access) add("access", probeAccessKeys(access).then(passed));
   if (oidc) add("oidc", probeOidc(oidc).then(passed));
   for (const [name, model] of settings.models) add(`models.${name}`, checkModel(name, model));
-  for (const [name, entry] of settings.servers) add(`servers.${name}`, checkServer(entry, settings));
+  for (const [name, entry] of settings.servers) add(`servers.${name}`, checkServer(name, entry, settings));
   if (kanban) add("kanban", probeKanban(kanban, limits.result_bytes).then(allGraded(EXIT.unreachable)));
   for (const name of settings.agents.keys()) add(`agents.${name}`, checkAgent(settings, name, hermesHome));
   if (settings.agents.size === 0)
@@ -57,16 +58,18 @@ async function checkAgent(settings: Settings, name: string, home: string): Promi
   const keys = { derive: (purpose: string) => openKeys(settings).derive(purpose) };
   const seen = await inspectAgent({ settings, keys }, name, { home });
   const isAttached = settings.agents.get(name)?.url !== undefined;
+  const entry = settings.agents.get(name);
+  const agentLacksModel = entry !== undefined && lacksModel(settings, entry);
   return seen.map((one) => {
     if (one.level === "fail" && isAttached && isOptional(settings, name))
       return warn(`${one.text} The other tools work without it.`);
-    return graded(one, isAttached ? EXIT.unreachable : EXIT.settings);
+    return graded(one, isAttached && !agentLacksModel ? EXIT.unreachable : EXIT.settings);
   });
 }
 
 /** In a gateway for kanban, or one whose callers reach the agent only by `ask`, the agent is an extra. */
 function isOptional({ kanban, callers }: Settings, agent: string): boolean {
   const delegates = (tools: readonly string[]) =>
-    admits(tools, `${agent}_execute_task`) || admits(tools, `${agent}_ask`);
+    ["execute_task", "ask"].some((verb) => listsTool(tools, { name: `${agent}_${verb}` }));
   return kanban !== undefined || ![...callers.values()].some(({ tools }) => delegates(tools));
 }

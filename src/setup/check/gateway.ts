@@ -8,7 +8,7 @@ import type { CredentialView } from "../../doors/admin/routes/tokens.ts";
 import type { ToolView } from "../../doors/admin/routes/tools.ts";
 import { neverUsedWarnings, probePublicUrl } from "../../identity/probes.ts";
 import { troubleOf } from "../trouble.ts";
-import { failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
+import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
 import { idleRules } from "./idle-rules.ts";
 
 const TIMEOUT_MS = 10_000;
@@ -38,6 +38,7 @@ export async function checkGateway(settings: Settings, token: string | undefined
   const tools = (await get("/api/tools", headers)).body as ToolView[];
   const callers = (await get("/api/callers", headers)).body as CallerView[];
   const { health } = (await get("/api/status", headers)).body as StatusView;
+  const ruleFaults = (await get("/api/rule-faults", headers)).body;
   const held = tools.filter(({ state }) => state === "new" || state === "changed");
   const served = [...tools.map(({ id }) => id), ...callers.flatMap((one) => [...one.may_call, ...one.jobs_may_call])];
   // Until each server has listed its tools, a name that matches none proves nothing.
@@ -53,6 +54,8 @@ export async function checkGateway(settings: Settings, token: string | undefined
         kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name === "webhook",
       )
       .map((part) => warn(troubleOf(part))),
+    // A gateway of an older release, which an upgrade checks beside, has no such list.
+    ...(Array.isArray(ruleFaults) ? ruleFaults : []).map((fault) => fail(EXIT.settings, fault)),
     ...(allListed ? idleRules(settings, served) : []),
     ...neverUsedWarnings(credentials.body as CredentialView[]).map(warn),
     ...held.map(({ id, state }) =>

@@ -25,6 +25,12 @@ export async function checkSettings(settings: Settings, origin: string): Promise
         "Other machines can reach agent_listen, where /metrics and /readyz ask for no credential. Keep it off the tunnel.",
       ),
     );
+  for (const where of source.weakSecrets)
+    findings.push(
+      warn(
+        `The secret in ${where} is too weak to be told from ordinary text, so it is not hidden in results. Give it a long, random value.`,
+      ),
+    );
   const envFile = join(source.folder, ".env");
   if (((statSync(envFile, { throwIfNoEntry: false })?.mode ?? 0) & 0o004) !== 0)
     findings.push(warn(`Every user of this machine can read ${envFile}. Run: chmod 600 ${envFile}`));

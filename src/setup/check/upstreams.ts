@@ -5,9 +5,12 @@ import { messageOf } from "../../contracts/errors.ts";
 import { admits } from "../../contracts/names.ts";
 import { nameOf } from "../../models/backends.ts";
 import { noPriceMessage, priceOf } from "../../models/prices.ts";
+import { oncePerFaults } from "../../policy/once-per.ts";
+import { nameTools, prefixOf } from "../../tools/fleet/names.ts";
 import { takesTool } from "../../tools/fleet/pin.ts";
 import { probeServer } from "../../tools/fleet/probe.ts";
 import { effectOf, hasHint } from "../../tools/fleet/to-tool.ts";
+import { exposedSecrets } from "../exposed-secrets.ts";
 import { listModels } from "../list-models.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
 
@@ -52,8 +55,13 @@ async function checkBackend(backend: BackendSettings, { context_length }: ModelS
   return ok(`${name} answers, and has the model.`);
 }
 
-export async function checkServer(entry: ServerSettings, settings: Settings): Promise<Graded[]> {
+export async function checkServer(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {
   if (entry.disabled) return [unchecked("It is disabled.")];
+  const exposure = exposedSecrets(entry, settings);
+  return [...(await checkTools(server, entry, settings)), ...(exposure ? [warn(exposure)] : [])];
+}
+
+async function checkTools(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {
   const offered = await probeServer(entry, settings, entry.url ? AbortSignal.timeout(HTTP_MS) : undefined).catch(
     messageOf,
   );
@@ -70,10 +78,20 @@ export async function checkServer(entry: ServerSettings, settings: Settings): Pr
     findings.push(
       warn("It does not say which tools only read, so each counts as a write. List the reads under `read_only`."),
     );
-  // A misspelt name would leave a read needing approval, or a paid tool free.
+  const prefix = prefixOf(server, entry);
+  const names = nameTools(server, prefix, [...offered.keys()], new Set());
+  const listed = tools.map(([tool, definition]) => ({
+    name: names.get(tool) ?? tool,
+    spelling: prefix + tool,
+    definition,
+    effect: effectOf(entry, tool, definition),
+  }));
+  findings.push(...oncePerFaults(settings.rules, listed).map((fault) => fail(EXIT.settings, fault)));
+  // A misspelt name would leave a read needing approval, a paid tool free, or an unwanted one exposed.
   for (const [setting, patterns] of Object.entries({
     read_only: entry.read_only ?? [],
     price: Object.keys(entry.price),
+    exclude_tools: entry.exclude_tools,
   })) {
     const idle = patterns.filter((pattern) => ![...offered.keys()].some((tool) => admits([pattern], tool)));
     if (idle.length > 0)

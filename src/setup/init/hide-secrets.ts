@@ -1,7 +1,7 @@
 import { homedir } from "node:os";
 import type { Env } from "../../config/env-file.ts";
 import { readReference } from "../../config/read-yaml.ts";
-import { findSecrets } from "../../config/secrets.ts";
+import { findSecrets, MIN_SECRET_LENGTH } from "../../config/secrets.ts";
 import { PropylonError } from "../../contracts/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
 import type { Draft } from "../draft.ts";
@@ -13,7 +13,9 @@ const REFERENCE = /(\$\{[^}]*\})/;
 
 /** A client's server entry with its secrets moved to the draft's `.env`, and its references made ours. */
 export function hideSecrets(server: string, entry: JsonObject, draft: Draft, env: Env): JsonObject {
-  const known = findSecrets(entry, new Map()).sort((one, other) => other.length - one.length);
+  const known = [...findSecrets(entry, new Map()).keys()]
+    .filter(({ length }) => length >= MIN_SECRET_LENGTH)
+    .sort((one, other) => other.length - one.length);
 
   function hide(key: string, secret: string): string {
     // The gateway blanks a variable out of results when its name says that it is a secret.

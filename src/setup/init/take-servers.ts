@@ -6,12 +6,16 @@ import { server as serverSchema } from "../../config/schema/servers.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import { digestJson } from "../../json/digest.ts";
 import type { JsonObject } from "../../json/value.ts";
+import { stringifyJson } from "../../json/value.ts";
 import { type Block, Draft } from "../draft.ts";
 import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";
 import { proposeReads } from "./propose-reads.ts";
 
 const IS_OURS = /"command":"[^"]*propylon"|"PROPYLON_TOKEN":|\/lanes\/[^"]*\/mcp"/;
+
+/** Taken without a key like this, a server could expose what its owner had switched off. */
+const MAY_RESTRICT = /tool|allow|block|deny|[ie][nx]cl|[ae]bled|filter|only/i;
 
 export interface Offer {
   readonly draft: Draft;
@@ -85,11 +89,15 @@ function freeName(theirs: string, taken: Block): string {
 }
 
 /** Throws with words that continue "it…". The entry is tried on a scrap draft, so that a bad one leaves no secret behind. */
-function carry(name: string, entry: JsonObject, config: string, { draft, env }: Offer): Block {
+function carry(name: string, theirs: JsonObject, config: string, { draft, env }: Offer): Block {
   // Hermes reads its references from the .env beside its config.
   const theirEnv = /\.ya?ml$/i.test(config) ? environmentIn(dirname(config), env) : env;
+  // To the client that wrote it, null is as good as absent.
+  const entry = JSON.parse(stringifyJson(theirs), (_key, value) => value ?? undefined) as JsonObject;
   const issues = serverSchema.safeParse(entry).error?.issues ?? [];
-  const unknown = issues.flatMap((issue) => (issue.code === "unrecognized_keys" ? issue.keys : []));
+  const unknown = issues
+    .flatMap((issue) => (issue.code === "unrecognized_keys" ? issue.keys : []))
+    .filter((key) => !MAY_RESTRICT.test(key));
   const known = Object.fromEntries(Object.entries(entry).filter(([key]) => !unknown.includes(key)));
 
   const scrap = new Draft({});

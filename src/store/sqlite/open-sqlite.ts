@@ -81,7 +81,7 @@ async function openForWriting(file: string): Promise<Database.Database> {
   const connection = new Database(file, { timeout: BUSY_MS });
   // It holds prompts and results. SQLite gives the files beside it the same mode.
   if (isNew) chmodSync(file, 0o600);
-  for (const giveUp = Date.now() + BUSY_MS; ; await setTimeout(20)) {
+  for (const giveUp = performance.now() + BUSY_MS; ; await setTimeout(20)) {
     try {
       connection.pragma("journal_mode = WAL");
       connection.pragma("synchronous = FULL");
@@ -90,7 +90,7 @@ async function openForWriting(file: string): Promise<Database.Database> {
       return connection;
     } catch (error) {
       // When two processes switch a new file to WAL at once, SQLite fails one without waiting.
-      if (error instanceof Database.SqliteError && error.code === "SQLITE_BUSY" && Date.now() < giveUp) continue;
+      if (error instanceof Database.SqliteError && error.code === "SQLITE_BUSY" && performance.now() < giveUp) continue;
       connection.close();
       throw error;
     }

@@ -5,6 +5,8 @@ export interface PinsTables {
   pins: {
     /** The listed name. */
     name: string;
+    /** The listed name that it had when it was first seen. */
+    first_name: string;
     server: string;
     /** The server's own name for the tool, as JSON. */
     tool: string;

@@ -24,8 +24,13 @@ export interface WritesTables {
     decided_by: string | null;
     decided_at: number | null;
     settled_by: string | null;
-    /** JSON. */
+    /** When its last attempt ended, or an operator denied or settled it. */
+    answered_at: number | null;
+    /** A digest of its tool and arguments, whoever asked. */
+    call_digest: string | null;
+    /** JSON: the words of the operator who decided it, and of the one who settled it. */
     note: string | null;
+    settle_note: string | null;
     reason: string | null;
     /** JSON: the server's last answer, or our refusal. */
     answer: string | null;

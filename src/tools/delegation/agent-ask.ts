@@ -3,8 +3,9 @@ import { Refusal } from "../../contracts/refusal.ts";
 import { answerWith, type Outcome, type Tool } from "../../contracts/tool-source.ts";
 import { isOpen, type JobReport } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
+import { stringifyJson } from "../../json/value.ts";
 import { ownTool } from "../own-tool.ts";
-import { type DelegationParts, type Desk, failureOf, JOB_MAY_RUN } from "./desk.ts";
+import { type DelegationParts, type Desk, failureOf, JOB_MAY_RUN, replayFields } from "./desk.ts";
 
 // hermes-mcp's clients send null for what they leave out.
 const input = z.object({
@@ -42,16 +43,21 @@ export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
       // Without lanes any list is refused, and for that reason, whatever it names.
       const tools = agent.metered ? toolsets?.flatMap(toolsIn) : (toolsets ?? undefined);
       const accepted = await desk.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
-      if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state });
+      if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state, ...replayFields(accepted) });
       const job = await desk.wait(request, accepted);
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
-      return asText(job, desk.receipt(request, job));
+      return asText(job, replayFields(accepted), desk.receipt(request, job));
     },
   });
 }
 
-function asText(job: JobReport, onDelivered: (() => void) | undefined): Outcome {
+function asText(
+  job: JobReport,
+  replay: ReturnType<typeof replayFields>,
+  onDelivered: (() => void) | undefined,
+): Outcome {
   const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
-  const rest = job.state === "completed" ? { structuredContent: { result: text } } : { isError: true };
-  return { kind: "answered", result: { content: [{ type: "text", text }], ...rest }, onDelivered };
+  const content = [text, ...(replay ? [stringifyJson(replay)] : [])].map((text) => ({ type: "text", text }));
+  const rest = job.state === "completed" ? { structuredContent: { result: text, ...replay } } : { isError: true };
+  return { kind: "answered", result: { content, ...rest }, onDelivered };
 }

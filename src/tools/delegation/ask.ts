@@ -3,7 +3,7 @@ import { answerWith, type Tool } from "../../contracts/tool-source.ts";
 import { isOpen } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { ownTool } from "../own-tool.ts";
-import { type Desk, failureOf, JOB_MAY_RUN } from "./desk.ts";
+import { type Desk, failureOf, JOB_MAY_RUN, replayFields } from "./desk.ts";
 
 /** hermes-agent-bridge's `ask`: `{reply}`, or `{error}` as an ordinary result. It is listed even when there is no agent. */
 export function ask(desk: Desk | undefined): Tool {
@@ -27,12 +27,14 @@ export function ask(desk: Desk | undefined): Tool {
       if (state === "down") {
         return answerWith({ error: `ask is disabled: ${desk.agent.name} is down${detail ? ` (${detail})` : ""}.` });
       }
-      const job = await desk.wait(request, await desk.accept(request, { task: prompt }));
+      const accepted = await desk.accept(request, { task: prompt });
+      const job = await desk.wait(request, accepted);
       if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
-      if (job.state === "completed") return answerWith({ reply: job.result }, desk.receipt(request, job));
+      if (job.state === "completed")
+        return answerWith({ reply: job.result, ...replayFields(accepted) }, desk.receipt(request, job));
       // An agent checks its health as soon as a job fails, so this job may be the one that found it gone.
       const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
-      return answerWith({ error: lead + failureOf(job) }, desk.receipt(request, job));
+      return answerWith({ error: lead + failureOf(job), ...replayFields(accepted) }, desk.receipt(request, job));
     },
   });
 }

@@ -44,11 +44,11 @@ export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, a
       let last = { progress: 0, message: "", at: 0 };
       const onLook = ({ id, state, steps }: JobReport) => {
         const message = `Job ${id} is ${state}${steps > 0 ? `, at step ${steps}` : ""}.`;
-        if (message === last.message && clock.now() - last.at < PROGRESS_MS) return;
-        last = { progress: last.progress + 1, message, at: clock.now() };
+        if (message === last.message && clock.monotonic() - last.at < PROGRESS_MS) return;
+        last = { progress: last.progress + 1, message, at: clock.monotonic() };
         onProgress?.({ progress: last.progress, message });
       };
-      return jobs.wait(job, { signal: grant.signal, until: clock.now() + 1000 * Math.min(seconds, longest), onLook });
+      return jobs.wait(job, { signal: grant.signal, timeoutMs: 1000 * Math.min(seconds, longest), onLook });
     },
 
     /** For `onDelivered`: an answer that tells of the job's end is its result. */
@@ -95,4 +95,14 @@ export function standingOf(job: JobSummary): JsonObject {
 export function failureOf({ id, state, ending, result }: JobReport): string {
   const account = (state === "failed" && result) || ending?.detail;
   return `Job ${id} ${state === "failed" ? `failed (${ending?.reason})` : "was cancelled"}. ${account}`;
+}
+
+/** For the job that `accept` gave: the fields that say so if it had already ended, and the request started nothing. */
+export function replayFields({ finishedAt }: Job) {
+  if (finishedAt === null) return undefined;
+  return {
+    replayed: true,
+    finished_at: finishedAt / 1000,
+    next_step: `No job was started: the same request's job ended at ${rfc3339(finishedAt)}, and nobody had received its result. Once that is received, the request starts a new job.`,
+  };
 }

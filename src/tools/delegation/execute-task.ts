@@ -2,7 +2,7 @@ import { z } from "zod";
 import { answerWith, type Tool } from "../../contracts/tool-source.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { checkActor, ownTool } from "../own-tool.ts";
-import { type Desk, JOB_MAY_RUN, standingOf } from "./desk.ts";
+import { type Desk, JOB_MAY_RUN, replayFields, standingOf } from "./desk.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 
@@ -44,7 +44,7 @@ export function executeTask(desk: Desk): Tool {
       });
       const job = await desk.wait(request, accepted);
       return answerWith(
-        { ...standingOf(job), result: job.result, ...(await desk.outlook(job)) },
+        { ...standingOf(job), result: job.result, ...(await desk.outlook(job)), ...replayFields(accepted) },
         desk.receipt(request, job),
       );
     },

@@ -101,7 +101,7 @@ export function createFleet(ground: Ground): Fleet {
     tools() {
       tools ??= [...members.values()].flatMap((member) =>
         pinsOf(member).flatMap((pin) =>
-          pin.pinned && pin.offered ? toTool(settings, member.upstream, member.entry, pin, pin.pinned) : [],
+          pin.pinned && pin.offered ? toTool(ground, member.upstream, member.entry, pin, pin.pinned) : [],
         ),
       );
       return tools;

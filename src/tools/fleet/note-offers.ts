@@ -37,7 +37,8 @@ export async function noteOffers(
     const old = before.get(tool);
     const offered = (offers ? offers.get(tool) : old?.offered) ?? null;
     const pinned = (!known || entry.trust_changes ? offered : null) ?? old?.pinned ?? null;
-    const pin = { name: names.get(tool) ?? (old as Pin).name, server, tool, prefix, pinned, offered };
+    const name = names.get(tool) ?? (old as Pin).name;
+    const pin = { name, first_name: old?.first_name ?? name, server, tool, prefix, pinned, offered };
     const moved = offered?.digest !== old?.offered?.digest;
     const accepted = pinned?.digest !== old?.pinned?.digest;
     if (!names.has(tool) && !moved && !accepted) continue;

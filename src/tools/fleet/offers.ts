@@ -1,7 +1,6 @@
 import { CODES } from "../../contracts/mcp.ts";
 import { digestJson } from "../../json/digest.ts";
-import { parseJson } from "../../json/parse.ts";
-import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { isJsonObject, type JsonObject, mapText } from "../../json/value.ts";
 import { readList } from "./read-list.ts";
 import type { Setback } from "./wire/connect.ts";
 import type { Connection } from "./wire/connection.ts";
@@ -34,7 +33,8 @@ export async function readOffers(
   const offers = new Map<string, Version>();
   for (const { name, ...definition } of listed) {
     if (typeof name !== "string" || name === "" || offers.has(name)) continue;
-    offers.set(name, versionOf(withoutSecrets(listable(definition), redact)));
+    // A server may put its own key into a description or a default, and definitions are stored and shown.
+    offers.set(name, versionOf(mapText(listable(definition), redact)));
   }
   return offers;
 }
@@ -43,11 +43,4 @@ export async function readOffers(
 function listable(definition: JsonObject): JsonObject {
   const members = Object.fromEntries(Object.entries(definition).filter(([, value]) => value !== null));
   return { ...members, inputSchema: { ...(isJsonObject(members.inputSchema) && members.inputSchema), type: "object" } };
-}
-
-/** A server may put its own key into a description or a default, and definitions are stored and shown. */
-function withoutSecrets(definition: JsonObject, redact: (text: string) => string): JsonObject {
-  const text = stringifyJson(definition);
-  const clean = redact(text);
-  return clean === text ? definition : (parseJson(clean) as JsonObject);
 }

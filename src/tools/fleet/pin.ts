@@ -10,6 +10,7 @@ import { type Version, versionOf } from "./offers.ts";
 export interface Pin {
   /** The listed name, which it keeps for as long as its server's prefix stays. */
   readonly name: string;
+  readonly first_name: string;
   readonly server: string;
   /** The server's own name for it. */
   readonly tool: string;

@@ -1,9 +1,12 @@
-import type { LiveSettings } from "../../config/live-settings.ts";
+import { createHmac } from "node:crypto";
+import type { Ground } from "../../audit/ground.ts";
+import { REDACTED } from "../../config/redactor.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import { merge } from "../../contracts/merge.ts";
 import { toNanos } from "../../contracts/money.ts";
 import { admits } from "../../contracts/names.ts";
 import type { Tool } from "../../contracts/tool-source.ts";
+import { sortedJson } from "../../json/digest.ts";
 import { isJsonObject, type JsonObject } from "../../json/value.ts";
 import type { Version } from "./offers.ts";
 import { onBehalfOf } from "./on-behalf.ts";
@@ -25,7 +28,7 @@ export function effectOf(entry: ServerSettings, tool: string, { annotations }: J
 }
 
 export function toTool(
-  settings: LiveSettings,
+  { settings, keys }: Pick<Ground, "settings" | "keys">,
   upstream: Upstream,
   entry: ServerSettings,
   pin: Pin,
@@ -52,6 +55,12 @@ export function toTool(
     effect,
     spelling: spelling === name ? undefined : spelling,
     address: addressOf(entry, settings.redact),
+    // Keyed, since it is stored and covers passwords.
+    setup: createHmac("sha256", keys.derive("server setups"))
+      .update(sortedJson([entry.url ?? entry.args, entry.headers, entry.env, entry.cwd ?? null]))
+      .digest("hex")
+      .slice(0, 16),
+    firstName: pin.first_name,
     definition:
       effect === "write" && keyArgument ? withOptional(keyArgument, pinned.definition, schema) : pinned.definition,
     honoursKey: entry.idempotency === "meta" || keyArgument !== undefined,
@@ -100,5 +109,8 @@ function priceOf({ price }: ServerSettings, tool: string): number {
 }
 
 function addressOf({ url, command, args }: ServerSettings, redact: (text: string) => string): string {
-  return redact(url?.replace(/\/\/[^/?#]*@/, "//") ?? [command, ...args].join(" "));
+  return redact(
+    url?.replace(/\/\/[^/?#]*@/, "//") ??
+      [command, ...args].join(" ").replace(/(\/\/[^/:@\s]*:)[^/@\s]+@/g, `$1${REDACTED}@`),
+  );
 }

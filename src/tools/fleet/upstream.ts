@@ -54,7 +54,7 @@ export class Upstream {
     this.#overseer = overseer;
     this.#look = new Bell(ground.clock, SHORTEST_PAUSE_MS);
     this.health = { kind: "server", name, state: "starting", since: ground.clock.now() };
-    this.#callsWaitUntil = ground.clock.now() + HOPEFUL_MS;
+    this.#callsWaitUntil = ground.clock.monotonic() + HOPEFUL_MS;
   }
 
   /** Resolves after the first try, which begins once `after` has resolved. */
@@ -113,9 +113,9 @@ export class Upstream {
     // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits its turn.
     if (this.entry.url && this.#look.awaited) {
       this.#look.ring();
-      this.#callsWaitUntil = clock.now() + DOUBTFUL_MS;
+      this.#callsWaitUntil = clock.monotonic() + DOUBTFUL_MS;
     }
-    const waitMs = this.#callsWaitUntil - clock.now();
+    const waitMs = this.#callsWaitUntil - clock.monotonic();
     if (waitMs > 0 && !signal?.aborted) await within(clock, waitMs, this.#looked.promise);
     return this.#connection;
   }
@@ -124,9 +124,9 @@ export class Upstream {
     const { clock, settings } = this.#ground;
     const { signal } = this.#leaving;
     for (let failures = 0; !signal.aborted; ) {
-      const began = clock.now();
+      const began = clock.monotonic();
       const trouble = await this.#serve().catch(messageOf);
-      if (clock.now() - began > LONGEST_PAUSE_MS && this.health.state === "up") failures = 0;
+      if (clock.monotonic() - began > LONGEST_PAUSE_MS && this.health.state === "up") failures = 0;
       if (trouble === undefined || signal.aborted) continue;
       const wasUp = this.health.state === "up";
       const pause = backOff(++failures, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
@@ -205,7 +205,7 @@ export class Upstream {
   #letGo(connection: Connection): void {
     if (this.#connection !== connection) return;
     this.#connection = undefined;
-    this.#callsWaitUntil = this.#ground.clock.now() + HOPEFUL_MS;
+    this.#callsWaitUntil = this.#ground.clock.monotonic() + HOPEFUL_MS;
     this.#look.ring();
   }
 

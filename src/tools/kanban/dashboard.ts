@@ -48,10 +48,10 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
 
   /** Requests that are turned away together share one login, and its refusal stands for a while. */
   function renew(): Promise<void> {
-    if (login && clock.now() < login.standsUntil) return login.done;
+    if (login && clock.monotonic() < login.standsUntil) return login.done;
     const next = { done: logIn(), standsUntil: Number.POSITIVE_INFINITY };
     const settled = (fault?: DashboardFault) => {
-      next.standsUntil = fault?.code.startsWith("http_") ? clock.now() + LOGIN_PAUSE_MS : 0;
+      next.standsUntil = fault?.code.startsWith("http_") ? clock.monotonic() + LOGIN_PAUSE_MS : 0;
       if (!fault) logins++;
     };
     next.done.then(() => settled(), settled);

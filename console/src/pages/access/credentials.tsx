@@ -66,8 +66,8 @@ export function Credentials({ callers }: { callers: readonly string[] }) {
   const credentials = useApi<CredentialView[]>("/tokens", { every: 5000 });
   const isAdmin = useMay("admin");
   const [issued, setIssued] = useState<CredentialView & { token: string }>();
-  const issue = async ({ days, ...fields }: Filled) =>
-    setIssued(await api("POST", "/tokens", { ...fields, days: days && Number(days) }));
+  const issue = async ({ days, ...fields }: Filled, request_id: string) =>
+    setIssued(await api("POST", "/tokens", { ...fields, request_id, days: days && Number(days) }));
 
   const issuer = isAdmin && callers.length > 0 && (
     <Ask label="Issue a token" title="Issue a token" confirm="Issue" act={issue}>

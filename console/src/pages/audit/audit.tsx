@@ -54,7 +54,12 @@ const COLUMNS: Column<Entry>[] = [
   },
   { title: "Who", kind: "name", cell: whoOf },
   { title: "Outcome", kind: "short", cell: outcomeOf },
-  { title: "Cost", kind: "number", cell: ({ cost_usd }) => (cost_usd ? usd(cost_usd) : null) },
+  // A job's total is the sum of its calls' costs, which the column already has.
+  {
+    title: "Cost",
+    kind: "number",
+    cell: ({ event, cost_usd }) => (cost_usd && event !== "job.ended" ? usd(cost_usd) : null),
+  },
 ];
 
 export function Audit() {

@@ -13,6 +13,7 @@ import { HeldTool } from "./held-tool.tsx";
 
 const MOST_SHOWN = 100;
 const KINDS = { agent: "Agent", backend: "Model backend", server: "MCP server", notifier: "Notifier" };
+const SINCE = { up: "came up", down: "went down", starting: "started", untried: "has not answered; waiting since" };
 
 const COLUMNS: Column<ToolView>[] = [
   { title: "Tool", kind: "lead", cell: ({ id }) => <Name>{id}</Name> },
@@ -29,6 +30,7 @@ export function Fleet() {
   const status = useApi<StatusView>("/status");
   const tools = useApi<ToolView[]>("/tools", { every: 5000 });
   const held = tools.data?.filter(({ diff }) => diff !== null) ?? [];
+  const shown = useSeen(held);
   return (
     <Page title="Fleet" lede="The agents, model backends and MCP servers behind the gateway.">
       <Loaded query={status}>
@@ -46,16 +48,25 @@ export function Fleet() {
           )
         }
       </Loaded>
-      {held.length > 0 && (
+      {shown.length > 0 && (
         <Section title={`${count(held.length, "tool is", "tools are")} held until accepted`}>
-          {held.map((tool) => (
-            <HeldTool key={`${tool.id} ${tool.digest}`} tool={tool} />
+          {shown.map((tool) => (
+            <HeldTool key={keyOf(tool)} tool={tool} isHeld={held.some((other) => keyOf(other) === keyOf(tool))} />
           ))}
         </Section>
       )}
       <Loaded query={tools}>{(all) => all.length > 0 && <Tools tools={all} />}</Loaded>
     </Page>
   );
+}
+
+const keyOf = ({ id, digest }: ToolView) => `${id} ${digest}`;
+
+/** Every held tool since the page was opened, in the order of arrival, so that no card slides under the pointer. */
+function useSeen(held: readonly ToolView[]): ToolView[] {
+  const [seen] = useState(() => new Map<string, ToolView>());
+  for (const tool of held) seen.set(keyOf(tool), tool);
+  return [...seen.values()];
 }
 
 function Part({ part: { kind, name, state, detail, since } }: { part: StatusView["health"][number] }) {
@@ -68,7 +79,7 @@ function Part({ part: { kind, name, state, detail, since } }: { part: StatusView
         <Badge state={state} />
       </div>
       <p className="soft small">
-        {KINDS[kind]} · {state === "up" ? "came up" : state === "down" ? "went down" : "started"} <When time={since} />
+        {KINDS[kind]} · {SINCE[state]} <When time={since} />
       </p>
       {detail && (
         <p className="small">

@@ -6,7 +6,7 @@ import { Badge } from "../../ui/badge.tsx";
 import { Failure } from "../../ui/states.tsx";
 import { Name } from "../../ui/text.tsx";
 
-export function HeldTool({ tool: { id, state, effect, digest, diff } }: { tool: ToolView }) {
+export function HeldTool({ tool: { id, state, effect, digest, diff }, isHeld }: { tool: ToolView; isHeld: boolean }) {
   // The digest keeps a change that arrives after this was drawn from being accepted unseen.
   const accept = useAction(() => api("POST", `/tools/${id}/accept`, { digest }));
   const lines = (diff ?? "").split("\n").map((text, number) => ({ text, number }));
@@ -16,7 +16,11 @@ export function HeldTool({ tool: { id, state, effect, digest, diff } }: { tool: 
         <h3>
           <Name>{id}</Name>
         </h3>
-        <Badge state={state} />
+        {isHeld ? (
+          <Badge state={state} />
+        ) : (
+          <Badge state="pinned" label={accept.isSuccess ? "accepted" : "no longer held"} />
+        )}
       </div>
       <pre className="diff">
         {lines.map(({ text, number }) => (
@@ -28,7 +32,12 @@ export function HeldTool({ tool: { id, state, effect, digest, diff } }: { tool: 
       <Failure error={accept.error} />
       <div className="inline">
         {useMay("admin") && (
-          <button type="button" aria-label={`Accept ${id}`} disabled={accept.isPending} onClick={() => accept.mutate()}>
+          <button
+            type="button"
+            aria-label={`Accept ${id}`}
+            disabled={accept.isPending || !isHeld}
+            onClick={() => accept.mutate()}
+          >
             Accept
           </button>
         )}

@@ -26,6 +26,12 @@ const ON_APPROVAL = {
   agent: "Approving lets the agent run exactly this, once, on its own machine.",
 };
 
+const WARNINGS = {
+  sends_secret: "A secret would leave",
+  sends_placeholder: "It holds a placeholder",
+  ran_recently: "This ran before",
+};
+
 type Move = { readonly verb: "approve" | "deny" | "settle"; readonly as?: "done" | "not-done" };
 
 export function Decision({ write }: { write: ApprovalView }) {
@@ -35,6 +41,7 @@ export function Decision({ write }: { write: ApprovalView }) {
   );
   const maySettle = useMay("approver") && write.needs_settling;
   const mayDecide = write.state === "pending" && write.may_decide;
+  const holdsSecret = write.warnings.some(({ code }) => code === "sends_secret");
   const button = (label: string, move: Move, className?: string) => (
     <button
       type="button"
@@ -48,6 +55,11 @@ export function Decision({ write }: { write: ApprovalView }) {
 
   return (
     <>
+      {write.warnings.map(({ code, text }) => (
+        <Notice key={code} tone="bad" title={WARNINGS[code]}>
+          <Words>{text}</Words>
+        </Notice>
+      ))}
       {!mayDecide && <Standing write={write} />}
       {decide.data?.capability && <Secret title="The capability" secret={decide.data.capability} />}
       <Failure error={decide.error} />
@@ -68,7 +80,7 @@ export function Decision({ write }: { write: ApprovalView }) {
             : button("It happened", { verb: "settle", as: "done" })}
           <p className="soft small">
             {mayDecide
-              ? ON_APPROVAL[write.release]
+              ? `${ON_APPROVAL[write.release]}${holdsSecret ? " The hidden secret goes with it." : ""}`
               : "Look at the server, then say what you found. Until then the same call is refused."}
           </p>
         </div>
@@ -77,11 +89,12 @@ export function Decision({ write }: { write: ApprovalView }) {
   );
 }
 
-function Standing({ write: { state, decided_by, settled_by, note } }: { write: ApprovalView }) {
+function Standing({ write: { state, decided_by, settled_by, note, settle_note } }: { write: ApprovalView }) {
   const [title, meaning] = STANDING[state];
   const sentences = [
     // A person's word on an unknown outcome stands in for the server's answer.
     settled_by ? `${settled_by} settled it as ${state === "done" ? "done" : "not done"}.` : meaning,
+    settle_note && `“${settle_note}”`,
     decided_by && `${state === "denied" ? "Denied" : "Approved"} by ${decided_by}.`,
     note && `“${note}”`,
   ];

@@ -9,9 +9,10 @@ import { Loaded } from "../../ui/states.tsx";
 
 const numberIn = (text: string | undefined) => (text === undefined ? undefined : Number(text));
 
-async function start({ max_cost_usd, max_duration_s, tools_allowed, ...fields }: Filled) {
+async function start({ max_cost_usd, max_duration_s, tools_allowed, ...fields }: Filled, request_id: string) {
   const { id } = await api<JobView>("POST", "/jobs", {
     ...fields,
+    request_id,
     max_cost_usd: numberIn(max_cost_usd),
     max_duration_s: numberIn(max_duration_s),
     tools_allowed: tools_allowed?.split(/[\s,]+/).filter(Boolean),

@@ -5,14 +5,17 @@ import type { Operator } from "../../../contracts/grant.ts";
 import { stringifyJson } from "../../../json/value.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { PAGE_CURSOR, type WritePage } from "../../../writes/find-writes.ts";
+import { warningsFor } from "../../../writes/warnings.ts";
 import { WRITE_STATES, type Write } from "../../../writes/write.ts";
 import { note, pageOf, someOf, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 import { Stream } from "../stream.ts";
 import { type ApprovalView, approvalView, briefOf, viewOf } from "./approvals/views.ts";
 
-export function approvalsRoutes({ settings, approvals }: Ground & { approvals: Approvals }): Route[] {
-  const view = (write: Write, operator: Operator) => viewOf(write, operator, settings.redact);
+export function approvalsRoutes(parts: Ground & { approvals: Approvals }): Route[] {
+  const { settings, approvals } = parts;
+  const view = async (write: Write, operator: Operator) =>
+    viewOf(write, operator, settings.redact, await warningsFor(parts, write));
 
   return [
     route({
@@ -38,7 +41,7 @@ export function approvalsRoutes({ settings, approvals }: Ground & { approvals: A
           before,
           limit,
         });
-        const show = (write: Write) => (brief ? briefOf(view(write, operator)) : view(write, operator));
+        const show = async (write: Write) => (brief ? briefOf(await view(write, operator)) : view(write, operator));
         return new Stream(asJson(page, show), "application/json");
       },
     }),
@@ -63,7 +66,7 @@ export function approvalsRoutes({ settings, approvals }: Ground & { approvals: A
       returns: approvalView.extend({ capability: z.string().optional() }),
       async handle({ operator, param, body }) {
         const { write, capability } = await approvals.approve(param("id"), operator, { via: "api", ...body });
-        return { ...view(write, operator), capability };
+        return { ...(await view(write, operator)), capability };
       },
     }),
     route({
@@ -89,11 +92,14 @@ export function approvalsRoutes({ settings, approvals }: Ground & { approvals: A
 }
 
 /** Write by write, so that a page never has to fit in memory. */
-async function* asJson({ writes, next }: WritePage, show: (write: Write) => ApprovalView): AsyncGenerator<string> {
+async function* asJson(
+  { writes, next }: WritePage,
+  show: (write: Write) => Promise<ApprovalView>,
+): AsyncGenerator<string> {
   yield '{"items":[';
   let comma = "";
   for await (const write of writes) {
-    yield comma + stringifyJson(show(write));
+    yield comma + stringifyJson(await show(write));
     comma = ",";
   }
   yield `],"next":${JSON.stringify(next)}}`;

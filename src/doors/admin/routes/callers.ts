@@ -64,6 +64,14 @@ export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): R
       handle: async ({ signal }) => [...settings.current.callers].map(([id, entry]) => viewOf(id, entry, signal)),
     }),
     route({
+      method: "GET",
+      path: "/rule-faults",
+      summary: "List the rules whose `once_per` does not fit one of the gateway's own tools",
+      role: "auditor",
+      returns: z.array(z.string()),
+      handle: async () => calls.ruleFaults(),
+    }),
+    route({
       method: "POST",
       path: "/explain",
       summary: "Say which rule would decide a call, and why. Nothing is called or recorded",

@@ -58,16 +58,18 @@ export function jobsRoutes(parts: Ground & { jobs: Jobs; approvals: Pick<Approva
       summary: "Start a job in a caller's name",
       role: "admin",
       body: startBody,
-      returns: jobView,
+      returns: jobView.extend({
+        replayed: z.literal(true).optional().describe("Its `request_id` named a job that had ended."),
+      }),
       async handle({ body, operator }) {
-        const { id } = await jobs
-          .accept(requestOf(body, settings.current), { operator: operator.name })
+        const job = await jobs
+          .accept(requestOf(body, settings.current), { operator: operator.name, requestId: body.request_id })
           .catch((error) => {
             throw error instanceof Refusal
               ? new PropylonError(CODES[error.status] ?? "forbidden", error.message)
               : error;
           });
-        return show(await find(id));
+        return { ...(await show(await find(job.id))), replayed: !isOpen(job) || undefined };
       },
     }),
 

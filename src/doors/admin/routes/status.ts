@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Ground } from "../../../audit/ground.ts";
 import { VERSION } from "../../../config/version.ts";
-import { HEALTH_KINDS, type Health } from "../../../contracts/health.ts";
+import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../contracts/health.ts";
 import { rfc3339 } from "../../../contracts/time.ts";
 import type { Approvals, Freeze } from "../../../writes/approvals.ts";
 import { note, operatorView, time } from "../fields.ts";
@@ -20,7 +20,7 @@ const status = z.object({
     z.object({
       kind: z.enum(HEALTH_KINDS),
       name: z.string(),
-      state: z.enum(["starting", "up", "down"]),
+      state: z.enum(HEALTH_STATES),
       detail: z.string().nullable(),
       since: time,
     }),

@@ -3,7 +3,7 @@ import { PropylonError } from "../../../contracts/errors.ts";
 import { DAY_MS, rfc3339 } from "../../../contracts/time.ts";
 import type { IdentityService } from "../../../identity/create-identity.ts";
 import type { ListedCredential } from "../../../identity/credentials.ts";
-import { time } from "../fields.ts";
+import { requestId, time } from "../fields.ts";
 import { type Route, route } from "../route.ts";
 
 const credential = z.object({
@@ -56,15 +56,16 @@ export function tokensRoutes({ identity: { credentials } }: { identity: Identity
         operator: z.string().optional(),
         name: z.string().min(1).max(100).optional().describe("The device that will hold it."),
         days: z.number().positive().max(36_500).optional().describe("How long it lasts. Unset, until it is revoked."),
+        request_id: requestId.optional(),
       }),
       returns: credential.extend({ token: z.string() }),
-      async handle({ body: { caller, operator, name = null, days }, operator: by }) {
+      async handle({ body: { caller, operator, name = null, days, request_id }, operator: by }) {
         const holder = caller ?? operator;
         if (holder === undefined || (caller !== undefined && operator !== undefined))
           throw new PropylonError("invalid", "Name either a caller or an operator. No token was made.");
         const side = caller === undefined ? "operator" : "caller";
         const lifeMs = days === undefined ? null : Math.ceil(days * DAY_MS);
-        const made = await credentials.create({ side, holder, name, lifeMs }, by);
+        const made = await credentials.create({ side, holder, name, lifeMs, requestId: request_id }, by);
         return { ...view(made.credential), token: made.token };
       },
     }),

@@ -57,9 +57,9 @@ export class Connection {
   async watch(onBreak: () => void): Promise<void> {
     const { signal } = this.#closing;
     for (let breaks = 1; !signal.aborted; breaks++) {
-      const opened = this.#clock.now();
+      const opened = this.#clock.monotonic();
       if (!(await this.#listen()) || signal.aborted) return;
-      if (this.#clock.now() - opened > 30_000) breaks = 1;
+      if (this.#clock.monotonic() - opened > 30_000) breaks = 1;
       onBreak();
       await sleep(this.#clock, backOff(breaks, 500, 60_000), signal);
     }

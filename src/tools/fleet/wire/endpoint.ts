@@ -38,7 +38,7 @@ export class Endpoint {
   readonly #pool: Pool;
   readonly #writePool: Pool;
   readonly #pace: Pace;
-  #path: string;
+  readonly #path: string;
   #writeConnects = 0;
 
   constructor(url: string, headers: Readonly<Record<string, string>>, pace: Pace) {
@@ -125,8 +125,8 @@ export class Endpoint {
           receiver.end();
           return pace?.(0);
         }
+        // For this request alone: a server may send each one somewhere else.
         started = undefined;
-        if (request.path === undefined) this.#path = movedTo;
         dispatch(movedTo);
       },
       onResponseError(_controller, error) {

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { Operator } from "../../../../contracts/grant.ts";
 import { rfc3339 } from "../../../../contracts/time.ts";
-import { type JsonObject, mapLeaves, stringifyJson } from "../../../../json/value.ts";
+import { type JsonObject, mapText, stringifyJson } from "../../../../json/value.ts";
 import { mayDecide } from "../../../../writes/create-approvals.ts";
+import type { Warning } from "../../../../writes/warnings.ts";
+import { WARNING_CODES } from "../../../../writes/warnings.ts";
 import { needsSettling, WRITE_STATES, type Write } from "../../../../writes/write.ts";
 import { object, time } from "../../fields.ts";
 
@@ -40,19 +42,27 @@ export const approvalView = z.object({
   decided_by: z.string().nullable(),
   decided_at: time.nullable(),
   settled_by: z.string().nullable(),
-  note: z.string().nullable(),
+  note: z.string().nullable().describe("The words of the operator who decided it."),
+  settle_note: z.string().nullable().describe("The words of the operator who settled it."),
+  warnings: z
+    .array(z.object({ code: z.enum(WARNING_CODES), text: z.string() }))
+    .describe("While it is pending: what an approver must know, and cannot see in the arguments."),
   sends: z.int().describe("Attempts that may have reached the server."),
   result: object.nullable().describe("The server's last answer."),
 });
 
 export type ApprovalView = z.output<typeof approvalView>;
 
-export function viewOf(write: Write, operator: Operator, redact: (text: string) => string): ApprovalView {
+export function viewOf(
+  write: Write,
+  operator: Operator,
+  redact: (text: string) => string,
+  warnings: Warning[],
+): ApprovalView {
   const { index, when = null, reason = null, approvers } = write.rule;
   const { answer, call } = write;
-  // Or an auditor could read an admin's token in a write. Keys stay, since two that became one would hide an argument.
-  const shown = (part: JsonObject) =>
-    mapLeaves(part, (leaf) => (typeof leaf === "string" ? redact(leaf) : leaf)) as JsonObject;
+  // Or an auditor could read an admin's token in a write.
+  const shown = (part: JsonObject) => mapText(part, redact);
   return {
     id: write.id,
     state: write.state,
@@ -77,6 +87,8 @@ export function viewOf(write: Write, operator: Operator, redact: (text: string) 
     decided_at: rfc3339(write.decidedAt),
     settled_by: write.settledBy,
     note: write.note,
+    settle_note: write.settleNote,
+    warnings,
     sends: write.sends,
     result: answer?.kind === "result" ? answer.result : answer?.kind === "error" ? { error: answer.error } : null,
   };

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
-import { entriesBefore, type Search, scanEntries } from "../../../../audit/find-entries.ts";
+import { type Search, scanEntries } from "../../../../audit/find-entries.ts";
 import type { Ground } from "../../../../audit/ground.ts";
+import { rangeAround } from "../../../../audit/times.ts";
 import { sizeOfLog } from "../../../../audit/tree/stored.ts";
 import { PropylonError } from "../../../../contracts/errors.ts";
 import type { Db } from "../../../../store/store.ts";
@@ -32,9 +33,9 @@ export function seqOf(text: string): number {
 
 export async function searchOf(db: Db, query: z.output<typeof filters>): Promise<Search> {
   const { since, until, before = Infinity, ...wanted } = query;
-  const start = since ? await entriesBefore(db, Date.parse(since)) : 0;
-  const end = until ? await entriesBefore(db, Date.parse(until)) : await sizeOfLog(db);
-  return { ...wanted, start, end: Math.min(end, before) };
+  const period = { since: since ? Date.parse(since) : -Infinity, until: until ? Date.parse(until) : Infinity };
+  const { start, end } = since || until ? await rangeAround(db, period) : { start: 0, end: await sizeOfLog(db) };
+  return { ...wanted, period, start, end: Math.min(end, before) };
 }
 
 /** The entries that a search finds, oldest first, as text. */
@@ -49,8 +50,7 @@ export async function* feed(ground: Ground, wanted: z.output<typeof byField>, st
   const grown = () => sizeOfLog(db).then((size) => (size > start ? size : undefined));
   yield ": open\n\n";
   while (!signal.aborted) {
-    const until = ground.clock.now() + KEEP_ALIVE_MS;
-    const end = (await waitFor(ground, { topic: AUDIT_TOPIC, signal, until }, grown)) ?? start;
+    const end = (await waitFor(ground, { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS }, grown)) ?? start;
     yield* linesOf(db, { ...wanted, start, end }, entryEvent, KEEP_ALIVE);
     start = end;
   }

@@ -44,7 +44,7 @@ export async function* jobEvents(ground: Ground, { id, after, signal, view }: Wa
     if (isOpen(job) && !isOpen(latest)) continue;
     yield `event: job\ndata: ${JSON.stringify(latest)}\n\n`;
     if (!isOpen(latest)) return;
-    const wait = () => ({ topic: AUDIT_TOPIC, signal, until: ground.clock.now() + KEEP_ALIVE_MS });
-    while (!(await waitFor(ground, wait(), unseen)) && !signal.aborted) yield KEEP_ALIVE;
+    const wait = { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS };
+    while (!(await waitFor(ground, wait, unseen)) && !signal.aborted) yield KEEP_ALIVE;
   }
 }

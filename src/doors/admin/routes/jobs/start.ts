@@ -5,10 +5,13 @@ import { admits } from "../../../../contracts/names.ts";
 import { defaultAgent } from "../../../../jobs/default-agent.ts";
 import { jobFields } from "../../../../jobs/job-fields.ts";
 import type { JobRequest } from "../../../../jobs/jobs.ts";
+import { listsTool } from "../../../../policy/scope.ts";
+import { requestId } from "../../fields.ts";
 
 export const startBody = z
   .strictObject({
     ...jobFields,
+    request_id: requestId,
     agent: z.string().describe("Unset: `hermes`, or else the first agent."),
     caller: z.string().describe("Whose limits, tools and money it uses. Unset: the first that may delegate."),
     actor: z
@@ -23,7 +26,7 @@ export const startBody = z
 export function requestOf(body: z.output<typeof startBody>, { agents, callers }: Settings): JobRequest {
   const agent = body.agent ?? defaultAgent(agents);
   if (agent === undefined || !agents.has(agent)) throw noSuch("agent", agent, agents);
-  const delegates = [...callers].find(([, { tools }]) => admits(tools, `${agent}_execute_task`));
+  const delegates = [...callers].find(([, { tools }]) => listsTool(tools, { name: `${agent}_execute_task` }));
   const caller = body.caller ?? (delegates ?? [...callers][0])?.[0];
   const entry = caller === undefined ? undefined : callers.get(caller);
   if (caller === undefined || !entry) throw noSuch("caller", caller, callers);

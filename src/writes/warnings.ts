@@ -1,0 +1,37 @@
+import type { Ground } from "../audit/ground.ts";
+import { REDACTED } from "../config/redactor.ts";
+import { rfc3339 } from "../contracts/time.ts";
+import { mapText, stringifyJson } from "../json/value.ts";
+import type { Approvals } from "./approvals.ts";
+import type { Write } from "./write.ts";
+
+export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently"] as const;
+
+export interface Warning {
+  readonly code: (typeof WARNING_CODES)[number];
+  readonly text: string;
+}
+
+/** What an approver must know of a request, and cannot see in its arguments. */
+export async function warningsFor(
+  { settings, approvals }: Pick<Ground, "settings"> & { approvals: Pick<Approvals, "recentRunOf"> },
+  write: Write,
+): Promise<Warning[]> {
+  if (write.state !== "pending") return [];
+  const warnings: Warning[] = [];
+  if (mapText(write.call, settings.redact) !== write.call) {
+    const text = `This call holds one of the gateway's own secrets, which is hidden here. Approving sends the real secret to ${write.server}.`;
+    warnings.push({ code: "sends_secret", text });
+  }
+  if (stringifyJson(write.call).includes(REDACTED)) {
+    const text = `This call holds the very text ${REDACTED}. If that stood for a secret in something that was read, approving writes the placeholder over it.`;
+    warnings.push({ code: "sends_placeholder", text });
+  }
+  const run = await approvals.recentRunOf(write);
+  if (run) {
+    const what = run.state === "unknown" ? "was sent, and may have taken effect," : "already ran";
+    const text = `The same call ${what} at ${rfc3339(run.answeredAt)}, for ${run.owner.caller} (${run.id}). Approving runs it again.`;
+    warnings.push({ code: "ran_recently", text });
+  }
+  return warnings;
+}
