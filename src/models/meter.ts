@@ -22,7 +22,7 @@ const ENDINGS = {
   unavailable: { billed: false, isStep: false },
 } as const;
 
-const SENTENCE_TOKENS = 10;
+const PARAGRAPH_TOKENS = 50;
 
 export type Ending = keyof typeof ENDINGS;
 
@@ -89,8 +89,8 @@ function billFor({ quote, price, reservation, choices }: Metered, transcript: Tr
   const { reported } = transcript;
   // Usage that came before the end of the answer is only a running count.
   const isFinal = ending === "ok" || transcript.isFinished;
-  // No call has no input, and no sentence is no output. A backend that says so does not count, and its other figure is in doubt too.
-  const counts = reported && reported.input > 0 && (reported.output > 0 || transcript.leastOutput < SENTENCE_TOKENS);
+  // No call has no input, and no paragraph is no output. A backend that says so does not count, and its other figure is in doubt too.
+  const counts = reported && reported.input > 0 && (reported.output > 0 || transcript.leastOutput < PARAGRAPH_TOKENS);
   const final = isFinal && counts ? reported : undefined;
   const tokens: Tokens = final ?? {
     input: reported?.input || quote.inputTokens,
