@@ -6,8 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { readLines } from "../../dist/children/read-lines.js";
-import { startChild } from "../../dist/children/start-child.js";
+import { drainOutput, startChild } from "../../dist/children/start-child.js";
 
 export { freePort } from "../../dist/children/free-port.js";
 
@@ -40,7 +39,7 @@ export function scratchFolder() {
 export async function serve([command, ...args], { port, cwd = scratchFolder(), env = {}, isReady = async () => true }) {
   const child = startChild({ command, args: args.map(String), cwd, env: { ...OFFLINE, HOME: cwd, ...env } });
   children.push(child);
-  const lastLines = readLines(child);
+  const lastLines = drainOutput(child);
   let ended;
   child.ended.then((how) => (ended = how));
   for (

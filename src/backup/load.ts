@@ -1,8 +1,8 @@
-import { appendFile, lstat, mkdir, rename, rm } from "node:fs/promises";
+import { appendFile, lstat, mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Kysely, sql } from "kysely";
+import { draftFile } from "../lib/files.ts";
 import { type Item, readItems } from "../store/backup/archive.ts";
-import { sync } from "../store/backup/write-backup.ts";
 import { migrate } from "../store/migrate.ts";
 import type { Db, Row, Store } from "../store/store.ts";
 
@@ -40,7 +40,8 @@ async function* inBatches(items: AsyncIterable<Item>) {
   if (batch) yield batch;
 }
 
-const draftOf = (path: string) => `${path}.restoring`;
+// A fixed name, so that the next restore clears away the drafts of one that was cut off.
+const draftOf = (path: string) => draftFile(path, "restoring");
 
 /**
  * An agent can change its home. A link that it left for a folder would lead its files to any place of ours, and a folder
@@ -70,20 +71,19 @@ export async function withFiles<T>(file: string, dataDir: string, load: () => Pr
         await refuseObstacle(dataDir, item.file);
         paths.add(path);
         await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-        await rm(draftOf(path), { force: true });
+        draftOf(path).discard();
       }
-      await appendFile(draftOf(path), item.bytes, { mode: item.executable ? 0o700 : 0o600 });
+      await appendFile(draftOf(path).path, item.bytes, { mode: item.executable ? 0o700 : 0o600 });
     }
-    for (const path of paths) await sync(draftOf(path));
+    for (const path of paths) draftOf(path).flush();
     const loaded = await load();
     for (const path of paths) {
       // SQLite would play a newer database's journal over the restored one.
       for (const journal of ["-wal", "-shm", "-journal"]) await rm(path + journal, { force: true });
-      await rename(draftOf(path), path);
+      draftOf(path).commit();
     }
-    for (const folder of new Set([...paths].map(dirname))) await sync(folder);
     return loaded;
   } finally {
-    for (const path of paths) await rm(draftOf(path), { force: true }).catch(() => {});
+    for (const path of paths) await rm(draftOf(path).path, { force: true }).catch(() => {});
   }
 }

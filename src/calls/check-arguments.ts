@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../contracts/errors.ts";
 import { Refusal } from "../contracts/refusal.ts";
 import type { Tool } from "../contracts/tool-source.ts";
@@ -5,20 +6,17 @@ import { digestJson } from "../json/digest.ts";
 import { isJsonObject, type JsonObject, withDoubles } from "../json/value.ts";
 import type { Validator } from "./compile-schema.ts";
 
-const KEPT_VALIDATORS = 1000;
-
 /** Returns the step that holds arguments to the tool's pinned schema. A schema is compiled when it is first needed. */
 export function createArgumentCheck(): (tool: Pick<Tool, "name" | "definition">, args: JsonObject) => Promise<void> {
   const bySchema = new WeakMap<JsonObject, Validator>();
   // An agent sends its own tools' schemas anew with every request.
-  const byDigest = new Map<string, Validator>();
+  const byDigest = new LRUCache<string, Validator>({ max: 1000 });
 
   async function compile(name: string, schema: JsonObject): Promise<Validator> {
     const { compileSchema } = await import("./compile-schema.ts");
     const digest = digestJson(schema);
     try {
       const validator = byDigest.get(digest) ?? compileSchema(withDoubles(schema) as JsonObject);
-      if (byDigest.size >= KEPT_VALIDATORS) byDigest.clear();
       byDigest.set(digest, validator);
       bySchema.set(schema, validator);
       return validator;

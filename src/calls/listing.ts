@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { LiveSettings } from "../config/live-settings.ts";
 import type { Grant } from "../contracts/grant.ts";
 import type { Tool } from "../contracts/tool-source.ts";
@@ -7,7 +8,7 @@ import { inScope } from "../policy/scope.ts";
 import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
 import type { Catalog } from "./catalog.ts";
 
-const KEPT_LISTS = 2000;
+type Lists = LRUCache<string, readonly JsonObject[]>;
 
 /** Returns the function that lists a grant's tools. A list is kept until the settings or the catalog change. */
 export function createListing({
@@ -19,7 +20,7 @@ export function createListing({
   policy: Policy;
   catalog: Catalog;
 }) {
-  const kept = settings.derive(() => new WeakMap<object, Map<string, readonly JsonObject[]>>());
+  const kept = settings.derive(() => new WeakMap<object, Lists>());
 
   function define(tool: Tool, grant: Grant): JsonObject {
     const { outputSchema, ...definition } = tool.definition;
@@ -32,14 +33,13 @@ export function createListing({
 
   return (grant: Grant): readonly JsonObject[] => {
     const tools = catalog.all();
-    const lists = kept().get(tools) ?? new Map<string, readonly JsonObject[]>();
+    const lists: Lists = kept().get(tools) ?? new LRUCache({ max: 2000 });
     kept().set(tools, lists);
     const key = JSON.stringify([grant.owner, grant.agent, grant.job?.tools, grant.job?.narrowedTo]);
     let list = lists.get(key);
     if (!list) {
       const granted = [...tools.values()].filter((tool) => inScope(settings.current, grant, tool));
       list = granted.sort((one, other) => (one.name < other.name ? -1 : 1)).map((tool) => define(tool, grant));
-      if (lists.size >= KEPT_LISTS) lists.clear();
       lists.set(key, list);
     }
     return list;

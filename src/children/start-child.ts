@@ -1,5 +1,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { SMALL_BYTES } from "../contracts/bytes.ts";
+import { splitLines } from "../lib/text/lines.ts";
 
 /** All that a child learns of our environment: enough to find programs, certificates and a proxy, and no secret. */
 const INHERITED =
@@ -83,4 +85,23 @@ function startReaper(pid: number, mark: string): () => Promise<void> {
     reaper.stdin.end();
     return done;
   };
+}
+
+const KEPT_LINES = 8;
+const MAX_LINE_CHARS = 400;
+
+/** Drains a child's stdout and stderr into `onLine`. Returns a getter for its last lines, which usually say why it failed. */
+export function drainOutput({ process: child }: Child, onLine: (line: string) => void = () => {}): () => string[] {
+  const last: string[] = [];
+  function take(bytes: Buffer): void {
+    const line = bytes.toString().trim().slice(0, MAX_LINE_CHARS);
+    if (line === "") return;
+    if (last.push(line) > KEPT_LINES) last.shift();
+    onLine(line);
+  }
+  for (const output of [child.stdout, child.stderr]) {
+    const read = splitLines({ maxBytes: () => SMALL_BYTES, line: take, oversized: take });
+    output.on("data", read).on("end", () => read(Buffer.from("\n")));
+  }
+  return () => [...last];
 }

@@ -1,7 +1,8 @@
 import { hkdfSync, randomBytes } from "node:crypto";
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PropylonError } from "../contracts/errors.ts";
+import { writeWhole } from "../lib/files.ts";
 import type { Settings } from "./settings.ts";
 
 export const SECRET_KEY_FILE = "secret.key";
@@ -24,16 +25,8 @@ function keptSecret(dataDir: string): string {
   const file = join(dataDir, SECRET_KEY_FILE);
   if (!existsSync(file)) {
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-    // Linked into place, so that neither a crash nor a second process can leave half a key, or two.
-    const draft = `${file}.${process.pid}`;
-    writeFileSync(draft, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, flush: true });
-    try {
-      linkSync(draft, file);
-    } catch (error) {
-      if (!existsSync(file)) throw error;
-    } finally {
-      rmSync(draft);
-    }
+    // A second process that starts at the same moment must end up with the same key.
+    writeWhole(file, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, keepExisting: true });
   }
   const secret = readFileSync(file, "utf8").trim();
   if (secret.length < 32)

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { z } from "zod";
 import { PropylonError } from "../contracts/errors.ts";
-import { atHome } from "./at-home.ts";
+import { expandHome } from "../lib/files.ts";
 import { crossCheck } from "./cross-check.ts";
 import { type Env, parseEnvFile } from "./env-file.ts";
 import { readText } from "./read-text.ts";
@@ -61,7 +61,7 @@ export function parseSettings(text: string, file: string, env: Env): Settings {
   const secrets = [...findSecrets(data, interpolated)];
   return {
     ...settings,
-    data_dir: resolve(folder, atHome(settings.data_dir)),
+    data_dir: resolve(folder, expandHome(settings.data_dir)),
     source: {
       file,
       folder,

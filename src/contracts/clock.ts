@@ -31,6 +31,15 @@ export const systemClock: Clock = {
 /** Whole milliseconds since a reading of `clock.monotonic()`. */
 export const msSince = (clock: Clock, start: number): number => Math.round(clock.monotonic() - start);
 
+/** Runs `action` after `firstMs` and then every `ms`, until the returned function is called. */
+export function every(clock: Clock, ms: number, action: () => void, firstMs = ms): () => void {
+  let cancel = clock.after(firstMs, function tick() {
+    cancel = clock.after(ms, tick);
+    action();
+  });
+  return () => cancel();
+}
+
 /** Resolves after `ms`, or as soon as `signal` aborts. It never rejects. */
 export function sleep(clock: Clock, ms: number, signal?: Signal): Promise<void> {
   return new Promise((resolve) => {

@@ -5,6 +5,7 @@ import { text as readAll } from "node:stream/consumers";
 import { messageOf } from "../contracts/errors.ts";
 import { sendJson, whenClientLeaves } from "../doors/http.ts";
 import { type Json, stringifyJson } from "../json/value.ts";
+import { sseEvent, writeStreamed } from "../lib/net/sse.ts";
 
 interface ChatBody {
   readonly model: string;
@@ -96,11 +97,10 @@ async function play(turn: Turn, { body, closed }: ScriptedRequest, response: Ser
     return sendJson(response, 200, { ...head, object: "chat.completion", choices, usage });
   }
 
-  response.setHeader("content-type", "text/event-stream");
   const send = async (fields: object) => {
     closed.throwIfAborted();
     const chunk = { ...head, object: "chat.completion.chunk", ...fields };
-    if (!response.write(`data: ${JSON.stringify(chunk)}\n\n`)) await once(response, "drain", { signal: closed });
+    if (!writeStreamed(response, sseEvent(JSON.stringify(chunk)))) await once(response, "drain", { signal: closed });
   };
   const say = (delta: object, reason: string | null = null) =>
     send({ choices: [{ index: 0, delta: { role: "assistant", ...delta }, finish_reason: reason }] });
@@ -114,7 +114,7 @@ async function play(turn: Turn, { body, closed }: ScriptedRequest, response: Ser
   if (turn.end) return breakOff();
   await say({ role: undefined }, finish_reason);
   if (usage && body.stream_options?.include_usage) await send({ choices: [], usage });
-  response.end("data: [DONE]\n\n");
+  response.end(sseEvent("[DONE]"));
 }
 
 function endingOf(turn: Turn, body: ChatBody) {

@@ -10,8 +10,7 @@ import { promisify } from "node:util";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { stringify } from "yaml";
 import { freePort } from "../children/free-port.ts";
-import { readLines } from "../children/read-lines.ts";
-import { startChild } from "../children/start-child.ts";
+import { drainOutput, startChild } from "../children/start-child.ts";
 import { VERSION } from "../config/version.ts";
 import { sleep, systemClock } from "../contracts/clock.ts";
 import { PropylonError } from "../contracts/errors.ts";
@@ -45,7 +44,7 @@ export async function setStage(agent: Cast["agent"], defer: Defer) {
 
   const gateway = startChild({ ...propylon("serve"), env: {}, cwd: folder });
   defer(() => gateway.stop(10_000));
-  const lastLines = readLines(gateway);
+  const lastLines = drainOutput(gateway);
   const isReady = async () => (await fetch(`http://${agentListen}/readyz`).catch(() => undefined))?.ok;
   for (const giveUpAt = performance.now() + START_MS; !(await isReady()); await sleep(systemClock, 100)) {
     if (gateway.process.exitCode === null && performance.now() < giveUpAt) continue;

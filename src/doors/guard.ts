@@ -5,9 +5,9 @@ import { PropylonError } from "../contracts/errors.ts";
 import { admits } from "../contracts/names.ts";
 import { isOwnOrigin } from "../identity/browser.ts";
 import type { Knock } from "../identity/identity.ts";
+import { isLoopback } from "../lib/net/loopback.ts";
 
 const HOST = /^(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+?)\.?)(?::\d{1,5})?$/;
-const LOOPBACK = /^(localhost|127(\.\d{1,3}){3}|::1)$/;
 
 function listsOf(settings: Settings) {
   const plain = (entry: string) => entry.toLowerCase().replace(/\/+$/, "");
@@ -27,7 +27,7 @@ export function createGuard({ settings }: Pick<Ground, "settings">): (request: K
     const [, ipv6, name = ipv6] = HOST.exec(host) ?? [];
     if (name === undefined) return false;
     // The address that the connection came in on is no name that a stranger could rebind.
-    if (LOOPBACK.test(name) || name === socket.localAddress?.replace(/^::ffff:/, "")) return true;
+    if (isLoopback(name) || name === socket.localAddress?.replace(/^::ffff:/, "")) return true;
     return admits(lists().hosts, ipv6 ? `[${ipv6}]` : name) || admits(lists().hosts, host);
   }
 

@@ -1,5 +1,6 @@
 import type { ServerResponse } from "node:http";
 import type { Identity } from "../identity/identity.ts";
+import { isLoopback } from "../lib/net/loopback.ts";
 import type { Door } from "./door.ts";
 
 const say = (response: ServerResponse, status: number, word: string) =>
@@ -10,8 +11,8 @@ export function createHealthDoor({ identity }: { identity: Identity }): Door {
   return {
     owns: (path) => path === "/healthz",
     async handle(request, response) {
-      const local = /^(::1$|(::ffff:)?127\.)/.test(request.socket.remoteAddress ?? "");
-      if (!local) await identity.owner(request).catch(() => identity.operator(request));
+      if (!isLoopback(request.socket.remoteAddress ?? ""))
+        await identity.owner(request).catch(() => identity.operator(request));
       say(response, 200, "ok");
     },
   };

@@ -8,6 +8,7 @@ import type { AgentSettings } from "../config/schema/agents.ts";
 import { findSecrets } from "../config/secrets.ts";
 import type { Settings } from "../config/settings.ts";
 import { PropylonError } from "../contracts/errors.ts";
+import { isLoopback } from "../lib/net/loopback.ts";
 import { attachedLanes } from "./attached.ts";
 import { applyEdits, parseConfig } from "./config/apply-edits.ts";
 import { type Edit, laneEdits, memoryBackEdits, prefer, set, usesLanes } from "./config/edits.ts";
@@ -97,9 +98,8 @@ function attachedAgent(settings: Settings, name: string): AgentSettings & { url:
 
 function listenerEdits(url: string): Edit[] {
   const { hostname, port } = new URL(url);
-  const isLocal = /^(localhost|127\.[\d.]+|\[::1\])$/.test(hostname);
   return [
-    prefer("platforms.api_server.extra.host", isLocal ? hostname.replace(/[[\]]/g, "") : "0.0.0.0"),
+    prefer("platforms.api_server.extra.host", isLoopback(hostname) ? hostname.replace(/[[\]]/g, "") : "0.0.0.0"),
     prefer("platforms.api_server.extra.port", Number(port || 8642)),
   ];
 }

@@ -1,12 +1,11 @@
 import { accessSync, constants, existsSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { readLines } from "../children/read-lines.ts";
-import { startChild } from "../children/start-child.ts";
-import { atHome } from "../config/at-home.ts";
+import { drainOutput, startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { sleep, systemClock } from "../contracts/clock.ts";
 import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { expandHome } from "../lib/files.ts";
 import type { Lock } from "../store/store.ts";
 
 export const HERMES_VERSION = "0.19.0";
@@ -63,7 +62,7 @@ const isInstalled = (extras: readonly string[]) =>
 
 /** Hermes starts in its workspace, where a path that is relative to the settings' `folder` would lead nowhere. */
 export const locate = (program: string, folder: string) =>
-  program.includes("/") ? resolve(folder, atHome(program)) : program;
+  program.includes("/") ? resolve(folder, expandHome(program)) : program;
 
 export function onPath(program: string, env: AgentSettings["env"]): string | undefined {
   return (env.PATH ?? process.env.PATH ?? "")
@@ -134,7 +133,7 @@ async function run(command: string, args: string[], signal?: AbortSignal, onLine
   signal?.throwIfAborted();
   const env = Object.entries(process.env).filter((entry): entry is [string, string] => INSTALLER_ENV.test(entry[0]));
   const child = startChild({ command, args, env: Object.fromEntries(env) });
-  const lastLines = readLines(child, onLine);
+  const lastLines = drainOutput(child, onLine);
   const stop = () => void child.stop(0);
   signal?.addEventListener("abort", stop);
   const how = await child.ended;

@@ -2,8 +2,7 @@ import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Ground } from "../audit/ground.ts";
 import { freePort } from "../children/free-port.ts";
-import { readLines } from "../children/read-lines.ts";
-import { startChild } from "../children/start-child.ts";
+import { drainOutput, startChild } from "../children/start-child.ts";
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { modelOf } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
@@ -44,7 +43,7 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
       ...Array.from({ length: agent.lanes + 1 }, (_, lane) => lanes.key(lane)),
     ]);
     const child = startChild({ command, args: ARGS, env: managedEnv(agent, place, server), cwd: place.workspace });
-    const lastLines = readLines(child);
+    const lastLines = drainOutput(child);
 
     const gone = new AbortController();
     setMaxListeners(0, gone.signal);

@@ -1,8 +1,8 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
 import { messageOf } from "../contracts/errors.ts";
-import { eventsIn } from "../contracts/event-stream.ts";
 import { request } from "../contracts/request.ts";
+import { eventsIn } from "../lib/net/sse.ts";
 
 const ANSWER_MS = 30_000;
 /** Hermes sends a comment every 30 s on a quiet event stream. */

@@ -1,16 +1,13 @@
 import type { Ground } from "../audit/ground.ts";
-import { Bell } from "../contracts/bell.ts";
-import { backOff, sleep } from "../contracts/clock.ts";
-import { deferred } from "../contracts/deferred.ts";
+import { sleep } from "../contracts/clock.ts";
 import { messageOf } from "../contracts/errors.ts";
 import type { Health, Service } from "../contracts/health.ts";
 import { orAbort, within } from "../contracts/waiting.ts";
+import type { Round } from "../lib/async/supervisor.ts";
+import { Supervisor } from "../lib/async/supervisor.ts";
 import type { Host, Session } from "./host.ts";
 import { HermesError } from "./runs-api.ts";
 
-/** A Hermes that stays up this long is not in a crash loop, and its next restart is quick again. */
-const STEADY_MS = 30_000;
-const SHORTEST_PAUSE_MS = 250;
 /** How long a job waits for a try that it has brought forward. */
 const RETRY_MS = 5000;
 
@@ -24,7 +21,7 @@ export interface Supervised {
   onChange(): void;
 }
 
-export interface Supervisor extends Service {
+export interface Watcher extends Service {
   health(): Health;
   /** Undefined unless the agent is up. */
   session(): Session | undefined;
@@ -35,21 +32,18 @@ export interface Supervisor extends Service {
 }
 
 /** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
-export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Supervisor {
+export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Watcher {
   const { name, host } = agent;
-  const stopping = new AbortController();
-  const nextTry = new Bell(clock, SHORTEST_PAUSE_MS);
-  let tried = deferred<void>();
+  const supervisor = new Supervisor(clock, host.managed ? 30_000 : 5000);
+  const { stopping } = supervisor;
   let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
   let current: Session | undefined;
-  let running: Promise<void> | undefined;
   let doubt = async () => {};
   /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
   let wasUnfit = false;
 
   function report(state: "starting" | "up" | "down", why?: unknown): void {
-    tried.resolve();
-    tried = deferred();
+    supervisor.endTry();
     const detail = why === undefined ? undefined : settings.redact(messageOf(why));
     if (state === health.state && detail === health.detail) return;
     if (state === "up") logger.info({ agent: name }, "The agent is up.");
@@ -67,7 +61,7 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   /** Ends only by throwing the reason. */
   async function watch({ api, gone }: Session): Promise<never> {
     const lost = new AbortController();
-    const over = AbortSignal.any([gone, stopping.signal, lost.signal]);
+    const over = AbortSignal.any([gone, stopping, lost.signal]);
     let answeredAt = clock.monotonic();
     doubt = async () => {
       try {
@@ -86,39 +80,30 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
     }
   }
 
-  async function serve(): Promise<void> {
+  async function round(): Promise<Round> {
+    let wasUp = false;
+    supervisor.isWoken = false;
     let session: Session | undefined;
     try {
-      session = await host.open(stopping.signal, (step) => logger.info({ agent: name }, `${step}.`));
+      session = await host.open(stopping, (step) => logger.info({ agent: name }, `${step}.`));
       // Jobs wait for the warm-up of an attached Hermes that is back, as they do at our own start.
       if (!host.managed && health.state === "down" && !wasUnfit) report("starting");
-      await orAbort(agent.greet(session), stopping.signal);
+      await orAbort(agent.greet(session), stopping);
       current = session;
-      wasUnfit = false;
+      [wasUp, wasUnfit] = [true, false];
       report("up");
       await watch(session);
     } catch (error) {
       wasUnfit ||= session !== undefined && session !== current;
       current = undefined;
-      if (!stopping.signal.aborted) report("down", session?.gone.reason ?? error);
+      if (!stopping.aborted) report("down", session?.gone.reason ?? error);
     }
     await session?.close().catch((err) => logger.warn({ err, agent: name }, "Could not end the agent cleanly."));
+    return { wasUp, onPause() {} };
   }
 
-  async function keepUp(): Promise<void> {
-    for (let failures = 1; !stopping.signal.aborted; failures++) {
-      const began = clock.monotonic();
-      nextTry.reset();
-      await serve();
-      if (clock.monotonic() - began > STEADY_MS) failures = 1;
-      // New settings may hold the model that was missing.
-      const stopHearing = settings.onChange(() => nextTry.ring());
-      const pause = backOff(failures, SHORTEST_PAUSE_MS, host.managed ? 30_000 : 5000);
-      await nextTry.wait(pause, stopping.signal);
-      stopHearing();
-    }
-    tried.resolve();
-  }
+  // New settings may hold the model that was missing.
+  settings.onChange(() => supervisor.wake());
 
   return {
     health: () => health,
@@ -126,18 +111,10 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
     doubt: () => doubt(),
     async retry() {
       if (host.managed || health.state !== "down") return;
-      nextTry.ring();
-      await within(clock, RETRY_MS, tried.promise);
+      supervisor.wake();
+      await within(clock, RETRY_MS, supervisor.tried);
     },
-    start() {
-      const { promise } = tried;
-      running ??= keepUp();
-      return promise;
-    },
-    async stop() {
-      stopping.abort();
-      nextTry.ring();
-      await running;
-    },
+    start: () => supervisor.start(round),
+    stop: () => supervisor.stop(),
   };
 }

@@ -1,9 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Grant } from "../contracts/grant.ts";
 import { type JsonObject, stringifyJson } from "../json/value.ts";
 import type { ChatRequest } from "./chat-request.ts";
-
-const REMEMBERED = 4096;
 
 /** One request, seen in the light of those before it. */
 export interface Step {
@@ -22,12 +21,7 @@ export interface Step {
  * This finds the earlier request that a new one extends. Forgetting one costs only space, so it lives in memory.
  */
 export function createConversations(): (grant: Grant, request: ChatRequest) => Step {
-  const calls = new Map<string, { readonly id: string; readonly shortfall: number }>();
-  const keep = (key: string, id: string, shortfall: number) => {
-    calls.delete(key);
-    calls.set(key, { id, shortfall });
-    if (calls.size > REMEMBERED) calls.delete(calls.keys().next().value as string);
-  };
+  const calls = new LRUCache<string, { readonly id: string; readonly shortfall: number }>({ max: 4096 });
 
   return ({ owner, job }, { messages, fields, input: { likely: inputTokens } }) => {
     const { tools, ...others } = fields;
@@ -48,8 +42,8 @@ export function createConversations(): (grant: Grant, request: ChatRequest) => S
       inputTokens: inputTokens + ((earlier ?? (job ? calls.get(job.id) : undefined))?.shortfall ?? 0),
       remember(reportedInput) {
         const shortfall = !reportedInput ? (earlier?.shortfall ?? 0) : Math.max(0, reportedInput - inputTokens);
-        keep(key, id, shortfall);
-        if (job) keep(job.id, id, shortfall);
+        calls.set(key, { id, shortfall });
+        if (job) calls.set(job.id, { id, shortfall });
       },
     };
   };

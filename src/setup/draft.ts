@@ -3,6 +3,7 @@ import { Document, isPair, isScalar, visit } from "yaml";
 import type { Env } from "../config/env-file.ts";
 import { parseSettings } from "../config/load-settings.ts";
 import type { Settings } from "../config/settings.ts";
+import { yamlText } from "../lib/text/yaml.ts";
 
 export type Block = Record<string, unknown>;
 
@@ -76,7 +77,7 @@ export class Draft {
         pair.key.spaceBefore = path.length === 1 && rank(String(pair.key)) >= rank("models");
       },
     });
-    return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+    return yamlText(document);
   }
 
   /** The settings as a gateway would load them from `file`. Throws if it would not. */

@@ -1,8 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
-import { atHome } from "../config/at-home.ts";
 import type { ServerSettings } from "../config/schema/servers.ts";
 import type { Settings } from "../config/settings.ts";
+import { expandHome } from "../lib/files.ts";
 
 /** A variable that names folders for the program's own sake, and not for its tools to serve. */
 const PLUMBING = /^(HOME|PWD|TMPDIR|\w*PYTHONPATH|NODE_PATH|PATH)$/;
@@ -15,10 +15,12 @@ export function exposedSecrets({ command, args, env, cwd }: ServerSettings, { so
     ...args,
     ...Object.entries(env).flatMap(([name, value]) => (PLUMBING.test(name) ? [] : value)),
   ];
-  const start = resolve(source.folder, atHome(cwd ?? "."));
+  const start = resolve(source.folder, expandHome(cwd ?? "."));
   // A folder may be one of several, or follow `--root=`, or be half of a container's mount.
   const paths = given.flatMap((text) => [text, ...text.split(/[=:,]/), ...text.split(" ")]).filter(Boolean);
-  const folders = [...(cwd ? [start] : []), ...paths.map((path) => resolve(start, atHome(path)))].filter(existsSync);
+  const folders = [...(cwd ? [start] : []), ...paths.map((path) => resolve(start, expandHome(path)))].filter(
+    existsSync,
+  );
   for (const folder of folders) {
     const held = [join(source.folder, ".env"), data_dir].filter((secret) => isWithin(real(folder), real(secret)));
     if (held.length > 0)

@@ -33,9 +33,12 @@ test("an untouched export verifies", async () => {
 test.each([
   ["a BOM, CRLF and blank lines", (lines) => `\ufeff${lines.join("\r\n\r\n")}\r\n\r\n`],
   ["no last newline", (lines) => lines.join("\n")],
-  ["UTF-16, as PowerShell redirects", (lines) => Buffer.from(`\ufeff${lines.join("\r\n")}\r\n`, "utf16le")],
 ])("an export saved with %s verifies", async (_, save) => {
   expect(await check(save(leaves))).toMatchObject({ entries: 11 });
+});
+
+test("an export in UTF-16, as Windows PowerShell redirects, is refused with the remedy", async () => {
+  await expect(check(Buffer.from(`\ufeff${fileOf(leaves)}`, "utf16le"))).rejects.toThrow("Save it as UTF-8");
 });
 
 test("whichever entry is edited, it is the one named", async () => {

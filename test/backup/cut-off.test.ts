@@ -5,10 +5,10 @@ import { propylon, startGateway } from "../support/gateway.ts";
 
 const MEMORY = "data/hermes/hermes/memory.md";
 const KILL_AT_RENAME = `
-  import files from "node:fs/promises";
+  import files from "node:fs";
   import { syncBuiltinESMExports } from "node:module";
-  const { rename } = files;
-  files.rename = (from, to) => (from.endsWith(".restoring") ? process.kill(process.pid, "SIGKILL") : rename(from, to));
+  const { renameSync: rename } = files;
+  files.renameSync = (from, to) => (from.endsWith(".restoring") ? process.kill(process.pid, "SIGKILL") : rename(from, to));
   syncBuiltinESMExports();`;
 const env = { NODE_OPTIONS: `--import data:text/javascript,${encodeURIComponent(KILL_AT_RENAME)}` };
 

@@ -3,8 +3,7 @@ import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { readLines } from "../../src/children/read-lines.ts";
-import { startChild } from "../../src/children/start-child.ts";
+import { drainOutput, startChild } from "../../src/children/start-child.ts";
 import { parseSettings } from "../../src/config/load-settings.ts";
 import { CLI, startGateway } from "../support/gateway.ts";
 import { agentsUp, hermesProgram, refusingProxy } from "../support/hermes.ts";
@@ -25,7 +24,7 @@ let kubectl;
 function start(command, args, env = {}, cwd = undefined) {
   const child = startChild({ command, args, env, cwd });
   cleanUp(() => child.stop(0));
-  return readLines(child);
+  return drainOutput(child);
 }
 
 beforeAll(async () => {

@@ -95,7 +95,6 @@ test("a block whose entries are all commented out is an empty one", () => {
 
 test.each([
   ["a BOM and CRLF", (text) => `\ufeff${text.replaceAll("\n", "\r\n")}`],
-  ["UTF-16", (text) => Buffer.from(`\ufeff${text}`, "utf16le")],
   ["blank lines and trailing spaces", (text) => `\n\n${text.replaceAll("\n", "  \n\n")}`],
 ])("files saved with %s read like clean ones", (_name, save) => {
   const folder = scratchFolder();
@@ -104,6 +103,16 @@ test.each([
   const settings = loadSettings(join(folder, "propylon.yaml"), {});
   expect(settings.callers.get("a")).toMatchObject({ token: TOKEN, tools: ["x"] });
   expect(settings.data_dir).toBe(join(folder, "data"));
+});
+
+test.each([
+  ["UTF-16", Buffer.from("\ufeffversion: 1\n", "utf16le")],
+  ["UTF-16 without a BOM", Buffer.from("version: 1\n", "utf16le")],
+  ["Latin-1", Buffer.from("version: 1 # é\n", "latin1")],
+])("a file in %s is refused, with the remedy", (_name, bytes) => {
+  const file = join(scratchFolder(), "propylon.yaml");
+  writeFileSync(file, bytes);
+  expect(() => loadSettings(file, {})).toThrow(`${file} is not UTF-8 text. Save it as UTF-8.`);
 });
 
 describe("an env file", () => {
@@ -127,7 +136,7 @@ describe("an env file", () => {
 
   test("that is saved keeps its other lines and its group's access, and a shell reads the same value", () => {
     const file = join(scratchFolder(), ".env");
-    writeFileSync(file, Buffer.from("\ufeff# mine\r\nA='old\r\nB=inside'\r\nC=1", "utf16le"), { mode: 0o640 });
+    writeFileSync(file, "\ufeff# mine\r\nA='old\r\nB=inside'\r\nC=1", { mode: 0o640 });
     const value = 'it\'s `a` $HOME \\n "x"';
     saveEnv(dirname(file), new Map([["A", value]]));
     expect(readFileSync(file, "utf8")).toMatch(/^# mine\nC=1\nA=.*\n$/);

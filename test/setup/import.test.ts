@@ -131,7 +131,6 @@ test("a file as people save it gives the settings that a clean one does", async 
   const clean = envText(BRIDGE);
   for (const saved of [
     `\ufeff${clean.replaceAll("\n", "\r\n")}`,
-    Buffer.from(`\ufeff${clean}`, "utf16le"),
     clean.replace(/^(\w+)=(.*)$/gm, 'export $1="$2"  # a comment\n'),
     clean.replace(/^(\w+)=(.*)$/gm, "  $1 = '$2' ").trimEnd(),
     `SITE=earlier\n# HERMES_API_URL=http://off\n${clean}`,

@@ -1,6 +1,5 @@
 import { expect, vi } from "vitest";
-import { readLines } from "../../src/children/read-lines.ts";
-import { startChild } from "../../src/children/start-child.ts";
+import { drainOutput, startChild } from "../../src/children/start-child.ts";
 import { hermesProgram, refusingProxy } from "./hermes.ts";
 import { cleanUp, freePort, scratchFolder } from "./scratch.ts";
 
@@ -18,7 +17,7 @@ export async function serveDashboard(host, env) {
     await child?.stop(0);
     const args = ["serve", "--host", host, "--port", String(port)];
     child = startChild({ command, args, cwd: home, env: { ...proxy.env, HOME: home, HERMES_HOME: home, ...env } });
-    const lastLines = readLines(child);
+    const lastLines = drainOutput(child);
     const settled = async () =>
       child.process.exitCode !== null || (await fetch(`${url}/api/auth/providers`)).status > 0;
     await vi.waitFor(async () => expect(await settled()).toBe(true), { timeout: 240_000, interval: 200 });

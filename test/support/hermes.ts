@@ -3,8 +3,7 @@ import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { readLines } from "../../src/children/read-lines.ts";
-import { startChild } from "../../src/children/start-child.ts";
+import { drainOutput, startChild } from "../../src/children/start-child.ts";
 import { installHermes } from "../../src/hermes/install.ts";
 import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "./scratch.ts";
 
@@ -70,7 +69,7 @@ export async function attachedHermes({ env = {} } = {}) {
     async start() {
       const args = ["gateway", "run", "--replace", "--external-supervisor"];
       child = startChild({ command, args, cwd: folder, env: hermes.env });
-      const lastLines = readLines(child);
+      const lastLines = drainOutput(child);
       const settled = async () => child.process.exitCode !== null || (await fetch(`${settings.url}/health`)).ok;
       await vi.waitFor(async () => expect(await settled()).toBe(true), { timeout: 240_000, interval: 100 });
       if (child.process.exitCode !== null) throw new Error(`Hermes exited:\n${lastLines().join("\n")}`);

@@ -1,6 +1,6 @@
-import { rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { writeWhole } from "../../lib/files.ts";
 import { readFact, writeFact } from "../../store/facts.ts";
 import type { Db } from "../../store/store.ts";
 import { type Checkpoint, findCheckpoints } from "../checkpoint.ts";
@@ -26,9 +26,7 @@ export async function lastCheckpoint(db: Db, origin: string): Promise<Checkpoint
 
 /** Keeps it in the database, and beside it too: an old copy of the database brings its own old checkpoint along. */
 export async function keepCheckpoint(ground: Ground, { note }: Checkpoint): Promise<void> {
-  const file = localFile(ground);
-  await writeFile(`${file}.new`, note, { flush: true });
-  await rename(`${file}.new`, file);
+  writeWhole(localFile(ground), note, { mode: 0o644 });
   await ground.log.commit((tx) => writeFact(tx.db, FACT, note));
 }
 

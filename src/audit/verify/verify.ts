@@ -1,7 +1,8 @@
 import { PropylonError } from "../../contracts/errors.ts";
+import { linesOf } from "../../lib/text/lines.ts";
 import type { Verifier } from "../note.ts";
 import { openCheckpoints } from "./checkpoints.ts";
-import { readLines } from "./read-lines.ts";
+import { NotVerified } from "./failure.ts";
 import { type VerifiedExport, verifyExport } from "./verify-export.ts";
 import { type VerifiedDocument, verifyDocument } from "./verify-receipt.ts";
 
@@ -15,7 +16,7 @@ export async function verify(
   checkpoints: string | undefined,
 ): Promise<VerifiedExport | VerifiedDocument> {
   const held = checkpoints === undefined ? [] : openCheckpoints(checkpoints, verifier);
-  const rest = readLines(file);
+  const rest = textLines(file);
   const first: string[] = (await rest.next()).value ?? [];
   async function* batches() {
     yield first;
@@ -34,4 +35,13 @@ export async function verify(
     );
   }
   return verifyExport(batches(), held);
+}
+
+async function* textLines(file: AsyncIterable<Buffer>): AsyncGenerator<string[]> {
+  try {
+    yield* linesOf(file, { fatal: true });
+  } catch (error) {
+    if (!(error instanceof TypeError)) throw error;
+    throw new NotVerified(`the file is not lines of UTF-8 text (${error.message}). Save it as UTF-8.`);
+  }
 }

@@ -1,8 +1,8 @@
 import type { Entry } from "../../audit/entry.ts";
 import { PropylonError } from "../../contracts/errors.ts";
-import { eventsIn } from "../../contracts/event-stream.ts";
 import type { JobView } from "../../doors/admin/routes/jobs/views.ts";
 import { isOpen } from "../../jobs/job.ts";
+import { eventsIn } from "../../lib/net/sse.ts";
 import type { ApiClient } from "../api-client.ts";
 
 /** Hands on each entry of a job's trail as it is made, and resolves with the job once it has ended. */

@@ -1,11 +1,12 @@
 import { writeFileSync } from "node:fs";
-import { isMap, parseDocument } from "yaml";
+import { isAlias, parseDocument } from "yaml";
 import { environmentIn, parseSettings } from "../../config/load-settings.ts";
 import { readText } from "../../config/read-text.ts";
 import { saveEnv } from "../../config/save-env.ts";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
 import type { Account } from "../../doors/matrix/homeserver.ts";
+import { setInYaml, yamlText } from "../../lib/text/yaml.ts";
 
 export const PASSWORD_VARIABLE = "PROPYLON_MATRIX_PASSWORD";
 
@@ -20,17 +21,10 @@ export function planSettings(
   function update(path: readonly string[], now: object | undefined, next: Record<string, string>): void {
     for (const [name, value] of Object.entries(next)) {
       if (Reflect.get(now ?? {}, name) === value) continue;
-      for (const [depth] of path.entries()) {
-        const above = path.slice(0, depth + 1);
-        // `notify:` with nothing under it is no mapping yet.
-        if (document.getIn(above) == null) document.setIn(above, document.createNode({}));
-        if (!isMap(document.getIn(above)))
-          throw new PropylonError(
-            "settings",
-            `${above.join(".")} in ${file} is an alias. Write it out, and try again.`,
-          );
-      }
-      document.setIn([...path, name], value);
+      const alias = path.map((_, depth) => path.slice(0, depth + 1)).find((above) => isAlias(document.getIn(above)));
+      if (alias)
+        throw new PropylonError("settings", `${alias.join(".")} in ${file} is an alias. Write it out, and try again.`);
+      setInYaml(document, [...path, name], value);
     }
   }
 
@@ -38,7 +32,7 @@ export function planSettings(
   const reference = newPassword ? { password: `\${${PASSWORD_VARIABLE}}` } : undefined;
   update(["notify", "matrix"], settings.notify.matrix, { ...matrix, ...reference });
   for (const { id, ...pin } of pins) update(["operators", id, "matrix"], settings.operators.get(id)?.matrix, pin);
-  const text = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  const text = yamlText(document);
   parseSettings(text, file, { ...environmentIn(folder), ...(newPassword && { [PASSWORD_VARIABLE]: password }) });
 
   return {

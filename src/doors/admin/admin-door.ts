@@ -8,11 +8,12 @@ import { isAtLeast } from "../../contracts/grant.ts";
 import type { Identity } from "../../identity/identity.ts";
 import { parseMessage } from "../../json/parse-message.ts";
 import { isJsonObject, type Json, withDoubles } from "../../json/value.ts";
+import { EVENT_STREAM } from "../../lib/net/sse.ts";
 import type { Door } from "../door.ts";
 import { readBody, sendJson, whenClientLeaves } from "../http.ts";
 import { drained } from "../stalls.ts";
 import type { Route } from "./route.ts";
-import { EVENT_STREAM, Stream } from "./stream.ts";
+import { Stream } from "./stream.ts";
 
 const NO_FIELDS = z.strictObject({});
 const RECHECK_MS = 5000;

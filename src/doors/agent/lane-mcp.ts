@@ -1,10 +1,12 @@
 import type { ServerResponse } from "node:http";
 import { VERSION } from "../../config/version.ts";
 import type { Clock } from "../../contracts/clock.ts";
+import { every } from "../../contracts/clock.ts";
 import { CODES } from "../../contracts/mcp.ts";
 import type { Tenant } from "../../hermes/lanes/tenant.ts";
 import { objectOf } from "../../json/shapes.ts";
 import { type Json, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { sseComment, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
 import { sendJson } from "../http.ts";
 
 /** Hermes cuts a call that is silent for 300 s, whatever its timeout says, and its run then hangs. */
@@ -43,16 +45,13 @@ export async function answerLaneMcp(message: JsonObject, tenant: Tenant, respons
     return sendJson(response, 200, { jsonrpc: "2.0", id, ...answer });
   }
 
-  response.writeHead(200, { "content-type": "text/event-stream", "cache-control": "no-store" });
-  let callOff = () => {};
-  (function keepAlive() {
-    response.write(": waiting\n\n");
-    callOff = clock.after(KEEP_ALIVE_MS, keepAlive);
-  })();
+  const keepAlive = () => writeStreamed(response, sseComment("waiting"));
+  keepAlive();
+  const callOff = every(clock, KEEP_ALIVE_MS, keepAlive);
   // Only the ticket counts: what runs is the call as the model wrote it, whatever else Hermes sends.
   const { text, onDelivered } = await tenant.redeem(objectOf(objectOf(params).arguments).ticket);
   callOff();
   if (response.destroyed) return;
   const answer = { jsonrpc: "2.0", id, result: { content: [{ type: "text", text }] } };
-  response.end(`event: message\ndata: ${stringifyJson(answer)}\n\n`, onDelivered);
+  response.end(sseEvent(stringifyJson(answer), "message"), onDelivered);
 }

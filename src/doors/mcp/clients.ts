@@ -1,9 +1,8 @@
+import { LRUCache } from "lru-cache";
 import type { Owner } from "../../contracts/grant.ts";
 import type { Abortable } from "../../contracts/signal.ts";
 import { stringifyJson } from "../../json/value.ts";
 import type { RequestId } from "./rpc.ts";
-
-const MOST_LEVELS = 1000;
 
 /**
  * Names one legacy client. Its session id is random and stored nowhere, so none is ever unknown or expired. It only
@@ -16,7 +15,8 @@ export function clientOf({ caller, actor }: Owner, session: string | undefined):
 /** The little that this process knows of legacy clients: their open requests, and the log level that each has set. */
 export class LegacyClients {
   readonly #open = new Map<string, Abortable[]>();
-  readonly #levels = new Map<string, string>();
+  /** Clients leave without notice, so only the latest are remembered. One that is forgotten gets no log messages. */
+  readonly logLevels = new LRUCache<string, string>({ max: 1000 });
 
   /** Lets `cancel` reach a request until the returned function is called. */
   track(client: string, id: RequestId, request: Abortable): () => void {
@@ -34,18 +34,6 @@ export class LegacyClients {
     const requests = this.#open.get(keyOf(client, id));
     // Clients that send no session id can share a request id, and then there is no telling whose request is meant.
     if (requests?.length === 1) requests[0]?.abort();
-  }
-
-  logLevel(client: string): string | undefined {
-    return this.#levels.get(client);
-  }
-
-  /** Clients leave without a word, so only the latest are remembered. One that is forgotten gets no log messages. */
-  setLogLevel(client: string, level: string): void {
-    this.#levels.delete(client);
-    this.#levels.set(client, level);
-    const [oldest = ""] = this.#levels.keys();
-    if (this.#levels.size > MOST_LEVELS) this.#levels.delete(oldest);
   }
 }
 

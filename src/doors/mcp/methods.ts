@@ -62,7 +62,7 @@ export function createMethods(
     if (typeof level !== "string" || !LOG_LEVELS.includes(level)) {
       throw new Rejection(200, CODES.invalidParams, `params.level must be one of ${LOG_LEVELS.join(", ")}.`);
     }
-    clients.setLogLevel(client, level);
+    clients.logLevels.set(client, level);
     return result({});
   };
 
@@ -76,7 +76,7 @@ export function createMethods(
       const nextStep = "Nothing was done. Send the arguments as one JSON object.";
       return calls.refuse(grant, name, new Refusal("invalid_arguments", "not_an_object", nextStep));
     }
-    const logLevel = era === "modern" ? request.meta[META.logLevel] : clients.logLevel(client);
+    const logLevel = era === "modern" ? request.meta[META.logLevel] : clients.logLevels.get(client);
     const continues = inputResponses !== undefined || requestState !== undefined;
     return calls.call(grant, {
       name,

@@ -1,12 +1,12 @@
 import type { Readable, Writable } from "node:stream";
 import { type Dispatcher, request } from "undici";
-import { readLines } from "../../audit/verify/read-lines.ts";
 import { messageOf } from "../../contracts/errors.ts";
-import { eventsIn } from "../../contracts/event-stream.ts";
 import { CODES, META } from "../../contracts/mcp.ts";
 import { headersFor } from "../../contracts/mcp-headers.ts";
 import { parseJson } from "../../json/parse.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../json/value.ts";
+import { eventsIn } from "../../lib/net/sse.ts";
+import { linesOf } from "../../lib/text/lines.ts";
 import { errorText, idOf } from "./rpc.ts";
 
 const CUT_OFF = ["ECONNRESET", "EPIPE", "ETIMEDOUT", "UND_ERR_SOCKET"];
@@ -73,8 +73,7 @@ export async function relayStdio({ url, headers, input, output, warn }: Relay): 
     }
   }
 
-  // Node's own readline would also split at U+2028, which JSON allows inside a string.
-  for await (const lines of readLines(input)) {
+  for await (const lines of linesOf(input)) {
     for (const line of lines) {
       const relayed: Promise<void> = relay(line).finally(() => underWay.delete(relayed));
       underWay.add(relayed);

@@ -1,6 +1,8 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { offHeap } from "../../contracts/bytes.ts";
 import type { Clock } from "../../contracts/clock.ts";
+import { every } from "../../contracts/clock.ts";
+import { EVENT_STREAM, SSE_KEEP_ALIVE, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
 
 const QUICK_MS = 1000;
 const KEEP_ALIVE_MS = 5000;
@@ -13,14 +15,12 @@ const BACKLOG_BYTES = 256 * 1024;
 export class Reply {
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
-  readonly #clock: Clock;
-  #callOff: () => void;
+  readonly #callOff: () => void;
 
   constructor(request: IncomingMessage, response: ServerResponse, clock: Clock) {
     this.#request = request;
     this.#response = response;
-    this.#clock = clock;
-    this.#callOff = clock.after(QUICK_MS, () => this.#keepAlive());
+    this.#callOff = every(clock, KEEP_ALIVE_MS, () => this.#keepAlive(), QUICK_MS);
   }
 
   /** Sends a notification, unless the client is behind: nothing may pile up for one that does not read. */
@@ -54,22 +54,15 @@ export class Reply {
 
   #keepAlive(): void {
     // JSON may begin with white space, which serves a client that takes no events.
-    this.#write(this.#takesEvents ? ": keep-alive\n\n" : "\n");
-    if (!this.#response.destroyed) this.#callOff = this.#clock.after(KEEP_ALIVE_MS, () => this.#keepAlive());
+    this.#write(this.#takesEvents ? SSE_KEEP_ALIVE : "\n");
+    if (this.#response.destroyed) this.#callOff();
   }
 
   #write(text: string): void {
     const response = this.#response;
     if (response.destroyed || response.writableEnded || response.writableLength > BACKLOG_BYTES) return;
-    if (!response.headersSent) {
-      response.writeHead(200, {
-        "content-type": this.#takesEvents ? "text/event-stream" : "application/json",
-        "cache-control": "no-cache, no-transform",
-        "x-accel-buffering": "no",
-      });
-    }
-    response.write(text);
+    writeStreamed(response, text, this.#takesEvents ? EVENT_STREAM : "application/json");
   }
 }
 
-const asEvent = (text: string) => `event: message\ndata: ${text}\n\n`;
+const asEvent = (text: string) => sseEvent(text, "message");

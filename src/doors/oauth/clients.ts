@@ -5,6 +5,7 @@ import type { Tx } from "../../audit/audit-log.ts";
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
 import { DAY_MS } from "../../contracts/time.ts";
 import { hashOf } from "../../identity/credential.ts";
+import { isLoopback } from "../../lib/net/loopback.ts";
 import { GRANT_TYPES } from "./discovery.ts";
 import type { OauthParts } from "./parts.ts";
 import { findRecord, saveRecord, UNKEPT } from "./records.ts";
@@ -18,14 +19,11 @@ const LARGEST_REGISTRATION = 8192;
 const HEEDED =
   /^(client_(id|id_issued_at|secret|secret_expires_at|name)|redirect_uris|token_endpoint_auth_method(s_supported)?)$/;
 
-export const isLoopback = ({ protocol, hostname }: URL) =>
-  /^https?:$/.test(protocol) && ["localhost", "127.0.0.1", "[::1]"].includes(hostname);
-
 function mayReceiveCodes(uri: unknown, { redirect_schemes }: OauthSettings): boolean {
   const url = typeof uri === "string" && !uri.includes("#") && URL.canParse(uri) ? new URL(uri) : undefined;
   // In `https://claude.ai@evil.example/` the first name is bait for whoever reads the consent page.
   if (!url || url.username || url.password) return false;
-  if (url.protocol === "http:") return isLoopback(url);
+  if (url.protocol === "http:") return isLoopback(url.hostname);
   return url.protocol === "https:" || redirect_schemes.includes(url.protocol.slice(0, -1));
 }
 

@@ -3,9 +3,9 @@ import type { CallerSettings } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Operator } from "../../contracts/grant.ts";
 import { dollars } from "../../contracts/money.ts";
+import { isLoopback } from "../../lib/net/loopback.ts";
 import { type Html, html } from "../page/html.ts";
 import { page } from "../page/page.ts";
-import { isLoopback } from "./clients.ts";
 
 export interface Visit {
   readonly operator: Operator | null;
@@ -32,11 +32,12 @@ export function consentPage(consent: Consent): string {
 function request({ client, redirectUri }: Consent): Html {
   // A host is shown in its ASCII form, in which look-alike letters give themselves away.
   const to = new URL(redirectUri);
-  const place = isLoopback(to)
-    ? "A program on this device"
-    : to.protocol === "https:"
-      ? to.host
-      : `The app that opens ${to.protocol}// links`;
+  const place =
+    /^https?:$/.test(to.protocol) && isLoopback(to.hostname)
+      ? "A program on this device"
+      : to.protocol === "https:"
+        ? to.host
+        : `The app that opens ${to.protocol}// links`;
   const source = URL.canParse(client.clientId)
     ? html`As described by <strong>${new URL(client.clientId).host}</strong>.`
     : "It chose this name itself, and nothing confirms it.";

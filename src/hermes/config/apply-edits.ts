@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Document, isMap, parseDocument, visit, type YAMLMap } from "yaml";
+import { type Document, parseDocument, visit, type YAMLMap } from "yaml";
 import { PropylonError } from "../../contracts/errors.ts";
 import { objectOf } from "../../json/shapes.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
+import { setInYaml, yamlText } from "../../lib/text/yaml.ts";
 import type { Edit } from "./edits.ts";
 
 /** Hermes reads YAML 1.1, in which a bare `off` is false. */
@@ -27,8 +28,8 @@ export function applyEdits(text: string, file: string, editsFor: (config: JsonOb
   // An edit must neither reach the other users of an anchor, nor leave them without it.
   visit(document, { Alias: (_, alias) => document.createNode(alias.resolve(document)?.toJS(document)) });
   visit(document, { Map: (_, map) => keepLastOfEachKey(map) });
-  for (const edit of made) apply(document, edit);
-  const edited = document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  for (const { path, value } of made) setInYaml(document, path, value);
+  const edited = yamlText(document);
 
   // A key that comes from a YAML merge (`<<`) survives its removal, and could be a way around the meter.
   const after = parseConfig(edited, file).config;
@@ -47,16 +48,4 @@ function isNeeded({ path, value, soft }: Edit, config: JsonObject): boolean {
 function keepLastOfEachKey(map: YAMLMap): void {
   const keys = map.items.map(({ key }) => String(key));
   map.items = map.items.filter((_, index) => keys.lastIndexOf(keys[index] ?? "") === index);
-}
-
-function apply(document: Document, { path, value }: Edit): void {
-  for (let depth = 0; depth < path.length; depth++) {
-    const parent = path.slice(0, depth);
-    const block = document.getIn(parent);
-    if (!isMap(block)) document.setIn(parent, document.createNode({}));
-    // Whatever is added to a `{}` would otherwise all go on its line.
-    else if (block.items.length === 0) block.flow = false;
-  }
-  if (value === undefined) document.deleteIn(path);
-  else document.setIn(path, document.createNode(value, { flow: Array.isArray(value) }));
 }

@@ -1,7 +1,7 @@
 import { lchownSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { replaceFile } from "../../config/replace-file.ts";
 import type { Settings } from "../../config/settings.ts";
+import { writeWhole } from "../../lib/files.ts";
 import { MODEL } from "./edits.ts";
 
 export const CONFIG_FILE = "config.yaml";
@@ -37,6 +37,6 @@ export function writeHome(home: string, files: Readonly<Record<string, string | 
     const path = join(home, name);
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     for (let folder = dirname(name); folder !== "."; folder = dirname(folder)) handOver(join(home, folder));
-    replaceFile(path, content, { mode: 0o600, prepare: handOver });
+    writeWhole(path, content, { mode: 0o600, prepare: handOver });
   }
 }

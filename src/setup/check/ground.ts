@@ -2,10 +2,9 @@ import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../contracts/errors.ts";
+import { isLoopback } from "../../lib/net/loopback.ts";
 import { compileRules } from "../../policy/rules.ts";
 import { EXIT, fail, type Graded, ok, warn } from "./graded.ts";
-
-const LOOPBACK = /^(127\.[\d.]+|::1|localhost)$/;
 
 /** Settings that load, and are probably not what was meant. */
 export async function checkSettings(settings: Settings, origin: string): Promise<Graded[]> {
@@ -19,7 +18,7 @@ export async function checkSettings(settings: Settings, origin: string): Promise
   }
   if (![...operators.values()].some(({ role }) => role !== "auditor"))
     findings.push(warn("There is no admin or approver, so no write can be approved. Add one under `operators`."));
-  if (!LOOPBACK.test(agent_listen.host))
+  if (!isLoopback(agent_listen.host))
     findings.push(
       warn(
         "Other machines can reach agent_listen, where /metrics and /readyz ask for no credential. Keep it off the tunnel.",

@@ -1,9 +1,9 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { environmentIn } from "../../config/load-settings.ts";
-import { replaceFile } from "../../config/replace-file.ts";
 import { saveEnv } from "../../config/save-env.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { writeWhole } from "../../lib/files.ts";
 import type { Draft } from "../draft.ts";
 
 export interface Saved {
@@ -26,7 +26,7 @@ export function saveDraft(draft: Draft, file: string): Saved {
     // Secrets first: settings that name a secret which is not there yet would not load.
     saveEnv(folder, new Map(added), { keepEarlier: true });
     const backup = existsSync(file) ? backUp(file) : undefined;
-    replaceFile(file, draft.toYaml(), { mode: 0o644 });
+    writeWhole(file, draft.toYaml(), { mode: 0o644 });
     return { envFile, backup };
   } catch (cause) {
     throw new PropylonError("failed", `Could not write the settings in ${folder}: ${messageOf(cause)}`, { cause });

@@ -1,10 +1,10 @@
 // A backup is gzipped JSON Lines, the same for both databases: a header, files, rows, and an end.
 import { createReadStream } from "node:fs";
-import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { z } from "zod";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { linesOf } from "../../lib/text/lines.ts";
 
 export const ARCHIVE = "propylon-backup/1";
 
@@ -34,15 +34,13 @@ export function lineOf(value: Header | Item | { end: true }): string {
   const encoded = (cell: unknown) => (Buffer.isBuffer(cell) ? { base64: cell.toString("base64") } : cell);
   const cells = (object: object) =>
     Object.fromEntries(Object.entries(object).map(([key, cell]) => [key, encoded(cell)]));
-  const json = JSON.stringify("row" in value ? { ...value, row: cells(value.row) } : cells(value));
-  // JSON leaves these two as they are, and the line reader of newer Nodes breaks at them.
-  return `${json.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
+  return `${JSON.stringify("row" in value ? { ...value, row: cells(value.row) } : cells(value))}\n`;
 }
 
 async function* valuesIn(file: string): AsyncGenerator<unknown> {
   const input = pipeline(createReadStream(file), createGunzip(), () => {});
   try {
-    for await (const text of createInterface({ input })) yield JSON.parse(text);
+    for await (const lines of linesOf(input)) for (const text of lines) yield JSON.parse(text);
   } finally {
     input.destroy();
   }

@@ -1,11 +1,12 @@
-import { createWriteStream } from "node:fs";
-import { mkdir, open, rename, rm } from "node:fs/promises";
+import { createWriteStream, existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { VERSION } from "../../config/version.ts";
 import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { draftFile } from "../../lib/files.ts";
 import { formatOf } from "../migrate.ts";
 import type { StoreSettings } from "../open-store.ts";
 import type { Store } from "../store.ts";
@@ -65,16 +66,19 @@ export async function saveBackup(
   file: string,
   options: BackupOptions,
 ): Promise<BackupCounts> {
-  const draft = `${file}.${process.pid}.part`;
+  const draft = draftFile(file, `${process.pid}.part`);
   try {
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });
-    const counts = await writeBackup(store, settings, createWriteStream(draft, { mode: 0o600, flags: "wx" }), options);
-    await sync(draft);
-    await rename(draft, file);
-    await sync(dirname(file));
+    const counts = await writeBackup(
+      store,
+      settings,
+      createWriteStream(draft.path, { mode: 0o600, flags: "wx" }),
+      options,
+    );
+    draft.commit();
     return counts;
   } catch (cause) {
-    await rm(draft, { force: true }).catch(() => {});
+    if (existsSync(draft.path)) draft.discard();
     throw new PropylonError("failed", `Could not write the backup ${file}: ${messageOf(cause)}. Nothing was changed.`, {
       cause,
     });
@@ -94,8 +98,3 @@ export async function keepBackup(
 }
 
 export const stampOfNow = (): string => new Date().toISOString().replace(/[-:.]/g, "");
-
-export async function sync(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
-}

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { Kysely, SqliteDialect, sql } from "kysely";
+import { LRUCache } from "lru-cache";
 import type { Db, Row, Store } from "../store.ts";
 import { Topics } from "../topics.ts";
 import { isAnyoneIn, locksIn, markAlive, markOf, tryFileLock } from "./file-lock.ts";
@@ -106,16 +107,11 @@ async function tablesIn(db: Db): Promise<string[]> {
 
 /** Kysely prepares each statement anew, which costs more than running it. */
 function kyselyOver(connection: Database.Database): Db {
-  const statements = new Map<string, Database.Statement>();
-  const prepare = (text: string) => {
-    let statement = statements.get(text);
-    if (!statement) {
-      if (statements.size >= CACHED_STATEMENTS) statements.clear();
-      statement = connection.prepare(text);
-      statements.set(text, statement);
-    }
-    return statement;
-  };
+  const statements = new LRUCache<string, Database.Statement>({
+    max: CACHED_STATEMENTS,
+    memoMethod: (text) => connection.prepare(text),
+  });
+  const prepare = (text: string) => statements.get(text) ?? statements.memo(text);
   const db: Db = new Kysely({ dialect: new SqliteDialect({ database: { prepare, close: () => connection.close() } }) });
   // Its way to the driver is a mutex and a dozen promises, which a query that is already compiled can do without.
   db.executeQuery = async (query) => {

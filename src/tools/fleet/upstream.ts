@@ -1,12 +1,11 @@
 import type { Ground } from "../../audit/ground.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { Bell } from "../../contracts/bell.ts";
-import { backOff } from "../../contracts/clock.ts";
-import { deferred } from "../../contracts/deferred.ts";
 import { messageOf } from "../../contracts/errors.ts";
 import type { Health } from "../../contracts/health.ts";
 import type { Signal } from "../../contracts/signal.ts";
 import { within } from "../../contracts/waiting.ts";
+import type { Round } from "../../lib/async/supervisor.ts";
+import { Supervisor } from "../../lib/async/supervisor.ts";
 import { type Offers, readOffers } from "./offers.ts";
 import { connect, describe, type Setback } from "./wire/connect.ts";
 import type { Connection, ServerRequest } from "./wire/connection.ts";
@@ -15,7 +14,6 @@ import { type Failure, notSent } from "./wire/transport.ts";
 
 /** Not every server announces a change, or its own death. */
 const LOOK_EVERY_MS = 30_000;
-const SHORTEST_PAUSE_MS = 200;
 const LONGEST_PAUSE_MS = 30_000;
 /** How long calls wait for a server that is expected to come up, and for one that was down at the last try. */
 const HOPEFUL_MS = 10_000;
@@ -35,39 +33,34 @@ export class Upstream {
   readonly entry: ServerSettings;
   readonly #ground: Ground;
   readonly #overseer: Overseer;
-  readonly #leaving = new AbortController();
   /** Every connection not yet closed: the current one, and old ones that still owe answers. */
   readonly #open = new Set<Connection>();
-  /** Rung for another look at the server: a new list while it is up, a new try while it is down. */
-  readonly #look: Bell;
-  #looked = deferred<void>();
+  /** Waking it reads the list again while the server is up, and tries to connect while it is down. */
+  readonly #supervisor: Supervisor;
   #connection: Connection | undefined;
   #lastConnection: Connection | undefined;
   #callsWaitUntil: number;
   #callTimedOut = false;
-  #supervising: Promise<unknown> | undefined;
 
   constructor(ground: Ground, name: string, entry: ServerSettings, overseer: Overseer) {
     this.name = name;
     this.entry = entry;
     this.#ground = ground;
     this.#overseer = overseer;
-    this.#look = new Bell(ground.clock, SHORTEST_PAUSE_MS);
+    this.#supervisor = new Supervisor(ground.clock, LONGEST_PAUSE_MS);
     this.health = { kind: "server", name, state: "starting", since: ground.clock.now() };
     this.#callsWaitUntil = ground.clock.monotonic() + HOPEFUL_MS;
   }
 
   /** Resolves after the first try, which begins once `after` has resolved. */
   start(after?: Promise<void>): Promise<void> {
-    this.#supervising = Promise.resolve(after).then(() => this.#supervise());
-    return this.#looked.promise;
+    return this.#supervisor.start(() => this.#round(), after);
   }
 
   /** Takes no more calls. Resolves when those in flight have ended and every connection is closed. */
   async retire(): Promise<void> {
-    this.#leaving.abort();
-    this.#look.ring();
-    await this.#supervising;
+    await this.#supervisor.stop();
+    this.#callsWaitUntil = 0;
     await Promise.all([...this.#open].map((connection) => connection.retire()));
   }
 
@@ -78,8 +71,8 @@ export class Upstream {
   /** Reads the list again now. Resolves when that is done or has failed. */
   refresh(): Promise<void> {
     if (!this.#connection) return Promise.resolve();
-    this.#look.ring();
-    return this.#looked.promise;
+    this.#supervisor.wake();
+    return this.#supervisor.tried;
   }
 
   /** Whether it had this capability when it was last reached. */
@@ -101,7 +94,7 @@ export class Upstream {
       if (reply.kind === "answered" || reply.kind === "rejected") return reply;
       const broken = reply.kind === "not_sent" && ["session_lost", "server_down"].includes(reply.reason);
       if (broken) this.#letGo(connection);
-      else if (["timeout", "connection_lost", "server_refused"].includes(reply.reason)) this.#look.ring();
+      else if (["timeout", "connection_lost", "server_refused"].includes(reply.reason)) this.#supervisor.wake();
       this.#callTimedOut ||= reply.reason === "timeout";
       const mayRetry = broken || (reply.reason === "connection_lost" && !request.isWrite);
       if (isRetry || !mayRetry) return reply;
@@ -111,31 +104,25 @@ export class Upstream {
   async #awaitConnection(signal: Signal | undefined): Promise<Connection | undefined> {
     const { clock } = this.#ground;
     // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits its turn.
-    if (this.entry.url && this.#look.awaited) {
-      this.#look.ring();
+    if (this.entry.url && this.#supervisor.isWaiting) {
+      this.#supervisor.wake();
       this.#callsWaitUntil = clock.monotonic() + DOUBTFUL_MS;
     }
     const waitMs = this.#callsWaitUntil - clock.monotonic();
-    if (waitMs > 0 && !signal?.aborted) await within(clock, waitMs, this.#looked.promise);
+    if (waitMs > 0 && !signal?.aborted) await within(clock, waitMs, this.#supervisor.tried);
     return this.#connection;
   }
 
-  async #supervise(): Promise<void> {
-    const { clock, settings } = this.#ground;
-    const { signal } = this.#leaving;
-    for (let failures = 0; !signal.aborted; ) {
-      const began = clock.monotonic();
-      const trouble = await this.#serve().catch(messageOf);
-      if (clock.monotonic() - began > LONGEST_PAUSE_MS && this.health.state === "up") failures = 0;
-      if (trouble === undefined || signal.aborted) continue;
-      const wasUp = this.health.state === "up";
-      const pause = backOff(++failures, SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS);
-      this.#report("down", settings.redact(trouble));
-      if (!wasUp || pause > DOUBTFUL_MS) this.#endLook();
-      this.#look.reset();
-      await this.#look.wait(pause, signal);
-    }
-    this.#endLook();
+  async #round(): Promise<Round> {
+    const trouble = await this.#serve().catch(messageOf);
+    const wasUp = this.health.state === "up";
+    if (trouble === undefined) return { wasUp };
+    const onPause = (ms: number) => {
+      this.#report("down", this.#ground.settings.redact(trouble));
+      if (!wasUp || ms > DOUBTFUL_MS) this.#endLook();
+      this.#supervisor.isWoken = false;
+    };
+    return { wasUp, onPause };
   }
 
   /** Connects, and serves until the connection is no good. Resolves with the trouble, or with none if a new one may do. */
@@ -143,18 +130,18 @@ export class Upstream {
     const { clock, settings, log } = this.#ground;
     const options = {
       clock,
-      signal: this.#leaving.signal,
+      signal: this.#supervisor.stopping,
       folder: settings.current.source.folder,
       redact: settings.redact,
       limits: () => settings.current.limits,
       // An empty change commits with those before it.
       recorded: () => log.commit(async () => {}),
-      onNotification: (method: string) => method === "notifications/tools/list_changed" && this.#look.ring(),
+      onNotification: (method: string) => method === "notifications/tools/list_changed" && this.#supervisor.wake(),
     };
     const connection = await connect(this.entry, options);
     this.#open.add(connection);
     let ending: string | undefined;
-    void connection.watch(() => this.#look.ring());
+    void connection.watch(() => this.#supervisor.wake());
     void connection.ended.then((detail) => {
       ending = detail;
       this.#letGo(connection);
@@ -174,11 +161,10 @@ export class Upstream {
 
   /** Reads the list again and again, which also shows that the server still answers. */
   async #follow(connection: Connection): Promise<string | undefined> {
-    const { signal } = this.#leaving;
     while (this.#connection === connection) {
       this.#endLook();
-      await this.#look.wait(LOOK_EVERY_MS, signal);
-      if (signal.aborted || this.#connection !== connection) break;
+      await this.#supervisor.wait(LOOK_EVERY_MS);
+      if (this.#supervisor.stopping.aborted || this.#connection !== connection) break;
       const setback = await this.#readList(connection, false);
       const timedOut = setback?.kind !== "rejected" && setback?.reason === "timeout";
       // A server that does one thing at a time is slow to list while it works, and is not to be restarted for that.
@@ -191,11 +177,11 @@ export class Upstream {
   }
 
   async #readList(connection: Connection, isFirst: boolean): Promise<Setback | undefined> {
-    const options = { signal: this.#leaving.signal, redact: this.#ground.settings.redact };
-    this.#look.reset();
+    const options = { signal: this.#supervisor.stopping, redact: this.#ground.settings.redact };
+    this.#supervisor.isWoken = false;
     let offers = await readOffers(connection, options);
     // Many servers add tools as soon as they are greeted, and those belong to what is first seen.
-    if (isFirst && this.#look.rung && !("kind" in offers)) offers = await readOffers(connection, options);
+    if (isFirst && this.#supervisor.isWoken && !("kind" in offers)) offers = await readOffers(connection, options);
     if ("kind" in offers) return offers;
     this.offers = offers;
     await this.#overseer.onOffers(offers);
@@ -206,13 +192,12 @@ export class Upstream {
     if (this.#connection !== connection) return;
     this.#connection = undefined;
     this.#callsWaitUntil = this.#ground.clock.monotonic() + HOPEFUL_MS;
-    this.#look.ring();
+    this.#supervisor.wake();
   }
 
   #endLook(): void {
     this.#callsWaitUntil = 0;
-    this.#looked.resolve();
-    this.#looked = deferred();
+    this.#supervisor.endTry();
   }
 
   #report(state: "up" | "down", detail?: string): void {

@@ -8,10 +8,11 @@ import { leafAt } from "../../../audit/prove.ts";
 import { entrySchema } from "../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../audit/tree/stored.ts";
 import { parseJson } from "../../../json/parse.ts";
+import { EVENT_STREAM } from "../../../lib/net/sse.ts";
 import { pageOf, whole } from "../fields.ts";
 import { type Route, route } from "../route.ts";
-import { EVENT_STREAM, Stream } from "../stream.ts";
-import { byField, feed, filters, linesOf, searchOf, seqOf } from "./audit/search.ts";
+import { Stream } from "../stream.ts";
+import { byField, feed, filters, matchingLines, searchOf, seqOf } from "./audit/search.ts";
 
 const VALUES_SUGGESTED = 200;
 
@@ -35,7 +36,7 @@ export function auditRoutes(ground: Ground): Route[] {
       query: filters,
       returns: "application/x-ndjson",
       async handle({ query }) {
-        const leaves = linesOf(db, await searchOf(db, query), (leaf) => `${leaf}\n`);
+        const leaves = matchingLines(db, await searchOf(db, query), (leaf) => `${leaf}\n`);
         return new Stream(leaves, "application/x-ndjson", "propylon-audit.jsonl");
       },
     }),
@@ -47,7 +48,7 @@ export function auditRoutes(ground: Ground): Route[] {
       query: filters,
       returns: "text/csv",
       async handle({ query }) {
-        const rows = linesOf(db, await searchOf(db, query), (leaf) => csvLine(JSON.parse(leaf)), CSV_HEADER);
+        const rows = matchingLines(db, await searchOf(db, query), (leaf) => csvLine(JSON.parse(leaf)), CSV_HEADER);
         return new Stream(rows, "text/csv; charset=utf-8", "propylon-audit.csv");
       },
     }),

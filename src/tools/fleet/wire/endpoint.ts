@@ -5,8 +5,8 @@ import { messageOf } from "../../../contracts/errors.ts";
 import { merge } from "../../../contracts/merge.ts";
 import { sentAfter } from "../../../contracts/request.ts";
 import { loginIn } from "../../../contracts/url-login.ts";
+import type { Reader } from "../../../lib/text/lines.ts";
 import type { Pace } from "./pace.ts";
-import type { Reader } from "./read-lines.ts";
 import { type Failure, lost, notSent, type Outgoing } from "./transport.ts";
 
 /** The actor of the gateway's own requests, for servers that refuse any without one. */

@@ -1,43 +1,15 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import { Bytes } from "../../../contracts/bytes.ts";
+import type { Reader } from "../../../lib/text/lines.ts";
+import { splitLines } from "../../../lib/text/lines.ts";
 import type { Inbox } from "./transport.ts";
 
-const NEWLINE = 0x0a;
-/** Enough of each end of a message to hold its id. */
-const END_BYTES = 256;
-
-/** Takes a stream's next chunk, and returns how many bytes of an unfinished message it now holds. */
-export type Reader = (chunk: Buffer) => number;
-
-/** Splits a stream into lines. One that is too long is skipped in constant memory, so that the next is still read. */
-export function readLines(inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): Reader {
-  const bytes = new Bytes();
-  let cut = false;
-
-  function add(part: Buffer): void {
-    bytes.add(part);
-    if (!cut && bytes.size <= inbox.maxBytes()) return;
-    const whole = bytes.take();
-    const tailStart = Math.max(END_BYTES, whole.length - END_BYTES);
-    bytes.add(Buffer.concat([whole.subarray(0, END_BYTES), whole.subarray(tailStart)]));
-    cut = true;
-  }
-
-  return (chunk) => {
-    let from = 0;
-    for (let end = chunk.indexOf(NEWLINE); end !== -1; end = chunk.indexOf(NEWLINE, from)) {
-      add(chunk.subarray(from, end));
-      from = end + 1;
-      const line = bytes.take().toString();
-      const wasCut = cut;
-      cut = false;
-      if (wasCut) inbox.oversized(line);
-      else inbox.message(line);
-    }
-    if (from < chunk.length) add(chunk.subarray(from));
-    return bytes.size;
-  };
-}
+/** Reads a stream that has a message on each line. */
+export const readLines = (inbox: Pick<Inbox, "maxBytes" | "message" | "oversized">): Reader =>
+  splitLines({
+    maxBytes: () => inbox.maxBytes(),
+    line: (bytes) => inbox.message(bytes.toString()),
+    oversized: (ends) => inbox.oversized(ends.toString()),
+  });
 
 /** Reads an event stream. Its messages go to the inbox; `onEvent` sees every event, for their ids and other types. */
 export function readEvents(

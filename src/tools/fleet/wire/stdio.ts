@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { type ChildOptions, startChild } from "../../../children/start-child.ts";
-import { atHome } from "../../../config/at-home.ts";
 import { offHeap } from "../../../contracts/bytes.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { inertLine } from "../../../contracts/inert.ts";
 import { stringifyJson } from "../../../json/value.ts";
+import { expandHome } from "../../../lib/files.ts";
 import { readLines } from "./read-lines.ts";
 import { type Inbox, isRequest, NO_ANSWER, notSent, type Transport } from "./transport.ts";
 
@@ -22,7 +22,7 @@ interface StdioOptions extends ChildOptions {
 
 /** One child process, shared by every call, with a message a line. */
 export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
-  const cwd = resolve(options.folder, atHome(options.cwd ?? "."));
+  const cwd = resolve(options.folder, expandHome(options.cwd ?? "."));
   if (!existsSync(cwd)) throw new Error(`The server's folder ${cwd} does not exist.`);
   const child = startChild({ ...commandLine(options, cwd), env: options.env, cwd });
   const { stdin, stdout, stderr } = child.process;
@@ -87,9 +87,9 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
 
 /** Some clients take a whole command line as `command`. No shell reads it here: it is only split, minding quotes. */
 function commandLine({ command, args }: ChildOptions, cwd: string): Pick<ChildOptions, "command" | "args"> {
-  if (existsSync(resolve(cwd, atHome(command)))) return { command: atHome(command), args };
+  if (existsSync(resolve(cwd, expandHome(command)))) return { command: expandHome(command), args };
   const words = [...command.matchAll(/"([^"]*)"|'([^']*)'|\S+/g)].map(
     ([word, double, single]) => double ?? single ?? word,
   );
-  return { command: atHome(words[0] ?? command), args: [...words.slice(1), ...args] };
+  return { command: expandHome(words[0] ?? command), args: [...words.slice(1), ...args] };
 }

@@ -1,9 +1,10 @@
 import { Bytes, offHeap } from "../../../contracts/bytes.ts";
 import { type Clock, sleep } from "../../../contracts/clock.ts";
 import { type Json, stringifyJson } from "../../../json/value.ts";
+import type { Reader } from "../../../lib/text/lines.ts";
 import type { Endpoint, HttpRequest } from "./endpoint.ts";
 import { failureOf, isEventStream } from "./http-status.ts";
-import { type Reader, readEvents } from "./read-lines.ts";
+import { readEvents } from "./read-lines.ts";
 import { type Failure, type Inbox, NO_ANSWER, notSent, type Sending, type Transport } from "./transport.ts";
 
 const SESSION_LOST = notSent("session_lost", "The server has forgotten the gateway's session.");

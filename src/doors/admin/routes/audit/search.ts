@@ -5,10 +5,11 @@ import type { Ground } from "../../../../audit/ground.ts";
 import { rangeAround } from "../../../../audit/times.ts";
 import { sizeOfLog } from "../../../../audit/tree/stored.ts";
 import { PropylonError } from "../../../../contracts/errors.ts";
+import { SSE_KEEP_ALIVE } from "../../../../lib/net/sse.ts";
 import type { Db } from "../../../../store/store.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
 import { whole } from "../../fields.ts";
-import { entryEvent, KEEP_ALIVE, KEEP_ALIVE_MS } from "../../stream.ts";
+import { entryEvent, KEEP_ALIVE_MS } from "../../stream.ts";
 
 // A form sends the fields that were left empty too.
 const unlessEmpty = <Schema extends z.ZodType>(schema: Schema) =>
@@ -39,7 +40,12 @@ export async function searchOf(db: Db, query: z.output<typeof filters>): Promise
 }
 
 /** The entries that a search finds, oldest first, as text. */
-export async function* linesOf(db: Db, search: Search, lineOf: (leaf: string, seq: number) => string, header = "") {
+export async function* matchingLines(
+  db: Db,
+  search: Search,
+  lineOf: (leaf: string, seq: number) => string,
+  header = "",
+) {
   if (header) yield header;
   for await (const rows of scanEntries(db, search)) yield rows.map(({ leaf, seq }) => lineOf(leaf, seq)).join("");
 }
@@ -48,10 +54,10 @@ export async function* linesOf(db: Db, search: Search, lineOf: (leaf: string, se
 export async function* feed(ground: Ground, wanted: z.output<typeof byField>, start: number, signal: AbortSignal) {
   const db = ground.store.read;
   const grown = () => sizeOfLog(db).then((size) => (size > start ? size : undefined));
-  yield ": open\n\n";
+  yield SSE_KEEP_ALIVE;
   while (!signal.aborted) {
     const end = (await waitFor(ground, { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS }, grown)) ?? start;
-    yield* linesOf(db, { ...wanted, start, end }, entryEvent, KEEP_ALIVE);
+    yield* matchingLines(db, { ...wanted, start, end }, entryEvent, SSE_KEEP_ALIVE);
     start = end;
   }
 }

@@ -1,8 +1,9 @@
 import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
 import type { Ground } from "../../../../audit/ground.ts";
 import { isOpen } from "../../../../jobs/job.ts";
+import { SSE_KEEP_ALIVE, sseEvent } from "../../../../lib/net/sse.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
-import { entryEvent, KEEP_ALIVE, KEEP_ALIVE_MS } from "../../stream.ts";
+import { entryEvent, KEEP_ALIVE_MS } from "../../stream.ts";
 import type { JobView } from "./views.ts";
 
 const PAGE = 100;
@@ -42,9 +43,9 @@ export async function* jobEvents(ground: Ground, { id, after, signal, view }: Wa
     }
     const latest = isOpen(job) ? await view() : job;
     if (isOpen(job) && !isOpen(latest)) continue;
-    yield `event: job\ndata: ${JSON.stringify(latest)}\n\n`;
+    yield sseEvent(JSON.stringify(latest), "job");
     if (!isOpen(latest)) return;
     const wait = { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS };
-    while (!(await waitFor(ground, wait, unseen)) && !signal.aborted) yield KEEP_ALIVE;
+    while (!(await waitFor(ground, wait, unseen)) && !signal.aborted) yield SSE_KEEP_ALIVE;
   }
 }

@@ -1,0 +1,62 @@
+import { randomBytes } from "node:crypto";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  linkSync,
+  openSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
+import { homedir } from "node:os";
+import { dirname } from "node:path";
+
+/** A path with a leading `~` read as a shell would read it. */
+export const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, homedir);
+
+/** A file that is written beside its place, and then appears there whole and durable, or not at all. */
+export function draftFile(file: string, suffix = randomBytes(6).toString("hex")) {
+  const path = `${file}.${suffix}`;
+  return {
+    path,
+    flush: () => flush(path),
+    /** With `keepExisting`, a file that is there already stays, even if another process put it there just now. */
+    commit({ keepExisting = false } = {}): void {
+      flush(path);
+      try {
+        (keepExisting ? linkSync : renameSync)(path, file);
+      } catch (error) {
+        if (!(keepExisting && existsSync(file))) throw error;
+      }
+      flush(dirname(file));
+    },
+    discard: () => rmSync(path, { force: true }),
+  };
+}
+
+function flush(path: string): void {
+  const descriptor = openSync(path, "r");
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Writes a small file through a draft. A file that is a link stays one. `prepare` gets the draft before it moves in. */
+export function writeWhole(
+  path: string,
+  content: string | Buffer,
+  options: { mode: number; keepExisting?: boolean; prepare?(draft: string): unknown },
+): void {
+  const draft = draftFile(existsSync(path) ? realpathSync(path) : path);
+  try {
+    writeFileSync(draft.path, content, { mode: options.mode, flag: "wx" });
+    options.prepare?.(draft.path);
+    draft.commit(options);
+  } finally {
+    draft.discard();
+  }
+}
