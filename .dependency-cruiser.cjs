@@ -1,38 +1,48 @@
-// The floors of ARCHITECTURE.md, from the ground up. Imports only run downward.
-const floors = [
-  ["store", "config", "contracts", "json", "children"],
-  ["audit"],
-  ["identity", "policy", "budget"],
-  ["writes"],
-  ["calls", "models"],
-  ["jobs"],
-  ["tools", "hermes"],
-  ["doors", "notify", "telemetry", "backup"],
-  ["cli", "demo", "setup", "gateway"],
-];
+// The layers of ARCHITECTURE.md, lowest first. Imports only run downward.
+const layers = {
+  plumbing: ["lib"],
+  base: ["store", "config", "core", "mcp"],
+  record: ["audit", "context"],
+  decisions: ["identity", "policy", "budget"],
+  ledger: ["writes"],
+  paths: ["calls", "models"],
+  work: ["jobs"],
+  providers: ["agents", "tools"],
+  edges: ["http", "chat", "notify", "telemetry", "backup"],
+  entry: ["cli", "setup", "demo", "gateway"],
+};
+
+// Each has a folder for each thing that it lists in its index.ts. `shared` is a folder in there that is no such thing.
+const registries = [{ folder: "agents", shared: "lanes" }, { folder: "models/apis" }, { folder: "chat" }];
 
 const anyOf = (folders) => `^src/(${folders.join("|")})(/|\\.ts$)`;
+const rule = (name, from, to) => ({ name, severity: "error", from, to });
+const folders = Object.values(layers);
 
 module.exports = {
   forbidden: [
-    ...floors.slice(0, -1).map((folders, index) => ({
-      name: `floor-${index + 1}-imports-downward`,
-      severity: "error",
-      from: { path: anyOf(folders) },
-      to: { path: anyOf(floors.slice(index + 1).flat()) },
-    })),
-    {
-      name: "every-file-has-a-floor",
-      severity: "error",
-      from: {},
-      to: { path: "^src/", pathNot: anyOf(floors.flat()) },
-    },
-    {
-      name: "no-cycles",
-      severity: "error",
-      from: {},
-      to: { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } },
-    },
+    ...Object.keys(layers)
+      .slice(0, -1)
+      .map((name, index) =>
+        rule(
+          `${name}-imports-downward`,
+          { path: anyOf(folders[index]) },
+          { path: anyOf(folders.slice(index + 1).flat()) },
+        ),
+      ),
+    rule("every-file-has-a-layer", {}, { path: "^src/", pathNot: anyOf(folders.flat()) }),
+    rule("no-cycles", {}, { circular: true }),
+    ...registries.flatMap(({ folder, shared = "" }) => {
+      const member = `^src/${folder}/(?!${shared}/)([^/]+)/`;
+      return [
+        rule(
+          `${folder}-only-through-its-registry`,
+          { pathNot: [member, `^src/${folder}/index\\.ts$`] },
+          { path: member },
+        ),
+        rule(`${folder}-kept-apart`, { path: member }, { path: member, pathNot: `^src/${folder}/$1/` }),
+      ];
+    }),
   ],
   options: { doNotFollow: { path: "node_modules" }, includeOnly: "^src/", tsPreCompilationDeps: true },
 };

@@ -10,10 +10,10 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { gunzipSync } from "node:zlib";
 import { request } from "undici";
-import { openGround } from "../dist/audit/open-ground.js";
 import { sizeOfLog } from "../dist/audit/tree/stored.js";
 import { LiveSettings } from "../dist/config/live-settings.js";
-import { loadSettings } from "../dist/config/load-settings.js";
+import { loadSettings } from "../dist/setup/load-settings.js";
+import { openGround } from "../dist/setup/open-context.js";
 
 const LARGE = Number(process.argv[2] ?? 1_000_000);
 const SIZES = [LARGE / 10, LARGE];

@@ -35,6 +35,6 @@ whenChanged(["src"], () => {
   cpSync(join(root, "src"), join(root, "dist"), { recursive: true, filter: (path) => !path.endsWith(".ts") });
   chmodSync(join(root, "dist/cli/main.js"), 0o755);
 });
-whenChanged(["console", "src/json", "src/contracts"], () =>
+whenChanged(["console", "src/lib", "src/core"], () =>
   tool("vite/bin/vite.js", "build", "console", "--logLevel", "warn"),
 );

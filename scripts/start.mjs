@@ -6,8 +6,9 @@ import { parseArgs } from "node:util";
 import { root, run } from "./install.mjs";
 
 await import("./build.mjs");
-const { findSettings, loadSettings } = await import("../dist/config/load-settings.js");
-const { ensureHermes } = await import("../dist/hermes/install.js");
+const { findSettings } = await import("../dist/config/read-settings.js");
+const { loadSettings } = await import("../dist/setup/load-settings.js");
+const { kindOf } = await import("../dist/agents/index.js");
 
 const { config } = parseArgs({ options: { config: { type: "string" } }, strict: false }).values;
 const file = findSettings(config) ?? join(root, "propylon.yaml");
@@ -15,7 +16,7 @@ if (!existsSync(file)) run(process.execPath, ["dist/cli/main.js", "init", ...pro
 
 // `serve` would fetch Hermes too, but only after it had said that it was ready.
 try {
-  for (const agent of loadSettings(file).agents.values()) if (!agent.url) await ensureHermes(agent, { onProgress });
+  for (const agent of loadSettings(file).agents.values()) await kindOf(agent).install(agent, { onProgress });
 } catch (error) {
   // `serve` explains bad settings itself, and serves the tools without Hermes.
   if (error.code !== "settings") console.error(error.message);

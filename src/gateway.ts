@@ -1,39 +1,41 @@
 import { setMaxListeners } from "node:events";
+import { createAgents } from "./agents/index.ts";
 import { createAnchors } from "./audit/create-anchors.ts";
-import type { Ground } from "./audit/ground.ts";
-import { type GroundOptions, openGround } from "./audit/open-ground.ts";
 import { createBudget } from "./budget/create-budget.ts";
 import type { Calls } from "./calls/calls.ts";
 import { createCalls } from "./calls/create-calls.ts";
-import { sleep } from "./contracts/clock.ts";
-import type { Health, Service } from "./contracts/health.ts";
-import type { ToolSource } from "./contracts/tool-source.ts";
-import { createAdminDoor } from "./doors/admin/admin-door.ts";
-import { createConsoleDoor } from "./doors/admin/console-door.ts";
-import { allRoutes } from "./doors/admin/routes/index.ts";
-import { createSignInDoor } from "./doors/admin/sign-in-door.ts";
-import { createLaneDoor } from "./doors/agent/lane-door.ts";
-import { createModelDoor } from "./doors/agent/model-door.ts";
-import { behind } from "./doors/door.ts";
-import { createGuard } from "./doors/guard.ts";
-import { listen } from "./doors/listen.ts";
-import { createMcpDoor } from "./doors/mcp/mcp-door.ts";
-import { createOauthDoor } from "./doors/oauth/oauth-door.ts";
-import { createHealthDoor, createReadyDoor } from "./doors/probes.ts";
-import { createAgents } from "./hermes/create-agents.ts";
+import { CHAT_SERVICES } from "./chat/index.ts";
+import type { ChatService } from "./chat/service.ts";
+import type { Ground } from "./context.ts";
+import type { Health, Service } from "./core/health.ts";
+import type { ToolSource } from "./core/tools.ts";
+import { createAdminDoor } from "./http/admin/admin-handler.ts";
+import { createConsoleDoor } from "./http/admin/console-handler.ts";
+import { allRoutes } from "./http/admin/routes/index.ts";
+import { createSignInDoor } from "./http/admin/sign-in-handler.ts";
+import { createGuard } from "./http/guard.ts";
+import { behind } from "./http/handler.ts";
+import { listen } from "./http/listen.ts";
+import { createMcpDoor } from "./http/mcp/mcp-handler.ts";
+import { createLaneDoor } from "./http/models/lane-handler.ts";
+import { createModelDoor } from "./http/models/v1-handler.ts";
+import { createOauthDoor } from "./http/oauth/oauth-handler.ts";
+import { createHealthDoor, createReadyDoor } from "./http/probes.ts";
 import { createIdentity } from "./identity/create-identity.ts";
 import { createJobs } from "./jobs/create-jobs.ts";
+import { sleep } from "./lib/async/clock.ts";
 import { createModels } from "./models/create-models.ts";
 import { createWebhook } from "./notify/webhook.ts";
+import { recordLoad } from "./policy/authority.ts";
 import { createPolicy } from "./policy/policy.ts";
-import { recordLoad } from "./policy/record-load.ts";
 import { createReload, type Reload } from "./policy/reload.ts";
-import { createMetricsDoor } from "./telemetry/metrics-door.ts";
+import { type GroundOptions, openGround } from "./setup/open-context.ts";
+import { createMetricsDoor } from "./telemetry/metrics-handler.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
-import { createFleet } from "./tools/fleet/create-fleet.ts";
 import { createKanban } from "./tools/kanban/create-kanban.ts";
 import { createMemory } from "./tools/memory/create-memory.ts";
-import { createApprovals } from "./writes/create-approvals.ts";
+import { createFleet } from "./tools/servers/create-fleet.ts";
+import { createApprovals } from "./writes/approvals.ts";
 
 const FIRST_TRIES_MS = 20_000;
 /** Some clients list tools once and never again, so the very first requests wait this long for the servers. */
@@ -111,13 +113,13 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     const built = await build(ground);
     const { clock, agents, fleet, models } = built;
     const webhook = createWebhook(ground);
-    let matrix: (Service & { health(): Health[] }) | undefined;
+    const chats = new Map<ChatService, { health(): Health[] }>();
     const health = () => [
       ...fleet.health(),
       ...models.health(),
       ...[...agents.values()].map((agent) => agent.health()),
       ...webhook.health(),
-      ...(matrix?.health() ?? []),
+      ...[...chats.values()].flatMap((chat) => chat.health()),
     ];
     const parts = { ...built, health, stopping: stopping.signal };
     await recordLoad(ground, settings.current, { reason: "start" });
@@ -126,14 +128,16 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     const fleetTried = start(fleet);
     const firstList = Promise.race([fleetTried, sleep(clock, FIRST_LIST_MS, stopping.signal)]);
 
-    // It brings a large library, so it is loaded when the settings first ask for it.
-    async function loadMatrix(): Promise<void> {
-      if (matrix || !settings.current.notify.matrix) return;
-      matrix = (await import("./doors/matrix/create-matrix.ts")).createMatrix(parts);
-      await start(matrix);
+    async function startChats(): Promise<void> {
+      for (const service of Object.values(CHAT_SERVICES)) {
+        if (chats.has(service) || !service.isConfigured(settings.current)) continue;
+        const chat = await service.create(parts);
+        chats.set(service, chat);
+        await start(chat);
+      }
     }
-    await loadMatrix();
-    const reload = createReload(parts, loadMatrix);
+    await startChats();
+    const reload = createReload(parts, startChats);
 
     let isReady = false;
     const guard = createGuard(parts);
@@ -162,7 +166,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     started.push(() => parts.calls.stop());
     // An approved write whose tool is not in the catalog is withdrawn, so the worker waits for the pins.
     const recovered = firstList.then(() => parts.calls.start());
-    // Only now: Hermes tries a server that was down at its start again after five minutes.
+    // Only now: an agent may try a server that was down at its start again only minutes later.
     const agentsTried = [...agents.values()].map(start);
     await start(parts.jobs);
     const ready = Promise.race([

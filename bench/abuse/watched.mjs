@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { request } from "undici";
+import { installHermes } from "../../dist/agents/hermes/install.js";
 import { createScriptedModel } from "../../dist/demo/scripted-model.js";
-import { installHermes } from "../../dist/hermes/install.js";
 import { freePort, scratchFolder, serve } from "../rig/processes.mjs";
 import { newToken } from "../rig/propylon.mjs";
 

@@ -6,9 +6,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { drainOutput, startChild } from "../../dist/children/start-child.js";
+import { drainOutput, startChild } from "../../dist/lib/process/start-child.js";
 
-export { freePort } from "../../dist/children/free-port.js";
+export { freePort } from "../../dist/lib/net/free-port.js";
 
 const START_MS = 300_000;
 const MICROS_PER_TICK = 10_000;

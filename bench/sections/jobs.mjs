@@ -2,10 +2,10 @@
 // The model is scripted and takes no time, which is the case least kind to a gateway.
 import { setTimeout } from "node:timers/promises";
 import { request } from "undici";
-import { applyEdits } from "../../dist/hermes/config/apply-edits.js";
-import { quietEdits } from "../../dist/hermes/config/managed-home.js";
-import { hookFiles, writeHome } from "../../dist/hermes/config/write-home.js";
-import { installHermes } from "../../dist/hermes/install.js";
+import { applyEdits } from "../../dist/agents/hermes/config/apply-edits.js";
+import { quietEdits } from "../../dist/agents/hermes/config/managed-home.js";
+import { hookFiles, writeHome } from "../../dist/agents/hermes/config/write-home.js";
+import { installHermes } from "../../dist/agents/hermes/install.js";
 import { inTurn, median, percentile } from "../rig/load.mjs";
 import { startModel, startUpstream } from "../rig/peers.mjs";
 import { freePort, scratchFolder, serve } from "../rig/processes.mjs";

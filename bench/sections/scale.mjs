@@ -1,7 +1,8 @@
 // Does a call cost more as the gateway holds more? Each large gateway differs from the small one in one thing.
-import { openGround } from "../../dist/audit/open-ground.js";
+
 import { LiveSettings } from "../../dist/config/live-settings.js";
-import { loadSettings } from "../../dist/config/load-settings.js";
+import { loadSettings } from "../../dist/setup/load-settings.js";
+import { openGround } from "../../dist/setup/open-context.js";
 import { compare } from "../rig/load.mjs";
 import { toolTarget } from "../rig/mcp.mjs";
 import { stdioUpstream } from "../rig/peers.mjs";

@@ -1,6 +1,6 @@
 import { keepPreviousData, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
 import { useRef } from "react";
-import { parseJson } from "../../src/json/parse.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
 
 export class ApiError extends Error {
   /** 0 when nothing answered. */

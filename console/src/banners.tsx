@@ -1,5 +1,5 @@
-import { inertLine } from "../../src/contracts/inert.ts";
-import type { StatusView } from "../../src/doors/admin/routes/status.ts";
+import type { StatusView } from "../../src/http/admin/routes/status.ts";
+import { inertLine } from "../../src/lib/text/escape.ts";
 import { api } from "./api.ts";
 import { useMay } from "./session.ts";
 import { Ask } from "./ui/ask.tsx";

@@ -1,4 +1,4 @@
-export { roundedDollars as usd } from "../../src/contracts/money.ts";
+export { roundedDollars as usd } from "../../src/core/money.ts";
 
 /** The two largest units of a length of time. */
 export function duration(ms: number): string {

@@ -1,5 +1,5 @@
 import { createContext, use } from "react";
-import { isAtLeast, type Operator, type Role } from "../../src/contracts/grant.ts";
+import { isAtLeast, type Operator, type Role } from "../../src/core/grant.ts";
 
 export interface Session {
   readonly operator: Operator | null;

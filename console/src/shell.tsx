@@ -1,5 +1,5 @@
 import { type ComponentType, use } from "react";
-import type { StatusView } from "../../src/doors/admin/routes/status.ts";
+import type { StatusView } from "../../src/http/admin/routes/status.ts";
 import { api, useAction, useApi } from "./api.ts";
 import { Banners, Freeze } from "./banners.tsx";
 import { Access } from "./pages/access/access.tsx";

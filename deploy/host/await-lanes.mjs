@@ -1,7 +1,8 @@
 // Ends once the gateway answers where its Hermes will look for it.
 import { setTimeout } from "node:timers/promises";
-import { findSettings, loadSettings } from "../../dist/config/load-settings.js";
+import { findSettings } from "../../dist/config/read-settings.js";
 import { agentUrl } from "../../dist/config/urls.js";
+import { loadSettings } from "../../dist/setup/load-settings.js";
 
 const url = `${agentUrl(loadSettings(findSettings()))}/healthz`;
 console.log(`Waiting for ${url}`);

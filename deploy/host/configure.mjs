@@ -7,11 +7,10 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { isCancel, password, text } from "@clack/prompts";
 import { parseDocument } from "yaml";
-import { parseEnvFile } from "../../dist/config/env-file.js";
+import { parseEnvFile, saveEnv } from "../../dist/config/env-file.js";
 import { readText } from "../../dist/config/read-text.js";
-import { saveEnv } from "../../dist/config/save-env.js";
-import { PropylonError } from "../../dist/contracts/errors.js";
-import { inert } from "../../dist/contracts/inert.js";
+import { PropylonError } from "../../dist/core/errors.js";
+import { inert } from "../../dist/lib/text/escape.js";
 
 const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const OF_A_REPLACED_TOOL = /^(HERMES_(API|DASHBOARD|KANBAN)_|CF_ACCESS_|OAUTH_CLIENT_|MCP_BEARER_|ENTERPRISE_)/;

@@ -1,6 +1,7 @@
 // Succeeds, and prints where the gateway listens, once it is ready. It finds the address as the gateway does.
-import { findSettings, loadSettings } from "../../dist/config/load-settings.js";
+import { findSettings } from "../../dist/config/read-settings.js";
 import { localUrl } from "../../dist/config/urls.js";
+import { loadSettings } from "../../dist/setup/load-settings.js";
 
 const { listen, agent_listen } = loadSettings(findSettings());
 const { ok } = await fetch(`${localUrl(agent_listen)}/readyz`, { signal: AbortSignal.timeout(5000) });

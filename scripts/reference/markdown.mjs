@@ -17,7 +17,12 @@ function typeOf(schema) {
     );
     return [...new Set(forms.filter(Boolean))].join(" or ");
   }
-  if (schema.type === "object" && !schema.properties && !schema.additionalProperties?.properties)
+  if (
+    schema.type === "object" &&
+    !schema.properties &&
+    !schema.additionalProperties?.properties &&
+    !schema.additionalProperties?.oneOf
+  )
     return "names and values";
   const types = [schema.type ?? "any"].flat().filter((type) => type !== "null");
   return types.map((type) => WORDS[type] ?? type).join(" or ");
@@ -32,6 +37,7 @@ function defaultOf(schema, name) {
 
 /** Every field of a JSON Schema, those inside lists and named entries too. */
 export function fieldsOf(schema, prefix = "") {
+  if (schema.oneOf) return schema.oneOf.flatMap((one) => fieldsOf(one, prefix));
   return Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
     const path = prefix + name;
     return [

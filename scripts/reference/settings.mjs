@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { AGENT_KINDS } from "../../dist/agents/index.js";
 import { settingsSchema } from "../../dist/config/schema/index.js";
 import { code, fieldsOf, table } from "./markdown.mjs";
 
@@ -9,8 +10,7 @@ const INTRODUCTION = `# Settings
 
 - \`\${NAME}\` reads the environment, or a \`.env\` beside the file. An unset name is an error. \`$\${NAME}\` is that text itself.
 - Lists of names take \`*\` as a wildcard, and an empty list means none.
-- A value is treated as a secret, and blanked out of results and logs, when its key or its variable is named like one (token, key,
-  secret, password, authorization) and it has 8 characters or more.
+- A value that is named like a [secret](../servers.md#secrets) is blanked out of results and logs.
 - Child processes get their own \`env\` and a short allowlist such as \`PATH\`, never the gateway's environment.`;
 
 /** Zod leaves out what it cannot see behind a transform, so each field is asked what it makes of nothing. */
@@ -27,7 +27,7 @@ function tellDefaults({ zodSchema, jsonSchema }) {
 
 export function settingsPage() {
   const fields = fieldsOf(
-    z.toJSONSchema(settingsSchema, { io: "input", unrepresentable: "any", override: tellDefaults }),
+    z.toJSONSchema(settingsSchema(AGENT_KINDS), { io: "input", unrepresentable: "any", override: tellDefaults }),
   );
   const blockOf = ({ path }) =>
     fields.some((other) => other.path.startsWith(`${path}.`) || other.path.startsWith(`${path}[].`)) ||

@@ -1,6 +1,6 @@
 import { createApprovalCheck } from "../../dist/calls/approval-check.js";
 import { LiveSettings } from "../../dist/config/live-settings.js";
-import { parseSettings } from "../../dist/config/load-settings.js";
+import { parseSettings } from "../../dist/setup/load-settings.js";
 import { createDelegation } from "../../dist/tools/delegation/create-delegation.js";
 import { createKanban } from "../../dist/tools/kanban/create-kanban.js";
 import { createMemory } from "../../dist/tools/memory/create-memory.js";

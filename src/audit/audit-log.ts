@@ -1,10 +1,11 @@
-import type { Clock } from "../contracts/clock.ts";
-import { type Deferred, deferred } from "../contracts/deferred.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import type { Logger } from "../contracts/logger.ts";
-import type { Db, Store } from "../store/store.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import type { Logger } from "../core/logger.ts";
+import type { Clock } from "../lib/async/clock.ts";
+import { type Deferred, deferred } from "../lib/async/promises.ts";
+import type { Store } from "../store/store.ts";
 import { createAppender } from "./append.ts";
 import type { Draft, Entry } from "./entry.ts";
+import type { Change } from "./run-changes.ts";
 import { runChanges } from "./run-changes.ts";
 
 /** Announced by every commit that adds entries. */
@@ -13,17 +14,6 @@ export const AUDIT_TOPIC = "audit";
 const RETRY_MS = 1000;
 const LARGEST_BATCH = 256;
 const MOST_TURNS = 4;
-
-/** One change in the making. It is the only writer, so what it reads stays true until it commits. */
-export interface Tx {
-  readonly db: Db;
-  record(draft: Draft): void;
-  /** Wakes the topic's subscribers, in every process, after the commit. */
-  announce(topic: string): void;
-}
-
-/** It awaits nothing but `tx.db` and has no effect outside `tx`, because it blocks all others and may be run again. */
-export type Change<T> = (tx: Tx) => Promise<T>;
 
 export class LogUnwritable extends PropylonError {
   constructor(cause: unknown) {

@@ -1,14 +1,14 @@
-import { backOff } from "../contracts/clock.ts";
-import { deferred } from "../contracts/deferred.ts";
-import { messageOf } from "../contracts/errors.ts";
-import type { Service } from "../contracts/health.ts";
+import type { Ground } from "../context.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Service } from "../core/health.ts";
+import { backOff } from "../lib/async/clock.ts";
+import { deferred } from "../lib/async/promises.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import { type Destination, destinationsOf } from "./anchors/destinations.ts";
 import { checkLog, keepCheckpoint, lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import type { Checkpoint } from "./checkpoint.ts";
 import { expireContent } from "./content.ts";
-import type { Ground } from "./ground.ts";
 import { type Notary, openNotary } from "./notary.ts";
 import { timeOfEntry } from "./times.ts";
 

@@ -1,5 +1,5 @@
-import { inertLine } from "../contracts/inert.ts";
-import type { Json } from "../json/value.ts";
+import type { Json } from "../lib/json/value.ts";
+import { inertLine } from "../lib/text/escape.ts";
 import type { Entry } from "./entry.ts";
 
 const COLUMNS = [

@@ -1,5 +1,5 @@
-import type { Grant } from "../contracts/grant.ts";
-import type { Json } from "../json/value.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Json } from "../lib/json/value.ts";
 import type { EventName } from "./events.ts";
 
 /** What happened, as its author tells it. The log adds `seq`, `time`, `prev` and `content_hash`. */

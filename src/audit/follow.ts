@@ -1,10 +1,10 @@
-import { backOff, sleep } from "../contracts/clock.ts";
-import type { Service } from "../contracts/health.ts";
+import type { Ground } from "../context.ts";
+import type { Service } from "../core/health.ts";
+import { backOff, sleep } from "../lib/async/clock.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Entry } from "./entry.ts";
 import { findEntries } from "./find-entries.ts";
-import type { Ground } from "./ground.ts";
 import { sizeOfLog } from "./tree/stored.ts";
 
 const PAGE = 100;

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
-import { PropylonError } from "../contracts/errors.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
 import { type Checkpoint, checkpointText } from "./checkpoint.ts";
-import type { Ground } from "./ground.ts";
 import { createSigner, type Signer } from "./note.ts";
 import { readTree, type Tree } from "./tree/proofs.ts";
 import { sizeOfLog, storedHashes } from "./tree/stored.ts";

@@ -1,8 +1,8 @@
 // Signed notes with Ed25519 keys, as c2sp.org/signed-note and Go's sumdb/note have them.
 
 import { hash, type KeyObject, sign, verify } from "node:crypto";
-import { keyPairFrom, publicKeyFrom } from "../contracts/ed25519.ts";
-import { PropylonError } from "../contracts/errors.ts";
+import { PropylonError } from "../core/errors.ts";
+import { keyPairFrom, publicKeyFrom } from "../lib/crypto/ed25519.ts";
 
 const ED25519 = Buffer.of(1);
 const KEY_ID_BYTES = 4;

@@ -1,4 +1,4 @@
-import { PropylonError } from "../contracts/errors.ts";
+import { PropylonError } from "../core/errors.ts";
 import type { Db } from "../store/store.ts";
 import { lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import { readContent } from "./content.ts";

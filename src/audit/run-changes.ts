@@ -1,10 +1,20 @@
-// How changes share one transaction, so that one that throws is undone alone.
+// A change of state, and how changes share one transaction, so that one that throws is undone alone.
 import { CompiledQuery } from "kysely";
-import { PropylonError } from "../contracts/errors.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import { PropylonError } from "../core/errors.ts";
+import { Refusal } from "../core/refusal.ts";
 import type { Db, Store } from "../store/store.ts";
-import type { Change, Tx } from "./audit-log.ts";
 import type { Draft, Entry } from "./entry.ts";
+
+/** One change in the making. It is the only writer, so what it reads stays true until it commits. */
+export interface Tx {
+  readonly db: Db;
+  record(draft: Draft): void;
+  /** Wakes the topic's subscribers, in every process, after the commit. */
+  announce(topic: string): void;
+}
+
+/** It awaits nothing but `tx.db` and has no effect outside `tx`, because it blocks all others and may be run again. */
+export type Change<T> = (tx: Tx) => Promise<T>;
 
 const SAVEPOINT = CompiledQuery.raw("savepoint change");
 const RELEASE = CompiledQuery.raw("release savepoint change");

@@ -1,14 +1,14 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
-import { PropylonError } from "../contracts/errors.ts";
-import { readHeader } from "../store/backup/archive.ts";
-import { type BackupCounts, saveBackup, writeBackup } from "../store/backup/write-backup.ts";
+import { PropylonError } from "../core/errors.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf } from "../store/migrate.ts";
 import { connectStore, MOVED, RESTORING, refuseIfMarked, type StoreSettings } from "../store/open-store.ts";
 import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
 import type { Store } from "../store/store.ts";
+import { readHeader } from "./archive.ts";
+import { type BackupCounts, saveBackup, writeBackup } from "./write-archive.ts";
 
 /** Backs up a gateway, running or not. With `move` it must be stopped, and its data is never served again. */
 export async function backUp(settings: StoreSettings, to: string | Writable, move: boolean): Promise<BackupCounts> {

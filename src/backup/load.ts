@@ -2,9 +2,9 @@ import { appendFile, lstat, mkdir, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { type Kysely, sql } from "kysely";
 import { draftFile } from "../lib/files.ts";
-import { type Item, readItems } from "../store/backup/archive.ts";
 import { migrate } from "../store/migrate.ts";
 import type { Db, Row, Store } from "../store/store.ts";
+import { type Item, readItems } from "./archive.ts";
 
 // Within both databases' limits on a statement's parameters, and small enough in memory.
 const ROWS_PER_INSERT = 200;

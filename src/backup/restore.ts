@@ -1,26 +1,27 @@
 import { existsSync, mkdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { AuditLog, type Tx } from "../audit/audit-log.ts";
+import { AuditLog } from "../audit/audit-log.ts";
 import { beginOrigin, readOrigin } from "../audit/notary.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import { readTree } from "../audit/tree/proofs.ts";
 import { sizeOfLog, storedHashes } from "../audit/tree/stored.ts";
+import { CHAT_SERVICES } from "../chat/index.ts";
 import { SECRET_KEY_FILE } from "../config/keys.ts";
-import { systemClock } from "../contracts/clock.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import { forgetMatrixDevice } from "../doors/matrix/forget-device.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import { revokeEverythingIssued } from "../identity/issued.ts";
-import { afterRestore as interruptJobs } from "../jobs/after-restore.ts";
-import { type Header, readHeader, readItems } from "../store/backup/archive.ts";
-import { isDamage, isKept } from "../store/backup/kept-files.ts";
-import { keepBackup, stampOfNow } from "../store/backup/write-backup.ts";
+import { afterRestore as interruptJobs } from "../jobs/sweep.ts";
+import { systemClock } from "../lib/async/clock.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf, refuseNewer } from "../store/migrate.ts";
 import { connectStore, MOVED, RESTORING, type StoreSettings } from "../store/open-store.ts";
 import { isAnyoneIn } from "../store/sqlite/file-lock.ts";
 import { SQLITE_FILE } from "../store/sqlite/open-sqlite.ts";
 import type { Store } from "../store/store.ts";
-import { afterRestore as doubtWrites } from "../writes/after-restore.ts";
+import { afterRestore as doubtWrites } from "../writes/upkeep.ts";
+import { type Header, readHeader, readItems } from "./archive.ts";
+import { isDamage, isKept } from "./kept-files.ts";
 import { loadTables, withFiles } from "./load.ts";
+import { keepBackup, stampOfNow } from "./write-archive.ts";
 
 export interface Restored {
   readonly origin: string | undefined;
@@ -88,7 +89,7 @@ async function startOver(tx: Tx, header: Header, size: number): Promise<void> {
   await doubtWrites(tx);
   await interruptJobs(tx);
   await revokeEverythingIssued(tx, systemClock.now());
-  await forgetMatrixDevice(tx.db);
+  for (const service of Object.values(CHAT_SERVICES)) await service.afterRestore(tx.db);
 }
 
 /** What root restored would be root's alone, and the gateway could not start on it. */

@@ -1,6 +1,6 @@
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import { toUsd } from "../contracts/money.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import { toUsd } from "../core/money.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { pay } from "./accounts.ts";

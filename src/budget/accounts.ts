@@ -1,8 +1,8 @@
-import type { Owner } from "../contracts/grant.ts";
-import { rfc3339 } from "../contracts/time.ts";
+import type { Owner } from "../core/grant.ts";
+import { rfc3339 } from "../lib/text/time.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { BudgetTables } from "../store/tables/budget.ts";
+import type { BudgetTables } from "../store/tables.ts";
 import type { Bill, Usage } from "./budget.ts";
 
 /** The accounts that one payment comes out of. */

@@ -1,6 +1,6 @@
-import type { Tx } from "../audit/audit-log.ts";
-import type { Grant, Owner } from "../contracts/grant.ts";
-import type { Nanos } from "../contracts/money.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import type { Grant, Owner } from "../core/grant.ts";
+import type { Nanos } from "../core/money.ts";
 import type { Db } from "../store/store.ts";
 
 /** Whose money: the job's if there is one, its actor's and its caller's. */

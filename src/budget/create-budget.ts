@@ -1,14 +1,14 @@
 import { randomUUID } from "node:crypto";
-import type { Tx } from "../audit/audit-log.ts";
-import type { Ground } from "../audit/ground.ts";
-import type { Grant } from "../contracts/grant.ts";
-import type { Nanos } from "../contracts/money.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import type { Ground } from "../context.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Nanos } from "../core/money.ts";
 import { prepared, preparedInsert } from "../store/prepared.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { abandon, budgetTopic } from "./abandon.ts";
 import { actorAccount, dayOf, jobAccount, type Purse, pay, readAccount } from "./accounts.ts";
 import type { Bill, Budget, Payer, Quote, Reservation } from "./budget.ts";
-import { limitsOf, readRoom } from "./room.ts";
+import { limitsOf, readRoom } from "./remaining.ts";
 
 const insertReservations = preparedInsert("budget_reservations");
 const deleteReservation = prepared((db, id: string) => db.deleteFrom("budget_reservations").where("id", "=", id));

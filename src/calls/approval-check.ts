@@ -1,10 +1,10 @@
-import type { Ground } from "../audit/ground.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { Tool, ToolSource } from "../contracts/tool-source.ts";
-import { withDoubles } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import { Refusal } from "../core/refusal.ts";
+import type { Tool, ToolSource } from "../core/tools.ts";
+import { refusalResult } from "../core/tools.ts";
+import { withDoubles } from "../lib/json/value.ts";
+import { awaitWrite, collect, waitMsOf } from "../writes/await-write.ts";
 import { findWrite } from "../writes/rows.ts";
-import { awaitWrite, collect, waitMsOf } from "./await-write.ts";
-import { refusalResult } from "./to-result.ts";
 
 const definition = {
   description:

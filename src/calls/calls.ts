@@ -1,22 +1,7 @@
-import type { Grant } from "../contracts/grant.ts";
-import type { Refusal } from "../contracts/refusal.ts";
-import type { ResourceRequest } from "../contracts/resource-source.ts";
-import type { RpcError, Tool, ToolCall } from "../contracts/tool-source.ts";
-import type { JsonObject } from "../json/value.ts";
-
-/** How a call ended. It is on record and free of secrets. A door calls `onDelivered` once the answer has reached its client. */
-export type Answer = (
-  | { readonly kind: "result"; readonly result: JsonObject }
-  | { readonly kind: "error"; readonly error: RpcError }
-  /** A tool outside the grant, like one that does not exist, is `denied` with the reason `unknown_tool`. */
-  | { readonly kind: "refusal"; readonly refusal: Refusal }
-) & {
-  readonly onDelivered?: (() => void) | undefined;
-  /** Set when the call ran nothing, and this is the answer of an earlier one. */
-  readonly replayed?: { readonly approval_id: string; readonly ran_at: string } | undefined;
-  /** Work that outlasts the answer, and keeps the request in memory until it resolves. */
-  readonly background?: Promise<unknown> | undefined;
-};
+import type { Grant } from "../core/grant.ts";
+import type { Refusal } from "../core/refusal.ts";
+import type { Answer, ResourceRequest, Tool, ToolCall } from "../core/tools.ts";
+import type { JsonObject } from "../lib/json/value.ts";
 
 /** A tool that an agent runs by itself, once we have let it. */
 export interface AgentTool extends Pick<Tool, "name" | "definition"> {
@@ -53,4 +38,18 @@ export interface Calls {
   ruleFaults(): string[];
   /** The listed names of one server's tools, whoever may call them; undefined when there is no such server. */
   toolsOf(server: string): string[] | undefined;
+}
+
+/** An agent's own tool in the shape that the path's steps take. It is released to the agent, never run. */
+export function asTool({ agent }: Grant, { name, definition, effect }: AgentTool): Tool {
+  return {
+    name,
+    definition,
+    server: agent ?? "",
+    address: `agent:${agent}`,
+    effect: effect === "read" ? "read" : "write",
+    // A `*` that was meant for the fleet must not hand out a terminal.
+    ...(effect !== "read" && { reach: effect === "prompt" ? "lane" : "exact" }),
+    run: () => Promise.reject(new Error(`${name} is the agent's to run.`)),
+  };
 }

@@ -1,6 +1,5 @@
-import { undotted } from "../contracts/names.ts";
-import type { Tool, ToolSource } from "../contracts/tool-source.ts";
-import { digestJson } from "../json/digest.ts";
+import type { Tool, ToolSource } from "../core/tools.ts";
+import { undotted } from "../core/tools.ts";
 
 export interface Catalog {
   /** Every tool by its listed name. It is the very same map until some source changes. */
@@ -26,13 +25,4 @@ export function createCatalog(sourcesNow: () => readonly ToolSource[]): Catalog 
   }
 
   return { all, find: (name) => all().get(name) ?? bySpelling.get(name) ?? byName.get(undotted(name)) };
-}
-
-const pins = new WeakMap<Tool, string>();
-
-/** What an approval covers of the tool itself. */
-export function pinOf(tool: Tool): string {
-  const pin = pins.get(tool) ?? digestJson([tool.address, tool.definition]);
-  pins.set(tool, pin);
-  return pin;
 }

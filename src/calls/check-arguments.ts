@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../contracts/errors.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import { digestJson } from "../json/digest.ts";
-import { isJsonObject, type JsonObject, withDoubles } from "../json/value.ts";
+import { messageOf } from "../core/errors.ts";
+import { Refusal } from "../core/refusal.ts";
+import type { Tool } from "../core/tools.ts";
+import { digestJson } from "../lib/json/digest.ts";
+import { isJsonObject, type JsonObject, withDoubles } from "../lib/json/value.ts";
 import type { Validator } from "./compile-schema.ts";
 
 /** Returns the step that holds arguments to the tool's pinned schema. A schema is compiled when it is first needed. */

@@ -2,9 +2,9 @@ import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options } from 
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import draft04 from "ajv-draft-04";
-import { sortedJson } from "../json/digest.ts";
-import type { Json, JsonObject } from "../json/value.ts";
-import { linearRegex } from "../policy/linear-regex.ts";
+import { sortedJson } from "../lib/json/digest.ts";
+import type { Json, JsonObject } from "../lib/json/value.ts";
+import { linearRegex } from "../lib/text/linear-regex.ts";
 
 /** Says what is wrong with a value, or nothing. */
 export type Validator = (value: Json) => string | undefined;

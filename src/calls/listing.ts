@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { LiveSettings } from "../config/live-settings.ts";
-import type { Grant } from "../contracts/grant.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import { isJsonObject, type JsonObject } from "../json/value.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Tool } from "../core/tools.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/value.ts";
 import type { Policy } from "../policy/policy.ts";
 import { inScope } from "../policy/scope.ts";
 import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";

@@ -1,18 +1,17 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Draft } from "../audit/entry.ts";
 import { under } from "../audit/entry.ts";
-import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
-import { msSince } from "../contracts/clock.ts";
-import { messageOf } from "../contracts/errors.ts";
-import type { Grant } from "../contracts/grant.ts";
-import { merge } from "../contracts/merge.ts";
-import { type Nanos, toUsd } from "../contracts/money.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { Outcome } from "../contracts/tool-source.ts";
-import type { JsonObject } from "../json/value.ts";
-import { attempt } from "./attempt.ts";
-import type { Answer } from "./calls.ts";
+import type { Ground } from "../context.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Grant } from "../core/grant.ts";
+import { type Nanos, toUsd } from "../core/money.ts";
+import { Refusal, stoppedRefusal } from "../core/refusal.ts";
+import type { Answer, Outcome } from "../core/tools.ts";
+import { msSince } from "../lib/async/clock.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import { merge } from "../lib/merge.ts";
+import { attempt } from "../writes/attempt.ts";
 
 export interface Read {
   readonly grant: Grant;
@@ -25,9 +24,6 @@ export interface Read {
   readonly ifWithheld?: string | undefined;
   run(): Promise<Outcome>;
 }
-
-export const stoppedRefusal = () =>
-  new Refusal("unavailable", "cancelled", "The call was cancelled before it was sent. Nothing was changed.");
 
 /** The last three steps for a call that changes nothing: budget, dispatch, record. */
 export async function read(

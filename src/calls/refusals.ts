@@ -1,11 +1,10 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import type { Ground } from "../audit/ground.ts";
-import type { Grant } from "../contracts/grant.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import { Refusal, type Refuser } from "../core/refusal.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
 import type { Ruling } from "../policy/rules.ts";
+import type { Explanation } from "./calls.ts";
 
 const LONGEST_NAME = 128;
 
@@ -27,9 +26,6 @@ export function deniedBy({ reason, rule, error }: Ruling): Refusal {
   return new Refusal("denied", reason, `${words} Nothing was done.`, { rule: rule?.index });
 }
 
-export type Refuser = (grant: Grant, name: string, thrown: unknown, args?: JsonObject) => Promise<Refusal>;
-
-/** Returns the function that turns whatever a step threw into a refusal, and puts it on record. It never rejects. */
 export function createRefuser({ log, logger }: Ground): Refuser {
   function asRefusal(thrown: unknown): Refusal {
     if (thrown instanceof Refusal) return thrown;
@@ -58,4 +54,17 @@ export function createRefuser({ log, logger }: Ground): Refuser {
       .catch(() => {});
     return refusal;
   };
+}
+
+export function explainRuling({ verdict, reason, rule, error }: Ruling): Explanation {
+  const does = { allow: "allows it", deny: "denies it", approve: "asks for an operator's approval" }[verdict];
+  const matches = rule?.when ? `matches, since \`${rule.when}\` holds,` : "matches,";
+  const explanation = {
+    rule: `rules[${rule?.index}] is the first that ${matches} and it ${does}.${rule?.reason ? ` ${rule.reason}` : ""}`,
+    rule_error: `The condition of rules[${rule?.index}] failed (${error}), which denies the call. has(args.NAME) guards an optional argument.`,
+    once_per_error: `rules[${rule?.index}].${error}, which denies the call.`,
+    default_read: "No rule matches, and a read is allowed.",
+    default_write: `No rule matches, and ${verdict === "allow" ? "this write is allowed by default" : "a write needs an operator's approval"}.`,
+  }[reason];
+  return { verdict, reason, rule: rule?.index, explanation };
 }

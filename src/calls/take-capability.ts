@@ -1,6 +1,6 @@
-import type { Grant } from "../contracts/grant.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import { isJsonObject, type JsonObject } from "../json/value.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Tool } from "../core/tools.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/value.ts";
 import type { Policy } from "../policy/policy.ts";
 import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
 

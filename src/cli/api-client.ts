@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { type Dispatcher, request } from "undici";
-import { isErrorCode, messageOf, PropylonError } from "../contracts/errors.ts";
-import { parseJson } from "../json/parse.ts";
-import { stringifyJson } from "../json/value.ts";
-import { gatewayOf } from "./verb.ts";
+import { isErrorCode, messageOf, PropylonError } from "../core/errors.ts";
+import { parseJson } from "../lib/json/parse.ts";
+import { stringifyJson } from "../lib/json/value.ts";
+import { gatewayOf } from "./command.ts";
 
 type Method = "GET" | "POST" | "DELETE";
 

@@ -1,10 +1,9 @@
 import { Option } from "commander";
-import { inert, inertLine } from "../contracts/inert.ts";
-import type { ApprovalView } from "../doors/admin/routes/approvals/views.ts";
-import { stringifyJson } from "../json/value.ts";
+import type { ApprovalView } from "../http/admin/routes/approvals/views.ts";
+import { stringifyJson } from "../lib/json/value.ts";
+import { inert, inertLine } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
-import { print, table } from "./print.ts";
-import { type DefineVerb, sharedOptions } from "./verb.ts";
+import { type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
 const pathOf = (id: string) => `/approvals/${encodeURIComponent(id)}`;
 

@@ -1,14 +1,7 @@
 import { confirm, isCancel, password, text } from "@clack/prompts";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-
-export interface Ask {
-  /** Each resolves with "" for no answer. */
-  text(question: string): Promise<string>;
-  secret(question: string): Promise<string>;
-  /** `unattended` is the answer under `--yes`. */
-  confirm(question: string, unattended: boolean): Promise<boolean>;
-}
+import type { Ask } from "../core/ask.ts";
+import { PropylonError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
 
 export const askNobody: Ask = {
   text: async () => "",

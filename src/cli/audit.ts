@@ -3,14 +3,13 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { findCheckpoints } from "../audit/checkpoint.ts";
 import { counted } from "../audit/entry.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-import type { CheckpointView, LogView } from "../doors/admin/routes/audit/proofs.ts";
-import { stringifyJson } from "../json/value.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import type { CheckpointView, LogView } from "../http/admin/routes/audit/proofs.ts";
+import { stringifyJson } from "../lib/json/value.ts";
+import { inert } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
 import { readCheckpoints, verifyFile } from "./audit/verify.ts";
-import { print, table } from "./print.ts";
-import { type DefineVerb, sharedOptions } from "./verb.ts";
+import { type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
 export const define: DefineVerb = (audit) => {
   audit

@@ -2,9 +2,8 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { counted } from "../audit/entry.ts";
 import { backUp } from "../backup/back-up.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, settingsOf } from "./verb.ts";
+import { PropylonError } from "../core/errors.ts";
+import { type DefineVerb, print, settingsOf } from "./command.ts";
 
 export const define: DefineVerb = (backup) => {
   backup

@@ -1,18 +1,17 @@
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { parseEnvFile } from "../config/env-file.ts";
-import { environmentIn, findSettings, loadSettings } from "../config/load-settings.ts";
+import { environmentIn, findSettings } from "../config/read-settings.ts";
 import { readText } from "../config/read-text.ts";
 import { createRedactor } from "../config/redactor.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import { inertLine } from "../contracts/inert.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import { inertLine } from "../lib/text/escape.ts";
 import { type Check, type Subject, startChecks } from "../setup/check/checks.ts";
 import { EXIT, exitCodeOf, fail, type Graded } from "../setup/check/graded.ts";
 import { Draft } from "../setup/draft.ts";
 import { importEnv } from "../setup/import/import-env.ts";
-import { hermesHome } from "../setup/init/client-configs.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, sharedOptions } from "./verb.ts";
+import { loadSettings } from "../setup/load-settings.ts";
+import { type DefineVerb, print, sharedOptions } from "./command.ts";
 
 type Options = { envFile?: string; hermesHome?: string };
 
@@ -56,18 +55,15 @@ function start(file: string | undefined, options: Options): { checks: Check[]; r
   }
 }
 
-function subjectOf(
-  file: string | undefined,
-  { envFile, hermesHome: home = hermesHome(process.env) }: Options,
-): Subject {
+function subjectOf(file: string | undefined, { envFile, hermesHome: agentHome }: Options): Subject {
   if (file === undefined && envFile !== undefined) {
     const draft = new Draft({});
     const origin = `${envFile} can be imported from ${importEnv(envFile, draft)}. What follows is for the settings that \`init --import\` would write.`;
     draft.settings.operators = { admin: { role: "admin" } };
-    return { settings: draft.load(resolve("propylon.yaml")), origin, operatorToken: undefined, hermesHome: home };
+    return { settings: draft.load(resolve("propylon.yaml")), origin, operatorToken: undefined, agentHome };
   }
   const env = { ...process.env, ...(envFile && Object.fromEntries(parseEnvFile(readText(envFile), envFile))) };
   const settings = loadSettings(file, env);
   const operatorToken = environmentIn(dirname(settings.source.file), env).PROPYLON_TOKEN?.trim();
-  return { settings, origin: `${file} is valid.`, operatorToken, hermesHome: home };
+  return { settings, origin: `${file} is valid.`, operatorToken, agentHome };
 }

@@ -1,23 +1,26 @@
 import { Argument, type Command } from "commander";
+import { AGENT_KINDS } from "../agents/index.ts";
 import { openKeys } from "../config/keys.ts";
+import { defaultAgent } from "../config/schema/agents.ts";
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-import { admits } from "../contracts/names.ts";
-import { planConnection } from "../hermes/connect.ts";
-import { defaultAgent } from "../jobs/default-agent.ts";
+import { PropylonError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
-import { hermesHome } from "../setup/init/client-configs.ts";
 import { askAtTerminal } from "./ask.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, settingsOf, sharedOptions } from "./verb.ts";
+import { type DefineVerb, print, settingsOf, sharedOptions } from "./command.ts";
 
 type Options = { as?: string; actor?: string; agent?: string; home?: string; yes?: boolean; dryRun?: boolean };
 
 export const define: DefineVerb = (command) => {
   command
-    .addArgument(new Argument("<host>", "a client, or an attached Hermes").choices([...CLIENTS.keys(), "hermes"]))
+    .addArgument(
+      new Argument("<host>", "a client, or an attached Hermes").choices([
+        ...CLIENTS.keys(),
+        ...AGENT_KINDS.flatMap(({ name, connect }) => (connect ? name : [])),
+      ]),
+    )
     .option("--as <caller>", "a client: the caller that it is (default: the one named like it, or the first)")
     .option("--actor <actor>", "a client: the end user that it acts for")
     .option("--agent <name>", "hermes: its entry under `agents`")
@@ -27,7 +30,7 @@ export const define: DefineVerb = (command) => {
     .action(async (host: string, options: Options) => {
       const settings = settingsOf(command);
       const instruct = CLIENTS.get(host);
-      if (!instruct) return connectHermes(settings, options, command);
+      if (!instruct) return connectAgent(host, settings, options, command);
       const [name, caller] = callerFor(host, settings, options);
       const way = wayIn(settings, name, caller, { actor: options.actor });
       const result = { id: host, state: "printed", caller: name, url: way.url, ...instruct(way) };
@@ -49,13 +52,15 @@ function callerFor(host: string, { callers }: Settings, { as, actor }: Options):
   return [name, caller];
 }
 
-async function connectHermes(settings: Settings, options: Options, command: Command): Promise<void> {
-  const { agent = defaultAgent(settings.agents) ?? "hermes", home = hermesHome(process.env) } = options;
-  const { file, changed, diff, switchedOff, apply } = planConnection(
+async function connectAgent(kind: string, settings: Settings, options: Options, command: Command): Promise<void> {
+  const { agent = defaultAgent(settings.agents) ?? kind, home } = options;
+  const plan = await AGENT_KINDS.find(({ name }) => name === kind)?.connect?.(
     { settings, keys: openKeys(settings) },
     agent,
     home,
   );
+  if (!plan) throw new PropylonError("invalid", `There is nothing to connect for ${kind}.`);
+  const { file, changed, diff, switchedOff, apply } = plan;
   const result = { id: agent, file, diff, switched_off: switchedOff };
   if (!changed)
     return print(command, { ...result, state: "unchanged" }, () => `${file} already leads through Propylon.`);
@@ -76,6 +81,6 @@ async function connectHermes(settings: Settings, options: Options, command: Comm
     command,
     { ...result, state: "connected", backup },
     () =>
-      `Changed ${file}.${backup ? ` The old one is in ${backup}.` : ""}\nStart or restart Propylon, and then restart Hermes.`,
+      `Changed ${file}.${backup ? ` The old one is in ${backup}.` : ""}\nStart or restart Propylon, and then restart ${kind.replace(/^./, (first) => first.toUpperCase())}.`,
   );
 }

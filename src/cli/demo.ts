@@ -2,12 +2,11 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { address } from "../config/schema/fields.ts";
 import { localUrl } from "../config/urls.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import { createEnterpriseApi } from "../demo/lab/enterprise-api.ts";
 import { DEFAULT_API_ADDRESS, labSettingsIn, tokensIn } from "../demo/lab/environment.ts";
 import type { DemoOptions } from "../demo/play-demo.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, sharedOptions } from "./verb.ts";
+import { type DefineVerb, print, sharedOptions } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command

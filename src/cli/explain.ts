@@ -1,11 +1,11 @@
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-import type { ExplanationView } from "../doors/admin/routes/callers.ts";
-import { parseJson } from "../json/parse.ts";
-import type { Json } from "../json/value.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import type { ExplanationView } from "../http/admin/routes/callers.ts";
+import { parseJson } from "../lib/json/parse.ts";
+import type { Json } from "../lib/json/value.ts";
+import { inert } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
-import { print } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print } from "./command.ts";
 
 interface Options {
   readonly as?: string;

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
-import { environmentIn } from "../config/load-settings.ts";
+import { environmentIn } from "../config/read-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
+import { PropylonError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
 import { nameOf } from "../models/backends.ts";
 import { Draft } from "../setup/draft.ts";
 import { exposedSecrets } from "../setup/exposed-secrets.ts";
@@ -13,8 +13,7 @@ import { findModel } from "../setup/init/find-model.ts";
 import { saveDraft } from "../setup/init/save-draft.ts";
 import { takeServers } from "../setup/init/take-servers.ts";
 import { askAtTerminal, askNobody } from "./ask.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, sharedOptions } from "./verb.ts";
+import { type DefineVerb, print, sharedOptions } from "./command.ts";
 
 interface Options {
   import?: string;

@@ -1,13 +1,13 @@
 import { Option } from "commander";
-import { inert, inertLine } from "../contracts/inert.ts";
-import { roundedDollars } from "../contracts/money.ts";
-import type { JobItem, JobView } from "../doors/admin/routes/jobs/views.ts";
+import { roundedDollars } from "../core/money.ts";
+import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
+import { inert, inertLine } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
+import type { DefineVerb } from "./command.ts";
+import { cost, print, table } from "./command.ts";
 import { secondsOf, stateOf, timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { cost, print, table } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
 

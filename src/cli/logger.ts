@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import type { LiveSettings } from "../config/live-settings.ts";
-import type { Logger } from "../contracts/logger.ts";
+import type { Logger } from "../core/logger.ts";
 
 /** JSON lines on stderr, with every configured secret blanked out. */
 export function createLogger(settings: LiveSettings): Logger {

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { VERSION } from "../config/version.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
+import { publicError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
 import { VERBS } from "./verbs.ts";
 
 const program = new Command("propylon")
@@ -19,16 +19,17 @@ const program = new Command("propylon")
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
 
 try {
-  for (const { name, summary, hidden = false, load } of VERBS) {
+  for (const { name, summary, hidden, load } of VERBS) {
     const command = program.command(name, { hidden }).description(summary);
     // Only a verb that may be wanted is loaded, so that none pays for the others' libraries.
     if (process.argv.includes(name)) (await load())(command);
   }
   await program.parseAsync();
 } catch (error) {
+  const known = publicError(error);
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
-  else if (error instanceof PropylonError) {
-    process.stderr.write(`${inert(error.message)}\n`);
-    process.exitCode = error.exitCode;
+  else if (known) {
+    process.stderr.write(`${inert(known.message)}\n`);
+    process.exitCode = known.exitCode;
   } else throw error;
 }

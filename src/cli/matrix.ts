@@ -1,7 +1,6 @@
+import { CHAT_SERVICES } from "../chat/index.ts";
 import { askAtTerminal, askNobody } from "./ask.ts";
-import { type Given, setUpMatrix } from "./matrix/set-up.ts";
-import { print, table } from "./print.ts";
-import { type DefineVerb, settingsOf } from "./verb.ts";
+import { type DefineVerb, print, settingsOf, table } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   const setup = command
@@ -12,8 +11,12 @@ export const define: DefineVerb = (command) => {
     .option("--room <room>", "the id or alias of an encrypted room to join (default: the current one, or a new one)")
     .option("--operator <name=id...>", "an operator's Matrix account, such as oncall=@oncall:example.com")
     .option("-y, --yes", "ask nothing, and pin new operators' keys as the homeserver shows them")
-    .action(async (given: Given & { yes?: boolean }) => {
-      const result = await setUpMatrix(settingsOf(setup), given, given.yes ? askNobody : askAtTerminal());
+    .action(async (given) => {
+      const result = await CHAT_SERVICES.matrix.setUp(
+        settingsOf(setup),
+        given,
+        given.yes ? askNobody : askAtTerminal(),
+      );
       print(setup, result, ({ id, state, operators }) =>
         [
           `The encrypted room ${id} was ${state}, and the settings are saved.`,

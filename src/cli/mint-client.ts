@@ -1,6 +1,6 @@
 import { mintToken } from "../setup/draft.ts";
-import { print } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(() => {

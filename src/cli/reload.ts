@@ -1,8 +1,8 @@
-import { inertLine } from "../contracts/inert.ts";
-import type { ReloadView } from "../doors/admin/routes/reload.ts";
+import type { ReloadView } from "../http/admin/routes/reload.ts";
+import { inertLine } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
-import { print } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(async () => {

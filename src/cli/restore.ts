@@ -6,9 +6,8 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { counted } from "../audit/entry.ts";
 import { restore } from "../backup/restore.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, settingsOf } from "./verb.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import { type DefineVerb, print, settingsOf } from "./command.ts";
 
 const AFTER_A_RESTORE = `The gateway will start frozen, with its issued tokens revoked and its open jobs interrupted.
 Writes that were open may have happened since. See them with \`propylon approvals list\`, settle them,

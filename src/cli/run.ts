@@ -1,14 +1,14 @@
 import { text } from "node:stream/consumers";
 import { InvalidArgumentError } from "commander";
-import { messageOf } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-import { dollars } from "../contracts/money.ts";
-import type { JobView } from "../doors/admin/routes/jobs/views.ts";
+import { messageOf } from "../core/errors.ts";
+import { dollars } from "../core/money.ts";
+import type { JobView } from "../http/admin/routes/jobs/views.ts";
+import { inert } from "../lib/text/escape.ts";
 import { apiOf } from "./api-client.ts";
+import type { DefineVerb } from "./command.ts";
+import { print } from "./command.ts";
 import { timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
-import { print } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
 
 interface Options {
   readonly as?: string;

@@ -3,12 +3,11 @@ import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
 import { LiveSettings } from "../config/live-settings.ts";
 import { localUrl, publicUrl } from "../config/urls.ts";
+import { troubleOf } from "../core/health.ts";
 import type { Gateway } from "../gateway.ts";
 import { firstSteps } from "../setup/first-steps.ts";
-import { troubleOf } from "../setup/trouble.ts";
+import { type DefineVerb, print, settingsOf } from "./command.ts";
 import { createLogger } from "./logger.ts";
-import { print } from "./print.ts";
-import { type DefineVerb, settingsOf } from "./verb.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(async () => {

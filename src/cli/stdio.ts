@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
-import { relayStdio } from "../doors/mcp/relay-stdio.ts";
-import { type DefineVerb, gatewayOf, settingsOf } from "./verb.ts";
+import { PropylonError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
+import { type DefineVerb, gatewayOf, settingsOf } from "./command.ts";
+import { relayStdio } from "./relay-stdio.ts";
 
 type Options = { url?: string; as?: string; actor?: string };
 

@@ -1,8 +1,8 @@
 import { InvalidArgumentError } from "commander";
-import type { CredentialView } from "../doors/admin/routes/tokens.ts";
+import type { CredentialView } from "../http/admin/routes/tokens.ts";
 import { apiOf } from "./api-client.ts";
-import { print, table } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print, table } from "./command.ts";
 
 const holderOf = ({ caller, operator }: CredentialView) =>
   caller === null ? `operator ${operator}` : `caller ${caller}`;

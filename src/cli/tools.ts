@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert, inertLine } from "../contracts/inert.ts";
-import type { StatusView } from "../doors/admin/routes/status.ts";
-import type { ToolView } from "../doors/admin/routes/tools.ts";
+import { PropylonError } from "../core/errors.ts";
+import { troubleOf } from "../core/health.ts";
+import type { StatusView } from "../http/admin/routes/status.ts";
+import type { ToolView } from "../http/admin/routes/tools.ts";
+import { inert, inertLine } from "../lib/text/escape.ts";
 import { listsTool } from "../policy/scope.ts";
-import { troubleOf } from "../setup/trouble.ts";
 import { apiOf } from "./api-client.ts";
-import { print, table } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print, table } from "./command.ts";
 
 export const define: DefineVerb = (tools) => {
   tools

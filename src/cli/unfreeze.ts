@@ -1,7 +1,7 @@
-import type { FreezeView } from "../doors/admin/routes/status.ts";
+import type { FreezeView } from "../http/admin/routes/status.ts";
 import { apiOf } from "./api-client.ts";
-import { print } from "./print.ts";
-import type { DefineVerb } from "./verb.ts";
+import type { DefineVerb } from "./command.ts";
+import { print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(async () => {

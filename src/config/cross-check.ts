@@ -1,6 +1,5 @@
-import { admits } from "../contracts/names.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import { modelOf } from "./schema/agents.ts";
-import { matrixProblems } from "./schema/matrix.ts";
 import type { Parsed, Path, Problem } from "./settings.ts";
 
 /** What the schema cannot see: names that lead nowhere, and settings that contradict each other. */
@@ -85,5 +84,19 @@ function* signInProblems(settings: Parsed): Generator<Problem> {
   }
   if (settings.database && !settings.secret_key) {
     yield { path: ["database"], message: "needs `secret_key` beside it, so that every replica has the same keys." };
+  }
+}
+
+/** One account is one party: were it two, the one that asks could also approve. */
+function* matrixProblems({ agents, notify, operators }: Parsed): Generator<Problem> {
+  const uses = [
+    ...[...agents].map(([name, { matrix }]) => ({ user: matrix?.user, path: ["agents", name, "env"] })),
+    { user: notify.matrix?.user, path: ["notify", "matrix", "user"] },
+    ...[...operators].map(([name, entry]) => ({ user: entry.matrix?.user, path: ["operators", name, "matrix"] })),
+  ];
+  for (const use of uses) {
+    const first = uses.find(({ user }) => user?.toLowerCase() === use.user?.toLowerCase());
+    if (!use.user || !first || first === use || use.path[0] === "agents") continue;
+    yield { path: use.path, message: `is also the Matrix account of ${first.path.join(".")}. Give each its own.` };
   }
 }

@@ -1,4 +1,8 @@
-import { PropylonError } from "../contracts/errors.ts";
+import { chmodSync, chownSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { PropylonError } from "../core/errors.ts";
+import { writeWhole } from "../lib/files.ts";
+import { readText } from "./read-text.ts";
 
 const ASSIGNMENT =
   /[^\S\n]*(?:export[^\S\n]+)?([A-Za-z_]\w*)[^\S\n]*=(?:[^\S\n]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)')[^\S\n]*(?:#[^\n]*)?|(?![^\S\n]*["'])([^\n]*))(?:\n|$)/sy;
@@ -51,4 +55,19 @@ function* linesOf(text: string, file: string): Generator<{ whole: string; name: 
     yield { whole, name, value: unescaped ?? singleQuoted ?? bare.replace(/\s#.*/, "").trim() };
     at += whole.length;
   }
+}
+
+/** Sets values in the `.env` of a folder. A service may go on reading it as its owner or through its group, and nobody else. */
+export function saveEnv(folder: string, values: ReadonlyMap<string, string>, options?: { keepEarlier: boolean }): void {
+  const file = join(folder, ".env");
+  const before = statSync(file, { throwIfNoEntry: false });
+  writeWhole(file, withValues(before ? readText(file) : "", file, values, options), {
+    mode: 0o600,
+    prepare(draft) {
+      if (!before) return;
+      chownSync(draft, before.uid, before.gid);
+      // A file that everyone could read has a group that nobody chose.
+      if ((before.mode & 0o007) === 0) chmodSync(draft, before.mode & 0o770);
+    },
+  });
 }

@@ -1,5 +1,5 @@
 import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit, type YAMLError } from "yaml";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import type { Env } from "./env-file.ts";
 import type { Path, Problem } from "./settings.ts";
 
@@ -16,9 +16,18 @@ export interface Yaml {
 
 /**
  * Reads the settings' YAML and fills in `${NAME}` afterwards, so that no value can change the file's structure.
- * With `only`, it reads that one setting, whatever is wrong with the others.
+ * With `only`, it reads that one setting, whatever is wrong with the others. `verbatim` names the keys of an agent's entry that hold its own YAML.
  */
-export function readYaml(text: string, file: string, env: Env, only?: string): Yaml {
+export function readYaml(
+  text: string,
+  file: string,
+  env: Env,
+  { only, verbatim = [] }: { only?: string; verbatim?: readonly string[] },
+): Yaml {
+  function isVerbatim(ancestors: readonly unknown[]): boolean {
+    const [block, _agent, key] = keysOf(ancestors);
+    return block === "agents" && verbatim.includes(String(key));
+  }
   const lines = new LineCounter();
   const references: string[] = [];
   const masked = text.replace(
@@ -41,13 +50,13 @@ export function readYaml(text: string, file: string, env: Env, only?: string): Y
     Pair(_key, pair, ancestors) {
       // A key with nothing under it, such as `servers:` above commented-out entries, is as good as absent.
       const blank = isScalar(pair.value) && pair.value.value === null;
-      if (!blank || isHermesConfig(ancestors)) return undefined;
+      if (!blank || isVerbatim(ancestors)) return undefined;
       const keys = keysOf([...ancestors, pair]);
       return keys.length > 1 && MUST_BE_SPELT_OUT.has(String(keys.at(-1))) ? undefined : visit.REMOVE;
     },
     Scalar(_key, node, ancestors) {
       // Keeps 007 and 1e5 as they were typed. A field that wants a number reads it from the text.
-      if (typeof node.value === "number" && String(node.value) !== node.source && !isHermesConfig(ancestors))
+      if (typeof node.value === "number" && String(node.value) !== node.source && !isVerbatim(ancestors))
         node.value = node.source;
       if (typeof node.value !== "string") return;
       node.value = node.value.replace(MASKED, (_all, escaped: string, place: string) => {
@@ -109,11 +118,6 @@ const MUST_BE_SPELT_OUT = new Set([
 
 function keysOf(nodes: readonly unknown[]): unknown[] {
   return nodes.flatMap((node) => (isPair(node) && isScalar(node.key) ? [node.key.value] : []));
-}
-
-function isHermesConfig(ancestors: readonly unknown[]): boolean {
-  const keys = keysOf(ancestors);
-  return keys[0] === "agents" && keys[2] === "config";
 }
 
 function explain({ code, message, pos: [offset] }: YAMLError, text: string): string {

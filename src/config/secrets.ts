@@ -1,4 +1,4 @@
-import { loginIn } from "../contracts/url-login.ts";
+import { loginIn } from "../lib/net/request.ts";
 
 const SECRET_NAME =
   /(^|[^a-z])(key|pat|pass|pwd|auth)($|[^a-z])|api_?key|token(?!s)|secret|password|credential|authorization|cookie/i;

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import type { Env } from "./env-file.ts";
 import type { settingsSchema } from "./schema/index.ts";
 
 export type Path = readonly PropertyKey[];
@@ -9,7 +10,7 @@ export interface Problem {
   readonly message: string;
 }
 
-export type Parsed = z.output<typeof settingsSchema>;
+export type Parsed = z.output<ReturnType<typeof settingsSchema>>;
 
 /** `propylon.yaml` with its defaults filled in, and `data_dir` made absolute. */
 export interface Settings extends Parsed {
@@ -23,6 +24,8 @@ export interface Settings extends Parsed {
     readonly weakSecrets: readonly string[];
     /** Whether the file itself gives this setting, as opposed to leaving it to its default. */
     states(...path: string[]): boolean;
+    /** Parses other text as this file's, with `${NAME}` read from `env`. It throws as loading does. */
+    parse(text: string, env: Env): Settings;
     /** Makes the error for problems that a higher floor finds, with their lines. */
     errorFor(problems: readonly Problem[]): Error;
   };

@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
-import { PropylonError } from "../contracts/errors.ts";
-import { inert } from "../contracts/inert.ts";
+import { PropylonError } from "../core/errors.ts";
+import { inert } from "../lib/text/escape.ts";
 
 export type Narrator = ReturnType<typeof createNarrator>;
 

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
-import { PropylonError } from "../contracts/errors.ts";
-import { ensureHermes } from "../hermes/install.ts";
+import { DEFAULT_KIND } from "../agents/index.ts";
+import { PropylonError } from "../core/errors.ts";
 import { listModels } from "../setup/list-models.ts";
 import { byAgent, incidentScript } from "./by-agent.ts";
 import { byScript } from "./by-script.ts";
@@ -60,7 +60,9 @@ async function castAgent(options: DemoOptions, { say, quote }: Narrator, defer: 
   const installing = new AbortController();
   defer(() => installing.abort());
   const onProgress = (step: string) => step.startsWith("Fetching") || quote(`${step}.`);
-  const command = await ensureHermes({ command: options.hermes }, { onProgress, signal: installing.signal });
+  const command =
+    (await DEFAULT_KIND.install({ command: options.hermes }, { onProgress, signal: installing.signal })) ??
+    options.hermes;
   return { command, backend: { url, model, api_key } };
 }
 

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type Server, type ServerResponse } from "node:http";
 import { text as readAll } from "node:stream/consumers";
-import { messageOf } from "../contracts/errors.ts";
-import { sendJson, whenClientLeaves } from "../doors/http.ts";
-import { type Json, stringifyJson } from "../json/value.ts";
+import { messageOf } from "../core/errors.ts";
+import { sendJson, whenClientLeaves } from "../http/messages.ts";
+import { type Json, stringifyJson } from "../lib/json/value.ts";
 import { sseEvent, writeStreamed } from "../lib/net/sse.ts";
 
 interface ChatBody {

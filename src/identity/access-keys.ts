@@ -1,7 +1,7 @@
 import type { JSONWebKeySet, JWTVerifyGetKey } from "jose";
-import type { Ground } from "../audit/ground.ts";
 import type { AccessSettings } from "../config/schema/sign-in.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import type { Ground } from "../context.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import { fetchJson } from "./fetch-json.ts";
 
 const FRESH_MS = 5 * 60_000;

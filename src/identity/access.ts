@@ -1,8 +1,8 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
-import type { Ground } from "../audit/ground.ts";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { admits } from "../contracts/names.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import { cachedAccessKeys, certsUrlOf } from "./access-keys.ts";
 import type { Rejection, Side } from "./credential.ts";
 import { folded, operatorWithEmail } from "./email.ts";

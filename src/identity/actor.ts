@@ -1,6 +1,6 @@
 import type { CallerSettings } from "../config/schema/people.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import { admits } from "../contracts/names.ts";
+import { PropylonError } from "../core/errors.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import type { Knock } from "./identity.ts";
 
 // No comma, since that is how a header that was sent twice arrives, and `family-*` would admit the pair.

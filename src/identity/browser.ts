@@ -1,6 +1,6 @@
 import type { Settings } from "../config/settings.ts";
 import { publicUrl } from "../config/urls.ts";
-import { PropylonError } from "../contracts/errors.ts";
+import { PropylonError } from "../core/errors.ts";
 import type { Knock } from "./identity.ts";
 
 type Headed = Pick<Knock, "headers">;

@@ -1,16 +1,16 @@
-import type { Ground } from "../audit/ground.ts";
 import { publicUrl } from "../config/urls.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import type { Operator, Owner } from "../contracts/grant.ts";
-import type { Service } from "../contracts/health.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
+import type { Operator, Owner } from "../core/grant.ts";
+import type { Service } from "../core/health.ts";
 import { createAccess, type Visitor } from "./access.ts";
 import { actorOf } from "./actor.ts";
-import { bearerOf } from "./bearer.ts";
 import { refuseCrossSite } from "./browser.ts";
 import { type Credential, type Rejection, SCOPE, type Side } from "./credential.ts";
 import { type Credentials, createCredentials } from "./credentials.ts";
 import { type Failures, trackFailures } from "./failures.ts";
 import type { Identity, Knock } from "./identity.ts";
+import { bearerOf } from "./identity.ts";
 import { trackLastUse } from "./last-use.ts";
 import { createSessions, type Sessions } from "./sessions.ts";
 

@@ -1,7 +1,7 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
-import type { Ground } from "../audit/ground.ts";
 import type { Settings } from "../config/settings.ts";
 import { publicUrl } from "../config/urls.ts";
+import type { Ground } from "../context.ts";
 
 export type Side = "caller" | "operator";
 

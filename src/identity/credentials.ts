@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
-import type { Ground } from "../audit/ground.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import type { Operator } from "../contracts/grant.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
+import type { Operator } from "../core/grant.ts";
 import { prepared } from "../store/prepared.ts";
-import type { Tables } from "../store/tables/index.ts";
+import type { Tables } from "../store/tables.ts";
 import {
   type Credential,
   hashOf,

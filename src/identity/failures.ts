@@ -1,6 +1,6 @@
 import type { Draft } from "../audit/entry.ts";
-import type { Ground } from "../audit/ground.ts";
-import { PropylonError } from "../contracts/errors.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
 import type { Rejection } from "./credential.ts";
 import type { Knock } from "./identity.ts";
 

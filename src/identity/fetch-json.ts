@@ -1,5 +1,5 @@
-import { readWithin } from "../contracts/bytes.ts";
-import { request } from "../contracts/request.ts";
+import { request } from "../lib/net/request.ts";
+import { readWithin } from "../lib/text/bytes.ts";
 
 const TIMEOUT_MS = 5000;
 const LARGEST = 1024 * 1024;

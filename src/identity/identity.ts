@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import type { Operator, Owner } from "../contracts/grant.ts";
+import type { Operator, Owner } from "../core/grant.ts";
 
 export type Knock = Pick<IncomingMessage, "headers" | "method" | "socket">;
 
@@ -10,4 +10,8 @@ export interface Identity {
   operator(request: Knock): Promise<Operator>;
   /** The `WWW-Authenticate` header for a 401 on `/mcp`. */
   challenge(): string;
+}
+
+export function bearerOf({ headers }: Pick<IncomingMessage, "headers">): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(headers.authorization ?? "")?.[1];
 }

@@ -1,5 +1,5 @@
-import type { Tx } from "../audit/audit-log.ts";
-import type { Tables } from "../store/tables/index.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import type { Tables } from "../store/tables.ts";
 
 type Row = Tables["credentials"];
 

@@ -1,4 +1,4 @@
-import type { Ground } from "../audit/ground.ts";
+import type { Ground } from "../context.ts";
 import { prepared } from "../store/prepared.ts";
 import { repeat } from "../store/repeat.ts";
 

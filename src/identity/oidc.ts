@@ -1,9 +1,9 @@
 import { createHmac } from "node:crypto";
 import type { Configuration } from "openid-client";
-import type { Ground } from "../audit/ground.ts";
 import type { OidcSettings } from "../config/schema/sign-in.ts";
 import { publicUrl } from "../config/urls.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import type { Ground } from "../context.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import type { Rejection } from "./credential.ts";
 import { operatorWithEmail } from "./email.ts";
 

@@ -3,7 +3,7 @@ import { request } from "undici";
 import type { AccessSettings, OidcSettings } from "../config/schema/sign-in.ts";
 import type { Settings } from "../config/settings.ts";
 import { publicUrl } from "../config/urls.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import { certsUrlOf, fetchAccessKeys } from "./access-keys.ts";
 import { resourceOf } from "./credential.ts";
 import { fetchJson } from "./fetch-json.ts";

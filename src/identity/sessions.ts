@@ -1,6 +1,6 @@
-import type { Ground } from "../audit/ground.ts";
-import { DAY_MS } from "../contracts/time.ts";
-import type { Tables } from "../store/tables/index.ts";
+import type { Ground } from "../context.ts";
+import { DAY_MS } from "../lib/text/time.ts";
+import type { Tables } from "../store/tables.ts";
 import { cookieIn } from "./browser.ts";
 import { hashOf, newSecret } from "./credential.ts";
 import type { Credentials } from "./credentials.ts";

@@ -1,18 +1,18 @@
 import { randomBytes } from "node:crypto";
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import { modelOf } from "../config/schema/agents.ts";
-import type { AgentRuntime } from "../contracts/agent-runtime.ts";
-import type { JobTerms } from "../contracts/grant.ts";
-import { toUsd } from "../contracts/money.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import { digestJson } from "../json/digest.ts";
+import type { JobTerms } from "../core/grant.ts";
+import { toUsd } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+import { digestJson } from "../lib/json/digest.ts";
 import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { JobsTables } from "../store/tables/jobs.ts";
+import type { JobsTables } from "../store/tables.ts";
+import type { AgentRuntime } from "./agent-runtime.ts";
 import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
-import type { JobParts, JobRequest, Origin } from "./jobs.ts";
-import { toJob } from "./read-jobs.ts";
+import type { JobParts, JobRequest, Origin } from "./job-service.ts";
+import { toJob } from "./rows.ts";
 import { termsFor, unenforceable } from "./terms.ts";
 
 const EXCERPT_CHARS = 200;
@@ -85,7 +85,7 @@ async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime):
 /** A job waits for an agent that is coming back, or that another replica may have. Otherwise its client is told. */
 function outage({ settings, clock }: JobParts, agent: AgentRuntime): Refusal | undefined {
   const { state, since, detail } = agent.health();
-  const managed = settings.current.agents.get(agent.name)?.url === undefined;
+  const managed = !settings.current.agents.get(agent.name)?.isAttached;
   if (state !== "down" || (managed && (settings.current.database || Math.abs(clock.now() - since) < RESTART_MS)))
     return;
   const nextStep = `No job was started: ${agent.name} is down${detail ? `: ${detail.replace(/\.$/, "")}` : ""}. Ask again when it is back.`;

@@ -1,7 +1,7 @@
-import type { RunRequest } from "../contracts/agent-runtime.ts";
 import type { Db } from "../store/store.ts";
+import type { RunRequest } from "./agent-runtime.ts";
 import type { Job } from "./job.ts";
-import { readTask } from "./read-jobs.ts";
+import { readTask } from "./rows.ts";
 
 // A session hands on its latest turns, and stays well inside what an agent takes in one request.
 const MOST_TURNS = 200;

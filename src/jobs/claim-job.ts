@@ -1,12 +1,10 @@
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import type { AgentRuntime } from "../contracts/agent-runtime.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
+import type { AgentRuntime } from "./agent-runtime.ts";
 import { isMetered, type Job, topicOf } from "./job.ts";
-import type { JobParts } from "./jobs.ts";
-import { nextInTurn } from "./next-in-turn.ts";
-import { readOpenJobs } from "./read-jobs.ts";
-import { updateJob } from "./update-job.ts";
+import type { JobParts } from "./job-service.ts";
+import { readOpenJobs, updateJob } from "./rows.ts";
 
 /** A caller's jobs at once on an agent without lanes, unless it has `jobs_at_once`. */
 const AT_ONCE_WITHOUT_LANES = 4;
@@ -45,4 +43,33 @@ export async function claimJob(parts: JobParts, tx: Tx, agent: AgentRuntime): Pr
   tx.record({ event: "job.started", ...under({ owner: job.owner, job }), agent: agent.name });
   tx.announce(topicOf(job.id));
   return { ...job, state: "running", processId: store.processId, startedAt: now };
+}
+
+export interface Turns {
+  /** The callers that have had a job started, the most recent one last. */
+  readonly served: readonly string[];
+  /** Whether a caller with these jobs running may start one more. */
+  hasRoom(caller: string, running: readonly Job[]): boolean;
+}
+
+/**
+ * The job to start next among one agent's open jobs, given oldest first: the oldest of the caller that was served
+ * longest ago. A job waits for the earlier ones of its session, without holding up the rest of its caller's.
+ */
+export function nextInTurn(open: readonly Job[], { served, hasRoom }: Turns): Job | undefined {
+  const running = new Map<string, Job[]>();
+  const firstReady = new Map<string, Job>();
+  const busySessions = new Set<string>();
+  for (const job of open) {
+    const { caller, actor } = job.owner;
+    const session = job.sessionId === null ? undefined : JSON.stringify([caller, actor, job.sessionId]);
+    if (job.state === "running") running.set(caller, [...(running.get(caller) ?? []), job]);
+    else if (!firstReady.has(caller) && !(session && busySessions.has(session))) firstReady.set(caller, job);
+    if (session) busySessions.add(session);
+  }
+  const places = new Map(served.map((caller, place) => [caller, place]));
+  const placeOf = (job: Job) => places.get(job.owner.caller) ?? -1;
+  return [...firstReady.values()]
+    .filter(({ owner }) => hasRoom(owner.caller, running.get(owner.caller) ?? []))
+    .sort((one, other) => placeOf(one) - placeOf(other))[0];
 }

@@ -1,16 +1,15 @@
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import type { Service } from "../contracts/health.ts";
-import { within } from "../contracts/waiting.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import type { Service } from "../core/health.ts";
+import { within } from "../lib/async/promises.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
 import { type Ending, isOpen, type JobReport, type JobState } from "./job.ts";
-import type { JobParts, Jobs, Shelf } from "./jobs.ts";
+import type { JobParts, Jobs, Shelf } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
-import { listJobs, onShelf, readReport, readTask } from "./read-jobs.ts";
+import { listJobs, onShelf, readReport, readTask, updateJob } from "./rows.ts";
 import { Runs } from "./runs.ts";
-import { updateJob } from "./update-job.ts";
 import { createWaits } from "./waits.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */

@@ -1,13 +1,12 @@
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import { toUsd } from "../contracts/money.ts";
-import { mapText } from "../json/value.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import { toUsd } from "../core/money.ts";
+import { mapText } from "../lib/json/value.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import { accountOf } from "./account.ts";
 import { ageOf, type Ending, isMetered, QUEUE_TOPIC, topicOf } from "./job.ts";
-import type { JobParts } from "./jobs.ts";
-import { readOpenJob } from "./read-jobs.ts";
-import { updateJob } from "./update-job.ts";
+import type { JobParts } from "./job-service.ts";
+import { readOpenJob, updateJob } from "./rows.ts";
 
 type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
 

@@ -1,6 +1,6 @@
-import type { Ground } from "../audit/ground.ts";
-import { createCutoff } from "../audit/retention.ts";
-import type { Service } from "../contracts/health.ts";
+import { createCutoff } from "../audit/content.ts";
+import type { Ground } from "../context.ts";
+import type { Service } from "../core/health.ts";
 import { repeat } from "../store/repeat.ts";
 
 const HOUR_MS = 3_600_000;

@@ -1,6 +1,6 @@
-import type { FailReason } from "../contracts/agent-runtime.ts";
-import type { JobTerms, Owner } from "../contracts/grant.ts";
-import type { Nanos } from "../contracts/money.ts";
+import type { JobTerms, Owner } from "../core/grant.ts";
+import type { Nanos } from "../core/money.ts";
+import type { FailReason } from "./agent-runtime.ts";
 
 export const OPEN_STATES = ["pending", "running"] as const;
 export const JOB_STATES = [...OPEN_STATES, "completed", "failed", "cancelled"] as const;

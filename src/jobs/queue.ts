@@ -1,10 +1,10 @@
-import type { AgentRuntime } from "../contracts/agent-runtime.ts";
-import type { Service } from "../contracts/health.ts";
+import type { Service } from "../core/health.ts";
 import { repeat } from "../store/repeat.ts";
-import { FREEZE_TOPIC } from "../writes/approvals.ts";
+import { FREEZE_TOPIC } from "../writes/freeze.ts";
+import type { AgentRuntime } from "./agent-runtime.ts";
 import { claimJob, nextFor } from "./claim-job.ts";
 import { type Job, QUEUE_TOPIC } from "./job.ts";
-import type { JobParts } from "./jobs.ts";
+import type { JobParts } from "./job-service.ts";
 import type { Runs } from "./runs.ts";
 import { sweep } from "./sweep.ts";
 

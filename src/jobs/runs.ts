@@ -1,10 +1,10 @@
-import type { Lease, RunEnd } from "../contracts/agent-runtime.ts";
-import { msSince } from "../contracts/clock.ts";
+import { msSince } from "../lib/async/clock.ts";
+import type { Lease, RunEnd } from "./agent-runtime.ts";
 import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
 import { ageOf, type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
-import type { JobParts } from "./jobs.ts";
-import { updateJob } from "./update-job.ts";
+import type { JobParts } from "./job-service.ts";
+import { updateJob } from "./rows.ts";
 
 interface Run {
   readonly stopper: AbortController;

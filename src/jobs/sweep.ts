@@ -1,8 +1,9 @@
+import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { type Ending, INTERRUPTED, isMetered, type Job, outOfTime } from "./job.ts";
-import type { JobParts } from "./jobs.ts";
-import { readOpenJobs } from "./read-jobs.ts";
+import { type Ending, INTERRUPTED, isMetered, type Job, OPEN_STATES, outOfTime } from "./job.ts";
+import type { JobParts } from "./job-service.ts";
+import { readOpenJobs } from "./rows.ts";
 import type { Runs } from "./runs.ts";
 
 const FROZEN: Ending = {
@@ -72,4 +73,19 @@ function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, 
   if (frozen && !metered) return FROZEN;
   const limitMs = Math.min(job.terms.deadline - job.createdAt, Math.ceil(1000 * caller.limits.job_seconds));
   return ageMs >= limitMs ? outOfTime(limitMs) : undefined;
+}
+
+const RESTORED: Ending = {
+  state: "failed",
+  reason: "interrupted",
+  detail: "The gateway was restored from a backup. The job may have run since that was made, so it is not started.",
+};
+
+/** Dooms every open job of a restored database. The gateway ends them, each with its entry, before it is ready. */
+export async function afterRestore({ db }: Tx): Promise<void> {
+  await db
+    .updateTable("jobs")
+    .set({ ending: JSON.stringify(RESTORED) })
+    .where("state", "in", OPEN_STATES)
+    .execute();
 }

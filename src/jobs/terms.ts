@@ -1,10 +1,11 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import type { JobTerms } from "../contracts/grant.ts";
-import { toNanos } from "../contracts/money.ts";
-import { admits, undotted } from "../contracts/names.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { JobRequest } from "./jobs.ts";
+import type { JobTerms } from "../core/grant.ts";
+import { toNanos } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
+import { undotted } from "../core/tools.ts";
+import { admits } from "../lib/text/wildcard.ts";
+import type { JobRequest } from "./job-service.ts";
 
 const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd"];
 

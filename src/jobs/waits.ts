@@ -1,8 +1,8 @@
-import { Refusal } from "../contracts/refusal.ts";
+import { Refusal } from "../core/refusal.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { isOpen, type Job, type JobReport, topicOf } from "./job.ts";
-import type { JobParts, JobWait } from "./jobs.ts";
-import { readReport } from "./read-jobs.ts";
+import type { JobParts, JobWait } from "./job-service.ts";
+import { readReport } from "./rows.ts";
 
 /** The clients of this process that wait for a job, which may run anywhere. */
 export function createWaits(parts: JobParts) {

@@ -1,11 +1,10 @@
-import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
-import { offHeap } from "../contracts/bytes.ts";
-import { messageOf } from "../contracts/errors.ts";
-import { neverLeft } from "../contracts/request.ts";
-import type { Json } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Json } from "../lib/json/value.ts";
+import { neverLeft } from "../lib/net/request.ts";
+import { offHeap } from "../lib/text/bytes.ts";
 import { type Backends, isVerdict } from "./backends.ts";
-import type { ChatRequest } from "./chat-request.ts";
 import { startExchange } from "./exchange.ts";
 import { type Ending, type Metered, startMeter } from "./meter.ts";
 import type { ModelReply } from "./models.ts";
@@ -14,7 +13,6 @@ import { relay } from "./relay.ts";
 
 export interface Attempt extends Metered {
   readonly backend: BackendSettings;
-  readonly request: ChatRequest;
   readonly maxOutputTokens: number;
 }
 
@@ -29,7 +27,13 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
   const body = offHeap(request.textFor(backend, reservation.outputTokens));
   // A stop that came while the money was being set aside keeps the request from leaving, so nothing is owed.
   const unanswered = grant.signal.aborted ? "unavailable" : "lost";
-  const exchange = startExchange(ground, backend, { body, stream: request.stream, signal: grant.signal, traceparent });
+  const exchange = startExchange(ground, backend, {
+    api: request.api,
+    body,
+    stream: request.stream,
+    signal: grant.signal,
+    traceparent,
+  });
 
   function end(ending: Ending, said?: Json): Promise<void> {
     exchange.close(ending === "ok");
@@ -69,7 +73,7 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
     case "stream": {
       const chunks = relay(answer, {
         transcript,
-        wantsUsage: request.wantsUsage,
+        wants: request.wants,
         // Where no money is at stake, a backend that counts its limit differently is left to finish.
         mostTokens: (reservation.amount > 0 ? reservation.outputTokens : plan.maxOutputTokens) * request.choices,
         broken: exchange.broken,

@@ -1,9 +1,9 @@
-import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
-import { backOff } from "../contracts/clock.ts";
-import { messageOf } from "../contracts/errors.ts";
-import type { Health } from "../contracts/health.ts";
-import { request } from "../contracts/request.ts";
+import type { Ground } from "../context.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Health } from "../core/health.ts";
+import { backOff } from "../lib/async/clock.ts";
+import { request } from "../lib/net/request.ts";
 
 const FIRST_REST_MS = 5000;
 const LONGEST_REST_MS = 120_000;

@@ -1,8 +1,8 @@
 import { hash, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { Grant } from "../contracts/grant.ts";
-import { type JsonObject, stringifyJson } from "../json/value.ts";
-import type { ChatRequest } from "./chat-request.ts";
+import type { Grant } from "../core/grant.ts";
+import { type JsonObject, stringifyJson } from "../lib/json/value.ts";
+import type { ModelRequest } from "./apis/api.ts";
 
 /** One request, seen in the light of those before it. */
 export interface Step {
@@ -20,7 +20,7 @@ export interface Step {
  * Each step of a job sends its whole history again, so keeping every request would cost the square of the steps.
  * This finds the earlier request that a new one extends. Forgetting one costs only space, so it lives in memory.
  */
-export function createConversations(): (grant: Grant, request: ChatRequest) => Step {
+export function createConversations(): (grant: Grant, request: ModelRequest) => Step {
   const calls = new LRUCache<string, { readonly id: string; readonly shortfall: number }>({ max: 4096 });
 
   return ({ owner, job }, { messages, fields, input: { likely: inputTokens } }) => {

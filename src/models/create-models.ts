@@ -1,19 +1,19 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import type { Ground } from "../audit/ground.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { BackendSettings, ModelSettings } from "../config/schema/models.ts";
-import { PropylonError } from "../contracts/errors.ts";
-import type { Grant } from "../contracts/grant.ts";
-import type { Service } from "../contracts/health.ts";
-import { admits } from "../contracts/names.ts";
-import { Refusal, type RefusalStatus } from "../contracts/refusal.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import { PropylonError } from "../core/errors.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Service } from "../core/health.ts";
+import { Refusal, type RefusalStatus } from "../core/refusal.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
 import { repeat } from "../store/repeat.ts";
+import type { ModelApi } from "./apis/api.ts";
 import { attempt } from "./attempt.ts";
 import { createBackends, nameOf } from "./backends.ts";
-import { parseChatRequest } from "./chat-request.ts";
 import { createConversations } from "./conversations.ts";
 import type { ModelReply, Models } from "./models.ts";
 import { noPriceMessage, type Price, priceOf } from "./prices.ts";
@@ -56,7 +56,7 @@ export function createModels(parts: Parts): Models & Service {
     return caller && (agent !== null || admits(caller.models, name)) ? settings.current.models.get(name) : undefined;
   }
 
-  async function call(grant: Grant, name: string, body: JsonObject): Promise<ModelReply> {
+  async function call(grant: Grant, name: string, api: ModelApi, body: JsonObject): Promise<ModelReply> {
     if (log.failure) throw log.failure;
     if (grant.signal.aborted) return STOPPED;
     const tooFast = grant.agent === null ? policy.admit(grant.owner.caller) : undefined;
@@ -66,7 +66,7 @@ export function createModels(parts: Parts): Models & Service {
       return refused("unknown_model", grant.agent === null ? NOT_ITS_MODEL : `Add models.${name} to the settings.`);
     const priced = await pricesOf(name, model);
     if (typeof priced === "string") return refused("no_price", priced);
-    const request = parseChatRequest(body, settings.redact);
+    const request = api.parseRequest(body, settings.redact);
     const step = stepOf(grant, request);
 
     const { choices } = request;
@@ -84,14 +84,14 @@ export function createModels(parts: Parts): Models & Service {
       };
       const reservation = await budget.reserve(grant, quote);
       if (!reservation) return STOPPED;
-      const plan = { grant, backend, request, step, quote, price, reservation, choices, maxOutputTokens };
+      const plan = { grant, backend, request, step, quote, price, reservation, maxOutputTokens };
       const reply = await attempt(parts, backends, plan);
       if (reply.kind !== "failed") return reply;
       if (grant.signal.aborted) return STOPPED;
       failures.push(`backends[${model.backends.indexOf(backend)}] ${reply.detail}`);
     }
     const message = `No backend of models.${name} gave an answer: ${failures.join("; ")}.`;
-    return { kind: "error", status: 502, body: { error: { message, type: "backend_error", code: "unavailable" } } };
+    return { kind: "error", status: 502, body: api.errorBody({ message, type: "backend_error", code: "unavailable" }) };
   }
 
   async function recordRefusal(
@@ -106,10 +106,10 @@ export function createModels(parts: Parts): Models & Service {
   }
 
   return {
-    async call(grant, name, body) {
+    async call(grant, name, api, body) {
       try {
         let isRepeat = false;
-        const reply = await call(grant, name, body).catch((error) => {
+        const reply = await call(grant, name, api, body).catch((error) => {
           isRepeat = error instanceof RefusedAgain;
           return asRefusal(error);
         });
@@ -124,7 +124,7 @@ export function createModels(parts: Parts): Models & Service {
         return {
           kind: "error",
           status: 400,
-          body: { error: { message, type: "invalid_request_error", code: "invalid" } },
+          body: api.errorBody({ message, type: "invalid_request_error", code: "invalid" }),
         };
       }
     },

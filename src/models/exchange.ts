@@ -1,10 +1,11 @@
-import type { Ground } from "../audit/ground.ts";
 import type { BackendSettings } from "../config/schema/models.ts";
-import { request } from "../contracts/request.ts";
-import type { Signal } from "../contracts/signal.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import type { Signal } from "../lib/async/signal.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import { request } from "../lib/net/request.ts";
+import type { ModelApi } from "./apis/api.ts";
 import { endpointOf, headersFor } from "./backends.ts";
-import { asChunks, BadAnswer, completionFrom, objectFrom, readChunks, readText } from "./read-answer.ts";
+import { BadAnswer, objectFrom, readAnswerText } from "./read-answer.ts";
 import { secretsOf } from "./split-secrets.ts";
 
 const LONGEST_ERROR = 2000;
@@ -34,6 +35,7 @@ export function startExchange(
   { settings, clock }: Ground,
   backend: BackendSettings,
   call: {
+    readonly api: ModelApi;
     readonly body: string | Buffer;
     readonly stream: boolean;
     readonly signal: Signal;
@@ -60,7 +62,7 @@ export function startExchange(
   let release = (_complete: boolean) => {};
 
   async function ask(): Promise<Answer> {
-    const { statusCode, headers, body } = await request(endpointOf(backend, "/chat/completions"), {
+    const { statusCode, headers, body } = await request(endpointOf(backend, call.api.path), {
       method: "POST",
       headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
       body: call.body,
@@ -88,14 +90,17 @@ export function startExchange(
     })();
 
     if (statusCode !== 200) {
-      const text = await readText(bytes, reading).catch(() => "");
-      const inWords = { error: { message: settings.redact(text).slice(0, LONGEST_ERROR), type: "backend_error" } };
+      const text = await readAnswerText(bytes, reading).catch(() => "");
+      const inWords = call.api.errorBody({
+        message: settings.redact(text).slice(0, LONGEST_ERROR),
+        type: "backend_error",
+      });
       return { kind: "error", status: statusCode, body: objectFrom(text, reading) ?? inWords };
     }
-    const whole = async () => completionFrom(await readText(bytes, reading), reading);
+    const whole = async () => call.api.readWhole(await readAnswerText(bytes, reading), reading);
     if (!call.stream) return { kind: "whole", body: await whole() };
     const isJson = String(headers["content-type"]).startsWith("application/json");
-    const rest = isJson ? asChunks(await whole()) : readChunks(bytes, reading);
+    const rest = isJson ? call.api.asStream(await whole()) : call.api.readStream(bytes, reading);
     const first = await rest.next();
     if (first.done) throw new BadAnswer("ended its stream before the first chunk");
     return { kind: "stream", first: first.value, rest };

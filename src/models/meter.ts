@@ -1,13 +1,13 @@
 import { under } from "../audit/entry.ts";
-import type { Ground } from "../audit/ground.ts";
 import type { Bill, Quote, Reservation } from "../budget/budget.ts";
-import { msSince } from "../contracts/clock.ts";
-import type { Grant } from "../contracts/grant.ts";
-import { toUsd } from "../contracts/money.ts";
-import type { Json } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import type { Grant } from "../core/grant.ts";
+import { toUsd } from "../core/money.ts";
+import { msSince } from "../lib/async/clock.ts";
+import type { Json } from "../lib/json/value.ts";
+import type { ModelRequest, Transcript } from "./apis/api.ts";
 import type { Step } from "./conversations.ts";
 import type { Price, Tokens } from "./prices.ts";
-import { Transcript } from "./transcript.ts";
 
 /** How an attempt can end: whether the backend may have billed it, and whether it counts as a step. */
 const ENDINGS = {
@@ -32,7 +32,7 @@ export interface Metered {
   readonly quote: Quote;
   readonly price: Price;
   readonly reservation: Reservation;
-  readonly choices: number;
+  readonly request: ModelRequest;
 }
 
 export interface Meter {
@@ -46,7 +46,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
   const { grant, step, quote, reservation } = attempt;
   const { model, backend } = quote;
   const startedAt = clock.monotonic();
-  const transcript = new Transcript();
+  const transcript = attempt.request.api.createTranscript();
   const span = tracer.start("model.call", grant.traceparent, { model, backend, ...under(grant) });
   let settled: Promise<void> | undefined;
 
@@ -83,7 +83,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
   return { transcript, traceparent: span.traceparent, settle: (...ending) => (settled ??= settle(...ending)) };
 }
 
-function billFor({ quote, price, reservation, choices }: Metered, transcript: Transcript, ending: Ending): Bill {
+function billFor({ quote, price, reservation, request }: Metered, transcript: Transcript, ending: Ending): Bill {
   const { billed, isStep } = ENDINGS[ending];
   if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, estimated: false, isStep };
   const { reported } = transcript;
@@ -95,7 +95,10 @@ function billFor({ quote, price, reservation, choices }: Metered, transcript: Tr
   const tokens: Tokens = final ?? {
     input: reported?.input || quote.inputTokens,
     cached: reported?.cached ?? 0,
-    output: Math.max(reported?.output ?? 0, Math.min(transcript.likelyOutput, reservation.outputTokens * choices)),
+    output: Math.max(
+      reported?.output ?? 0,
+      Math.min(transcript.likelyOutput, reservation.outputTokens * request.choices),
+    ),
   };
   return { cost: price(tokens), inputTokens: tokens.input, outputTokens: tokens.output, estimated: !final, isStep };
 }

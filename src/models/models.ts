@@ -1,12 +1,13 @@
-import type { Grant } from "../contracts/grant.ts";
-import type { Health } from "../contracts/health.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Health } from "../core/health.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import type { ModelApi } from "./apis/api.ts";
 
 export type ModelReply =
   /**
-   * Chat-completion chunks, without `[DONE]`. The iteration ends only once the call is settled and recorded, also when
+   * The API's chunks, without its last event. The iteration ends only once the call is settled and recorded, also when
    * the reader leaves early or the grant aborts. It throws if the backend's stream broke off. `clamped`: the output
-   * limit was lowered to fit the money left, so a `finish_reason` of `length` means the budget ran out.
+   * limit was lowered to fit the money left, so an answer that is cut short means the budget ran out.
    */
   | { readonly kind: "stream"; readonly chunks: AsyncIterable<JsonObject>; readonly clamped: boolean }
   | { readonly kind: "whole"; readonly body: JsonObject; readonly clamped: boolean }
@@ -28,8 +29,8 @@ export type ModelReply =
 
 /** The path of a model call: scope, reserve, fail over, settle, record. */
 export interface Models {
-  /** `model` names an entry of the settings' `models`; `body` is an OpenAI chat-completion request. */
-  call(grant: Grant, model: string, body: JsonObject): Promise<ModelReply>;
+  /** `model` names an entry of the settings' `models`; `body` is a request in `api`. */
+  call(grant: Grant, model: string, api: ModelApi, body: JsonObject): Promise<ModelReply>;
   /** Why this model cannot run under a money limit, naming the setting to change; undefined when it can. */
   unpriced(model: string): Promise<string | undefined>;
   health(): Health[];

@@ -1,5 +1,5 @@
 import type { BackendSettings } from "../config/schema/models.ts";
-import { type Nanos, toNanos } from "../contracts/money.ts";
+import { type Nanos, toNanos } from "../core/money.ts";
 
 export interface Tokens {
   readonly input: number;

@@ -1,14 +1,13 @@
-import { PropylonError } from "../contracts/errors.ts";
-import { objectsOf } from "../json/shapes.ts";
-import type { JsonObject } from "../json/value.ts";
+import { PropylonError } from "../core/errors.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import type { ModelRequest, Transcript } from "./apis/api.ts";
 import type { Answer } from "./exchange.ts";
 import type { Ending } from "./meter.ts";
 import { BadAnswer } from "./read-answer.ts";
-import type { Transcript } from "./transcript.ts";
 
 export interface Relay {
   readonly transcript: Transcript;
-  readonly wantsUsage: boolean;
+  readonly wants: ModelRequest["wants"];
   /** The output at which a backend that ignores its limit is cut. */
   readonly mostTokens: number;
   readonly broken: AbortSignal;
@@ -19,7 +18,7 @@ export interface Relay {
 
 /** Hands on a stream that has begun. It is never restarted: the reader has seen its start, and would see it twice. */
 export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, parts: Relay): AsyncIterable<JsonObject> {
-  const { transcript, wantsUsage, mostTokens, broken, grew, end } = parts;
+  const { transcript, wants, mostTokens, broken, grew, end } = parts;
   let awaitingBackend = false;
   // A reader that stalls, or never starts, must not hold the reservation.
   broken.addEventListener("abort", () => awaitingBackend || end("cancelled").catch(() => {}));
@@ -36,12 +35,10 @@ export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, part
   return (async function* () {
     try {
       for (let chunk = first; ; ) {
-        // We always ask for usage. A client that did not would stumble over a chunk with no choices.
-        if (wantsUsage || !chunk.usage || objectsOf(chunk.choices).length > 0) yield chunk;
+        if (wants(chunk)) yield chunk;
         if (transcript.leastOutput > mostTokens && !transcript.isFinished) {
           await end("cut");
-          const choices = transcript.open.map((index) => ({ index, delta: {}, finish_reason: "length" }));
-          return yield { ...chunk, choices, usage: undefined };
+          return yield transcript.cutOff(chunk);
         }
         const read = await next().catch((fault: unknown) => ({ fault }));
         if ("fault" in read || read.done) {

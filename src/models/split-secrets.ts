@@ -1,6 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import { objectsOf } from "../json/shapes.ts";
-import { isJsonObject, type JsonObject } from "../json/value.ts";
+import type { JsonObject } from "../lib/json/value.ts";
 
 /** A secret is recognised by this many characters; at the start of a word, by its first. */
 const START = 8;
@@ -13,7 +12,7 @@ export interface SecretIndex {
 }
 
 /** A place in a chunk that holds the next piece of one running text. */
-interface Piece {
+export interface Piece {
   readonly run: string;
   readonly holder: Record<string, unknown>;
   readonly field: string;
@@ -39,7 +38,11 @@ export function secretsOf(settings: Settings): SecretIndex {
  * A model spells a secret out over many chunks, and none of them holds it whole. This keeps chunks back for as long
  * as their text ends in the beginning of a secret, and blanks the secret if the rest of it follows.
  */
-export function guardSplitSecrets({ byStart, beginnings, longest }: SecretIndex, redact: (text: string) => string) {
+export function guardSplitSecrets(
+  { byStart, beginnings, longest }: SecretIndex,
+  redact: (text: string) => string,
+  piecesOf: (chunk: JsonObject) => Iterable<Piece>,
+) {
   const runs = new Map<string, { readonly sent: string; readonly held: readonly Piece[] }>();
   const holding = new Set<string>();
   const queue: JsonObject[] = [];
@@ -82,15 +85,4 @@ export function guardSplitSecrets({ byStart, beginnings, longest }: SecretIndex,
     },
     rest: (): JsonObject[] => queue.splice(0),
   };
-}
-
-function* piecesOf(chunk: JsonObject): Generator<Piece> {
-  for (const { index, delta } of objectsOf(chunk.choices)) {
-    if (!isJsonObject(delta)) continue;
-    for (const field of ["content", "reasoning", "reasoning_content"])
-      if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), holder: delta, field };
-    for (const { index: call, function: holder } of objectsOf(delta.tool_calls))
-      if (isJsonObject(holder) && typeof holder.arguments === "string")
-        yield { run: JSON.stringify([index, call]), holder, field: "arguments" };
-  }
 }

@@ -1,12 +1,12 @@
 import { createHmac } from "node:crypto";
 import type { Entry } from "../audit/entry.ts";
 import { follow } from "../audit/follow.ts";
-import type { Ground } from "../audit/ground.ts";
 import { consoleUrl } from "../config/urls.ts";
-import { messageOf } from "../contracts/errors.ts";
-import type { Health, Service } from "../contracts/health.ts";
-import { request } from "../contracts/request.ts";
-import { DAY_MS } from "../contracts/time.ts";
+import type { Ground } from "../context.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Health, Service } from "../core/health.ts";
+import { request } from "../lib/net/request.ts";
+import { DAY_MS } from "../lib/text/time.ts";
 import { trackNotifier } from "./notifier-health.ts";
 
 const TIMEOUT_MS = 10_000;

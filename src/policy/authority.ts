@@ -1,4 +1,8 @@
 import type { Settings } from "../config/settings.ts";
+import { VERSION } from "../config/version.ts";
+import type { Ground } from "../context.ts";
+import { mapText } from "../lib/json/value.ts";
+import { readFact, writeFact } from "../store/facts.ts";
 
 /** Everything that the settings grant, one line a grant, so that two loads can be compared as sets. It holds no secret. */
 export function authorityOf(settings: Settings): string[] {
@@ -24,4 +28,28 @@ export function authorityOf(settings: Settings): string[] {
   for (const board of settings.kanban?.boards ?? []) lines.push(`kanban: board ${board}`);
   for (const [index, rule] of settings.rules.entries()) lines.push(`rules[${index}]: ${JSON.stringify(rule)}`);
   return [...new Set(lines)];
+}
+
+const FACT = "authority";
+
+export interface Shift {
+  readonly gained: string[];
+  readonly lost: string[];
+}
+
+/** Puts a load of the settings on record, with who gained and lost what since the last one, across restarts too. */
+export function recordLoad(
+  { log, settings }: Ground,
+  loaded: Settings,
+  cause: { reason: "start" | "reload"; operator?: string | undefined },
+): Promise<Shift> {
+  const today = mapText(authorityOf(loaded), settings.redact);
+  return log.commit(async (tx) => {
+    const before = new Set(await readFact<string[]>(tx.db, FACT));
+    const gained = today.filter((line) => !before.delete(line));
+    await writeFact(tx.db, FACT, today);
+    const shift = { gained, lost: [...before] };
+    tx.record({ event: "config.loaded", outcome: "ok", ...cause, version: VERSION, ...shift });
+    return shift;
+  });
 }

@@ -1,7 +1,7 @@
 import { type CelInput, celEnv, isCelError, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../json/value.ts";
-import { linearRegex } from "./linear-regex.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../lib/json/value.ts";
+import { linearRegex } from "../lib/text/linear-regex.ts";
 
 export interface Facts {
   readonly args: JsonObject;

@@ -1,7 +1,7 @@
 import type { RuleSettings } from "../config/schema/rules.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import { objectOf, objectsOf } from "../json/shapes.ts";
-import type { Json, JsonObject } from "../json/value.ts";
+import type { Tool } from "../core/tools.ts";
+import type { Json, JsonObject } from "../lib/json/value.ts";
+import { objectOf, objectsOf } from "../lib/json/value.ts";
 import type { Named } from "./scope.ts";
 import { listsTool } from "./scope.ts";
 

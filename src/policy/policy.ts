@@ -1,10 +1,10 @@
 import type { LiveSettings } from "../config/live-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Clock } from "../contracts/clock.ts";
-import type { Owner } from "../contracts/grant.ts";
-import type { Refusal } from "../contracts/refusal.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { Owner } from "../core/grant.ts";
+import type { Refusal } from "../core/refusal.ts";
+import type { Tool } from "../core/tools.ts";
+import type { Clock } from "../lib/async/clock.ts";
+import type { JsonObject } from "../lib/json/value.ts";
 import { createRateLimit } from "./rate-limit.ts";
 import { applyRules, compileRules, type Rule, type Ruling } from "./rules.ts";
 import { listsTool } from "./scope.ts";

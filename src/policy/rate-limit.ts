@@ -1,6 +1,6 @@
 import type { LiveSettings } from "../config/live-settings.ts";
-import type { Clock } from "../contracts/clock.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import { Refusal } from "../core/refusal.ts";
+import type { Clock } from "../lib/async/clock.ts";
 
 const MINUTE = 60_000;
 

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
 import { LogUnwritable } from "../audit/audit-log.ts";
-import type { Ground } from "../audit/ground.ts";
 import { unlimitedSpending } from "../config/cross-check.ts";
-import { loadSettings } from "../config/load-settings.ts";
-import type { AgentRuntime } from "../contracts/agent-runtime.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { environmentIn } from "../config/read-settings.ts";
+import { readText } from "../config/read-text.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Ground } from "../context.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
+import { recordLoad, type Shift } from "./authority.ts";
 import type { Policy } from "./policy.ts";
-import { recordLoad, type Shift } from "./record-load.ts";
 
 /** What the process was built around. */
 const NEED_A_RESTART = [
@@ -24,7 +25,7 @@ const NOT_LOADED = "The settings were not loaded, and the old ones go on.";
 /** Loads the settings file again. A bad one is logged and rejected, and leaves the old settings running. */
 export type Reload = (operator?: string) => Promise<Shift & { readonly needs_restart: string[] }>;
 
-type Parts = Ground & { policy: Policy; agents: ReadonlyMap<string, Pick<AgentRuntime, "outdatedBy">> };
+type Parts = Ground & { policy: Policy; agents: ReadonlyMap<string, { outdatedBy(settings: Settings): string[] }> };
 
 export function createReload(parts: Parts, onceLoaded: () => Promise<void>): Reload {
   // One at a time, or an older file could take the place of a newer one.
@@ -40,7 +41,7 @@ async function reload(parts: Parts, onceLoaded: () => Promise<void>, operator: s
   const { settings, log, logger, policy } = parts;
   const old = settings.current;
   try {
-    const read = loadSettings(old.source.file);
+    const read = old.source.parse(readText(old.source.file), environmentIn(old.source.folder));
     const kept = NEED_A_RESTART.filter((key) => !isDeepStrictEqual(read[key], old[key]));
     const next = { ...read, ...Object.fromEntries(kept.map((key) => [key, old[key]])) };
     const waiting = [...new Set([...kept, ...[...parts.agents.values()].flatMap((agent) => agent.outdatedBy(next))])];

@@ -1,10 +1,10 @@
 import type { RuleSettings } from "../config/schema/rules.ts";
 import type { Problem, Settings } from "../config/settings.ts";
-import { messageOf } from "../contracts/errors.ts";
-import type { Owner } from "../contracts/grant.ts";
-import { admits } from "../contracts/names.ts";
-import type { Tool } from "../contracts/tool-source.ts";
-import type { JsonObject } from "../json/value.ts";
+import { messageOf } from "../core/errors.ts";
+import type { Owner } from "../core/grant.ts";
+import type { Tool } from "../core/tools.ts";
+import type { JsonObject } from "../lib/json/value.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import type { Condition } from "./condition.ts";
 import { callFault, schemaFault } from "./once-per.ts";
 import { listsTool, type Named } from "./scope.ts";

@@ -1,8 +1,9 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Grant, JobTerms, Owner } from "../contracts/grant.ts";
-import { admits, undotted } from "../contracts/names.ts";
-import type { Tool } from "../contracts/tool-source.ts";
+import type { Grant, JobTerms, Owner } from "../core/grant.ts";
+import type { Tool } from "../core/tools.ts";
+import { undotted } from "../core/tools.ts";
+import { admits } from "../lib/text/wildcard.ts";
 
 /** The part of a grant that decides its scope. A stored write has it too. */
 export interface Scoped extends Pick<Grant, "owner" | "agent"> {

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { Document, isPair, isScalar, visit } from "yaml";
 import type { Env } from "../config/env-file.ts";
-import { parseSettings } from "../config/load-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { yamlText } from "../lib/text/yaml.ts";
+import { parseSettings } from "./load-settings.ts";
 
 export type Block = Record<string, unknown>;
 

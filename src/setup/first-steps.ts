@@ -6,7 +6,7 @@ import { CLIENTS, serversBlock, wayIn } from "./connect/clients.ts";
 export function firstSteps(settings: Settings, { atTerminal }: { atTerminal: boolean }): string[] {
   // A managed agent without a model is down, and its health has said why.
   const lines = [...settings.agents]
-    .filter(([, entry]) => entry.url && entry.lanes > 0 && !settings.models.has(modelOf(entry)))
+    .filter(([, entry]) => entry.isAttached && entry.lanes > 0 && !settings.models.has(modelOf(entry)))
     .map(
       ([agent, entry]) =>
         `The agent ${agent} has no model. Add models.${modelOf(entry)} to ${settings.source.file}, and run \`propylon reload\`.`,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { BackendSettings } from "../config/schema/models.ts";
-import { request } from "../contracts/request.ts";
+import { request } from "../lib/net/request.ts";
 import { endpointOf, headersFor } from "../models/backends.ts";
 
 const TIMEOUT_MS = 10_000;

@@ -1,4 +1,4 @@
-import { PropylonError } from "../contracts/errors.ts";
+import { PropylonError } from "../core/errors.ts";
 import { MIGRATIONS } from "./migrations/index.ts";
 import type { Db, Store } from "./store.ts";
 

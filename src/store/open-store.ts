@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import type { Settings } from "../config/settings.ts";
-import { messageOf, PropylonError } from "../contracts/errors.ts";
+import { messageOf, PropylonError } from "../core/errors.ts";
 import { readFact } from "./facts.ts";
 import { FORMAT, formatOf, migrate, refuseNewer } from "./migrate.ts";
 import { openSqlite } from "./sqlite/open-sqlite.ts";
@@ -32,19 +32,18 @@ export async function connectStore({ data_dir, database }: StoreSettings): Promi
   }
 }
 
-/** Opens the database that the settings name, and brings its tables up to date, after a backup if there are any. */
-export async function openStore(settings: StoreSettings): Promise<Store> {
+/** Opens the database that the settings name, and brings its tables up to date, after `backUp` if there are any. */
+export async function openStore(
+  settings: StoreSettings,
+  backUp: (store: Store, format: number) => Promise<unknown>,
+): Promise<Store> {
   const store = await connectStore(settings);
   try {
     const found = await formatOf(store);
     refuseNewer(found, "This data");
     if (found > 0) for (const mark of [MOVED, RESTORING] as const) await refuseIfMarked(store, mark);
     if (found === FORMAT) return store;
-    if (found > 0) {
-      const { keepBackup } = await import("./backup/write-backup.ts");
-      // Going back to it must not take an agent's Matrix device back too.
-      await keepBackup(store, settings, `format-${found}`, { tablesOnly: true });
-    }
+    if (found > 0) await backUp(store, found);
     // Another replica may have got there first.
     await store.transaction(async (db) => migrate(db, await formatOf(store, db)));
     return store;

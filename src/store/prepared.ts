@@ -1,7 +1,7 @@
 // Building a query costs several times what SQLite takes to run it. So those that every call makes are built once.
 import type { Compilable, CompiledQuery, QueryResult } from "kysely";
 import type { Db } from "./store.ts";
-import type { Tables } from "./tables/index.ts";
+import type { Tables } from "./tables.ts";
 
 const ROWS_PER_INSERT = 32;
 

@@ -1,6 +1,6 @@
-import type { Clock } from "../contracts/clock.ts";
-import type { Service } from "../contracts/health.ts";
-import type { Logger } from "../contracts/logger.ts";
+import type { Service } from "../core/health.ts";
+import type { Logger } from "../core/logger.ts";
+import type { Clock } from "../lib/async/clock.ts";
 import type { Store } from "./store.ts";
 
 export interface Chore {

@@ -1,5 +1,5 @@
 import type { Kysely } from "kysely";
-import type { Tables } from "./tables/index.ts";
+import type { Tables } from "./tables.ts";
 
 export type Db = Kysely<Tables>;
 
@@ -39,4 +39,21 @@ export interface Store {
   /** Every row of every table as of one moment, in flat memory, while others go on writing. */
   dump(): AsyncIterable<{ readonly table: string; readonly row: Row }>;
   close(): Promise<void>;
+}
+
+/** The listeners behind `Store.subscribe`. */
+export class Topics {
+  readonly #listeners = new Map<string, Set<() => void>>();
+
+  subscribe(topic: string, listener: () => void): () => void {
+    const listeners = this.#listeners.get(topic) ?? new Set();
+    this.#listeners.set(topic, listeners.add(listener));
+    return () => {
+      if (listeners.delete(listener) && listeners.size === 0) this.#listeners.delete(topic);
+    };
+  }
+
+  announce(topics: Iterable<string>): void {
+    for (const topic of topics) for (const listener of [...(this.#listeners.get(topic) ?? [])]) listener();
+  }
 }

@@ -1,6 +1,6 @@
-import type { Clock } from "../contracts/clock.ts";
-import { deferred } from "../contracts/deferred.ts";
-import type { Signal } from "../contracts/signal.ts";
+import type { Clock } from "../lib/async/clock.ts";
+import { deferred } from "../lib/async/promises.ts";
+import type { Signal } from "../lib/async/signal.ts";
 import type { Store } from "./store.ts";
 
 const LOOK_AGAIN_MS = 1000;

@@ -1,10 +1,10 @@
 import { Gauge, Registry } from "prom-client";
 import type { Anchors } from "../audit/create-anchors.ts";
-import type { Ground } from "../audit/ground.ts";
 import { dayOf } from "../budget/accounts.ts";
 import { VERSION } from "../config/version.ts";
-import type { Health } from "../contracts/health.ts";
-import { toUsd } from "../contracts/money.ts";
+import type { Ground } from "../context.ts";
+import type { Health } from "../core/health.ts";
+import { toUsd } from "../core/money.ts";
 import { OPEN_STATES as OPEN_JOBS } from "../jobs/job.ts";
 import type { Approvals } from "../writes/approvals.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Owner } from "../contracts/grant.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import type { Outcome, Tool, ToolRequest } from "../contracts/tool-source.ts";
-import { type JsonObject, withDoubles } from "../json/value.ts";
+import type { Owner } from "../core/grant.ts";
+import { Refusal } from "../core/refusal.ts";
+import type { Outcome, Tool, ToolRequest } from "../core/tools.ts";
+import { type JsonObject, withDoubles } from "../lib/json/value.ts";
 
 export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
   readonly description: string;

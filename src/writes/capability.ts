@@ -1,7 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
-import type { Tx } from "../audit/audit-log.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import type { Settings } from "../config/settings.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import { Refusal } from "../core/refusal.ts";
 import { findWrite } from "./rows.ts";
 import { fingerprintOf } from "./take-in.ts";
 import type { Write, WriteRequest } from "./write.ts";

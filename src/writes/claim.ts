@@ -1,7 +1,7 @@
-import type { Tx } from "../audit/audit-log.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Nanos } from "../contracts/money.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import type { Nanos } from "../core/money.ts";
+import { Refusal } from "../core/refusal.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { readFreeze } from "./freeze.ts";

@@ -1,9 +1,9 @@
-import type { Tx } from "../audit/audit-log.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import { backOff } from "../contracts/clock.ts";
-import { toUsd } from "../contracts/money.ts";
-import type { Outcome } from "../contracts/tool-source.ts";
-import { stringifyJson } from "../json/value.ts";
+import { toUsd } from "../core/money.ts";
+import type { Outcome } from "../core/tools.ts";
+import { backOff } from "../lib/async/clock.ts";
+import { stringifyJson } from "../lib/json/value.ts";
 import { about, close, markUnknown, move, type Objection } from "./moves.ts";
 import { isInDoubt, type StoredAnswer, type Write } from "./write.ts";
 

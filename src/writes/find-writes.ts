@@ -1,5 +1,5 @@
 import { sql } from "kysely";
-import { cutPage } from "../contracts/page.ts";
+import { cutPage } from "../lib/page.ts";
 import type { Db } from "../store/store.ts";
 import { findWrite } from "./rows.ts";
 import { callDigestOf } from "./take-in.ts";

@@ -1,8 +1,16 @@
-import type { Tx } from "../audit/audit-log.ts";
-import { Refusal } from "../contracts/refusal.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import { Refusal } from "../core/refusal.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
-import { FREEZE_TOPIC, type Freeze } from "./approvals.ts";
+
+export interface Freeze {
+  readonly by: string;
+  readonly since: number;
+  readonly note?: string | undefined;
+}
+
+/** Announced when the freeze is switched on or off. */
+export const FREEZE_TOPIC = "freeze";
 
 export const FREEZE_FACT = "freeze";
 

@@ -1,6 +1,6 @@
-import type { Tx } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import { stringifyJson } from "../json/value.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import { stringifyJson } from "../lib/json/value.ts";
 import { type Row, updateWrites, withColumns } from "./rows.ts";
 import { isInDoubt, type StoredAnswer, type Write, type WriteState } from "./write.ts";
 

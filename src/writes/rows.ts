@@ -1,8 +1,8 @@
-import { merge } from "../contracts/merge.ts";
-import { parseJson } from "../json/parse.ts";
+import { parseJson } from "../lib/json/parse.ts";
+import { merge } from "../lib/merge.ts";
 import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { WritesTables } from "../store/tables/writes.ts";
+import type { WritesTables } from "../store/tables.ts";
 import type { StoredAnswer, Write, WriteRequest, WriteState } from "./write.ts";
 
 export type Row = WritesTables["writes"];

@@ -1,10 +1,10 @@
-import type { Tx } from "../audit/audit-log.ts";
+import type { Tx } from "../audit/run-changes.ts";
 import type { Settings } from "../config/settings.ts";
-import { drawRandom } from "../contracts/random.ts";
-import { Refusal } from "../contracts/refusal.ts";
-import { rfc3339 } from "../contracts/time.ts";
-import { digestJson } from "../json/digest.ts";
-import { stringifyJson } from "../json/value.ts";
+import { Refusal } from "../core/refusal.ts";
+import { drawRandom } from "../lib/crypto/random.ts";
+import { digestJson } from "../lib/json/digest.ts";
+import { stringifyJson } from "../lib/json/value.ts";
+import { rfc3339 } from "../lib/text/time.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
 import { findWrite, insertWrites, type Row, updateWrites, withColumns } from "./rows.ts";

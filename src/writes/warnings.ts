@@ -1,7 +1,7 @@
-import type { Ground } from "../audit/ground.ts";
 import { REDACTED } from "../config/redactor.ts";
-import { rfc3339 } from "../contracts/time.ts";
-import { mapText, stringifyJson } from "../json/value.ts";
+import type { Ground } from "../context.ts";
+import { mapText, stringifyJson } from "../lib/json/value.ts";
+import { rfc3339 } from "../lib/text/time.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Write } from "./write.ts";
 

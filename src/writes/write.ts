@@ -1,8 +1,8 @@
-import type { JobTerms, Owner } from "../contracts/grant.ts";
-import type { Nanos } from "../contracts/money.ts";
-import type { RefusalStatus } from "../contracts/refusal.ts";
-import type { RpcError, Tool } from "../contracts/tool-source.ts";
-import type { JsonObject } from "../json/value.ts";
+import type { JobTerms, Owner } from "../core/grant.ts";
+import type { Nanos } from "../core/money.ts";
+import type { RefusalStatus } from "../core/refusal.ts";
+import type { RpcError, Tool } from "../core/tools.ts";
+import type { JsonObject } from "../lib/json/value.ts";
 
 export const WRITE_STATES = [
   "pending",

@@ -7,7 +7,7 @@ import { findCheckpoints } from "../../src/audit/checkpoint.ts";
 import { readContent } from "../../src/audit/content.ts";
 import { createAnchors } from "../../src/audit/create-anchors.ts";
 import { makeReceipt } from "../../src/audit/prove.ts";
-import { manualClock, settingsFrom, testGround } from "../support/ground.ts";
+import { manualClock, settingsFrom, testGround } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { DRAFTS, JOB, leavesOf, sampleLog, verifyText } from "./sample.ts";
 

@@ -1,13 +1,12 @@
 // Somebody sets the machine's clock wrong, and then right again.
 import { expect, test } from "vitest";
-import { expireContent } from "../../src/audit/content.ts";
+import { LanePool } from "../../src/agents/lanes/pool.ts";
+import { createCutoff, expireContent } from "../../src/audit/content.ts";
 import { findEntries } from "../../src/audit/find-entries.ts";
-import { createCutoff } from "../../src/audit/retention.ts";
-import { rfc3339 } from "../../src/contracts/time.ts";
-import { searchOf } from "../../src/doors/admin/routes/audit/search.ts";
-import { LanePool } from "../../src/hermes/lanes/pool.ts";
+import { searchOf } from "../../src/http/admin/routes/audit/search.ts";
+import { rfc3339 } from "../../src/lib/text/time.ts";
 import { startRig } from "../jobs/rig.ts";
-import { manualClock, settingsFrom, testGround } from "../support/ground.ts";
+import { manualClock, settingsFrom, testGround } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];

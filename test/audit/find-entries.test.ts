@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from "vitest";
 import { csvLine } from "../../src/audit/csv.ts";
 import { findEntries, scanEntries, valuesOf } from "../../src/audit/find-entries.ts";
 import { firstAt } from "../../src/audit/times.ts";
-import { manualClock, testGround } from "../support/ground.ts";
+import { manualClock, testGround } from "../support/context.ts";
 
 const SIZE = 12_000;
 const clock = manualClock(0);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { follow } from "../../src/audit/follow.ts";
-import { manualClock, testGround } from "../support/ground.ts";
+import { manualClock, testGround } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 test("a follower gets what it wants, in order, through its own failures and across a stop", async () => {

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkpointText, findCheckpoints } from "../../src/audit/checkpoint.ts";
 import { createSigner, openNote, parseVerifierKey } from "../../src/audit/note.ts";
-import { PropylonError } from "../../src/contracts/errors.ts";
+import { PropylonError } from "../../src/core/errors.ts";
 
 const signer = createSigner("example.com/log", Buffer.alloc(32, 1));
 const verifier = parseVerifierKey(signer.verifierKey);

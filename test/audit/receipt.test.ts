@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { beforeAll, expect, test } from "vitest";
 import { makeReceipt, proveEntry } from "../../src/audit/prove.ts";
-import { PropylonError } from "../../src/contracts/errors.ts";
+import { PropylonError } from "../../src/core/errors.ts";
 import { JOB, sampleLog, verifyText } from "./sample.ts";
 
 let log;

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { createAnchors } from "../../src/audit/create-anchors.ts";
 import { parseVerifierKey } from "../../src/audit/note.ts";
 import { verify } from "../../src/audit/verify/verify.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 
 export const JOB = "0123456789abcdef0123456789abcdef";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadSettings } from "../../src/config/load-settings.ts";
+import { loadSettings } from "../../src/setup/load-settings.ts";
 import { verifyLogOf } from "../audit/sample.ts";
 import { startGateway } from "../support/gateway.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";

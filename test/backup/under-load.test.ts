@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { verifyLogOf, verifyText } from "../audit/sample.ts";
 import { startGateway } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";

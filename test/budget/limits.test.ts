@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
-import { toNanos } from "../../src/contracts/money.ts";
+import { toNanos } from "../../src/core/money.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { callerGrant, drain, jobGrant, openModels, user } from "../models/harness.ts";
-import { manualClock, settingsFrom } from "../support/ground.ts";
+import { manualClock, settingsFrom } from "../support/context.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
 // A cent for every hundred output tokens, and free input, so that every sum below is exact.

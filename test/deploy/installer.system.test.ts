@@ -11,7 +11,7 @@ import {
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { loadSettings } from "../../src/config/load-settings.ts";
+import { loadSettings } from "../../src/setup/load-settings.ts";
 import { systemProgram } from "../support/peers.ts";
 import { freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { settingsFrom } from "../support/ground.ts";
+import { settingsFrom } from "../support/context.ts";
 
 const url = "https://example.com/mcp";
 const read = (entry) => settingsFrom({ servers: { s: entry } }).servers.get("s");

@@ -1,9 +1,9 @@
 // The fleet in the test's own process, below the path of a call.
 import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { createFleet } from "../../src/tools/fleet/create-fleet.ts";
-import { stateOf } from "../../src/tools/fleet/pin.ts";
-import { settingsFrom, testGround } from "../support/ground.ts";
+import { createFleet } from "../../src/tools/servers/create-fleet.ts";
+import { stateOf } from "../../src/tools/servers/pin.ts";
+import { settingsFrom, testGround } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };

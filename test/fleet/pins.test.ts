@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nameTools } from "../../src/tools/fleet/names.ts";
+import { nameTools } from "../../src/tools/servers/names.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { ADMIN, isAlive, startFleet, textOf } from "./harness.ts";
 

@@ -1,8 +1,8 @@
 // Most servers are written with the Python SDK, whose ways differ from the TypeScript one's.
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { startChild } from "../../src/children/start-child.ts";
-import { parseJson } from "../../src/json/parse.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
+import { startChild } from "../../src/lib/process/start-child.ts";
 import { hermesProgram } from "../support/hermes.ts";
 import { cleanUp, freePort } from "../support/scratch.ts";
 import { startFleet, textOf } from "./harness.ts";

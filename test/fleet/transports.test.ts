@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
-import { parseJson } from "../../src/json/parse.ts";
-import { stringifyJson } from "../../src/json/value.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
+import { stringifyJson } from "../../src/lib/json/value.ts";
 import { rawResult, readTool, rpcError, startUpstream } from "../support/upstream.ts";
 import { startFleet, textOf, WAYS } from "./harness.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { systemClock } from "../../src/contracts/clock.ts";
-import { probeServer } from "../../src/tools/fleet/probe.ts";
-import { settingsFrom } from "../support/ground.ts";
+import { systemClock } from "../../src/lib/async/clock.ts";
+import { probeServer } from "../../src/tools/servers/probe.ts";
+import { settingsFrom } from "../support/context.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { isAlive, startFleet, textOf } from "./harness.ts";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readEvents, readLines } from "../../src/tools/fleet/wire/read-lines.ts";
-import { idOf } from "../../src/tools/fleet/wire/read-message.ts";
+import { readEvents, readLines } from "../../src/mcp/client/framing.ts";
+import { idOf } from "../../src/mcp/client/read-message.ts";
 
 const LIMIT = 600;
 const value = fc.oneof(

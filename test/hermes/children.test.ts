@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { startChild } from "../../src/children/start-child.ts";
+import { startChild } from "../../src/lib/process/start-child.ts";
 import { processesIn } from "../support/hermes.ts";
 import { cleanUp, scratchFolder } from "../support/scratch.ts";
 

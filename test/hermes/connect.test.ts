@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { planConnection } from "../../src/agents/hermes/connect.ts";
+import { inspectAgent } from "../../src/agents/hermes/inspect.ts";
 import { openKeys } from "../../src/config/keys.ts";
-import { planConnection } from "../../src/hermes/connect.ts";
-import { inspectAgent } from "../../src/hermes/inspect.ts";
-import { settingsFrom } from "../support/ground.ts";
+import { settingsFrom } from "../support/context.ts";
 import { freePort, scratchFolder } from "../support/scratch.ts";
 import { configIn } from "./rig.ts";
 

@@ -2,7 +2,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
-import { ensureHermes } from "../../src/hermes/install.ts";
+import { ensureHermes } from "../../src/agents/hermes/install.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 afterEach(vi.unstubAllEnvs);

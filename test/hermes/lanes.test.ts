@@ -1,12 +1,12 @@
 // What is a matter of time or order, with a clock that the test moves.
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
-import { answerLaneMcp } from "../../src/doors/agent/lane-mcp.ts";
-import { LanePool, REST_MS } from "../../src/hermes/lanes/pool.ts";
-import { Tenancy } from "../../src/hermes/lanes/tenancy.ts";
-import { createTickets } from "../../src/hermes/lanes/tickets.ts";
-import { relayPrompts } from "../../src/hermes/prompts.ts";
-import { manualClock } from "../support/ground.ts";
+import { relayPrompts } from "../../src/agents/hermes/prompts.ts";
+import { Tenancy } from "../../src/agents/lanes/lane-session.ts";
+import { LanePool, REST_MS } from "../../src/agents/lanes/pool.ts";
+import { createTickets } from "../../src/agents/lanes/tickets.ts";
+import { answerLaneMcp } from "../../src/http/models/lane-mcp.ts";
+import { manualClock } from "../support/context.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 

@@ -1,18 +1,18 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { Refusal } from "../../src/contracts/refusal.ts";
-import { gatherCalls } from "../../src/hermes/lanes/gather-calls.ts";
-import { jobsNamedIn, markInstructions } from "../../src/hermes/lanes/job-mark.ts";
-import { Keepsakes } from "../../src/hermes/lanes/keepsakes.ts";
-import { builtInsOf } from "../../src/hermes/lanes/offer.ts";
-import { resultText, roomForResult } from "../../src/hermes/lanes/result-text.ts";
-import { rewriteStream, rewriteWhole } from "../../src/hermes/lanes/rewrite-reply.ts";
-import { rewriteRequest } from "../../src/hermes/lanes/rewrite-request.ts";
-import { routeCalls } from "../../src/hermes/lanes/route-calls.ts";
-import { createTickets } from "../../src/hermes/lanes/tickets.ts";
-import { parseJson } from "../../src/json/parse.ts";
-import { stringifyJson } from "../../src/json/value.ts";
-import { manualClock } from "../support/ground.ts";
+import { jobsNamedIn, markInstructions } from "../../src/agents/lanes/job-mark.ts";
+import { builtInsOf } from "../../src/agents/lanes/offer.ts";
+import { resultText, roomForResult } from "../../src/agents/lanes/result-text.ts";
+import { rewriteRequest } from "../../src/agents/lanes/rewrite-request.ts";
+import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
+import { createTickets } from "../../src/agents/lanes/tickets.ts";
+import { Refusal } from "../../src/core/refusal.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
+import { stringifyJson } from "../../src/lib/json/value.ts";
+import { gatherCalls } from "../../src/models/apis/chat/gather-calls.ts";
+import { ChatReasoningCache } from "../../src/models/apis/chat/reasoning-cache.ts";
+import { rewriteStream, rewriteWhole } from "../../src/models/apis/chat/rewrite-reply.ts";
+import { manualClock } from "../support/context.ts";
 
 const seeded = { seed: 20_261_225, numRuns: 400 };
 const LANE_TOOL = "mcp__lane1__call";
@@ -237,7 +237,7 @@ describe("a model request", () => {
   });
 
   test("gets back what the backend attached to its calls, which Hermes drops", async () => {
-    const keepsakes = new Keepsakes();
+    const keepsakes = new ChatReasoningCache();
     const extra_content = { google: { thought_signature: "abc" } };
     const call = { id: "a", function: { name: "x", arguments: "{}" } };
     const deltas = [

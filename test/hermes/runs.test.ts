@@ -3,14 +3,14 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { systemClock } from "../../src/contracts/clock.ts";
-import { createHermesAgent } from "../../src/hermes/hermes-agent.ts";
-import { offerFor } from "../../src/hermes/lanes/offer.ts";
-import { LanePool } from "../../src/hermes/lanes/pool.ts";
-import { routeCalls } from "../../src/hermes/lanes/route-calls.ts";
-import { runJob } from "../../src/hermes/run-job.ts";
-import { runsApi } from "../../src/hermes/runs-api.ts";
-import { manualClock, testGround } from "../support/ground.ts";
+import { createHermesAgent } from "../../src/agents/hermes/hermes-agent.ts";
+import { runJob } from "../../src/agents/hermes/run-job.ts";
+import { runsApi } from "../../src/agents/hermes/runs-api.ts";
+import { offerFor } from "../../src/agents/lanes/offer.ts";
+import { LanePool } from "../../src/agents/lanes/pool.ts";
+import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
+import { systemClock } from "../../src/lib/async/clock.ts";
+import { manualClock, testGround } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 
@@ -265,5 +265,5 @@ test("a tool that a later Hermes has renamed is granted, ruled and recorded unde
 
   expect(builtIns).toMatchObject([{ name: "todo_list" }]);
   expect(released).toMatchObject([{ name: "todo", effect: "read" }]);
-  expect(routed).toMatchObject([{ function: { name: "todo_list" } }]);
+  expect(routed).toMatchObject([{ name: "todo_list" }]);
 });

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { LiveSettings } from "../../src/config/live-settings.ts";
-import { createGuard } from "../../src/doors/guard.ts";
+import { createGuard } from "../../src/http/guard.ts";
 import { OAUTH_TOKEN_LENGTH } from "../../src/identity/credential.ts";
+import { settingsFrom } from "../support/context.ts";
 import { tokenOf } from "../support/gateway.ts";
-import { settingsFrom } from "../support/ground.ts";
 import { ADMIN, bearer, openDoors } from "./doors.ts";
 
 describe("a token in the settings", () => {

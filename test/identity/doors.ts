@@ -1,12 +1,12 @@
 // The sign-in and OAuth doors in the test's own process, where it can move the clock. `/mcp` and `/api/me` say who asked.
 import { createServer } from "node:http";
-import { createSignInDoor } from "../../src/doors/admin/sign-in-door.ts";
-import { createGuard } from "../../src/doors/guard.ts";
-import { sendError, sendJson } from "../../src/doors/http.ts";
-import { createOauthDoor } from "../../src/doors/oauth/oauth-door.ts";
+import { createSignInDoor } from "../../src/http/admin/sign-in-handler.ts";
+import { createGuard } from "../../src/http/guard.ts";
+import { sendError, sendJson } from "../../src/http/messages.ts";
+import { createOauthDoor } from "../../src/http/oauth/oauth-handler.ts";
 import { createIdentity } from "../../src/identity/create-identity.ts";
+import { manualClock, settingsFrom, testGround } from "../support/context.ts";
 import { tokenOf } from "../support/gateway.ts";
-import { manualClock, settingsFrom, testGround } from "../support/ground.ts";
 import { cleanUp, freePort, listenOnLoopback } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };

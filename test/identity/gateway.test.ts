@@ -4,8 +4,8 @@ import { request } from "undici";
 import { beforeAll, expect, test } from "vitest";
 import { neverUsedWarnings, probePublicUrl } from "../../src/identity/probes.ts";
 import { FIXED, flowAt, WITH_FIXED } from "../oauth/flow.ts";
+import { settingsFrom } from "../support/context.ts";
 import { startGateway } from "../support/gateway.ts";
-import { settingsFrom } from "../support/ground.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { askAt, bearer } from "./doors.ts";
 

@@ -2,7 +2,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { beforeAll, describe, expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { connectClient } from "../support/clients.ts";
 import { CLI, startGateway, tokenOf } from "../support/gateway.ts";
 import { agentsUp, managedHermes } from "../support/hermes.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { requestOf } from "../../src/doors/admin/routes/jobs/start.ts";
-import { manualClock, settingsFrom } from "../support/ground.ts";
+import { requestOf } from "../../src/http/admin/routes/jobs/start.ts";
+import { manualClock, settingsFrom } from "../support/context.ts";
 import { ADMIN, startRig } from "./rig.ts";
 
 const patient = { limits: { wait_seconds: 60 } };

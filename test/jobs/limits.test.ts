@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { manualClock } from "../support/ground.ts";
+import { manualClock } from "../support/context.ts";
 import { ADMIN, startRig } from "./rig.ts";
 
 test("constraints narrow a caller's limits and never widen them", async () => {

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nextInTurn } from "../../src/jobs/next-in-turn.ts";
+import { nextInTurn } from "../../src/jobs/claim-job.ts";
 import { startRig } from "./rig.ts";
 
 const tasksOf = (agent) => agent.runs.map((run) => run.task);

@@ -8,8 +8,8 @@ import { createPolicy } from "../../src/policy/policy.ts";
 import { createDelegation } from "../../src/tools/delegation/create-delegation.ts";
 import { createKanban } from "../../src/tools/kanban/create-kanban.ts";
 import { createMemory } from "../../src/tools/memory/create-memory.ts";
-import { createApprovals } from "../../src/writes/create-approvals.ts";
-import { settingsFrom, testGround } from "../support/ground.ts";
+import { createApprovals } from "../../src/writes/approvals.ts";
+import { settingsFrom, testGround } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };

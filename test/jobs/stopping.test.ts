@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { afterRestore } from "../../src/jobs/after-restore.ts";
+import { afterRestore } from "../../src/jobs/sweep.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { fillDisk, startRig } from "./rig.ts";
 

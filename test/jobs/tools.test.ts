@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseJson } from "../../src/json/parse.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
 import { startRig } from "./rig.ts";
 
 const callers = { ann: { limits: { wait_seconds: 60 } }, hasty: {} };

@@ -2,10 +2,10 @@
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { probeKanban } from "../../src/tools/kanban/probe-kanban.ts";
 import { ADMIN, startRig } from "../jobs/rig.ts";
-import { settingsFrom } from "../support/ground.ts";
+import { settingsFrom } from "../support/context.ts";
 import { freePort, listenOnLoopback } from "../support/scratch.ts";
 
 const CARD = { board: "ops", title: "Rotate the keys" };

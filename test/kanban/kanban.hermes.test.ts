@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from "vitest";
 import { probeKanban } from "../../src/tools/kanban/probe-kanban.ts";
 import { startRig } from "../jobs/rig.ts";
+import { settingsFrom } from "../support/context.ts";
 import { serveDashboard } from "../support/dashboard.ts";
 import { startGateway } from "../support/gateway.ts";
-import { settingsFrom } from "../support/ground.ts";
 import { freePort } from "../support/scratch.ts";
 
 const TOKEN = "the-dashboard's-session-token-0123456789";

@@ -4,7 +4,7 @@ import { totalmem } from "node:os";
 import { expect, test } from "vitest";
 import { MIB } from "./rig.ts";
 
-const module = new URL("../../dist/contracts/heap.js", import.meta.url);
+const module = new URL("../../dist/lib/process/heap.js", import.meta.url);
 const program = `const { HEAP_BYTES } = await import("${module}");
   console.log(JSON.stringify({ kept: HEAP_BYTES, reported: v8.getHeapStatistics().heap_size_limit }));`;
 

@@ -1,6 +1,6 @@
 // A gateway that asks for approvals in a room, an operator in that room, and a server whose writes need them.
 import { expect } from "vitest";
-import { createRoom } from "../../src/doors/matrix/room.ts";
+import { createRoom } from "../../src/chat/matrix/room.ts";
 import { startGateway } from "../support/gateway.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { signIn } from "./person.ts";

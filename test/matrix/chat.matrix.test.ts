@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test, vi } from "vitest";
-import { createRoom, membersOf } from "../../src/doors/matrix/room.ts";
+import { createRoom, membersOf } from "../../src/chat/matrix/room.ts";
 import { agentsUp, managedHermes, processesIn } from "../support/hermes.ts";
 import { freePort } from "../support/scratch.ts";
 import { callsInTurn, startScriptedModel } from "../support/scripted-model.ts";

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { path } from "../../src/doors/matrix/homeserver.ts";
+import { path } from "../../src/chat/matrix/homeserver.ts";
 import { approvalsRoom } from "./approvals-room.ts";
 import { signIn } from "./person.ts";
 import { startSynapse } from "./synapse.ts";

@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
-import { homeserverAt } from "../../src/doors/matrix/homeserver.ts";
+import { homeserverAt } from "../../src/chat/matrix/homeserver.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 
 test("an outsize answer from the homeserver is not taken in", async () => {

@@ -2,10 +2,10 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { CollectStrategy } from "@matrix-org/matrix-sdk-crypto-wasm";
 import { expect, vi } from "vitest";
-import { claimIdentity, publishedKey } from "../../src/doors/matrix/cross-signing.ts";
-import { Device } from "../../src/doors/matrix/device.ts";
-import { homeserverAt, logIn, path } from "../../src/doors/matrix/homeserver.ts";
-import { membersOf } from "../../src/doors/matrix/room.ts";
+import { claimIdentity, publishedKey } from "../../src/chat/matrix/cross-signing.ts";
+import { Device } from "../../src/chat/matrix/device.ts";
+import { homeserverAt, logIn, path } from "../../src/chat/matrix/homeserver.ts";
+import { membersOf } from "../../src/chat/matrix/room.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 // Unlike Propylon, which runs in a process of its own, a common client shares its keys with any device, from any login.

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { path, visit } from "../../src/doors/matrix/homeserver.ts";
-import { createRoom } from "../../src/doors/matrix/room.ts";
+import { path, visit } from "../../src/chat/matrix/homeserver.ts";
+import { createRoom } from "../../src/chat/matrix/room.ts";
 import { startGateway } from "../support/gateway.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";
 import { cleanUp, scratchFolder } from "../support/scratch.ts";

@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { vi } from "vitest";
-import { homeserverAt } from "../../src/doors/matrix/homeserver.ts";
+import { homeserverAt } from "../../src/chat/matrix/homeserver.ts";
 import { pythonPeer } from "../support/peers.ts";
 import { cleanUp, freePort, scratchFolder } from "../support/scratch.ts";
 

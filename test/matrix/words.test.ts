@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { describeRequest } from "../../src/chat/matrix/describe-request.ts";
+import { readCommand } from "../../src/chat/matrix/take-decisions.ts";
 import { LiveSettings } from "../../src/config/live-settings.ts";
-import { describeRequest } from "../../src/doors/matrix/describe-request.ts";
-import { readCommand } from "../../src/doors/matrix/read-command.ts";
-import { parseJson } from "../../src/json/parse.ts";
-import { settingsFrom } from "../support/ground.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
+import { settingsFrom } from "../support/context.ts";
 
 const SEEDED = { seed: 7, numRuns: 300 };
 

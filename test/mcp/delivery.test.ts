@@ -4,9 +4,9 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, test, vi } from "vitest";
 import { LiveSettings } from "../../src/config/live-settings.ts";
-import { systemClock } from "../../src/contracts/clock.ts";
-import { createMcpDoor } from "../../src/doors/mcp/mcp-door.ts";
-import { manualClock, quietLogger, settingsFrom } from "../support/ground.ts";
+import { createMcpDoor } from "../../src/http/mcp/mcp-handler.ts";
+import { systemClock } from "../../src/lib/async/clock.ts";
+import { manualClock, quietLogger, settingsFrom } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { legacy, send } from "./wire.ts";
 

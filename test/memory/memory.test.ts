@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { leafHash } from "../../src/audit/tree/hash.ts";
-import { memoryRoutes } from "../../src/doors/admin/routes/memory.ts";
-import { parseJson } from "../../src/json/parse.ts";
+import { memoryRoutes } from "../../src/http/admin/routes/memory.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
 import { createMemory } from "../../src/tools/memory/create-memory.ts";
 import { ADMIN, startRig } from "../jobs/rig.ts";
 

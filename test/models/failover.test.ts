@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
-import { manualClock, settingsFrom } from "../support/ground.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
+import { manualClock, settingsFrom } from "../support/context.ts";
 import { freePort } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { callerGrant, drain, events, jobGrant, openModels, rawBackend } from "./harness.ts";

@@ -2,9 +2,10 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
 import { createBudget } from "../../src/budget/create-budget.ts";
-import { toNanos } from "../../src/contracts/money.ts";
+import { toNanos } from "../../src/core/money.ts";
+import { MODEL_APIS } from "../../src/models/apis/index.ts";
 import { createModels } from "../../src/models/create-models.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 
 export async function openModels(settings, options = {}) {
@@ -19,7 +20,8 @@ export async function openModels(settings, options = {}) {
       JSON.parse(body),
     );
   const reservations = () => ground.store.read.selectFrom("budget_reservations").selectAll().execute();
-  const ask = (grant, fields = {}) => models.call(grant, "default", { messages: [user("Hello")], ...fields });
+  const ask = (grant, fields = {}) =>
+    models.call(grant, "default", MODEL_APIS.chat, { messages: [user("Hello")], ...fields });
   return { ...ground, budget, models, called, contents, reservations, ask };
 }
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { parseJson } from "../../src/json/parse.ts";
+import { parseJson } from "../../src/lib/json/parse.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { callerGrant, delta, drain, events, jobGrant, openModels, rawBackend, user } from "./harness.ts";
 

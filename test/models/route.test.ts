@@ -1,9 +1,10 @@
 import { createServer } from "node:http";
 import { beforeAll, expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
-import { sendReply } from "../../src/doors/agent/send-reply.ts";
+import { sendReply } from "../../src/http/models/model-call.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
+import { MODEL_APIS } from "../../src/models/apis/index.ts";
+import { manualClock } from "../support/context.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
-import { manualClock } from "../support/ground.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
@@ -118,7 +119,7 @@ test("a call that dies with the gateway is charged by estimate, and does not hol
 async function replying(reply) {
   const [clock, arrived] = [manualClock(), deferred()];
   const server = createServer((_request, response) => {
-    void sendReply(response, reply, { stream: true, clock });
+    void sendReply(response, reply, { api: MODEL_APIS.chat, stream: true, clock });
     arrived.resolve(response);
   });
   const answer = fetch(await listenOnLoopback(server));

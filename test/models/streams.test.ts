@@ -1,8 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { BadAnswer, readChunks } from "../../src/models/read-answer.ts";
-import { Transcript } from "../../src/models/transcript.ts";
-import { manualClock } from "../support/ground.ts";
+import { readChunks } from "../../src/models/apis/chat/read.ts";
+import { ChatTranscript } from "../../src/models/apis/chat/transcript.ts";
+import { BadAnswer } from "../../src/models/read-answer.ts";
+import { manualClock } from "../support/context.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { callerGrant, delta, drain, events, jobGrant, openModels, rawBackend } from "./harness.ts";
 
@@ -184,7 +185,7 @@ test("whatever a backend sends is either counted in whole tokens or called a bad
         expect(error).toBeInstanceOf(BadAnswer);
         return [];
       });
-      const transcript = new Transcript();
+      const transcript = new ChatTranscript();
       for (const chunk of chunks) transcript.add(chunk);
       for (const count of [transcript.likelyOutput, ...Object.values(transcript.reported ?? {})])
         expect(Number.isSafeInteger(count) && count >= 0).toBe(true);

@@ -1,6 +1,6 @@
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
-import { createPublicFetch, isPublicAddress } from "../../src/doors/oauth/public-fetch.ts";
+import { createPublicFetch, isPublicAddress } from "../../src/lib/net/public-fetch.ts";
 import { openDoors } from "../identity/doors.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { CALLBACK, flowAt } from "./flow.ts";

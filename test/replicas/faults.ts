@@ -2,7 +2,7 @@
 import { setTimeout } from "node:timers/promises";
 import fc from "fast-check";
 import { expect } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { verifyLogOf } from "../audit/sample.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
 import { managedHermes } from "../support/hermes.ts";

@@ -3,8 +3,8 @@ import { beforeAll, expect, test } from "vitest";
 import { parseEnvFile } from "../../src/config/env-file.ts";
 import { firstSteps } from "../../src/setup/first-steps.ts";
 import { connectTo } from "../support/clients.ts";
+import { settingsFrom } from "../support/context.ts";
 import { propylon, startGateway, tokenOf } from "../support/gateway.ts";
-import { settingsFrom } from "../support/ground.ts";
 import { newUser } from "./new-user.ts";
 
 const AWKWARD = `it's-"a"-$(token)-\`with\`-\\-everything-0123456789`;

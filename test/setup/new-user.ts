@@ -5,7 +5,8 @@ import { dirname, join } from "node:path";
 import { text as readAll } from "node:stream/consumers";
 import { request } from "undici";
 import { parse, stringify } from "yaml";
-import { environmentIn, loadSettings } from "../../src/config/load-settings.ts";
+import { environmentIn } from "../../src/config/read-settings.ts";
+import { loadSettings } from "../../src/setup/load-settings.ts";
 import { propylon, startGateway } from "../support/gateway.ts";
 import { listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 

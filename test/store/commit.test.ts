@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 
 test("a change that throws takes nothing of its own along, and nothing of its neighbours' away", async () => {
   const { log, store, entries } = await testGround();

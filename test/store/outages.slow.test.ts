@@ -1,7 +1,7 @@
 // Faults that last longer than the store's own clocks.
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
-import { testGround } from "../support/ground.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
+import { testGround } from "../support/context.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";
 import { cleanUp, freePort } from "../support/scratch.ts";
 

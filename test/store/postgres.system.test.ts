@@ -2,9 +2,9 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { beforeAll, expect, test, vi } from "vitest";
-import { checkStore } from "../../src/setup/check/ground.ts";
+import { checkStore } from "../../src/setup/check/local.ts";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 import { onDatabase, query, startPostgres } from "../support/postgres.ts";
 import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 

@@ -3,7 +3,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { prepared, preparedInsert, preparedUpdate } from "../../src/store/prepared.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 
 test("a prepared query is built once, and runs with each call's own values", async () => {
   const { log, store } = await testGround();

@@ -2,7 +2,7 @@
 import { sql } from "kysely";
 import { expect, test, vi } from "vitest";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/ground.ts";
+import { testGround } from "../support/context.ts";
 
 async function twoOnOneDatabase() {
   const one = await testGround();

@@ -1,5 +1,5 @@
 import { expect, vi } from "vitest";
-import { drainOutput, startChild } from "../../src/children/start-child.ts";
+import { drainOutput, startChild } from "../../src/lib/process/start-child.ts";
 import { hermesProgram, refusingProxy } from "./hermes.ts";
 import { cleanUp, freePort, scratchFolder } from "./scratch.ts";
 

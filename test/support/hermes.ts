@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
-import { drainOutput, startChild } from "../../src/children/start-child.ts";
-import { installHermes } from "../../src/hermes/install.ts";
+import { installHermes } from "../../src/agents/hermes/install.ts";
+import { drainOutput, startChild } from "../../src/lib/process/start-child.ts";
 import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "./scratch.ts";
 
 /** The path of the pinned `hermes`, installed on first use. */

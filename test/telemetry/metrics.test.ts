@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
-import { createMetricsDoor } from "../../src/telemetry/metrics-door.ts";
-import { testGround } from "../support/ground.ts";
+import { createMetricsDoor } from "../../src/telemetry/metrics-handler.ts";
+import { testGround } from "../support/context.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { busyGateway, scrape } from "./busy-gateway.ts";
 

@@ -1,7 +1,7 @@
 // The ledger and the path in the test's own process, with a server and an agent that the test plays.
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
-import { answerWith } from "../../src/contracts/tool-source.ts";
+import { answerWith } from "../../src/core/tools.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { ADMIN, startRig } from "../jobs/rig.ts";
 
 const PROMPT = { name: "dangerous_command", effect: "prompt", definition: {} };

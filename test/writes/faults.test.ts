@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { startUpstream } from "../support/upstream.ts";
 import { startDesk } from "./desk.ts";
 

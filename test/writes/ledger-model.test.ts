@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { createBudget } from "../../src/budget/create-budget.ts";
 import { createCalls } from "../../src/calls/create-calls.ts";
 import { createPolicy } from "../../src/policy/policy.ts";
-import { createApprovals } from "../../src/writes/create-approvals.ts";
-import { manualClock, testGround } from "../support/ground.ts";
+import { createApprovals } from "../../src/writes/approvals.ts";
+import { manualClock, testGround } from "../support/context.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const TOOLS = ["keyed_ask", "plain_ask", "keyed_allowed", "plain_allowed", "keyed_once", "plain_once"];

@@ -1,6 +1,6 @@
 import { connect, createServer } from "node:net";
 import { expect, test } from "vitest";
-import { deferred } from "../../src/contracts/deferred.ts";
+import { deferred } from "../../src/lib/async/promises.ts";
 import { certificate } from "../support/certificate.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { startUpstream } from "../support/upstream.ts";

@@ -1,4 +1,4 @@
-import { inertLine } from "../../../src/contracts/inert.ts";
+import { inertLine } from "../../../src/lib/text/escape.ts";
 import { spoken } from "../format.ts";
 
 export type Tone = "good" | "busy" | "wait" | "bad" | "plain";

@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode, useEffect, useRef } from "react";
-import { inertLine } from "../../../src/contracts/inert.ts";
+import { inertLine } from "../../../src/lib/text/escape.ts";
 import { linkTo } from "../route.ts";
 import type { Tone } from "./badge.tsx";
 

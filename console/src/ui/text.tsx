@@ -1,5 +1,5 @@
 import { useEffect, useState } from "react";
-import { inert, inertLine } from "../../../src/contracts/inert.ts";
+import { inert, inertLine } from "../../../src/lib/text/escape.ts";
 import { roughly } from "../format.ts";
 
 /** Someone else's text, with what is invisible in it spelt out. */

@@ -1,5 +1,5 @@
-import { inert, inertLine } from "../../../src/contracts/inert.ts";
-import { isJsonObject, type Json, stringifyJson } from "../../../src/json/value.ts";
+import { isJsonObject, type Json, stringifyJson } from "../../../src/lib/json/value.ts";
+import { inert, inertLine } from "../../../src/lib/text/escape.ts";
 
 /**
  * A JSON value, whole. A string keeps its quotes, so that "5" is not taken for 5, and one of several lines is shown

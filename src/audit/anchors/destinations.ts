@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { mkdir, open } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
-import { request } from "../../contracts/request.ts";
+import { request } from "../../lib/net/request.ts";
 
 const ANSWER_WITHIN_MS = 10_000;
 const TAIL_BYTES = 16_384;

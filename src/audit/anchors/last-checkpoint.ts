@@ -1,11 +1,11 @@
 import { join } from "node:path";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import type { Ground } from "../../context.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
 import { writeWhole } from "../../lib/files.ts";
 import { readFact, writeFact } from "../../store/facts.ts";
 import type { Db } from "../../store/store.ts";
 import { type Checkpoint, findCheckpoints } from "../checkpoint.ts";
 import { scanEntries } from "../find-entries.ts";
-import type { Ground } from "../ground.ts";
 import { departure, readOrigin } from "../notary.ts";
 import { grow, leafHash, rootOf } from "../tree/hash.ts";
 import { readFrontier } from "../tree/proofs.ts";

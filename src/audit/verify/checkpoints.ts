@@ -1,6 +1,13 @@
+import { PropylonError } from "../../core/errors.ts";
 import { type Checkpoint, findCheckpoints } from "../checkpoint.ts";
 import { claimsKey, openNote, type Verifier } from "../note.ts";
-import { NotVerified } from "./failure.ts";
+
+/** The file is not what the log's key vouched for. */
+export class NotVerified extends PropylonError {
+  constructor(why: string) {
+    super("failed", `Not verified: ${why}`);
+  }
+}
 
 export interface HeldCheckpoint extends Checkpoint {
   /**

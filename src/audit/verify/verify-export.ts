@@ -1,7 +1,7 @@
-import { isJsonObject, type JsonObject } from "../../json/value.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
 import { grow, leafHash, linkTo, rootOf } from "../tree/hash.ts";
 import type { HeldCheckpoint } from "./checkpoints.ts";
-import { NotVerified } from "./failure.ts";
+import { NotVerified } from "./checkpoints.ts";
 
 export interface VerifiedExport {
   readonly kind: "export";

@@ -1,9 +1,9 @@
 import canonicalize from "canonicalize";
 import type { z } from "zod";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
-import { digestJson } from "../../json/digest.ts";
-import { parseJson } from "../../json/parse.ts";
-import { isJsonObject, type Json, withDoubles } from "../../json/value.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
+import { digestJson } from "../../lib/json/digest.ts";
+import { parseJson } from "../../lib/json/parse.ts";
+import { isJsonObject, type Json, withDoubles } from "../../lib/json/value.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { openNote, type Verifier } from "../note.ts";
 import {
@@ -17,8 +17,7 @@ import {
 } from "../receipt.ts";
 import { contentHash, leafHash, sealOf } from "../tree/hash.ts";
 import { checkConsistency, checkInclusion, type Tree } from "../tree/proofs.ts";
-import { type HeldCheckpoint, openCheckpoints } from "./checkpoints.ts";
-import { NotVerified } from "./failure.ts";
+import { type HeldCheckpoint, NotVerified, openCheckpoints } from "./checkpoints.ts";
 
 export type VerifiedDocument =
   | { readonly kind: "receipt"; readonly receipt: Receipt; readonly afterEnd: number }

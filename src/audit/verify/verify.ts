@@ -1,8 +1,7 @@
-import { PropylonError } from "../../contracts/errors.ts";
+import { PropylonError } from "../../core/errors.ts";
 import { linesOf } from "../../lib/text/lines.ts";
 import type { Verifier } from "../note.ts";
-import { openCheckpoints } from "./checkpoints.ts";
-import { NotVerified } from "./failure.ts";
+import { NotVerified, openCheckpoints } from "./checkpoints.ts";
 import { type VerifiedExport, verifyExport } from "./verify-export.ts";
 import { type VerifiedDocument, verifyDocument } from "./verify-receipt.ts";
 

@@ -2,13 +2,12 @@ import { createReadStream, existsSync } from "node:fs";
 import type { Command } from "commander";
 import { counted } from "../../audit/entry.ts";
 import { parseVerifierKey } from "../../audit/note.ts";
-import { NotVerified } from "../../audit/verify/failure.ts";
+import { NotVerified } from "../../audit/verify/checkpoints.ts";
 import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
-import { inertLine } from "../../contracts/inert.ts";
-import { cost, print } from "../print.ts";
-import { sharedOptions } from "../verb.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
+import { inertLine } from "../../lib/text/escape.ts";
+import { cost, print, sharedOptions } from "../command.ts";
 
 type Verified = Awaited<ReturnType<typeof verify>>;
 

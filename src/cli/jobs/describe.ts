@@ -1,6 +1,6 @@
 import type { Entry } from "../../audit/entry.ts";
-import { inertLine } from "../../contracts/inert.ts";
-import type { JobItem } from "../../doors/admin/routes/jobs/views.ts";
+import type { JobItem } from "../../http/admin/routes/jobs/views.ts";
+import { inertLine } from "../../lib/text/escape.ts";
 
 export const stateOf = ({ state, reason }: JobItem): string => (reason ? `${state} (${reason})` : state);
 

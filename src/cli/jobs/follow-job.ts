@@ -1,6 +1,6 @@
 import type { Entry } from "../../audit/entry.ts";
-import { PropylonError } from "../../contracts/errors.ts";
-import type { JobView } from "../../doors/admin/routes/jobs/views.ts";
+import { PropylonError } from "../../core/errors.ts";
+import type { JobView } from "../../http/admin/routes/jobs/views.ts";
 import { isOpen } from "../../jobs/job.ts";
 import { eventsIn } from "../../lib/net/sse.ts";
 import type { ApiClient } from "../api-client.ts";

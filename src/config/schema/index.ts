@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { agent, agentName } from "./agents.ts";
+import type { AgentKinds } from "./agents.ts";
+import { agentEntry, agentName } from "./agents.ts";
 import { audit } from "./audit.ts";
 import { address, baseUrl, block, count, httpUrl, named, names, seconds, text, token } from "./fields.ts";
 import { kanban } from "./kanban.ts";
@@ -50,47 +51,54 @@ const telemetry = block({
   otlp_headers: z.record(z.string(), text).default({}).describe("Sent to the collector."),
 });
 
-export const settingsSchema = block({
-  version: z.literal([1, "1"], "must be 1. Start the file with `version: 1`.").describe("The version of this format."),
-  listen: address.prefault("127.0.0.1:8765").describe("Serves /mcp, OAuth, /api, the console and /healthz."),
-  agent_listen: address
-    .prefault("127.0.0.1:8766")
-    .describe("Serves lanes, /v1, /readyz and /metrics. Never put it behind a tunnel."),
-  agent_url: baseUrl.optional().describe("`agent_listen` as an attached Hermes reaches it, where that differs."),
-  public_url: baseUrl.optional().describe("The address that remote clients use."),
-  allowed_hosts: names.default([]).describe("Host headers to accept, beside loopback and `public_url`."),
-  allowed_origins: names.default([]).describe("Origin headers to accept, beside our own."),
-  site: text.optional().describe("This gateway's name in the `health` tool."),
-  log_level: z.enum(["debug", "info", "warn", "error"]).default("info").describe("How much goes to stderr."),
-  data_dir: text.default("./data").describe("SQLite and a managed Hermes's home. Relative to this file."),
-  database: text
-    .refine((url) => /^postgres(ql)?:\/\//.test(url), "must start with postgres://. Remove it to use SQLite.")
-    // A URL for a Unix socket has no host.
-    .refine(
-      (url) => URL.canParse(url.replace("@/", "@host/")) && !url.includes("#"),
-      "is not a valid URL. In its password, write # as %23, / as %2F and ? as %3F.",
-    )
-    .optional()
-    .describe("A postgres:// URL, in place of SQLite."),
-  secret_key: token
-    .optional()
-    .describe("Our keys derive from it. Unset, one is made in `data_dir`. Replicas share it."),
-  models: named(model),
-  agents: named(agent, agentName),
-  servers: named(server),
-  callers: named(caller),
-  operators: named(operator),
-  rules: z
-    .array(rule)
-    .default([])
-    .describe("The first match wins. With none, a read is allowed and a write needs approval."),
-  approvals: approvals.prefault({}),
-  kanban: kanban.optional(),
-  oauth: oauth.optional().describe("`oauth: {}` switches the OAuth server on."),
-  access: access.optional(),
-  oidc: oidc.optional(),
-  notify: notify.prefault({}),
-  audit: audit.prefault({}),
-  limits: limits.prefault({}),
-  telemetry: telemetry.prefault({}),
-});
+export const listenSetting = address
+  .prefault("127.0.0.1:8765")
+  .describe("Serves /mcp, OAuth, /api, the console and /healthz.");
+
+export const settingsSchema = (kinds: AgentKinds) =>
+  block({
+    version: z
+      .literal([1, "1"], "must be 1. Start the file with `version: 1`.")
+      .describe("The version of this format."),
+    listen: listenSetting,
+    agent_listen: address
+      .prefault("127.0.0.1:8766")
+      .describe("Serves lanes, /v1, /readyz and /metrics. Never put it behind a tunnel."),
+    agent_url: baseUrl.optional().describe("`agent_listen` as an attached agent reaches it, where that differs."),
+    public_url: baseUrl.optional().describe("The address that remote clients use."),
+    allowed_hosts: names.default([]).describe("Host headers to accept, beside loopback and `public_url`."),
+    allowed_origins: names.default([]).describe("Origin headers to accept, beside our own."),
+    site: text.optional().describe("This gateway's name in the `health` tool."),
+    log_level: z.enum(["debug", "info", "warn", "error"]).default("info").describe("How much goes to stderr."),
+    data_dir: text.default("./data").describe("SQLite and managed agents' homes. Relative to this file."),
+    database: text
+      .refine((url) => /^postgres(ql)?:\/\//.test(url), "must start with postgres://. Remove it to use SQLite.")
+      // A URL for a Unix socket has no host.
+      .refine(
+        (url) => URL.canParse(url.replace("@/", "@host/")) && !url.includes("#"),
+        "is not a valid URL. In its password, write # as %23, / as %2F and ? as %3F.",
+      )
+      .optional()
+      .describe("A postgres:// URL, in place of SQLite."),
+    secret_key: token
+      .optional()
+      .describe("Our keys derive from it. Unset, one is made in `data_dir`. Replicas share it."),
+    models: named(model),
+    agents: named(agentEntry(kinds), agentName),
+    servers: named(server),
+    callers: named(caller),
+    operators: named(operator),
+    rules: z
+      .array(rule)
+      .default([])
+      .describe("The first match wins. With none, a read is allowed and a write needs approval."),
+    approvals: approvals.prefault({}),
+    kanban: kanban.optional(),
+    oauth: oauth.optional().describe("`oauth: {}` switches the OAuth server on."),
+    access: access.optional(),
+    oidc: oidc.optional(),
+    notify: notify.prefault({}),
+    audit: audit.prefault({}),
+    limits: limits.prefault({}),
+    telemetry: telemetry.prefault({}),
+  });

@@ -1,5 +1,4 @@
 import type { z } from "zod";
-import type { Parsed, Problem } from "../settings.ts";
 import { baseUrl, block, seconds, text } from "./fields.ts";
 
 export const matrixUser = text.refine(
@@ -29,17 +28,3 @@ export const matrixPin = block({
 });
 
 export type MatrixSettings = z.output<typeof matrix>;
-
-/** One account is one party: were it two, the one that asks could also approve. */
-export function* matrixProblems({ agents, notify, operators }: Parsed): Generator<Problem> {
-  const uses = [
-    ...[...agents].map(([name, { env }]) => ({ user: env.MATRIX_USER_ID, path: ["agents", name, "env"] })),
-    { user: notify.matrix?.user, path: ["notify", "matrix", "user"] },
-    ...[...operators].map(([name, entry]) => ({ user: entry.matrix?.user, path: ["operators", name, "matrix"] })),
-  ];
-  for (const use of uses) {
-    const first = uses.find(({ user }) => user?.toLowerCase() === use.user?.toLowerCase());
-    if (!use.user || !first || first === use || use.path[0] === "agents") continue;
-    yield { path: use.path, message: `is also the Matrix account of ${first.path.join(".")}. Give each its own.` };
-  }
-}

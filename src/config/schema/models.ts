@@ -1,9 +1,6 @@
 import { z } from "zod";
 import { amount, anyText, baseUrl, block, count, text } from "./fields.ts";
 
-/** Hermes starts no run on fewer tokens. With a smaller model, the backend's context error sets off its compression. */
-export const LEAST_CONTEXT = 64_000;
-
 const rates = block({
   input: amount.describe("USD per million input tokens."),
   output: amount.describe("USD per million output tokens."),

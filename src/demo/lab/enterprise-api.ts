@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { z } from "zod";
-import { sleep, systemClock } from "../../contracts/clock.ts";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
-import { isSameSecret } from "../../contracts/same-secret.ts";
-import { readBody, sendJson, whenClientLeaves } from "../../doors/http.ts";
-import { bearerOf } from "../../identity/bearer.ts";
-import { parseJson } from "../../json/parse.ts";
+import { messageOf, PropylonError, publicError } from "../../core/errors.ts";
+import { readBody, sendJson, whenClientLeaves } from "../../http/messages.ts";
+import { bearerOf } from "../../identity/identity.ts";
+import { sleep, systemClock } from "../../lib/async/clock.ts";
+import { isSameSecret } from "../../lib/crypto/same-secret.ts";
+import { parseJson } from "../../lib/json/parse.ts";
 import { INCIDENT, INCIDENT_ID, RUNBOOK } from "./fixture.ts";
 
 export const FAILURES = ["error", "error_after_commit", "timeout"] as const;
@@ -99,7 +99,7 @@ export function createEnterpriseApi(tokens: Tokens): Server {
 
   return createServer(async (request, response) => {
     const [status, body] = await answer(request, whenClientLeaves(response)).catch((thrown): Answer => {
-      const error = thrown instanceof PropylonError ? thrown : new PropylonError("failed", messageOf(thrown));
+      const error = publicError(thrown) ?? new PropylonError("failed", messageOf(thrown));
       return [error.httpStatus, { error: { code: error.code, message: error.message } }];
     });
     sendJson(response, status, body, { "x-correlation-id": request.headers["x-correlation-id"] ?? randomUUID() });

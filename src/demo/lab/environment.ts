@@ -1,5 +1,5 @@
 import type { Env } from "../../config/env-file.ts";
-import { PropylonError } from "../../contracts/errors.ts";
+import { PropylonError } from "../../core/errors.ts";
 import { FAILURES, type Failure, type Tokens } from "./enterprise-api.ts";
 
 export const READ_TOOLS = ["check_enterprise_api", "get_incident_context", "propose_incident_plan"];

@@ -1,6 +1,6 @@
-import type { Clock } from "../../contracts/clock.ts";
-import { backOff, msSince, sleep } from "../../contracts/clock.ts";
-import { deferred } from "../../contracts/deferred.ts";
+import type { Clock } from "./clock.ts";
+import { backOff, msSince, sleep } from "./clock.ts";
+import { deferred } from "./promises.ts";
 
 const MIN_PAUSE_MS = 200;
 /** A peer that stays up this long is not in a crash loop, and its next restart is quick again. */

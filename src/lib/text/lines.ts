@@ -1,4 +1,4 @@
-import { Bytes } from "../../contracts/bytes.ts";
+import { Bytes } from "./bytes.ts";
 
 const NEWLINE = 0x0a;
 /** How much is kept of each end of a line that is too long. */

@@ -1,15 +1,15 @@
+import { kindOf } from "../../agents/index.ts";
+import { CHAT_SERVICES } from "../../chat/index.ts";
 import { openKeys } from "../../config/keys.ts";
+import type { AgentSettings } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Finding } from "../../contracts/finding.ts";
-import { inspectMatrix } from "../../doors/matrix/inspect.ts";
-import { lacksModel } from "../../hermes/config/edits.ts";
-import { inspectAgent } from "../../hermes/inspect.ts";
+import type { Finding } from "../../core/health.ts";
 import { probeAccessKeys, probeOidc } from "../../identity/probes.ts";
 import { listsTool } from "../../policy/scope.ts";
 import { probeKanban } from "../../tools/kanban/probe-kanban.ts";
 import { checkGateway } from "./gateway.ts";
 import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
-import { checkSettings, checkStore } from "./ground.ts";
+import { checkSettings, checkStore } from "./local.ts";
 import { checkModel, checkServer } from "./upstreams.ts";
 
 export interface Subject {
@@ -17,14 +17,14 @@ export interface Subject {
   /** Where the settings came from, in words. */
   readonly origin: string;
   readonly operatorToken: string | undefined;
-  /** The folder of an attached Hermes's config.yaml. */
-  readonly hermesHome: string;
+  /** Where an attached agent's own config is, if the user has said. */
+  readonly agentHome: string | undefined;
 }
 
 export type Check = readonly [about: string, findings: Promise<Graded[]>];
 
 /** Starts every check at once, and returns them in the order in which they are shown. None rejects. */
-export function startChecks({ settings, origin, operatorToken, hermesHome }: Subject): Check[] {
+export function startChecks({ settings, origin, operatorToken, agentHome }: Subject): Check[] {
   const { access, oidc, kanban, limits } = settings;
   const checks: Check[] = [];
   const add = (about: string, findings: Promise<Graded[]>) =>
@@ -37,10 +37,11 @@ export function startChecks({ settings, origin, operatorToken, hermesHome }: Sub
   for (const [name, model] of settings.models) add(`models.${name}`, checkModel(name, model));
   for (const [name, entry] of settings.servers) add(`servers.${name}`, checkServer(name, entry, settings));
   if (kanban) add("kanban", probeKanban(kanban, limits.result_bytes).then(allGraded(EXIT.unreachable)));
-  for (const name of settings.agents.keys()) add(`agents.${name}`, checkAgent(settings, name, hermesHome));
+  for (const [name, entry] of settings.agents) add(`agents.${name}`, checkAgent(settings, name, entry, agentHome));
   if (settings.agents.size === 0)
     add("agents", Promise.resolve([unchecked("There is no agent, so `ask` is disabled.")]));
-  add("matrix", inspectMatrix(settings).then(allGraded(EXIT.failed)));
+  for (const [name, service] of Object.entries(CHAT_SERVICES))
+    if (service.isConfigured(settings)) add(name, service.check(settings).then(allGraded(EXIT.failed)));
   add("gateway", checkGateway(settings, operatorToken));
   return checks;
 }
@@ -53,17 +54,20 @@ function graded({ level, text, unreachable }: Finding, exit: number): Graded {
   return level === "skip" ? unchecked(text) : { level, text };
 }
 
-async function checkAgent(settings: Settings, name: string, home: string): Promise<Graded[]> {
+async function checkAgent(
+  settings: Settings,
+  name: string,
+  entry: AgentSettings,
+  home: string | undefined,
+): Promise<Graded[]> {
   // Only when they are needed: opening the keys for the first time writes a file.
   const keys = { derive: (purpose: string) => openKeys(settings).derive(purpose) };
-  const seen = await inspectAgent({ settings, keys }, name, { home });
-  const isAttached = settings.agents.get(name)?.url !== undefined;
-  const entry = settings.agents.get(name);
-  const agentLacksModel = entry !== undefined && lacksModel(settings, entry);
+  const seen = await kindOf(entry).check({ settings, keys }, name, home);
+  const { isAttached } = entry;
   return seen.map((one) => {
     if (one.level === "fail" && isAttached && isOptional(settings, name))
       return warn(`${one.text} The other tools work without it.`);
-    return graded(one, isAttached && !agentLacksModel ? EXIT.unreachable : EXIT.settings);
+    return graded(one, isAttached && !one.inSettings ? EXIT.unreachable : EXIT.settings);
   });
 }
 

@@ -2,12 +2,12 @@ import { request } from "undici";
 import { modelOf } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
 import { localUrl } from "../../config/urls.ts";
-import type { CallerView } from "../../doors/admin/routes/callers.ts";
-import type { StatusView } from "../../doors/admin/routes/status.ts";
-import type { CredentialView } from "../../doors/admin/routes/tokens.ts";
-import type { ToolView } from "../../doors/admin/routes/tools.ts";
+import { troubleOf } from "../../core/health.ts";
+import type { CallerView } from "../../http/admin/routes/callers.ts";
+import type { StatusView } from "../../http/admin/routes/status.ts";
+import type { CredentialView } from "../../http/admin/routes/tokens.ts";
+import type { ToolView } from "../../http/admin/routes/tools.ts";
 import { neverUsedWarnings, probePublicUrl } from "../../identity/probes.ts";
-import { troubleOf } from "../trouble.ts";
 import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
 import { idleRules } from "./idle-rules.ts";
 
@@ -54,7 +54,7 @@ export async function checkGateway(settings: Settings, token: string | undefined
         kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name === "webhook",
       )
       .map((part) => warn(troubleOf(part))),
-    // A gateway of an older release, which an upgrade checks beside, has no such list.
+    // An upgrade runs this check beside the gateway of the release before, which may lack the route.
     ...(Array.isArray(ruleFaults) ? ruleFaults : []).map((fault) => fail(EXIT.settings, fault)),
     ...(allListed ? idleRules(settings, served) : []),
     ...neverUsedWarnings(credentials.body as CredentialView[]).map(warn),
@@ -66,5 +66,5 @@ export async function checkGateway(settings: Settings, token: string | undefined
 
 function isRunByUs({ agents, models }: Settings, name: string): boolean {
   const agent = agents.get(name);
-  return agent !== undefined && !agent.url && models.has(modelOf(agent));
+  return agent !== undefined && !agent.isAttached && models.has(modelOf(agent));
 }

@@ -1,15 +1,14 @@
+import { AGENT_KINDS } from "../../agents/index.ts";
 import type { Settings } from "../../config/settings.ts";
-import { undotted } from "../../contracts/names.ts";
-import { READS } from "../../hermes/lanes/offer.ts";
-import { PROMPT } from "../../hermes/prompts.ts";
+import { undotted } from "../../core/tools.ts";
 import { listsTool } from "../../policy/scope.ts";
 import { type Graded, warn } from "./graded.ts";
 
 /** A misspelt name loads, and a rule that was meant to deny or to hold a call then lets it by. */
 export function idleRules({ rules, callers }: Settings, served: readonly string[]): Graded[] {
-  // Hermes's other tools are granted only by their exact names.
+  // An agent's other tools are granted only by their exact names.
   const granted = [...callers.values()].flatMap(({ job_tools }) => job_tools.filter((name) => !name.includes("*")));
-  const known = [...served, ...granted, ...READS, PROMPT.name].map(undotted);
+  const known = [...served, ...granted, ...AGENT_KINDS.flatMap((kind) => kind.commonTools)].map(undotted);
   const listsNone = (patterns: readonly string[]) => !known.some((name) => listsTool(patterns, { name }));
   return rules.flatMap(({ tools }, index) =>
     tools

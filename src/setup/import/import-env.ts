@@ -1,4 +1,4 @@
-import { PropylonError } from "../../contracts/errors.ts";
+import { PropylonError } from "../../core/errors.ts";
 import type { Draft } from "../draft.ts";
 import { bridge } from "./bridge.ts";
 import { hermesMcp } from "./hermes-mcp.ts";

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { parseEnvFile } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
 import { baseUrl, count } from "../../config/schema/fields.ts";
-import { PropylonError } from "../../contracts/errors.ts";
+import { PropylonError } from "../../core/errors.ts";
 import type { Draft } from "../draft.ts";
 
 const REFERENCE = /\$\{\w+[^}]*\}/;

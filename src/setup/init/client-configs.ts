@@ -4,11 +4,8 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import type { Env } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
-import { PropylonError } from "../../contracts/errors.ts";
-import { objectOf } from "../../json/shapes.ts";
-import { isJsonObject, type JsonObject } from "../../json/value.ts";
-
-export const hermesHome = (env: Env): string => env.HERMES_HOME || join(homedir(), ".hermes");
+import { PropylonError } from "../../core/errors.ts";
+import { isJsonObject, type JsonObject, objectOf } from "../../lib/json/value.ts";
 
 /** The user's own configs only. A project's `.mcp.json` may be a stranger's, and taking a server runs its command. */
 export function findClientConfigs(env: Env): string[] {
@@ -18,7 +15,7 @@ export function findClientConfigs(env: Env): string[] {
     join(env.XDG_CONFIG_HOME || join(home, ".config"), "Claude", "claude_desktop_config.json"),
     join(home, "Library", "Application Support", "Claude", "claude_desktop_config.json"),
     join(home, ".cursor", "mcp.json"),
-    join(hermesHome(env), "config.yaml"),
+    join(env.HERMES_HOME || join(home, ".hermes"), "config.yaml"),
   ].filter((file) => existsSync(file));
 }
 

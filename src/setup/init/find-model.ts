@@ -1,9 +1,9 @@
-import type { Ask } from "../../cli/ask.ts";
+import { DEFAULT_KIND } from "../../agents/index.ts";
 import type { Env } from "../../config/env-file.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
-import { LEAST_CONTEXT } from "../../config/schema/models.ts";
-import { PropylonError } from "../../contracts/errors.ts";
-import { inertLine } from "../../contracts/inert.ts";
+import type { Ask } from "../../core/ask.ts";
+import { PropylonError } from "../../core/errors.ts";
+import { inertLine } from "../../lib/text/escape.ts";
 import { priceOf } from "../../models/prices.ts";
 import type { Draft } from "../draft.ts";
 import { type Listed, listModels } from "../list-models.ts";
@@ -13,7 +13,7 @@ const OPENAI = { url: "https://api.openai.com/v1", model: "gpt-5-mini" };
 const NOT_FOR_CHAT = /embed|rerank|whisper|tts|dall-e|image|audio|moderation|realtime/i;
 const NEARBY =
   /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^\[::1\]$|^[^.[]+$|\.(local|localhost|lan|internal)$/;
-const LEAST = LEAST_CONTEXT.toLocaleString("en");
+const LEAST = DEFAULT_KIND.minContext.toLocaleString("en");
 
 export interface Search {
   readonly draft: Draft;
@@ -50,7 +50,7 @@ export async function findModel(search: Search): Promise<void> {
 
   const { url, model, price, context } = found;
   const backend = { url, model, api_key: found.key && draft.secret("OPENAI_API_KEY", found.key), price };
-  const isSmall = context !== undefined && context < LEAST_CONTEXT;
+  const isSmall = context !== undefined && context < DEFAULT_KIND.minContext;
   const max_output_tokens = isSmall ? Math.ceil(context / 4) : undefined;
   draft.settings.models = { default: { context_length: context, max_output_tokens, backends: [backend] } };
   if (isSmall)
@@ -129,15 +129,20 @@ async function inOllama({ draft, env, ask, model: named }: Search): Promise<Foun
   } = models.find(({ id }) => id === model || id === `${model}:latest`) ?? {};
   if (!callsTools) draft.notes.push(`${model} cannot call tools, which Hermes needs. Choose another with --model.`);
   const most = context ?? Number.POSITIVE_INFINITY;
-  if (most >= LEAST_CONTEXT && (served ?? 0) < LEAST_CONTEXT) {
+  if (most >= DEFAULT_KIND.minContext && (served ?? 0) < DEFAULT_KIND.minContext) {
     const gives = served
       ? `gives ${model} a context of ${served} tokens`
       : `may give ${model} a context of only 4096 tokens`;
     draft.notes.push(
-      `Ollama ${gives}, and cuts longer prompts short. Hermes needs ${LEAST}: start Ollama with OLLAMA_CONTEXT_LENGTH=${LEAST_CONTEXT}.`,
+      `Ollama ${gives}, and cuts longer prompts short. Hermes needs ${LEAST}: start Ollama with OLLAMA_CONTEXT_LENGTH=${DEFAULT_KIND.minContext}.`,
     );
   }
-  return { url: `${url}/v1`, model, price: "free", context: Math.min(most, Math.max(served ?? 0, LEAST_CONTEXT)) };
+  return {
+    url: `${url}/v1`,
+    model,
+    price: "free",
+    context: Math.min(most, Math.max(served ?? 0, DEFAULT_KIND.minContext)),
+  };
 }
 
 function explainHowToAdd(draft: Draft): void {
@@ -146,7 +151,7 @@ function explainHowToAdd(draft: Draft): void {
     `Hermes needs a model. Fill this in, and remove the # signs:
 models:
   default:
-    context_length: ${LEAST_CONTEXT}
+    context_length: ${DEFAULT_KIND.minContext}
     backends:
       - { url: "http://127.0.0.1:11434/v1", model: "llama3.1:8b", price: free }`,
   );

@@ -2,8 +2,8 @@ import { homedir } from "node:os";
 import type { Env } from "../../config/env-file.ts";
 import { readReference } from "../../config/read-yaml.ts";
 import { findSecrets, MIN_SECRET_LENGTH } from "../../config/secrets.ts";
-import { PropylonError } from "../../contracts/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../json/value.ts";
+import { PropylonError } from "../../core/errors.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
 import type { Draft } from "../draft.ts";
 
 const NAMED_AS_SECRET = /(key|token|secret|pass(word)?|authorization|cookie)$/i;

@@ -1,7 +1,7 @@
 import { request } from "undici";
 import { z } from "zod";
+import { DEFAULT_KIND } from "../../agents/index.ts";
 import type { Env } from "../../config/env-file.ts";
-import { LEAST_CONTEXT } from "../../config/schema/models.ts";
 import { tokenCount } from "../list-models.ts";
 
 const TIMEOUT_MS = 5000;
@@ -53,7 +53,7 @@ export async function ollamaModels(url: string, env: Env): Promise<OllamaModel[]
     });
   }
   const fitness = ({ callsTools, context = 0 }: OllamaModel) =>
-    2 * Number(callsTools) + Number(context >= LEAST_CONTEXT);
+    2 * Number(callsTools) + Number(context >= DEFAULT_KIND.minContext);
   return models.sort((one, other) => fitness(other) - fitness(one));
 }
 

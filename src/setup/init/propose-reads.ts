@@ -1,7 +1,7 @@
-import type { Ask } from "../../cli/ask.ts";
-import { messageOf } from "../../contracts/errors.ts";
-import { probeServer } from "../../tools/fleet/probe.ts";
-import { hasHint } from "../../tools/fleet/to-tool.ts";
+import type { Ask } from "../../core/ask.ts";
+import { messageOf } from "../../core/errors.ts";
+import { probeServer } from "../../tools/servers/probe.ts";
+import { hasHint } from "../../tools/servers/to-tool.ts";
 import type { Block, Draft } from "../draft.ts";
 
 const READING = new Set(["get", "list", "read", "search", "find", "describe", "show", "view", "lookup", "count"]);

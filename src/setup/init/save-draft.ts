@@ -1,8 +1,8 @@
 import { copyFileSync, existsSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { environmentIn } from "../../config/load-settings.ts";
-import { saveEnv } from "../../config/save-env.ts";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { saveEnv } from "../../config/env-file.ts";
+import { environmentIn } from "../../config/read-settings.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
 import { writeWhole } from "../../lib/files.ts";
 import type { Draft } from "../draft.ts";
 

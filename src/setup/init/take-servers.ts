@@ -1,12 +1,12 @@
 import { dirname } from "node:path";
-import type { Ask } from "../../cli/ask.ts";
 import type { Env } from "../../config/env-file.ts";
-import { environmentIn } from "../../config/load-settings.ts";
+import { environmentIn } from "../../config/read-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
-import { messageOf } from "../../contracts/errors.ts";
-import { digestJson } from "../../json/digest.ts";
-import type { JsonObject } from "../../json/value.ts";
-import { stringifyJson } from "../../json/value.ts";
+import type { Ask } from "../../core/ask.ts";
+import { messageOf } from "../../core/errors.ts";
+import { digestJson } from "../../lib/json/digest.ts";
+import type { JsonObject } from "../../lib/json/value.ts";
+import { stringifyJson } from "../../lib/json/value.ts";
 import { type Block, Draft } from "../draft.ts";
 import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import pg from "pg";
-import { sleep, systemClock } from "../../contracts/clock.ts";
+import { sleep, systemClock } from "../../lib/async/clock.ts";
 
 /** Ours alone, so that a restore can clear it whatever else the database holds. */
 export const SCHEMA = "propylon";

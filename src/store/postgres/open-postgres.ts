@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import pg from "pg";
-import { messageOf, PropylonError } from "../../contracts/errors.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
 import { markAlive, markOf } from "../sqlite/file-lock.ts";
 import type { Db, Store } from "../store.ts";
-import { Topics } from "../topics.ts";
+import { Topics } from "../store.ts";
 import { configOf, connect, createPatience, drop, isConnectionLoss, prepare, SCHEMA } from "./connections.ts";
 import { kyselyOver } from "./dialect.ts";
 import { arrive, DeclaredGone, declareGone, leave, lookFor, othersPresent, REPLICAS, register } from "./presence.ts";

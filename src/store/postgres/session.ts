@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { sleep, systemClock } from "../../contracts/clock.ts";
+import { sleep, systemClock } from "../../lib/async/clock.ts";
 import type { Lock } from "../store.ts";
 import { connect, drop, lockNumber, pause } from "./connections.ts";
 

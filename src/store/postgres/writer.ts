@@ -1,7 +1,6 @@
 import type pg from "pg";
-import { PropylonError } from "../../contracts/errors.ts";
-import type { Store } from "../store.ts";
-import type { Topics } from "../topics.ts";
+import { PropylonError } from "../../core/errors.ts";
+import type { Store, Topics } from "../store.ts";
 import { connect, drop, isConnectionLoss, lockNumber, type Patience, pause } from "./connections.ts";
 import { kyselyOver } from "./dialect.ts";
 import { REPLICAS } from "./presence.ts";

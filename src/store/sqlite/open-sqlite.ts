@@ -6,7 +6,7 @@ import Database from "better-sqlite3";
 import { Kysely, SqliteDialect, sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { Db, Row, Store } from "../store.ts";
-import { Topics } from "../topics.ts";
+import { Topics } from "../store.ts";
 import { isAnyoneIn, locksIn, markAlive, markOf, tryFileLock } from "./file-lock.ts";
 
 export const SQLITE_FILE = "propylon.db";

@@ -1,10 +1,9 @@
-import type { ToolSource } from "../../contracts/tool-source.ts";
-import { defaultAgent } from "../../jobs/default-agent.ts";
-import { agentAsk } from "./agent-ask.ts";
-import { ask } from "./ask.ts";
-import { type DelegationParts, deskFor } from "./desk.ts";
+import { defaultAgent } from "../../config/schema/agents.ts";
+import type { ToolSource } from "../../core/tools.ts";
+import { agentAsk, ask } from "./ask-tools.ts";
+import { type DelegationParts, deskFor } from "./delegator.ts";
 import { executeTask } from "./execute-task.ts";
-import { lookAfter } from "./look-after.ts";
+import { lookAfter } from "./manage-jobs.ts";
 
 /** The tools that hand work to agents: a set for each agent, named after it, and `ask` for the default one. */
 export function createDelegation(parts: DelegationParts): ToolSource {

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { answerWith, type Tool } from "../../contracts/tool-source.ts";
+import { answerWith, type Tool } from "../../core/tools.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { checkActor, ownTool } from "../own-tool.ts";
-import { type Desk, JOB_MAY_RUN, replayFields, standingOf } from "./desk.ts";
+import { type Desk, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 

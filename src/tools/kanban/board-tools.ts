@@ -1,9 +1,9 @@
 import { z } from "zod";
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import { Refusal } from "../../contracts/refusal.ts";
-import { asAbortSignal } from "../../contracts/signal.ts";
-import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../contracts/tool-source.ts";
-import type { JsonObject } from "../../json/value.ts";
+import { Refusal } from "../../core/refusal.ts";
+import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/tools.ts";
+import { asAbortSignal } from "../../lib/async/signal.ts";
+import type { JsonObject } from "../../lib/json/value.ts";
 import { type OwnTool, ownTool } from "../own-tool.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued, hasWildcard, isAllowed } from "./boards.ts";
 import type { Dashboard } from "./dashboard.ts";

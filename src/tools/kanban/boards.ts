@@ -1,5 +1,5 @@
-import { admits } from "../../contracts/names.ts";
-import { isJsonObject } from "../../json/value.ts";
+import { isJsonObject } from "../../lib/json/value.ts";
+import { admits } from "../../lib/text/wildcard.ts";
 import type { Dashboard } from "./dashboard.ts";
 
 export const isAllowed = (boards: readonly string[], board: string): boolean =>

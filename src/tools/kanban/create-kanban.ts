@@ -1,9 +1,9 @@
 import { hostname } from "node:os";
 import { z } from "zod";
-import type { Ground } from "../../audit/ground.ts";
-import type { AgentRuntime } from "../../contracts/agent-runtime.ts";
-import { answerWith, type Tool, type ToolSource } from "../../contracts/tool-source.ts";
-import { defaultAgent } from "../../jobs/default-agent.ts";
+import { defaultAgent } from "../../config/schema/agents.ts";
+import type { Ground } from "../../context.ts";
+import { answerWith, type Tool, type ToolSource } from "../../core/tools.ts";
+import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
 import { ownTool } from "../own-tool.ts";
 import { boardTools } from "./board-tools.ts";
 import { type Dashboard, openDashboard } from "./dashboard.ts";

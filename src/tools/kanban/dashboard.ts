@@ -1,6 +1,6 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import type { Clock } from "../../contracts/clock.ts";
-import { isJsonObject, type JsonObject } from "../../json/value.ts";
+import type { Clock } from "../../lib/async/clock.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
 import { DashboardFault, type Exchange, exchange, type Reply } from "./exchange.ts";
 
 const LOGIN_TIMEOUT_MS = 10_000;

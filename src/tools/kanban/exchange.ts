@@ -1,8 +1,8 @@
-import { readWithin } from "../../contracts/bytes.ts";
-import { messageOf } from "../../contracts/errors.ts";
-import { neverLeft, request, sentAfter } from "../../contracts/request.ts";
-import { parseObject } from "../../json/shapes.ts";
-import { type JsonObject, stringifyJson } from "../../json/value.ts";
+import { messageOf } from "../../core/errors.ts";
+import { parseObject } from "../../lib/json/parse.ts";
+import { type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import { neverLeft, request, sentAfter } from "../../lib/net/request.ts";
+import { readWithin } from "../../lib/text/bytes.ts";
 
 /** Why the dashboard gave no usable answer. Its message never quotes the dashboard's own words. */
 export class DashboardFault extends Error {

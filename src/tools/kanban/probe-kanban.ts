@@ -1,7 +1,7 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import { systemClock } from "../../contracts/clock.ts";
-import { messageOf } from "../../contracts/errors.ts";
-import type { Finding } from "../../contracts/finding.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Finding } from "../../core/health.ts";
+import { systemClock } from "../../lib/async/clock.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued } from "./boards.ts";
 import { openDashboard } from "./dashboard.ts";
 

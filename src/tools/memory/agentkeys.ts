@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
-import type { Grant } from "../../contracts/grant.ts";
-import { admits } from "../../contracts/names.ts";
-import type { Tool } from "../../contracts/tool-source.ts";
+import type { Grant } from "../../core/grant.ts";
+import type { Tool } from "../../core/tools.ts";
+import { admits } from "../../lib/text/wildcard.ts";
 import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
 
 const actor = z.string().nullish().describe("Leave it out. If given, it must be the end user that you act for.");

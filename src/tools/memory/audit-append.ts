@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import canonicalize from "canonicalize";
 import { z } from "zod";
 import { type Entry, under } from "../../audit/entry.ts";
-import type { Ground } from "../../audit/ground.ts";
 import { leafHash } from "../../audit/tree/hash.ts";
-import { deferred } from "../../contracts/deferred.ts";
-import { answerWith, type Tool } from "../../contracts/tool-source.ts";
+import type { Ground } from "../../context.ts";
+import { answerWith, type Tool } from "../../core/tools.ts";
+import { deferred } from "../../lib/async/promises.ts";
 import { agentKeysTool, withActor } from "./agentkeys.ts";
 
 export function auditAppend({ log }: Ground): Tool {

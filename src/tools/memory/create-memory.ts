@@ -1,9 +1,8 @@
 import { z } from "zod";
-import type { Ground } from "../../audit/ground.ts";
 import type { Calls } from "../../calls/calls.ts";
-import { undotted } from "../../contracts/names.ts";
-import { answerWith, type Tool, type ToolSource } from "../../contracts/tool-source.ts";
-import { objectOf } from "../../json/shapes.ts";
+import type { Ground } from "../../context.ts";
+import { answerWith, type Tool, type ToolSource, undotted } from "../../core/tools.ts";
+import { objectOf } from "../../lib/json/value.ts";
 import { agentKeysTool, mayUse, namespacesOf, withActor } from "./agentkeys.ts";
 import { auditAppend } from "./audit-append.ts";
 import { noteTools } from "./note-tools.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { under } from "../../audit/entry.ts";
-import type { Ground } from "../../audit/ground.ts";
-import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../contracts/tool-source.ts";
+import type { Ground } from "../../context.ts";
+import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/tools.ts";
 import { agentKeysTool, mayUse, withActor } from "./agentkeys.ts";
 import { addVersion, readVersions } from "./notes.ts";
 

@@ -1,5 +1,5 @@
-import type { Tx } from "../../audit/audit-log.ts";
-import type { Owner } from "../../contracts/grant.ts";
+import type { Tx } from "../../audit/run-changes.ts";
+import type { Owner } from "../../core/grant.ts";
 import type { Db } from "../../store/store.ts";
 
 /** An owner has one note in each namespace. */

@@ -1,5 +1,5 @@
-import { dollars } from "../../../../src/contracts/money.ts";
-import type { CallerView } from "../../../../src/doors/admin/routes/callers.ts";
+import { dollars } from "../../../../src/core/money.ts";
+import type { CallerView } from "../../../../src/http/admin/routes/callers.ts";
 import { useApi } from "../../api.ts";
 import { count, duration } from "../../format.ts";
 import { Facts, Page, Section } from "../../ui/page.tsx";

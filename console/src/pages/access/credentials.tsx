@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { CredentialView } from "../../../../src/doors/admin/routes/tokens.ts";
+import type { CredentialView } from "../../../../src/http/admin/routes/tokens.ts";
 import { api, useApi } from "../../api.ts";
 import { useMay } from "../../session.ts";
 import { Ask, type Filled } from "../../ui/ask.tsx";

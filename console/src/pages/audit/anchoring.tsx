@@ -1,4 +1,4 @@
-import type { LogView } from "../../../../src/doors/admin/routes/audit/proofs.ts";
+import type { LogView } from "../../../../src/http/admin/routes/audit/proofs.ts";
 import { useApi } from "../../api.ts";
 import { count, duration } from "../../format.ts";
 import { Badge } from "../../ui/badge.tsx";

@@ -1,7 +1,7 @@
 import type { Entry as LogEntry } from "../../../../src/audit/entry.ts";
 import type { EntryProof } from "../../../../src/audit/receipt.ts";
-import type { EntryView } from "../../../../src/doors/admin/routes/audit.ts";
-import { type Json, stringifyJson } from "../../../../src/json/value.ts";
+import type { EntryView } from "../../../../src/http/admin/routes/audit.ts";
+import { type Json, stringifyJson } from "../../../../src/lib/json/value.ts";
 import { useApi } from "../../api.ts";
 import { count } from "../../format.ts";
 import { linkTo } from "../../route.ts";

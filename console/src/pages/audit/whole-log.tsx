@@ -1,4 +1,4 @@
-import type { CheckpointView } from "../../../../src/doors/admin/routes/audit/proofs.ts";
+import type { CheckpointView } from "../../../../src/http/admin/routes/audit/proofs.ts";
 import { api, useAction } from "../../api.ts";
 import { Download } from "../../ui/download.tsx";
 import { Failure } from "../../ui/states.tsx";

@@ -1,7 +1,7 @@
 import { useState } from "react";
-import { inertLine } from "../../../../src/contracts/inert.ts";
-import type { StatusView } from "../../../../src/doors/admin/routes/status.ts";
-import type { ToolView } from "../../../../src/doors/admin/routes/tools.ts";
+import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
+import type { ToolView } from "../../../../src/http/admin/routes/tools.ts";
+import { inertLine } from "../../../../src/lib/text/escape.ts";
 import { useApi } from "../../api.ts";
 import { count } from "../../format.ts";
 import { Badge } from "../../ui/badge.tsx";

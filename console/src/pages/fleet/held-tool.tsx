@@ -1,5 +1,5 @@
-import { inertLine } from "../../../../src/contracts/inert.ts";
-import type { ToolView } from "../../../../src/doors/admin/routes/tools.ts";
+import type { ToolView } from "../../../../src/http/admin/routes/tools.ts";
+import { inertLine } from "../../../../src/lib/text/escape.ts";
 import { api, useAction } from "../../api.ts";
 import { useMay } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";

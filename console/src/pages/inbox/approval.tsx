@@ -1,6 +1,6 @@
-import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals/views.ts";
-import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../../../src/json/value.ts";
+import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
+import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../../../src/lib/json/value.ts";
 import { LIVE_MS, useApi } from "../../api.ts";
 import { count, spoken } from "../../format.ts";
 import { linkTo } from "../../route.ts";

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals/views.ts";
+import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
 import { api, useAction } from "../../api.ts";
 import { useMay } from "../../session.ts";
 import { toneOf } from "../../ui/badge.tsx";

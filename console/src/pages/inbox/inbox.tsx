@@ -1,7 +1,7 @@
-import { inertLine } from "../../../../src/contracts/inert.ts";
-import type { ApprovalView } from "../../../../src/doors/admin/routes/approvals/views.ts";
-import type { StatusView } from "../../../../src/doors/admin/routes/status.ts";
-import { stringifyJson } from "../../../../src/json/value.ts";
+import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
+import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
+import { stringifyJson } from "../../../../src/lib/json/value.ts";
+import { inertLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count } from "../../format.ts";
 import { linkTo, useRoute } from "../../route.ts";

@@ -1,4 +1,4 @@
-import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
 import { api, useApi } from "../../api.ts";
 import { duration, spoken, usd } from "../../format.ts";
 import { linkTo } from "../../route.ts";

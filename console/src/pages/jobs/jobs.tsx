@@ -1,5 +1,5 @@
-import { inertLine } from "../../../../src/contracts/inert.ts";
-import type { JobItem } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import type { JobItem } from "../../../../src/http/admin/routes/jobs/views.ts";
+import { inertLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count, duration, spoken, usd } from "../../format.ts";
 import { goTo, linkTo, useRoute } from "../../route.ts";

@@ -1,7 +1,7 @@
 import { useState } from "react";
-import type { CallerView } from "../../../../src/doors/admin/routes/callers.ts";
-import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
-import type { StatusView } from "../../../../src/doors/admin/routes/status.ts";
+import type { CallerView } from "../../../../src/http/admin/routes/callers.ts";
+import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
+import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
 import { api, useApi } from "../../api.ts";
 import { goTo } from "../../route.ts";
 import { Ask, type Filled } from "../../ui/ask.tsx";

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import type { Entry } from "../../../../src/audit/entry.ts";
-import type { JobView } from "../../../../src/doors/admin/routes/jobs/views.ts";
+import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count, duration, spoken, usd } from "../../format.ts";
 import { linkTo } from "../../route.ts";

@@ -1,4 +1,4 @@
-import type { SpendView } from "../../../../src/doors/admin/routes/spend.ts";
+import type { SpendView } from "../../../../src/http/admin/routes/spend.ts";
 import { Words } from "../../ui/text.tsx";
 import { type Grouping, type Measure, roundUp, sum, totalsBy } from "./totals.ts";
 

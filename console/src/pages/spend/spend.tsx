@@ -1,4 +1,4 @@
-import type { SpendView } from "../../../../src/doors/admin/routes/spend.ts";
+import type { SpendView } from "../../../../src/http/admin/routes/spend.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { usd } from "../../format.ts";
 import { goTo, useRoute } from "../../route.ts";

@@ -1,4 +1,4 @@
-import type { SpendView } from "../../../../src/doors/admin/routes/spend.ts";
+import type { SpendView } from "../../../../src/http/admin/routes/spend.ts";
 import { count, usd } from "../../format.ts";
 
 export type Grouping = (row: SpendView) => string;

@@ -1,0 +1,32 @@
+import type { AgentKind } from "../kind.ts";
+import { READS } from "../lanes/offer.ts";
+import { PROMPT } from "./prompts.ts";
+import type { HermesSettings } from "./settings.ts";
+import { hermesSettings, LEAST_CONTEXT, usersHome } from "./settings.ts";
+
+/** The Hermes Agent: managed by us, or attached. */
+export const hermes: AgentKind<HermesSettings> = {
+  name: "hermes",
+  schema: hermesSettings,
+  verbatim: ["config"],
+  minContext: LEAST_CONTEXT,
+  commonTools: [...READS, PROMPT.name],
+  // With their Matrix devices, memories, skills and schedules.
+  homes: {
+    folder: "hermes",
+    leftOut: [
+      // Made again when they are needed.
+      /\/(\.?cache|(audio|image|document)_cache|__pycache__|node_modules|\.?venv|logs)(\/|$)/,
+      // True only of a process that is running now.
+      /\/\.hermes\/.*(\.pid|\.lock|\/gateway_state\.json|\/processes\.json)$/,
+      /\.(db|sqlite3?)-(wal|shm|journal)$/,
+      // Written from the settings at each start, with the settings' secrets.
+      /\/\.hermes\/profiles\/[^/]+\/config\.yaml$/,
+    ],
+  },
+  create: async (...given) => (await import("./hermes-agent.ts")).createHermesAgent(...given),
+  check: async (given, name, home = usersHome()) => (await import("./inspect.ts")).inspectAgent(given, name, { home }),
+  install: async (entry, options) =>
+    entry.url ? undefined : (await import("./install.ts")).ensureHermes(entry, options),
+  connect: async (given, name, home = usersHome()) => (await import("./connect.ts")).planConnection(given, name, home),
+};

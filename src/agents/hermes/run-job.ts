@@ -1,0 +1,145 @@
+import { setMaxListeners } from "node:events";
+import { messageOf } from "../../core/errors.ts";
+import type { FailReason, RunEnd, RunRequest } from "../../jobs/agent-runtime.ts";
+import { deferred, whenAborted } from "../../lib/async/promises.ts";
+import { aliasOf } from "../lanes/address.ts";
+import { markInstructions } from "../lanes/job-mark.ts";
+import type { LaneParts } from "../lanes/lane-handler.ts";
+import { Tenancy } from "../lanes/lane-session.ts";
+import { type Holding, REST_MS } from "../lanes/pool.ts";
+import { Witness } from "../lanes/run-observer.ts";
+import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
+import { relayPrompts } from "./prompts.ts";
+import type { HermesError } from "./runs-api.ts";
+import { requireLane } from "./warm-up.ts";
+
+type Verdict =
+  | { readonly kind: "completed"; readonly output: string }
+  | { readonly kind: "stopped" }
+  | { readonly kind: "failed"; readonly reason: FailReason; readonly detail: string };
+
+const failed = (reason: FailReason, detail: string): Verdict => ({ kind: "failed", reason, detail });
+const INTERRUPTED = failed("interrupted", "Hermes went away in mid-job. The job was not started again.");
+/** Nothing, or what Hermes puts in its place. Without lanes that is all we have to go by. */
+const NO_ANSWER = /^$|^\(empty\)$|^⚠️ No reply: /;
+
+/**
+ * After 0.19, a run with no history leaves its subagents running in the background, where they would spend the lane's
+ * next job's money. Hermes shows a model no message of this role.
+ */
+const NO_HISTORY = [{ role: "session_meta", content: "" }];
+
+export interface Room {
+  readonly link: Link;
+  readonly model: string;
+  /** Undefined on an agent without lanes. */
+  readonly holding: Holding | undefined;
+  /** Its aliases have been seen, and it cannot have been restarted with others since. */
+  readonly aliasesKnown: boolean;
+}
+
+export interface JobRun {
+  /** Resolves at the job's end, without waiting for Hermes to agree. */
+  readonly end: Promise<RunEnd>;
+  /** Resolves once Hermes has confirmed the end, and the lane is given back. */
+  readonly confirmed: Promise<void>;
+}
+
+/** One job, from step 1 of a lane to step 6. Whatever ends it first gives the verdict. */
+export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRun {
+  const { link, model, holding, aliasesKnown } = room;
+  const ending = new AbortController();
+  setMaxListeners(0, ending.signal);
+  const verdict = deferred<Verdict>();
+  const finish = (how: Verdict) => {
+    verdict.resolve(how);
+    ending.abort();
+  };
+  const grant = { ...request.grant, signal: ending.signal };
+  whenAborted(request.grant.signal, () => finish({ kind: "stopped" }), ending.signal);
+  whenAborted(link.gone, () => finish(INTERRUPTED), ending.signal);
+
+  const onLimit = (reason: FailReason, detail: string) => finish(failed(reason, detail));
+  const tenancy = holding && new Tenancy(parts, { lane: holding.lane, model, grant, onLimit });
+  const witness = tenancy?.witness ?? new Witness();
+  if (tenancy) holding.host(tenancy);
+
+  async function drive(): Promise<RunOutcome> {
+    const alias = holding && aliasOf(holding.lane);
+    if (holding && !aliasesKnown) await requireLane(link.api, holding.lane);
+    let runId = "";
+    const prompts = relayPrompts(parts.calls, grant, (choice, prompt) =>
+      link.api.answerPrompt(runId, choice, prompt).catch(({ status }: HermesError) => {
+        // A prompt that has lapsed is answered with 409. One that Hermes cannot be told about would hold the run for hours.
+        if (status === 400)
+          finish(failed("agent_error", "Hermes refused the form of the answer to its prompt. Use the tested version."));
+      }),
+    );
+    const order = {
+      input: asPlainTask(request.task),
+      instructions: alias ? markInstructions(request.instructions, grant.job.id) : request.instructions || undefined,
+      model: alias,
+      conversation_history: request.history.length > 0 ? request.history : NO_HISTORY,
+    };
+    return followRun(link, parts.clock, order, {
+      stop: ending.signal,
+      onStarted(id) {
+        runId = id;
+        request.onStarted(id);
+      },
+      onEvent(event) {
+        if (!tenancy && event.event === "message.delta") witness.hear(event.delta ?? "");
+        prompts.hear(event);
+      },
+      onBlind: prompts.close,
+      onUnreachable: () => finish(INTERRUPTED),
+    });
+  }
+
+  const confirmed = drive()
+    .catch((error): RunOutcome => ({ kind: "not_started", detail: messageOf(error), answered: true }))
+    .then((outcome) => {
+      const restMs = restAfter(outcome, ending.signal.aborted, tenancy);
+      finish(judge(outcome, tenancy?.witness));
+      holding?.vacate(restMs);
+    });
+
+  const end = verdict.promise.then(async (how): Promise<RunEnd> => {
+    await tenancy?.settled();
+    return { output: witness.said, ...how };
+  });
+  return { end, confirmed };
+}
+
+// Hermes reads a task that starts like this as a list of providers to call, which would take the job out of its lane.
+const asPlainTask = (task: string) => (task.trimStart().startsWith("__HERMES_") ? `Task: ${task}` : task);
+
+/** Where we saw the model calls, our own view wins over Hermes's. */
+function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {
+  switch (outcome.kind) {
+    case "not_started":
+      return failed("agent_error", outcome.detail);
+    case "lost":
+      return INTERRUPTED;
+    case "cancelled":
+      return failed("interrupted", "The run was stopped on Hermes's side.");
+    case "failed":
+      return failed("agent_error", witness?.fault ?? "Hermes reported that the run failed. Its own log says why.");
+    case "completed": {
+      const output = outcome.output.trim();
+      // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
+      const isTheModels = output !== "" && witness?.emptyAtLast === true && witness.said.includes(output);
+      if (witness?.fault && !isTheModels) return failed("agent_error", witness.fault);
+      if (NO_ANSWER.test(output)) return failed("agent_error", "Hermes ended the run with no answer.");
+      return { kind: "completed", output: outcome.output };
+    }
+  }
+}
+
+function restAfter(outcome: RunOutcome, stopped: boolean, tenancy: Tenancy | undefined): number {
+  if (outcome.kind === "not_started") return outcome.answered ? 0 : REST_MS.stopped;
+  // A run that ended by itself has waited for its subagents and its tools.
+  const byItself = !stopped && (outcome.kind === "completed" || outcome.kind === "failed") && !tenancy?.busy;
+  if (byItself || outcome.kind === "lost") return 0;
+  return tenancy?.witness.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
+}

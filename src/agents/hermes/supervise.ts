@@ -1,0 +1,120 @@
+import type { Ground } from "../../context.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Health, Service } from "../../core/health.ts";
+import { sleep } from "../../lib/async/clock.ts";
+import { orAbort, within } from "../../lib/async/promises.ts";
+import type { Round } from "../../lib/async/supervisor.ts";
+import { Supervisor } from "../../lib/async/supervisor.ts";
+import type { Host, Session } from "./host.ts";
+import { HermesError } from "./runs-api.ts";
+
+/** How long a job waits for a try that it has brought forward. */
+const RETRY_MS = 5000;
+
+export interface Supervised {
+  readonly name: string;
+  readonly host: Host;
+  /** Makes a Hermes that answers ready for jobs, or throws. */
+  greet(session: Session): Promise<void>;
+  /** Throws when a Hermes that still answers is of no more use. */
+  examine(): void;
+  onChange(): void;
+}
+
+export interface Watcher extends Service {
+  health(): Health;
+  /** Undefined unless the agent is up. */
+  session(): Session | undefined;
+  /** Checks now rather than at the next round, so that `health` can explain a failure that was just seen. */
+  doubt(): Promise<void>;
+  /** Brings the next try at an attached Hermes forward. A managed one that keeps crashing waits its turn. */
+  retry(): Promise<void>;
+}
+
+/** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
+export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Watcher {
+  const { name, host } = agent;
+  const supervisor = new Supervisor(clock, host.managed ? 30_000 : 5000);
+  const { stopping } = supervisor;
+  let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
+  let current: Session | undefined;
+  let doubt = async () => {};
+  /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
+  let wasUnfit = false;
+
+  function report(state: "starting" | "up" | "down", why?: unknown): void {
+    supervisor.endTry();
+    const detail = why === undefined ? undefined : settings.redact(messageOf(why));
+    if (state === health.state && detail === health.detail) return;
+    if (state === "up") logger.info({ agent: name }, "The agent is up.");
+    if (state === "down") logger.warn({ agent: name }, `The agent is down. ${detail}`);
+    if (state !== health.state && state !== "starting") {
+      log
+        .insist(async (tx) => tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }))
+        .catch(() => {});
+    }
+    const httpStatus = why instanceof HermesError && why.status !== 200 ? why.status : undefined;
+    health = { ...health, state, detail, httpStatus, since: state === health.state ? health.since : clock.now() };
+    agent.onChange();
+  }
+
+  /** Ends only by throwing the reason. */
+  async function watch({ api, gone }: Session): Promise<never> {
+    const lost = new AbortController();
+    const over = AbortSignal.any([gone, stopping, lost.signal]);
+    let answeredAt = clock.monotonic();
+    doubt = async () => {
+      try {
+        await orAbort(api.check(), over);
+        answeredAt = clock.monotonic();
+      } catch (error) {
+        if (over.aborted || clock.monotonic() - answeredAt < host.check.patienceMs) return;
+        lost.abort(error);
+        report("down", error);
+      }
+    };
+    for (; ; agent.examine()) {
+      await sleep(clock, host.check.everyMs, over);
+      if (!over.aborted) await doubt();
+      over.throwIfAborted();
+    }
+  }
+
+  async function round(): Promise<Round> {
+    let wasUp = false;
+    supervisor.isWoken = false;
+    let session: Session | undefined;
+    try {
+      session = await host.open(stopping, (step) => logger.info({ agent: name }, `${step}.`));
+      // Jobs wait for the warm-up of an attached Hermes that is back, as they do at our own start.
+      if (!host.managed && health.state === "down" && !wasUnfit) report("starting");
+      await orAbort(agent.greet(session), stopping);
+      current = session;
+      [wasUp, wasUnfit] = [true, false];
+      report("up");
+      await watch(session);
+    } catch (error) {
+      wasUnfit ||= session !== undefined && session !== current;
+      current = undefined;
+      if (!stopping.aborted) report("down", session?.gone.reason ?? error);
+    }
+    await session?.close().catch((err) => logger.warn({ err, agent: name }, "Could not end the agent cleanly."));
+    return { wasUp, onPause() {} };
+  }
+
+  // New settings may hold the model that was missing.
+  settings.onChange(() => supervisor.wake());
+
+  return {
+    health: () => health,
+    session: () => (health.state === "up" && !current?.gone.aborted ? current : undefined),
+    doubt: () => doubt(),
+    async retry() {
+      if (host.managed || health.state !== "down") return;
+      supervisor.wake();
+      await within(clock, RETRY_MS, supervisor.tried);
+    },
+    start: () => supervisor.start(round),
+    stop: () => supervisor.stop(),
+  };
+}

@@ -1,0 +1,57 @@
+import type { AgentSettings, KindSettings } from "../config/schema/agents.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Ground } from "../context.ts";
+import type { Finding, Service } from "../core/health.ts";
+import type { AgentRuntime } from "../jobs/agent-runtime.ts";
+import type { LaneParts, Tenant } from "./lanes/lane-handler.ts";
+
+/** A running agent. */
+export interface Agent extends AgentRuntime, Service {
+  /** For an agent with lanes: whoever answers for this one now. Undefined unless `key` is the lane's. */
+  enter?(lane: number, key: string): Tenant | undefined;
+}
+
+export type AgentParts = Ground & LaneParts;
+
+/** All that the gateway knows of one kind of agent. Its methods load their code when first called, since every verb reads the settings. */
+export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends KindSettings {
+  /** The shortest context, in tokens, that it works with. */
+  readonly minContext: number;
+  /** Those of its own tools that no caller has to be granted by name. */
+  readonly commonTools: readonly string[];
+  /** The folder below `data_dir` that holds its homes, and the paths in there that a backup leaves out. */
+  readonly homes: { readonly folder: string; readonly leftOut: readonly RegExp[] };
+  create(parts: AgentParts, name: string, entry: Entry): Promise<Agent>;
+  /** What `check` can see of it, with no gateway running. `home` is where the user says its own config is. */
+  check(
+    given: Pick<Ground, "keys"> & { settings: Settings },
+    name: string,
+    home: string | undefined,
+  ): Promise<Finding[]>;
+  /** Installs its program where that is ours to do, and returns it. */
+  install(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
+  /** For `propylon connect KIND`: the change that leads an agent which someone else runs through the gateway. */
+  connect?(
+    given: Pick<Ground, "keys"> & { settings: Settings },
+    name: string,
+    home: string | undefined,
+  ): Promise<ConnectPlan>;
+}
+
+export interface InstallOptions {
+  /** Told each step, as a short sentence. Nothing is reported when there is nothing to install. */
+  readonly onProgress?: ((step: string) => void) | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** A change to an agent's own config. Nothing is written until `apply`. */
+export interface ConnectPlan {
+  readonly file: string;
+  readonly changed: boolean;
+  /** A unified diff of every file, with the secrets masked. */
+  readonly diff: string;
+  /** What its user loses by the change, each continuing the words "It switches off". */
+  readonly switchedOff: readonly string[];
+  /** Writes the change, after a copy of the config that it replaces. */
+  apply(): { readonly backup: string | undefined };
+}

@@ -1,0 +1,57 @@
+import type { Calls } from "../../calls/calls.ts";
+import type { LiveSettings } from "../../config/live-settings.ts";
+import type { Grant } from "../../core/grant.ts";
+import { Refusal } from "../../core/refusal.ts";
+import type { FailReason } from "../../jobs/agent-runtime.ts";
+import type { Clock } from "../../lib/async/clock.ts";
+import { type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import type { ModelReply, Models } from "../../models/models.ts";
+
+export interface LaneParts {
+  readonly settings: LiveSettings;
+  readonly clock: Clock;
+  readonly calls: Calls;
+  readonly models: Models;
+}
+
+/** On what terms a job, or the standing caller, holds a lane. */
+export interface Terms {
+  readonly lane: number;
+  readonly model: string;
+  readonly grant: Grant;
+  /** Told when the job cannot go on. The standing lane always can. */
+  onLimit(reason: FailReason, detail: string): void;
+}
+
+/** Whoever answers for a lane just now: a job, the standing caller, the warm-up, or nobody. */
+export interface Tenant {
+  /** `left` aborts when Hermes hangs up. */
+  callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply>;
+  /** Runs the call that a ticket stands for. It never rejects, since Hermes shuts a lane after three errors. */
+  redeem(ticket: unknown): Promise<Redeemed>;
+}
+
+export interface Redeemed {
+  readonly text: string;
+  readonly onDelivered?: (() => void) | undefined;
+}
+
+export const JOB_ENDED: Redeemed = {
+  text: stringifyJson(new Refusal("denied", "job_ended", "The job has ended. Make no more calls.")),
+};
+
+export const turnAway = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });
+
+/** Answers for a lane that nobody holds. `onKnock` hears each call, which can only come from a run that should be over. */
+export function vacancy(why: string, onKnock: () => void = () => {}): Tenant {
+  return {
+    async callModel() {
+      onKnock();
+      return turnAway(why);
+    },
+    async redeem() {
+      onKnock();
+      return JOB_ENDED;
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import type { Answer } from "../../core/tools.ts";
+import { replayNotice } from "../../core/tools.ts";
+import { type JsonObject, objectOf, objectsOf, stringifyJson, textOf } from "../../lib/json/value.ts";
+import { sizeNote, textWithoutBinary, withoutBinary } from "./binary.ts";
+
+const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
+/** Room for Hermes's wrapping of a result, and for our note on a cut. */
+const WRAPPING = 800;
+
+/** Hermes's system prompt tells the model to obey this marker inside a tool's result, as if the user had spoken. */
+export const withoutSteering = (text: string) => text.replace(STEERING, "marker removed");
+
+/** The longest result that Hermes passes on whole, when the turn has this many. It shrinks a longer one to a preview. */
+export function roomForResult(contextLength: number, resultsInTurn: number): number {
+  const each = Math.max(8000, Math.min(100_000, contextLength * 0.6));
+  const all = Math.max(16_000, Math.min(200_000, contextLength * 1.2));
+  return Math.max(200, Math.floor(Math.min(each, all / resultsInTurn)) - WRAPPING);
+}
+
+/** How a call ended, as the one block of text that a lane can carry. */
+export function resultText(answer: Answer, room: number): string {
+  const lead = answer.replayed ? `[${replayNotice(answer.replayed)}]\n` : "";
+  return cut(lead + withoutSteering(describeAnswer(answer)), room);
+}
+
+function describeAnswer(answer: Answer): string {
+  if (answer.kind === "refusal") return stringifyJson(answer.refusal);
+  if (answer.kind === "error") return `The tool failed: ${stringifyJson(withoutBinary(answer.error))}`;
+  const { content, structuredContent, isError, resultType } = answer.result;
+  if (resultType === "input_required") return "The tool asked a person for more input, which a job cannot give.";
+  const blocks = objectsOf(content);
+  const parts = blocks.map(describeBlock);
+  if (structuredContent !== undefined && !blocks.some((block) => textOf(block.text) !== "")) {
+    parts.push(stringifyJson(withoutBinary(structuredContent)));
+  }
+  const text = parts.filter(Boolean).join("\n") || "(no content)";
+  return isError === true ? `The tool failed: ${text}` : text;
+}
+
+// Hermes would save an image on its host, and show the model the path.
+function describeBlock(block: JsonObject): string {
+  if (block.type === "text") return textWithoutBinary(textOf(block.text));
+  const resource = block.type === "resource" ? objectOf(block.resource) : block;
+  if (typeof resource.text === "string") return `[resource ${textOf(resource.uri)}]\n${resource.text}`;
+  const encoded = textOf(resource.data ?? resource.blob);
+  const size = encoded && sizeNote(encoded);
+  const facts = [resource.uri, resource.name, resource.description, resource.mimeType].map(textOf);
+  return `[${textOf(block.type) || "content"}: ${[...facts, size].filter(Boolean).join(", ")}]`;
+}
+
+/** Hermes measures a result after it has quoted it as JSON, so that is the length that must fit. */
+function cut(text: string, room: number): string {
+  let kept = text.slice(0, room);
+  for (let quoted = JSON.stringify(kept).length; quoted > room + 2; quoted = JSON.stringify(kept).length) {
+    kept = kept.slice(0, Math.floor((kept.length * room) / quoted));
+  }
+  const note = `\n[Cut: these are the first ${kept.length} of ${text.length} characters. Ask for less at a time.]`;
+  return (kept.length === text.length ? text : kept + note).toWellFormed();
+}

@@ -1,0 +1,65 @@
+import type { AgentTool, Calls } from "../../calls/calls.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Grant } from "../../core/grant.ts";
+import { Refusal } from "../../core/refusal.ts";
+import type { Answer } from "../../core/tools.ts";
+import { JsonError, parseJson } from "../../lib/json/parse.ts";
+import { isJsonObject, type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import type { Turn, WrittenCall } from "../../models/apis/api.ts";
+import { stableName } from "./offer.ts";
+
+export interface Routing {
+  readonly calls: Calls;
+  /** For one of Hermes's own tools, held on this model call: it also aborts when Hermes hangs up. */
+  readonly grant: Grant;
+  /** Those of Hermes's own tools that the model was offered. */
+  readonly builtIns: readonly AgentTool[];
+  readonly laneTool: string;
+  readonly maxDepth: number;
+  /** Issues a ticket. Redeeming it calls `answer`, with the grant as it then stands. */
+  ticketFor(answer: (grant: Grant) => Promise<Answer>): string;
+}
+
+/** Turns each call that the model wrote into one that Hermes may see: a released built-in, or the lane's tool with a ticket. */
+export function routeCalls(turn: Turn, routing: Routing): Promise<WrittenCall[]> {
+  return Promise.all(turn.calls.map((call) => route(call, turn.cutShort, routing)));
+}
+
+async function route({ id, name, input }: WrittenCall, cutShort: boolean, routing: Routing): Promise<WrittenCall> {
+  const { calls } = routing;
+  const throughLane = (answer: (grant: Grant) => Promise<Answer>) => ({
+    id,
+    name: routing.laneTool,
+    // `input` stays text, so that Hermes neither repairs nor coerces it. It is only there for the history.
+    // Half a surrogate pair would fail the call inside Hermes, and three failures shut the lane for a minute.
+    input: stringifyJson({
+      tool: name.toWellFormed(),
+      input: input.toWellFormed(),
+      ticket: routing.ticketFor(answer),
+    }),
+  });
+
+  // Hermes would repair broken JSON, and run what came of it.
+  const args = cutShort ? invalid("cut_short", "The reply ran into its output limit.") : parse(input, routing.maxDepth);
+  if (args instanceof Refusal) return throughLane((grant) => calls.refuse(grant, name, args));
+
+  // Hermes runs any enabled tool that is named, and repairs near misses ("Terminall"), so only an exact match may pass.
+  const builtIn = routing.builtIns.find((tool) => tool.name === name);
+  if (!builtIn) return throughLane((grant) => calls.call(grant, { name, args }));
+
+  const refusal = await calls.release(routing.grant, { ...builtIn, name: stableName(name) }, args);
+  if (refusal) return throughLane(async () => ({ kind: "refusal", refusal }));
+  return { id, name, input: stringifyJson(args) };
+}
+
+function parse(input: string, maxDepth: number): JsonObject | Refusal {
+  try {
+    const args = parseJson(input, maxDepth);
+    return isJsonObject(args) ? args : invalid("not_an_object", "The arguments are not a JSON object.");
+  } catch (error) {
+    return invalid(error instanceof JsonError ? error.reason : "malformed_json", messageOf(error));
+  }
+}
+
+const invalid = (reason: string, what: string) =>
+  new Refusal("invalid_arguments", reason, `${what} Nothing was run. Call the tool again with one whole JSON object.`);

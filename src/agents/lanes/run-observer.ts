@@ -1,0 +1,72 @@
+import type { JsonObject } from "../../lib/json/value.ts";
+import { objectOf, textOf } from "../../lib/json/value.ts";
+import type { Turn, WrittenCall } from "../../models/apis/api.ts";
+import type { ModelReply } from "../../models/models.ts";
+
+const THINKING = /<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/gi;
+const KEPT_CHARACTERS = 100_000;
+const EMPTY = "The model gave an empty reply.";
+/** Hermes's own tools that call the model from threads which a stop does not reach. */
+const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)$/;
+
+/**
+ * Our own view of a job's model calls. Hermes reports a run as `completed`, with an error sentence for its output,
+ * after replies that were empty, cut short or never came.
+ */
+export class Witness {
+  #said = "";
+  #fault: string | undefined = "The run ended without asking the model anything.";
+  #slowToStop = false;
+
+  /** The latest of what the agent has said, its subagents aside. */
+  get said(): string {
+    return this.#said.replace(THINKING, "").trim();
+  }
+
+  /** Why the last model call gave no final answer; undefined when it gave one. */
+  get fault(): string | undefined {
+    return this.#fault;
+  }
+
+  get emptyAtLast(): boolean {
+    return this.#fault === EMPTY;
+  }
+
+  /** Whether the last turn set off a tool that may still call the model long after a stop. */
+  get slowToStop(): boolean {
+    return this.#slowToStop;
+  }
+
+  hear(text: string): void {
+    this.#said += text;
+    if (this.#said.length > 2 * KEPT_CHARACTERS) this.#said = this.#said.slice(-KEPT_CHARACTERS);
+  }
+
+  sawTurn({ text, calls, cutShort }: Turn): void {
+    if (cutShort) this.#fault = "The model's reply kept running into its output limit (max_output_tokens).";
+    else if (calls.length > 0) this.#fault = "Hermes ended the run while the model was still calling tools.";
+    else if (text.replace(THINKING, "").trim() === "") this.#fault = EMPTY;
+    else this.#fault = undefined;
+  }
+
+  /** `calls` are those that Hermes is about to run. The agent's own next turn shows that all earlier ones are over. */
+  sawPassedOn(calls: readonly WrittenCall[], isMain: boolean): void {
+    if (isMain) this.#slowToStop = false;
+    this.#slowToStop ||= calls.some(({ name }) => SLOW_TO_STOP.test(name));
+  }
+
+  sawError({ status, body }: Extract<ModelReply, { kind: "error" }>): void {
+    // A 502 is in our own words, which say how each backend failed. A backend's words are not for the job's owner.
+    const ours = status === 502 && textOf(objectOf(body.error).message);
+    this.#fault = ours || `The model's backend refused the call (HTTP ${status}).`;
+  }
+
+  async *watch(chunks: AsyncIterable<JsonObject>): AsyncIterable<JsonObject> {
+    try {
+      yield* chunks;
+    } catch (error) {
+      this.#fault = "The model's stream broke off.";
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,80 @@
+import type { Entry } from "../../audit/entry.ts";
+import type { Follower } from "../../audit/follow.ts";
+import type { Settings } from "../../config/settings.ts";
+import { consoleUrl } from "../../config/urls.ts";
+import { inertLine } from "../../lib/text/escape.ts";
+import type { Write, WriteState } from "../../writes/write.ts";
+import type { ChatParts } from "../service.ts";
+import { requestFor } from "./codes.ts";
+import { queue, queueRequest } from "./outbox.ts";
+
+/** What became of a request that was posted. A send that is to be tried again is not worth a word. */
+const OUTCOMES: Record<string, (entry: Entry, write: Write) => string | undefined> = {
+  "approval.decided": ({ outcome, operator }) => `${outcome === "approved" ? "Approved" : "Denied"} by ${operator}.`,
+  "tool.called": (_entry, write) => (write.settledBy ? undefined : ENDINGS[write.state]),
+  "write.closed": (_entry, write) => ENDINGS[write.state],
+  "write.settled": ({ outcome, operator }) => `Settled as ${outcome} by ${operator}.`,
+};
+
+const ENDINGS: Partial<Record<WriteState, string>> = {
+  done: "Done.",
+  failed: "It was sent, and the tool reported an error.",
+  released: "Handed to the agent, which runs it by itself.",
+  expired: "Expired, and not run.",
+  withdrawn: "Withdrawn, and not run.",
+};
+
+/** Each gives its subject and its line. */
+const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [string, string]> = {
+  "server.down": ({ server }) => [`server ${server}`, `The server ${server} is down.`],
+  "server.up": ({ server }) => [`server ${server}`, `The server ${server} was down, and is back.`],
+  "tool.held": ({ tool }) => [
+    `tool ${tool}`,
+    `The tool ${tool} is new or changed, and held until an admin accepts it.`,
+  ],
+  "write.unknown": ({ tool, caller, approval_id = "" }, settings) => [
+    `unknown ${approval_id}`,
+    `Outcome unknown: ${tool} for ${caller} may have happened. Find out, and settle it at ${consoleUrl(settings, "inbox", approval_id)}`,
+  ],
+  // In its own room Hermes says only that its provider failed.
+  "model.refused": ({ caller }) => [
+    `budget ${caller}`,
+    `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd).`,
+  ],
+  "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms }, settings) => [
+    `job ${job_id}`,
+    `A job for ${caller} ended after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}. ${consoleUrl(settings, "jobs", job_id)}`,
+  ],
+};
+
+/** Turns the log's entries into notices in the outbox. It needs no homeserver, so any replica can do it. */
+export function noticesFollower({ settings, store, log, approvals }: ChatParts): Follower {
+  function wants(entry: Entry): boolean {
+    if (!settings.current.notify.matrix) return false;
+    if (entry.event === "job.ended")
+      return Number(entry.duration_ms) >= settings.current.notify.long_job_seconds * 1000;
+    if (entry.event === "model.refused") {
+      const standing = [...settings.current.agents.values()].some((agent) => agent.standing === entry.caller);
+      return standing && !entry.job_id && entry.reason === "cost_limit";
+    }
+    return entry.event in NEWS || entry.approval_id !== undefined;
+  }
+
+  async function deliver(entry: Entry): Promise<void> {
+    const { event, approval_id: writeId = "" } = entry;
+    const [subject, line] = NEWS[event]?.(entry, settings.current) ?? [];
+    if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: inertLine(line) }));
+    if (event === "approval.requested") return log.commit((tx) => queueRequest(tx, writeId));
+
+    const write = (await requestFor(store.read, writeId)) && (await approvals.get(writeId));
+    const text = write && OUTCOMES[event]?.(entry, write);
+    if (text) await log.commit((tx) => queue(tx, `${writeId} ${text}`, { kind: "outcome", writeId, text }));
+  }
+
+  return {
+    name: "matrix",
+    events: ["approval.requested", ...Object.keys(OUTCOMES), ...Object.keys(NEWS)],
+    wants,
+    deliver,
+  };
+}

@@ -1,0 +1,28 @@
+import type { Settings } from "../../config/settings.ts";
+import type { Operator } from "../../core/grant.ts";
+import type { ChatParts } from "../service.ts";
+import type { Device } from "./device.ts";
+import type { Homeserver } from "./homeserver.ts";
+
+/** The device at work in its room, from one connection until something goes wrong. */
+export interface Session extends ChatParts {
+  readonly server: Homeserver;
+  readonly device: Device;
+  /** The room's id. */
+  readonly room: string;
+  lastNewsAt: number;
+  warnOnce(message: string): void;
+}
+
+/** An operator's Matrix account, and the only identity under which it counts as theirs. */
+export interface Pin {
+  readonly operator: Operator;
+  readonly user: string;
+  readonly key: string;
+}
+
+export function pinsIn({ operators }: Settings): Pin[] {
+  return [...operators].flatMap(([name, { role, matrix }]) =>
+    matrix ? [{ operator: { name, role }, user: matrix.user, key: matrix.key }] : [],
+  );
+}

@@ -1,0 +1,18 @@
+import type { Settings } from "../config/settings.ts";
+import type { Ground } from "../context.ts";
+import type { Finding, Health, Service } from "../core/health.ts";
+import type { Db } from "../store/store.ts";
+import type { Approvals } from "../writes/approvals.ts";
+
+export type ChatParts = Ground & { readonly approvals: Approvals };
+
+/** All that the gateway knows of one chat service. Its methods load their code when first called, since a client library is large. */
+export interface ChatService {
+  isConfigured(settings: Settings): boolean;
+  /** Called once, when the settings first configure it. From then on it follows reloads by itself. */
+  create(parts: ChatParts): Promise<Service & { health(): Health[] }>;
+  /** What `check` can see of it, with no gateway running. */
+  check(settings: Settings): Promise<Finding[]>;
+  /** Drops whatever it has stored that must not be used from a backup. */
+  afterRestore(db: Db): Promise<void>;
+}

@@ -1,0 +1,48 @@
+import type { Signal } from "../lib/async/signal.ts";
+import type { Nanos } from "./money.ts";
+
+/** A caller and the end user it acts for. No tool shows one owner's jobs, sessions, writes or memory to another. */
+export interface Owner {
+  readonly caller: string;
+  /** Empty when the caller acts for nobody but itself. */
+  readonly actor: string;
+}
+
+/** Each may do all that those after it may. */
+export const ROLES = ["admin", "approver", "auditor"] as const;
+
+export type Role = (typeof ROLES)[number];
+
+export const isAtLeast = (role: Role, least: Role): boolean => ROLES.indexOf(role) <= ROLES.indexOf(least);
+
+export interface Operator {
+  readonly name: string;
+  readonly role: Role;
+}
+
+/** What a job was given when it was accepted. Today's settings can narrow this, and never widen it. */
+export interface JobTerms {
+  readonly id: string;
+  /** The caller's `job_tools` at acceptance. */
+  readonly tools: readonly string[];
+  /** The request's `tools_allowed`; null when it named none. */
+  readonly narrowedTo: readonly string[] | null;
+  readonly memory: readonly string[];
+  /** Both are null on an agent without lanes, where nothing is metered. */
+  readonly maxCost: Nanos | null;
+  readonly maxSteps: number | null;
+  readonly deadline: number;
+}
+
+/** What a call may do. Each step also checks it against today's settings. */
+export interface Grant {
+  readonly owner: Owner;
+  /** The agent whose lane the call came through; null for a caller's own call. */
+  readonly agent: string | null;
+  /** Null for a caller's own call, and in the standing lane. */
+  readonly job: JobTerms | null;
+  /** Aborts when nobody waits for the answer any more: the client left, or the job ended. */
+  readonly signal: Signal;
+  /** The W3C trace context that the call belongs to. */
+  readonly traceparent?: string | undefined;
+}

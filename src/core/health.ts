@@ -1,0 +1,41 @@
+export const HEALTH_KINDS = ["server", "backend", "agent", "notifier"] as const;
+export const HEALTH_STATES = ["starting", "untried", "up", "down"] as const;
+
+export interface Health {
+  readonly kind: (typeof HEALTH_KINDS)[number];
+  readonly name: string;
+  /** `untried`: a backend that has not answered yet, and is not known to be down. */
+  readonly state: (typeof HEALTH_STATES)[number];
+  /** Why it is down, free of secrets. */
+  readonly detail?: string | undefined;
+  /** For an agent that is down although it answers: the error status that it answers with. */
+  readonly httpStatus?: number | undefined;
+  /** When it entered this state. */
+  readonly since: number;
+}
+
+/** A part with work of its own in the background. */
+export interface Service {
+  /** Resolves once it has had its first try, whether or not that worked. */
+  start(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/** What a part sees when `check` asks it to prove its set-up. */
+export interface Finding {
+  readonly level: "ok" | "warn" | "skip" | "fail";
+  readonly text: string;
+  /** What it needs is down, which is no fault of the settings. */
+  readonly unreachable?: true;
+  /** The fault is in the settings, whatever else is down. */
+  readonly inSettings?: true;
+}
+
+/** A server, backend or agent that is not up, in one sentence. */
+export const troubleOf = ({
+  kind,
+  name,
+  state,
+  detail,
+}: Record<"kind" | "name" | "state", string> & { detail?: string | null | undefined }): string =>
+  `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`;

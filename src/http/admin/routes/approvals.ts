@@ -1,0 +1,105 @@
+import { z } from "zod";
+import type { Ground } from "../../../context.ts";
+import { PropylonError } from "../../../core/errors.ts";
+import type { Operator } from "../../../core/grant.ts";
+import { stringifyJson } from "../../../lib/json/value.ts";
+import type { Approvals } from "../../../writes/approvals.ts";
+import { PAGE_CURSOR, type WritePage } from "../../../writes/find-writes.ts";
+import { warningsFor } from "../../../writes/warnings.ts";
+import { WRITE_STATES, type Write } from "../../../writes/write.ts";
+import { note, pageOf, someOf, whole } from "../fields.ts";
+import { type Route, route, Stream } from "../route.ts";
+import { type ApprovalView, approvalView, briefOf, viewOf } from "./approvals/views.ts";
+
+export function approvalsRoutes(parts: Ground & { approvals: Approvals }): Route[] {
+  const { settings, approvals } = parts;
+  const view = async (write: Write, operator: Operator) =>
+    viewOf(write, operator, settings.redact, await warningsFor(parts, write));
+
+  return [
+    route({
+      method: "GET",
+      path: "/approvals",
+      summary: "List writes, newest first. With neither `state` nor `job_id`, those that wait for an operator",
+      role: "auditor",
+      query: z.strictObject({
+        state: someOf(WRITE_STATES).optional(),
+        job_id: z.string().regex(/^\w+$/).optional(),
+        before: z.string().regex(PAGE_CURSOR, "must be the `next` of a page").optional(),
+        limit: whole(1, 1000).default(200),
+        brief: z
+          .stringbool()
+          .default(false)
+          .describe("Cuts the arguments short and leaves results out. Never decide on this form."),
+      }),
+      returns: pageOf(approvalView, z.string()),
+      async handle({ operator, query: { state, job_id, before, limit, brief } }) {
+        const page = await approvals.page({
+          states: state ?? (job_id ? undefined : "waiting"),
+          jobId: job_id,
+          before,
+          limit,
+        });
+        const show = async (write: Write) => (brief ? briefOf(await view(write, operator)) : view(write, operator));
+        return new Stream(asJson(page, show), "application/json");
+      },
+    }),
+    route({
+      method: "GET",
+      path: "/approvals/:id",
+      summary: "Show one write, with every argument",
+      role: "auditor",
+      returns: approvalView,
+      async handle({ operator, param }) {
+        const write = await approvals.get(param("id"));
+        if (!write) throw new PropylonError("not_found", "There is no approval with that id.");
+        return view(write, operator);
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/approvals/:id/approve",
+      summary: "Approve one exact call. A capability, where the rule asks for one, is shown this once",
+      role: "approver",
+      body: z.strictObject({ note }),
+      returns: approvalView.extend({ capability: z.string().optional() }),
+      async handle({ operator, param, body }) {
+        const { write, capability } = await approvals.approve(param("id"), operator, { via: "api", ...body });
+        return { ...(await view(write, operator)), capability };
+      },
+    }),
+    route({
+      method: "POST",
+      path: "/approvals/:id/deny",
+      summary: "Deny a call. The note reaches its caller",
+      role: "approver",
+      body: z.strictObject({ note }),
+      returns: approvalView,
+      handle: async ({ operator, param, body }) =>
+        view(await approvals.deny(param("id"), operator, { via: "api", ...body }), operator),
+    }),
+    route({
+      method: "POST",
+      path: "/approvals/:id/settle",
+      summary: "Say whether a write with an unknown outcome happened",
+      role: "approver",
+      body: z.strictObject({ as: z.enum(["done", "not-done"]), note }),
+      returns: approvalView,
+      handle: async ({ operator, param, body }) => view(await approvals.settle(param("id"), operator, body), operator),
+    }),
+  ];
+}
+
+/** Write by write, so that a page never has to fit in memory. */
+async function* asJson(
+  { writes, next }: WritePage,
+  show: (write: Write) => Promise<ApprovalView>,
+): AsyncGenerator<string> {
+  yield '{"items":[';
+  let comma = "";
+  for await (const write of writes) {
+    yield comma + stringifyJson(await show(write));
+    comma = ",";
+  }
+  yield `],"next":${JSON.stringify(next)}}`;
+}

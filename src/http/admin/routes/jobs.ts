@@ -1,0 +1,110 @@
+import { z } from "zod";
+import type { Ground } from "../../../context.ts";
+import { type ErrorCode, PropylonError } from "../../../core/errors.ts";
+import { Refusal, type RefusalStatus } from "../../../core/refusal.ts";
+import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
+import type { Jobs } from "../../../jobs/job-service.ts";
+import { EVENT_STREAM } from "../../../lib/net/sse.ts";
+import { cutPage } from "../../../lib/page.ts";
+import type { Approvals } from "../../../writes/approvals.ts";
+import { pageOf, someOf, whole } from "../fields.ts";
+import { type Route, route, Stream } from "../route.ts";
+import { jobEvents } from "./jobs/events.ts";
+import { requestOf, startBody } from "./jobs/start.ts";
+import { itemOf, jobItem, jobView, viewOf } from "./jobs/views.ts";
+
+const CODES: Partial<Record<RefusalStatus, ErrorCode>> = { limit_reached: "limit_reached", unavailable: "unavailable" };
+
+const name = z.string().regex(/^[\x20-\x7e]+$/, "must be a name from the settings");
+
+export function jobsRoutes(parts: Ground & { jobs: Jobs; approvals: Pick<Approvals, "list"> }): Route[] {
+  const { settings, jobs, approvals } = parts;
+
+  async function find(id: string): Promise<JobReport> {
+    const job = await jobs.get(id);
+    if (!job) throw new PropylonError("not_found", "There is no job with that id. `propylon jobs list` shows them.");
+    return job;
+  }
+
+  async function show(job: JobReport) {
+    const held = isOpen(job) ? await approvals.list({ jobId: job.id, states: ["pending"] }) : [];
+    return viewOf(job, await jobs.taskOf(job.id), held);
+  }
+
+  return [
+    route({
+      method: "GET",
+      path: "/jobs",
+      summary: "List jobs, newest first",
+      role: "auditor",
+      query: z.strictObject({
+        state: someOf(JOB_STATES).optional(),
+        caller: name.optional(),
+        agent: name.optional(),
+        before: whole(0, 2e9).optional(),
+        limit: whole(1, 500).default(50),
+      }),
+      returns: pageOf(jobItem, z.int()),
+      async handle({ query: { state, limit, ...filter } }) {
+        const found = await jobs.list({ ...filter, states: state, limit: limit + 1 });
+        const { items, next } = cutPage(found, limit, ({ number }) => number);
+        return { items: items.map(itemOf), next };
+      },
+    }),
+
+    route({
+      method: "POST",
+      path: "/jobs",
+      summary: "Start a job in a caller's name",
+      role: "admin",
+      body: startBody,
+      returns: jobView.extend({
+        replayed: z.literal(true).optional().describe("Its `request_id` named a job that had ended."),
+      }),
+      async handle({ body, operator }) {
+        const job = await jobs
+          .accept(requestOf(body, settings.current), { operator: operator.name, requestId: body.request_id })
+          .catch((error) => {
+            throw error instanceof Refusal
+              ? new PropylonError(CODES[error.status] ?? "forbidden", error.message)
+              : error;
+          });
+        return { ...(await show(await find(job.id))), replayed: !isOpen(job) || undefined };
+      },
+    }),
+
+    route({
+      method: "GET",
+      path: "/jobs/:id",
+      summary: "Show a job with its task, limits and result",
+      role: "auditor",
+      returns: jobView,
+      handle: async ({ param }) => show(await find(param("id"))),
+    }),
+
+    route({
+      method: "POST",
+      path: "/jobs/:id/cancel",
+      summary: "Stop a job. One that has ended is unchanged",
+      role: "approver",
+      returns: jobView,
+      handle: async ({ param, operator }) => show(await jobs.cancel(await find(param("id")), operator.name)),
+    }),
+
+    route({
+      method: "GET",
+      path: "/jobs/:id/events",
+      summary: "Follow a job to its end: an `entry` event for each entry of its trail, and `job` events with its state",
+      role: "auditor",
+      query: z.strictObject({
+        after: whole(0, 2e9).optional().describe("The last `seq` seen. Unset: from its first entry."),
+      }),
+      returns: EVENT_STREAM,
+      async handle({ param, query, signal }) {
+        const { id } = await find(param("id"));
+        const view = async () => show(await find(id));
+        return new Stream(jobEvents(parts, { id, after: query.after ?? -1, signal, view }), EVENT_STREAM);
+      },
+    }),
+  ];
+}

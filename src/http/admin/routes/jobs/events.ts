@@ -1,0 +1,51 @@
+import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
+import type { Ground } from "../../../../context.ts";
+import { isOpen } from "../../../../jobs/job.ts";
+import { SSE_KEEP_ALIVE, sseEvent } from "../../../../lib/net/sse.ts";
+import { waitFor } from "../../../../store/wait-for.ts";
+import { entryEvent, KEEP_ALIVE_MS } from "../../route.ts";
+import type { JobView } from "./views.ts";
+
+const PAGE = 100;
+
+interface Watch {
+  readonly id: string;
+  /** The `seq` of the last entry that the client has. */
+  readonly after: number;
+  readonly signal: AbortSignal;
+  view(): Promise<JobView>;
+}
+
+/**
+ * A job as server-sent events: an `entry` for each entry of its trail, and after each batch of them a `job` with its
+ * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
+ */
+export async function* jobEvents(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
+  let seen = after;
+  async function unseen() {
+    const rows = await ground.store.read
+      .selectFrom("audit_entries")
+      .select(["seq", "leaf"])
+      .where("job_id", "=", id)
+      .where("seq", ">", seen)
+      .orderBy("seq")
+      .limit(PAGE)
+      .execute();
+    return rows.length > 0 ? rows : undefined;
+  }
+
+  while (!signal.aborted) {
+    // The job first: if it has ended, the entries that are read next are all there are.
+    const job = await view();
+    for (let rows = await unseen(); rows; rows = await unseen()) {
+      yield rows.map(({ seq, leaf }) => entryEvent(leaf, seq)).join("");
+      seen = rows.at(-1)?.seq ?? seen;
+    }
+    const latest = isOpen(job) ? await view() : job;
+    if (isOpen(job) && !isOpen(latest)) continue;
+    yield sseEvent(JSON.stringify(latest), "job");
+    if (!isOpen(latest)) return;
+    const wait = { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS };
+    while (!(await waitFor(ground, wait, unseen)) && !signal.aborted) yield SSE_KEEP_ALIVE;
+  }
+}

@@ -1,0 +1,80 @@
+import { z } from "zod";
+import { toUsd } from "../../../../core/money.ts";
+import { isOpen, JOB_STATES, type JobReport, type JobSummary } from "../../../../jobs/job.ts";
+import { rfc3339 } from "../../../../lib/text/time.ts";
+import type { Write } from "../../../../writes/write.ts";
+import { time } from "../../fields.ts";
+
+export const jobItem = z.object({
+  id: z.string(),
+  state: z.enum(JOB_STATES),
+  reason: z.string().nullable().describe("Why it failed or was stopped, as a fixed code."),
+  agent: z.string(),
+  caller: z.string(),
+  actor: z.string().nullable(),
+  operator: z.string().nullable().describe("The admin who started it in the caller's name."),
+  session_id: z.string().nullable(),
+  task: z.string().nullable().describe("In a list, its first 200 characters. Null once it has expired."),
+  steps_taken: z.int(),
+  cost_usd: z.number().nullable().describe("Null on an agent without lanes."),
+  created_at: time,
+  started_at: time.nullable(),
+  finished_at: time.nullable(),
+});
+
+export const jobView = jobItem.extend({
+  result: z.string().nullable(),
+  error: z.string().nullable().describe("Why it failed or was stopped, in words."),
+  limits: z.object({
+    deadline: time,
+    max_duration_s: z.number(),
+    max_cost_usd: z.number().nullable(),
+    max_steps: z.int().nullable(),
+    job_tools: z.array(z.string()),
+    tools_allowed: z.array(z.string()).nullable(),
+    memory_namespaces: z.array(z.string()),
+  }),
+  approvals: z.array(z.object({ id: z.string(), tool: z.string(), deadline: time })).describe("Those it waits for."),
+});
+
+export type JobItem = z.output<typeof jobItem>;
+export type JobView = z.output<typeof jobView>;
+
+export function itemOf(job: JobSummary): JobItem {
+  return {
+    id: job.id,
+    state: job.state,
+    reason: isOpen(job) ? null : (job.ending?.reason ?? null),
+    agent: job.agent,
+    caller: job.owner.caller,
+    actor: job.owner.actor || null,
+    operator: job.operator,
+    session_id: job.sessionId,
+    task: job.excerpt,
+    steps_taken: job.steps,
+    cost_usd: job.cost === null ? null : toUsd(job.cost),
+    created_at: rfc3339(job.createdAt),
+    started_at: rfc3339(job.startedAt),
+    finished_at: rfc3339(job.finishedAt),
+  };
+}
+
+export function viewOf(job: JobReport, task: string | null, held: readonly Write[]): JobView {
+  const { deadline, maxCost, maxSteps, tools, narrowedTo, memory } = job.terms;
+  return {
+    ...itemOf(job),
+    task,
+    result: job.result,
+    error: isOpen(job) ? null : (job.ending?.detail ?? null),
+    limits: {
+      deadline: rfc3339(deadline),
+      max_duration_s: (deadline - job.createdAt) / 1000,
+      max_cost_usd: maxCost === null ? null : toUsd(maxCost),
+      max_steps: maxSteps,
+      job_tools: [...tools],
+      tools_allowed: narrowedTo && [...narrowedTo],
+      memory_namespaces: [...memory],
+    },
+    approvals: held.map(({ id, tool, deadline }) => ({ id, tool, deadline: rfc3339(deadline) })),
+  };
+}

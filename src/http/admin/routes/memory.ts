@@ -1,0 +1,46 @@
+import { z } from "zod";
+import type { Ground } from "../../../context.ts";
+import { cutPage } from "../../../lib/page.ts";
+import { rfc3339 } from "../../../lib/text/time.ts";
+import { readVersions } from "../../../tools/memory/notes.ts";
+import { pageOf, time, whole } from "../fields.ts";
+import { type Route, route } from "../route.ts";
+
+const name = z.string().regex(/^\P{Cc}*$/u, "must hold no control character");
+
+const noteVersion = z.object({
+  version: z.int(),
+  written_at: time,
+  job_id: z.string().nullable(),
+  content: z.string(),
+});
+
+export function memoryRoutes({ store }: Ground): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/memory",
+      summary: "List the versions of one owner's note in one namespace, newest first",
+      role: "admin",
+      query: z.strictObject({
+        caller: name,
+        actor: name.default(""),
+        namespace: z.string(),
+        before: whole(1, 2e9).optional().describe("Only versions below this one."),
+        limit: whole(1, 50).default(10),
+      }),
+      returns: pageOf(noteVersion, z.int()),
+      async handle({ query: { caller, actor, namespace, before, limit } }) {
+        const note = { owner: { caller, actor }, namespace };
+        const found = await readVersions(store.read, note, { before, limit: limit + 1 });
+        const versions = found.map(({ version, writtenAt, jobId, content }) => ({
+          version,
+          written_at: rfc3339(writtenAt),
+          job_id: jobId,
+          content,
+        }));
+        return cutPage(versions, limit, ({ version }) => version);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import { VERSION } from "../../../config/version.ts";
+import type { Ground } from "../../../context.ts";
+import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../core/health.ts";
+import { rfc3339 } from "../../../lib/text/time.ts";
+import type { Approvals } from "../../../writes/approvals.ts";
+import type { Freeze } from "../../../writes/freeze.ts";
+import { note, operatorView, time } from "../fields.ts";
+import { type Route, route } from "../route.ts";
+
+const frozen = z.object({ by: z.string(), since: time, note: z.string().nullable() });
+const freeze = z.object({ id: z.literal("freeze"), state: z.enum(["frozen", "unfrozen"]), frozen: frozen.nullable() });
+
+const status = z.object({
+  version: z.string(),
+  operator: operatorView,
+  frozen: frozen.nullable(),
+  waiting: z.int().describe("How many requests and outcomes wait for an operator."),
+  log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
+  health: z.array(
+    z.object({
+      kind: z.enum(HEALTH_KINDS),
+      name: z.string(),
+      state: z.enum(HEALTH_STATES),
+      detail: z.string().nullable(),
+      since: time,
+    }),
+  ),
+});
+
+export type StatusView = z.output<typeof status>;
+export type FreezeView = z.output<typeof freeze>;
+
+const frozenView = (found: Freeze | undefined) =>
+  found ? { by: found.by, since: rfc3339(found.since), note: found.note ?? null } : null;
+
+const freezeView = (found: Freeze | undefined): FreezeView => ({
+  id: "freeze",
+  state: found ? "frozen" : "unfrozen",
+  frozen: frozenView(found),
+});
+
+type Parts = Ground & { approvals: Approvals; health(): Health[] };
+
+export function statusRoutes({ store, log, settings, approvals, health }: Parts): Route[] {
+  return [
+    route({
+      method: "GET",
+      path: "/status",
+      summary:
+        "Who is asking, whether writes are frozen, and the health of what the gateway depends on, as this replica sees it",
+      role: "auditor",
+      returns: status,
+      handle: async ({ operator: { name, role } }) => ({
+        version: VERSION,
+        operator: { name, role },
+        frozen: frozenView(await approvals.frozen(store.read)),
+        waiting: await approvals.countWaiting(),
+        log_error: log.failure ? settings.redact(log.failure.message) : null,
+        health: health().map(({ kind, name, state, detail, since }) => ({
+          kind,
+          name,
+          state,
+          detail: detail ? settings.redact(detail) : null,
+          since: rfc3339(since),
+        })),
+      }),
+    }),
+    route({
+      method: "POST",
+      path: "/freeze",
+      summary: "Stop every write, and every job on an agent without lanes",
+      role: "approver",
+      body: z.strictObject({ note }),
+      returns: freeze,
+      handle: async ({ operator, body }) => freezeView(await approvals.freeze(operator, body.note)),
+    }),
+    route({
+      method: "POST",
+      path: "/unfreeze",
+      summary: "Let writes go on, those that were approved meanwhile included",
+      role: "admin",
+      returns: freeze,
+      async handle({ operator }) {
+        await approvals.unfreeze(operator);
+        return freezeView(undefined);
+      },
+    }),
+  ];
+}

@@ -1,0 +1,148 @@
+import { randomUUID } from "node:crypto";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Calls } from "../../calls/calls.ts";
+import type { Ground } from "../../context.ts";
+import { PropylonError } from "../../core/errors.ts";
+import type { Owner } from "../../core/grant.ts";
+import type { Refusal } from "../../core/refusal.ts";
+import { traceparentIn } from "../../core/tracer.ts";
+import type { Identity } from "../../identity/identity.ts";
+import type { Line } from "../../lib/async/semaphore.ts";
+import { Abortable } from "../../lib/async/signal.ts";
+import type { Json } from "../../lib/json/value.ts";
+import { CODES } from "../../mcp/protocol.ts";
+import type { Door } from "../handler.ts";
+import { createTurns } from "../large-requests.ts";
+import { sendError, sendJson } from "../messages.ts";
+import { clientOf, LegacyClients } from "./clients.ts";
+import { allowCrossOrigin } from "./cross-origin.ts";
+import { type RpcResponse, respond } from "./encode-answer.ts";
+import { createMethods } from "./methods.ts";
+import { Reply } from "./post-response.ts";
+import { readPost } from "./read-post.ts";
+import { eraOf } from "./revision.ts";
+import { errorText, idOf, isRequestId, type Message, Rejection, readMessage, resultText } from "./rpc.ts";
+import { createUnsent } from "./unsent.ts";
+
+type Parts = Pick<Ground, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
+
+/** What the messages of one POST have in common. */
+interface Exchange {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly owner: Owner;
+  readonly reply: Reply;
+  readonly refusal: Refusal | undefined;
+  /** One for each request that is under way. */
+  readonly open: Abortable[];
+  /** Writes that go on after their answer. The request keeps its share of memory until they end. */
+  readonly background: Promise<unknown>[];
+}
+
+/** `/mcp`: Streamable HTTP for every revision at once. Any replica can answer any request. */
+export function createMcpDoor(parts: Parts): Door {
+  const { settings, clock, logger, identity } = parts;
+  const clients = new LegacyClients();
+  const inTurn = createTurns();
+  const keep = createUnsent(() => settings.current.limits.result_bytes);
+  const methods = createMethods(parts, clients);
+
+  async function post(request: IncomingMessage, response: ServerResponse, owner: Owner, line: Line): Promise<void> {
+    const { limits } = settings.current;
+    const { isBatch, values, refusal } = await readPost(request, limits, line);
+    // It may have left while it waited for its turn.
+    if (response.destroyed) return;
+    const reply = new Reply(request, response, clock);
+    const exchange: Exchange = { request, response, owner, reply, refusal, open: [], background: [] };
+    response.once("close", () => {
+      if (!response.writableEnded) for (const call of exchange.open) call.abort();
+    });
+    await answerAll(isBatch, values, exchange);
+    await Promise.all(exchange.background);
+  }
+
+  async function answerAll(isBatch: boolean, values: readonly Json[], exchange: Exchange): Promise<void> {
+    const { reply } = exchange;
+    if (!isBatch) {
+      const value = values[0] as Json;
+      const only = keep(exchange, value, await take(value, exchange));
+      return only ? reply.end(only.status, only.text, only.onDelivered) : reply.end(202, []);
+    }
+    const taken = values.map(async (value) => keep(exchange, value, await take(value, exchange)));
+    const responses = (await Promise.all(taken)).filter((one) => one !== null);
+    const texts = responses.map(({ text }) => text);
+    const receipts = responses.map(({ onDelivered }) => onDelivered);
+    reply.end(200, texts, () => {
+      for (const onDelivered of receipts) onDelivered?.();
+    });
+  }
+
+  /** Acts on one message. It never rejects, and gives null where no response is due. */
+  async function take(value: Json, exchange: Exchange): Promise<RpcResponse | null> {
+    try {
+      const message = readMessage(value);
+      return message && (await dispatch(message, exchange));
+    } catch (error) {
+      if (error instanceof Rejection) return { status: error.status, text: errorText(idOf(value), error.error) };
+      logger.error({ err: error }, "a request to /mcp failed");
+      const message = "The gateway failed while answering. Its log says why.";
+      return { status: 500, text: errorText(idOf(value), { code: CODES.internal, message }) };
+    }
+  }
+
+  async function dispatch(message: Message, exchange: Exchange): Promise<RpcResponse | null> {
+    const { id, method, params, meta } = message;
+    const { request, response, owner, reply, refusal } = exchange;
+    const client = clientOf(owner, request.headers["mcp-session-id"]?.toString());
+    if (id === undefined) {
+      const { requestId } = params;
+      if (method === "notifications/cancelled" && isRequestId(requestId)) clients.cancel(client, requestId);
+      return null;
+    }
+
+    const era = eraOf(message, request.headers);
+    const run = methods[era].get(method);
+    // To a legacy client a 404 means that its session is gone.
+    if (!run) throw new Rejection(era === "modern" ? 404 : 200, CODES.methodNotFound, "Method not found");
+    if (method === "initialize") response.setHeader("mcp-session-id", randomUUID());
+
+    const call = new Abortable();
+    exchange.open.push(call);
+    const traceparent = traceparentIn(meta.traceparent) ?? traceparentIn(request.headers.traceparent);
+    const grant = { owner, agent: null, job: null, signal: call, traceparent };
+    // A modern client cancels by closing its connection.
+    const untrack = era === "legacy" ? clients.track(client, id, call) : undefined;
+    try {
+      const answer = await run({ params, meta, era, grant, client, refusal, notify: (text) => reply.notify(text) });
+      if (typeof answer !== "string" && answer.background) exchange.background.push(answer.background);
+      if (call.aborted) return null;
+      if (typeof answer === "string") return { status: 200, text: resultText(id, answer) };
+      const errorsAsResults = settings.current.callers.get(owner.caller)?.errors_as_results ?? false;
+      return respond({ id, method, era, errorsAsResults }, answer);
+    } finally {
+      untrack?.();
+    }
+  }
+
+  return {
+    owns: (path) => path === "/mcp" || path === "/mcp/",
+
+    async handle(request, response) {
+      if (allowCrossOrigin(request, response)) return;
+      try {
+        const owner = await identity.owner(request);
+        // A client that left while its credential was checked would never finish its body.
+        if (request.destroyed) return;
+        if (request.method === "POST") await inTurn(owner.caller, (line) => post(request, response, owner, line));
+        else if (request.method === "DELETE") response.writeHead(204).end();
+        else throw new Rejection(405, CODES.transport, "POST JSON-RPC messages here. There is no stream to GET.");
+      } catch (error) {
+        if (error instanceof Rejection) {
+          sendJson(response, error.status, { jsonrpc: "2.0", id: null, error: error.error }, { allow: "POST, DELETE" });
+        } else if (error instanceof PropylonError && error.code === "unauthorized") {
+          sendError(response, error, { "www-authenticate": identity.challenge() });
+        } else throw error;
+      }
+    },
+  };
+}

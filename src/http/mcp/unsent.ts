@@ -1,0 +1,52 @@
+import type { ServerResponse } from "node:http";
+import { AT_ONCE } from "../../lib/async/semaphore.ts";
+import type { Json } from "../../lib/json/value.ts";
+import { SMALL_BYTES } from "../../lib/text/bytes.ts";
+import { CODES } from "../../mcp/protocol.ts";
+import type { RpcResponse } from "./encode-answer.ts";
+import { errorText, idOf } from "./rpc.ts";
+
+const ALWAYS_KEPT = 4096;
+
+interface Post {
+  readonly owner: { readonly caller: string };
+  readonly response: ServerResponse;
+}
+
+/**
+ * Bounds the answers that wait to leave: a batch's, which leave together, and all that a caller has yet to read. One
+ * that does not fit is left out, and never counts as delivered: sending the call again collects a write's result.
+ */
+export function createUnsent(maxBytes: () => number) {
+  const ofCallers = new Map<string, number>();
+  const ofPosts = new WeakMap<ServerResponse, number>();
+  const add = (caller: string, bytes: number) => ofCallers.set(caller, (ofCallers.get(caller) ?? 0) + bytes);
+
+  function objection({ owner, response }: Post, bytes: number): string | undefined {
+    const most = maxBytes();
+    const inBatch = ofPosts.get(response);
+    if (inBatch && inBatch + bytes > most)
+      return `its answer would take the batch's past ${most} bytes (limits.result_bytes). Send the same call by itself`;
+    if (bytes > SMALL_BYTES && (ofCallers.get(owner.caller) ?? 0) > AT_ONCE * most)
+      return `this caller has more than ${AT_ONCE} times ${most} bytes of answers unread (limits.result_bytes). Read those, and send the same call again`;
+    return undefined;
+  }
+
+  /** Returns the answer to `request`, or an error in its place. */
+  return (post: Post, request: Json, answer: RpcResponse | null): RpcResponse | null => {
+    const { owner, response } = post;
+    if (!answer || answer.text.length <= ALWAYS_KEPT) return answer;
+    // A response that has closed would never give its room back.
+    if (response.destroyed) return null;
+    const bytes = Buffer.byteLength(answer.text);
+    const why = objection(post, bytes);
+    if (why) {
+      const message = `This call was made, but ${why} to get its answer.`;
+      return { status: 200, text: errorText(idOf(request), { code: CODES.internal, message }) };
+    }
+    if (!ofPosts.has(response)) response.once("close", () => add(owner.caller, -(ofPosts.get(response) ?? 0)));
+    ofPosts.set(response, (ofPosts.get(response) ?? 0) + bytes);
+    add(owner.caller, bytes);
+    return answer;
+  };
+}

@@ -1,0 +1,90 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Settings } from "../../config/settings.ts";
+import { PropylonError } from "../../core/errors.ts";
+import type { Clock } from "../../lib/async/clock.ts";
+import type { Line } from "../../lib/async/semaphore.ts";
+import { parseMessage } from "../../lib/json/parse-message.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import { writeStreamed } from "../../lib/net/sse.ts";
+import type { ModelApi } from "../../models/apis/api.ts";
+import type { ModelReply } from "../../models/models.ts";
+import { readBody, sendJson, whenClientLeaves } from "../messages.ts";
+import { drained } from "../stalls.ts";
+
+export async function readChatRequest(
+  request: IncomingMessage,
+  { limits }: Settings,
+  line?: Line,
+): Promise<JsonObject> {
+  const text = await readBody(request, limits.model_request_bytes, "limits.model_request_bytes", line);
+  const body = parseMessage(text, limits.json_depth);
+  if (!isJsonObject(body)) throw new PropylonError("invalid", "The request must be a JSON object.");
+  return body;
+}
+
+const KEEP_ALIVE_MS = 15_000;
+
+// A spent budget is 403 and not 429, which clients would retry for up to an hour.
+const STATUS_OF = {
+  cost_limit: 403,
+  step_limit: 403,
+  no_price: 403,
+  stopped: 403,
+  unknown_model: 404,
+  rate_limit: 429,
+  log_unwritable: 503,
+} as const;
+
+/**
+ * Answers a model request. A stream is kept alive with empty chunks while the reply is pending or its chunks
+ * are held. An error after the first of them has to travel as an event.
+ */
+export async function sendReply(
+  response: ServerResponse,
+  pending: ModelReply | Promise<ModelReply>,
+  { api, stream, clock }: { readonly api: ModelApi; readonly stream: boolean; readonly clock: Clock },
+): Promise<void> {
+  const left = whenClientLeaves(response);
+  let first: JsonObject | undefined;
+  let wroteAt = clock.monotonic();
+
+  function write(event: string): boolean {
+    wroteAt = clock.monotonic();
+    return writeStreamed(response, event);
+  }
+
+  function fail(status: number, body: JsonObject): void {
+    if (!response.headersSent) sendJson(response, status, body);
+    else response.end(api.eventOf(body.error ? body : { error: body }));
+  }
+
+  let callOff = () => {};
+  function keepAlive(): void {
+    if (clock.monotonic() - wroteAt >= KEEP_ALIVE_MS) write(api.eventOf(api.emptyChunk(first)));
+    callOff = clock.after(wroteAt + KEEP_ALIVE_MS - clock.monotonic(), keepAlive);
+  }
+
+  try {
+    if (stream) keepAlive();
+    const reply = await pending;
+    if (reply.kind === "whole") return sendJson(response, 200, reply.body);
+    if (reply.kind === "error") return fail(reply.status, reply.body);
+    if (reply.kind === "refused")
+      return fail(
+        STATUS_OF[reply.reason],
+        api.errorBody({ message: reply.message, type: "refused", code: reply.reason }),
+      );
+    for await (const chunk of reply.chunks) {
+      first ??= chunk;
+      if (!write(api.eventOf(chunk))) await drained(response, left);
+    }
+    write(api.lastEvent);
+    response.end();
+  } catch (error) {
+    if (left.aborted) return;
+    if (!(error instanceof PropylonError)) throw error;
+    fail(error.httpStatus, api.errorBody({ message: error.message, type: "backend_error", code: error.code }));
+  } finally {
+    callOff();
+  }
+}

@@ -1,0 +1,76 @@
+import type { Budget } from "../budget/budget.ts";
+import type { Ground } from "../context.ts";
+import type { Owner } from "../core/grant.ts";
+import type { Signal } from "../lib/async/signal.ts";
+import type { Models } from "../models/models.ts";
+import type { Approvals } from "../writes/approvals.ts";
+import type { AgentRuntime } from "./agent-runtime.ts";
+import type { Job, JobReport, JobState, JobSummary } from "./job.ts";
+
+export interface JobParts extends Ground {
+  readonly agents: ReadonlyMap<string, AgentRuntime>;
+  readonly budget: Pick<Budget, "usage" | "abandon">;
+  readonly approvals: Pick<Approvals, "frozen" | "withdrawJob">;
+  readonly models: Pick<Models, "unpriced">;
+}
+
+/** What is asked for. Two requests are the same when all of this is. The last three can only narrow the caller's limits. */
+export type JobRequest = {
+  readonly agent: string;
+  readonly owner: Owner;
+  readonly task: string;
+  readonly sessionId?: string | undefined;
+  readonly memory?: readonly string[] | undefined;
+  readonly maxSeconds?: number | undefined;
+  readonly maxUsd?: number | undefined;
+  readonly tools?: readonly string[] | undefined;
+};
+
+export interface Origin {
+  /** The admin who starts it in the caller's name. Such a job is joined only by that admin's request with the same `requestId`. */
+  readonly operator?: string | undefined;
+  readonly requestId?: string | undefined;
+  readonly traceparent?: string | undefined;
+}
+
+/** The jobs that one owner sees through one agent's tools. */
+export interface Shelf {
+  readonly owner: Owner;
+  readonly agent: string;
+}
+
+export interface JobFilter {
+  readonly shelf?: Shelf | undefined;
+  readonly states?: readonly JobState[] | undefined;
+  readonly caller?: string | undefined;
+  readonly agent?: string | undefined;
+  /** Only jobs with a lower `number`. */
+  readonly before?: number | undefined;
+  readonly limit: number;
+}
+
+export interface JobWait {
+  readonly signal?: Signal;
+  readonly timeoutMs: number;
+  /** Told of the job about once a second while it is open. */
+  readonly onLook?: ((job: JobReport) => void) | undefined;
+}
+
+export interface Jobs {
+  /** Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received. Throws a `Refusal`. */
+  accept(request: JobRequest, origin: Origin): Promise<Job>;
+  /** With a shelf, a job that is not on it is answered like one that does not exist. */
+  get(id: string, shelf?: Shelf): Promise<JobReport | undefined>;
+  /** Null once it has expired. */
+  taskOf(id: string): Promise<string | null>;
+  /** Newest first. */
+  list(filter: JobFilter): Promise<JobSummary[]>;
+  /** The job once it has ended, or as it stands when the wait is over. The job goes on either way. */
+  wait(job: Job, wait: JobWait): Promise<JobReport>;
+  /** Notes that its result has reached its owner, so that the same request starts a new job. */
+  received(id: string): void;
+  /** Stops it wherever it runs. A job that has ended is unchanged. */
+  cancel(job: JobReport, operator?: string): Promise<JobReport>;
+  /** Cancels the open jobs on a shelf, takes all of them off it, and counts them by the state that they were in. */
+  reset(shelf: Shelf): Promise<Partial<Record<JobState, number>>>;
+}

@@ -1,0 +1,99 @@
+import { prepared, preparedUpdate } from "../store/prepared.ts";
+import type { Db } from "../store/store.ts";
+import type { JobsTables } from "../store/tables.ts";
+import { isMetered, type Job, type JobReport, type JobSummary, OPEN_STATES } from "./job.ts";
+import type { JobFilter, JobParts, Shelf } from "./job-service.ts";
+
+type Row = JobsTables["jobs"];
+type Reader = Pick<JobParts, "store" | "budget">;
+
+const parsed = <T>(json: string | null): T | null => (json === null ? null : JSON.parse(json));
+
+const withExcerpts = (db: Db) =>
+  db.selectFrom("jobs").leftJoin("job_texts", "job_id", "id").selectAll("jobs").select("job_texts.excerpt");
+
+const selectJob = prepared((db, id: string) => db.selectFrom("jobs").selectAll().where("id", "=", id));
+const selectOpen = prepared((db) => db.selectFrom("jobs").selectAll().where("state", "in", OPEN_STATES));
+const selectTask = prepared((db, id: string) => db.selectFrom("job_texts").select("task").where("job_id", "=", id));
+const selectReport = prepared((db, id: string) => withExcerpts(db).select("job_texts.result").where("id", "=", id));
+
+export function toJob(row: Row): Job {
+  return {
+    id: row.id,
+    number: row.number,
+    state: row.state,
+    ending: parsed(row.ending),
+    agent: row.agent,
+    owner: { caller: row.caller, actor: row.actor },
+    operator: row.operator,
+    sessionId: parsed(row.session),
+    terms: JSON.parse(row.terms),
+    taskChars: row.task_chars,
+    traceparent: row.traceparent ?? undefined,
+    processId: row.process_id,
+    runId: row.run_id,
+    createdAt: row.created_at,
+    startedAt: row.started_at,
+    finishedAt: row.finished_at,
+  };
+}
+
+/** The condition for the jobs on a shelf. */
+export const onShelf = ({ owner, agent }: Shelf) => ({ caller: owner.caller, actor: owner.actor, agent, cleared: 0 });
+
+const isOn = (shelf: Shelf, row: Row) =>
+  Object.entries(onShelf(shelf)).every(([column, value]) => row[column as keyof Row] === value);
+
+/** The job, unless it has ended. */
+export async function readOpenJob(db: Db, id: string): Promise<Job | undefined> {
+  const [row] = (await selectJob(db, id)).rows;
+  return row?.finished_at === null ? toJob(row) : undefined;
+}
+
+/** Every pending and running job, oldest first. */
+export async function readOpenJobs(db: Db): Promise<Job[]> {
+  const { rows } = await selectOpen(db);
+  // Sorted here, so that no query planner is tempted to walk the whole table in order.
+  return rows.map(toJob).sort((one, other) => one.number - other.number);
+}
+
+export async function readTask(db: Db, id: string): Promise<string | null> {
+  const [row] = (await selectTask(db, id)).rows;
+  return parsed(row?.task ?? null);
+}
+
+export async function readReport(parts: Reader, id: string, shelf?: Shelf): Promise<JobReport | undefined> {
+  // What is no id names no job, and may be text that a database cannot take.
+  if (!/^[0-9a-f]{32}$/.test(id)) return undefined;
+  const [row] = (await selectReport(parts.store.read, id)).rows;
+  if (!row || (shelf && !isOn(shelf, row))) return undefined;
+  return { ...(await summarize(parts, row)), result: parsed(row.result) };
+}
+
+export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSummary[]> {
+  const { shelf, states, caller, agent, before, limit } = filter;
+  let query = withExcerpts(parts.store.read).orderBy("number", "desc").limit(limit);
+  if (shelf) query = query.where((where) => where.and(onShelf(shelf)));
+  if (states) query = query.where("state", "in", states);
+  if (caller !== undefined) query = query.where("caller", "=", caller);
+  if (agent !== undefined) query = query.where("agent", "=", agent);
+  if (before !== undefined) query = query.where("number", "<", before);
+  return Promise.all((await query.execute()).map((row) => summarize(parts, row)));
+}
+
+async function summarize({ store, budget }: Reader, row: Row & { excerpt: string | null }): Promise<JobSummary> {
+  const job = toJob(row);
+  const { cost, steps } = job.state === "running" ? await budget.usage(store.read, job.id) : row;
+  return {
+    ...job,
+    cost: isMetered(job) ? (cost ?? 0) : null,
+    steps: steps ?? 0,
+    excerpt: parsed(row.excerpt),
+  };
+}
+
+const update = preparedUpdate("jobs");
+
+export async function updateJob(db: Db, id: string, changes: Partial<JobsTables["jobs"]>): Promise<void> {
+  await update(db, changes, { id });
+}

@@ -1,0 +1,45 @@
+import type { Clock } from "./clock.ts";
+import type { Signal } from "./signal.ts";
+
+export interface Deferred<T> {
+  readonly promise: Promise<T>;
+  resolve(value: T): void;
+  reject(error: unknown): void;
+}
+
+/** `Promise.withResolvers`, which Node 20 lacks. */
+export function deferred<T>(): Deferred<T> {
+  let resolve!: Deferred<T>["resolve"];
+  let reject!: Deferred<T>["reject"];
+  const promise = new Promise<T>((fulfil, fail) => {
+    resolve = fulfil;
+    reject = fail;
+  });
+  return { promise, resolve, reject };
+}
+
+/** Settles as `work` does, or rejects as soon as `signal` aborts. The work itself goes on. */
+export function orAbort<T>(work: Promise<T>, signal: Signal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
+}
+
+/** Settles as `work` does, or resolves with undefined after `ms`. The work itself goes on. */
+export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    const callOff = clock.after(ms, () => resolve(undefined));
+    work.then(resolve, reject).finally(callOff);
+  });
+}
+
+/** Runs `action` when `signal` aborts, or now if it has, unless `until` aborts first. */
+export function whenAborted(signal: Signal, action: () => void, until: AbortSignal): void {
+  if (until.aborted) return;
+  until.addEventListener("abort", () => signal.removeEventListener("abort", action));
+  if (signal.aborted) action();
+  else signal.addEventListener("abort", action);
+}

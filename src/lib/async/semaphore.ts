@@ -1,0 +1,65 @@
+import { HEAP_BYTES } from "../process/heap.ts";
+import { deferred } from "./promises.ts";
+
+/** The large messages of one line may together hold this many times the limit on one. */
+export const AT_ONCE = 4;
+
+/** But no more than this, since a message is on the heap several times over. */
+const MOST_BYTES = HEAP_BYTES / 8;
+
+export interface Turn {
+  /** Resolves once there is room for the message. If the turn is given up first, it never does. */
+  readonly come: Promise<void>;
+  /** Gives back what a message of unknown length did not need. */
+  shrink(bytes: number): void;
+  leave(): void;
+}
+
+/** Asks for room for a message of at most `bytes`, under a limit of `maxBytes` on one. */
+export type Line = (bytes: number, maxBytes: number) => Turn;
+
+/**
+ * Makes large messages take turns, in the order in which they came. Without it, one caller or one server could end the
+ * process with messages that are each within the limit.
+ */
+export function createLine(): Line {
+  /** Each tries to enter, and says whether it did. */
+  const waiting = new Set<() => boolean>();
+  let held = 0;
+
+  function letIn(): void {
+    for (const enter of waiting) if (!enter()) break;
+  }
+
+  return (bytes, maxBytes) => {
+    const come = deferred<void>();
+    let mine = 0;
+
+    function enter(): boolean {
+      if (held > 0 && held + bytes > Math.min(AT_ONCE * maxBytes, MOST_BYTES)) return false;
+      waiting.delete(enter);
+      mine = bytes;
+      held += mine;
+      come.resolve();
+      return true;
+    }
+
+    function shrink(needed: number): void {
+      const spare = Math.max(0, mine - needed);
+      mine -= spare;
+      held -= spare;
+      letIn();
+    }
+
+    waiting.add(enter);
+    letIn();
+    return {
+      come: come.promise,
+      shrink,
+      leave() {
+        waiting.delete(enter);
+        shrink(0);
+      },
+    };
+  };
+}

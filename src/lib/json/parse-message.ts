@@ -1,0 +1,30 @@
+import { getHeapStatistics } from "node:v8";
+import { HEAP_BYTES } from "../process/heap.ts";
+import { JsonError, parseJson } from "./parse.ts";
+import { type Survey, survey } from "./survey.ts";
+import type { Json } from "./value.ts";
+
+/** Fewer values than this cannot matter, and the heap is not even looked at. */
+const FEW_VALUES = 10_000;
+/** Left free for everything else. */
+const SPARE_BYTES = Math.max(HEAP_BYTES / 8, 16 * 1024 * 1024);
+
+/**
+ * Whether the heap has room for this JSON. A limit in bytes does not tell: `{},` is three of them, and takes some
+ * seventy once parsed. The weights allow for the copies that a call makes on its way.
+ */
+export function fitsHeap({ containers, commas, keys }: Survey): boolean {
+  if (containers + commas < FEW_VALUES) return true;
+  const weight = 240 * containers + 48 * commas + 160 * keys;
+  return getHeapStatistics().used_heap_size + weight + SPARE_BYTES < HEAP_BYTES;
+}
+
+/** `parseJson` for what a client or a server sends. It refuses JSON that would end the process for want of memory. */
+export function parseMessage(text: string, maxDepth: number): Json {
+  const found = survey(text);
+  if (found.depth <= maxDepth && !fitsHeap(found)) {
+    const message = "The JSON holds more values than the gateway's heap has room for (Node's --max-old-space-size).";
+    throw new JsonError("too_many_values", message);
+  }
+  return parseJson(text, maxDepth, found);
+}

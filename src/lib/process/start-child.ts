@@ -1,0 +1,107 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { SMALL_BYTES } from "../text/bytes.ts";
+import { splitLines } from "../text/lines.ts";
+
+/** All that a child learns of our environment: enough to find programs, certificates and a proxy, and no secret. */
+const INHERITED =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TERM|TZ|TMPDIR|LANG|LC_\w+|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS|REQUESTS_CA_BUNDLE|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;
+
+// Waits for the end of its input, which comes when we close it or die, and then ends the child's whole process group.
+// A descendant that left the group, as Hermes's terminal commands do, is known by the mark that it inherited (Linux only).
+const REAPER = `trap "" INT TERM HUP; read -r _; kill -s KILL -- "-$1"
+for round in 1 2 3 4 5; do
+  marked=$(grep -lsF "PROPYLON_CHILD=$2" /proc/[0-9]*/environ | cut -d/ -f3)
+  [ -n "$marked" ] || break
+  kill -s KILL $marked
+done`;
+
+export interface ChildOptions {
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  readonly cwd?: string | undefined;
+}
+
+export interface Child {
+  /** Its stdout and stderr must both be read, or it will block. */
+  readonly process: ChildProcessWithoutNullStreams;
+  /** Resolves with a few words on how it ended, a failure to start included. */
+  readonly ended: Promise<string>;
+  /** Asks it to stop, and after `graceMs` kills it. Resolves once everything that it started is gone too. */
+  stop(graceMs: number): Promise<void>;
+}
+
+/** Starts a program in a process group of its own that ends with it, and with us, even when we are killed. */
+export function startChild({ command, args, env, cwd }: ChildOptions): Child {
+  const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
+  const mark = randomBytes(16).toString("hex");
+  const child = spawn(command, args, { env: { ...inherited, ...env, PROPYLON_CHILD: mark }, cwd, detached: true });
+  child.stdin.on("error", () => {}); // A broken pipe shows as the child's end.
+  const { pid } = child;
+  const reap = pid === undefined ? async () => {} : startReaper(pid, mark);
+
+  const signalGroup = (signal: NodeJS.Signals) => {
+    try {
+      if (pid !== undefined) process.kill(-pid, signal);
+    } catch {
+      // The group is already gone.
+    }
+  };
+  let reaped: Promise<void> | undefined;
+  const ended = new Promise<string>((resolve) => {
+    child.on("error", (error) => resolve(`could not be started: ${error.message}`));
+    child.once("exit", (code, signal) => resolve(signal ? `was ended by ${signal}` : `exited with status ${code}`));
+  }).finally(() => {
+    signalGroup("SIGKILL");
+    reaped = reap();
+  });
+
+  return {
+    process: child,
+    ended,
+    async stop(graceMs) {
+      if (!reaped) {
+        signalGroup("SIGTERM");
+        const timer = setTimeout(signalGroup, graceMs, "SIGKILL");
+        await ended;
+        clearTimeout(timer);
+      }
+      await reaped;
+    },
+  };
+}
+
+/** Returns a function that sets the reaper to work, and resolves when it is done. */
+function startReaper(pid: number, mark: string): () => Promise<void> {
+  const reaper = spawn("/bin/sh", ["-c", REAPER, "propylon-reaper", String(pid), mark], {
+    stdio: ["pipe", "ignore", "ignore"],
+    detached: true,
+    env: { PATH: process.env.PATH },
+  });
+  reaper.stdin.on("error", () => {});
+  const done = new Promise<void>((resolve) => reaper.on("error", () => resolve()).once("exit", () => resolve()));
+  return () => {
+    reaper.stdin.end();
+    return done;
+  };
+}
+
+const KEPT_LINES = 8;
+const MAX_LINE_CHARS = 400;
+
+/** Drains a child's stdout and stderr into `onLine`. Returns a getter for its last lines, which usually say why it failed. */
+export function drainOutput({ process: child }: Child, onLine: (line: string) => void = () => {}): () => string[] {
+  const last: string[] = [];
+  function take(bytes: Buffer): void {
+    const line = bytes.toString().trim().slice(0, MAX_LINE_CHARS);
+    if (line === "") return;
+    if (last.push(line) > KEPT_LINES) last.shift();
+    onLine(line);
+  }
+  for (const output of [child.stdout, child.stderr]) {
+    const read = splitLines({ maxBytes: () => SMALL_BYTES, line: take, oversized: take });
+    output.on("data", read).on("end", () => read(Buffer.from("\n")));
+  }
+  return () => [...last];
+}

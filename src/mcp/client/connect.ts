@@ -1,0 +1,94 @@
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import type { Json } from "../../lib/json/value.ts";
+import { objectOf } from "../../lib/json/value.ts";
+import { MODERN_REVISION } from "../protocol.ts";
+import { Connection, type Greeting } from "./connection.ts";
+import { CLIENT_INFO, inModern, LEGACY } from "./revisions.ts";
+import { type Reply, Rpc, type RpcOptions } from "./rpc.ts";
+import { openStdio } from "./stdio.ts";
+import { type Inbox, lost, type Transport } from "./transport.ts";
+
+const HTTP_SECONDS = 10;
+/** `npx` and `uvx` may have to fetch the server first. */
+const STDIO_SECONDS = 60;
+
+export interface ConnectOptions extends RpcOptions {
+  readonly folder: string;
+  readonly signal: AbortSignal;
+  redact(text: string): string;
+}
+
+export type Setback = Exclude<Reply, { kind: "answered" }>;
+type Greet = (rpc: Rpc, patience: { seconds: number; signal: AbortSignal }) => Promise<Greeting | Setback>;
+
+/** Finds out which transport and revision a server speaks, and greets it. An error's message says why it could not. */
+export async function connect(entry: ServerSettings, options: ConnectOptions): Promise<Connection> {
+  const patience = { seconds: entry.url ? HTTP_SECONDS : STDIO_SECONDS, signal: options.signal };
+  const setbacks: Setback[] = [];
+  for (const open of await transportsOf(entry, options)) {
+    const rpc = new Rpc(open, options);
+    // Some stdio servers exit, or fall silent, at any request that comes before `initialize`.
+    const modernFirst = entry.revision ? entry.revision === MODERN_REVISION : rpc.transport.streamPerRequest;
+    for (const greet of modernFirst ? [discover, initialize] : [initialize, discover]) {
+      const greeting = await greet(rpc, patience);
+      if (!("kind" in greeting)) return new Connection(rpc, greeting, options.clock);
+      setbacks.push(greeting);
+      if (isFinal(greeting)) break;
+    }
+    await rpc.close();
+    if (
+      options.signal.aborted ||
+      setbacks.some((setback) => setback.kind !== "rejected" && isFinal(setback) && entry.type !== "sse")
+    )
+      break;
+  }
+  const telling = setbacks.find((setback) => setback.kind !== "rejected") ?? setbacks[0];
+  throw new Error(telling && describe(telling));
+}
+
+export function describe(setback: Setback): string {
+  if (setback.kind !== "rejected") return setback.detail;
+  return `The server answered with error ${setback.error.code}: ${JSON.stringify(setback.error.message.slice(0, 200))}.`;
+}
+
+/** Whether the trouble is with reaching the server, so that asking in other words would not help. */
+function isFinal(setback: Setback): boolean {
+  if (setback.kind === "rejected") return false;
+  return setback.status === 401 || ["server_down", "timeout", "cancelled"].includes(setback.reason);
+}
+
+async function transportsOf(entry: ServerSettings, options: ConnectOptions): Promise<((inbox: Inbox) => Transport)[]> {
+  const { url, command = "", headers } = entry;
+  if (url === undefined) return [(inbox) => openStdio({ ...entry, ...options, command }, inbox)];
+  // These bring the HTTP client, which takes more memory than any other library of ours.
+  const { Endpoint } = await import("./endpoint.ts");
+  const { openLegacySse } = await import("./legacy-sse.ts");
+  const { openStreamableHttp } = await import("./streamable-http.ts");
+  const http = (inbox: Inbox) => openStreamableHttp(new Endpoint(url, headers, inbox.pace), inbox, options.clock);
+  const sse = (inbox: Inbox) => openLegacySse(new Endpoint(url, headers, inbox.pace), inbox);
+  return entry.type === "sse" ? [sse, http] : [http, sse];
+}
+
+const discover: Greet = async (rpc, patience) => {
+  const reply = await rpc.request(inModern({ method: "server/discover", params: {}, ...patience }));
+  if (reply.kind !== "answered") return reply;
+  const { supportedVersions, capabilities } = reply.result;
+  if (Array.isArray(supportedVersions) && supportedVersions.includes(MODERN_REVISION))
+    return greeted(true, capabilities);
+  return lost("malformed_result", `The server speaks no revision of MCP from 2024-11-05 to ${MODERN_REVISION}.`);
+};
+
+const initialize: Greet = async (rpc, patience) => {
+  const params = { protocolVersion: LEGACY, capabilities: {}, clientInfo: CLIENT_INFO };
+  const reply = await rpc.request({ method: "initialize", params, ...patience });
+  if (reply.kind !== "answered") return reply;
+  const { protocolVersion, capabilities } = reply.result;
+  rpc.headers = { "mcp-protocol-version": typeof protocolVersion === "string" ? protocolVersion : LEGACY };
+  await rpc.tell({ method: "notifications/initialized" });
+  return greeted(false, capabilities);
+};
+
+const greeted = (modern: boolean, capabilities: Json | undefined): Greeting => ({
+  modern,
+  capabilities: objectOf(capabilities),
+});

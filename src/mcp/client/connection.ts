@@ -1,0 +1,86 @@
+import { backOff, type Clock, sleep } from "../../lib/async/clock.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
+import { fromModern, inLegacy, inModern, mirrorArguments } from "./revisions.ts";
+import type { Reply, Rpc, RpcRequest } from "./rpc.ts";
+
+export interface ServerRequest extends RpcRequest {
+  /** A tool's input schema, which may ask for some arguments to be repeated as headers. */
+  readonly schema?: Json | undefined;
+}
+
+export interface Greeting {
+  readonly modern: boolean;
+  readonly capabilities: JsonObject;
+}
+
+/** A server that has been greeted. Above this, no code knows its transport or its revision. */
+export class Connection {
+  readonly #rpc: Rpc;
+  readonly #greeting: Greeting;
+  readonly #clock: Clock;
+  readonly #closing = new AbortController();
+  #calls = 0;
+  #onIdle = () => {};
+  #closed: Promise<void> | undefined;
+
+  constructor(rpc: Rpc, greeting: Greeting, clock: Clock) {
+    this.#rpc = rpc;
+    this.#greeting = greeting;
+    this.#clock = clock;
+    rpc.cancelsByHangingUp = greeting.modern && rpc.transport.streamPerRequest;
+  }
+
+  get ended(): Promise<string> {
+    return this.#rpc.ended;
+  }
+
+  get busy(): boolean {
+    return this.#calls > 0;
+  }
+
+  offers(capability: string): boolean {
+    return isJsonObject(this.#greeting.capabilities[capability]);
+  }
+
+  async request(request: ServerRequest): Promise<Reply> {
+    this.#calls++;
+    try {
+      if (!this.#greeting.modern) return await this.#rpc.request(inLegacy(request));
+      const mirrored = mirrorArguments(request.schema, request.params.arguments);
+      return fromModern(await this.#rpc.request(inModern(request, mirrored)));
+    } finally {
+      if (--this.#calls === 0) this.#onIdle();
+    }
+  }
+
+  /** Keeps open the stream on which the server announces changes, if it has one. After a break, some may have been missed. */
+  async watch(onBreak: () => void): Promise<void> {
+    const { signal } = this.#closing;
+    for (let breaks = 1; !signal.aborted; breaks++) {
+      const opened = this.#clock.monotonic();
+      if (!(await this.#listen()) || signal.aborted) return;
+      if (this.#clock.monotonic() - opened > 30_000) breaks = 1;
+      onBreak();
+      await sleep(this.#clock, backOff(breaks, 500, 60_000), signal);
+    }
+  }
+
+  /** Closes once the calls in flight have ended: a write that has been sent is seen through. */
+  async retire(): Promise<void> {
+    if (this.busy) await new Promise<void>((resolve) => (this.#onIdle = resolve));
+    await this.close();
+  }
+
+  close(): Promise<void> {
+    this.#closing.abort();
+    this.#closed ??= this.#rpc.close();
+    return this.#closed;
+  }
+
+  async #listen(): Promise<boolean> {
+    if (!this.#greeting.modern) return (await this.#rpc.transport.listen?.(this.#rpc.headers)) ?? false;
+    const params = { notifications: { toolsListChanged: true } };
+    const reply = await this.#rpc.request(inModern({ method: "subscriptions/listen", params }));
+    return reply.kind === "answered" || (reply.kind !== "rejected" && !reply.status);
+  }
+}

@@ -1,0 +1,77 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Outcome, ToolRequest } from "../../core/tools.ts";
+import type { Json, JsonObject } from "../../lib/json/value.ts";
+import type { Pace } from "./pace.ts";
+
+export type Failure = Extract<Outcome, { kind: "not_sent" | "lost" }> & {
+  /** The HTTP status behind it, from which a handshake learns what to try next. */
+  readonly status?: number;
+};
+
+/** Only for what can be proved: the ledger sends such a write again. */
+export const notSent = (reason: string, detail: string): Failure => ({ kind: "not_sent", reason, detail });
+export const lost = (reason: string, detail: string): Failure => ({ kind: "lost", reason, detail });
+
+export interface Outgoing {
+  readonly message: JsonObject;
+  /** Fills `{actor}` in the configured headers. Unset, the message is the gateway's own. */
+  readonly actor?: string | undefined;
+  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
+  /** It must not be put at risk: a write whose answer is lost needs a person to settle it. */
+  readonly isWrite?: boolean | undefined;
+  readonly recheck?: ToolRequest["recheck"];
+}
+
+export interface Sending {
+  /** Gives up on the answer. Returns whether the message may have left. */
+  hangUp(): boolean;
+  /** The answer has come, so whatever was kept open for it can go. */
+  finish(): void;
+}
+
+/** Carries JSON-RPC messages to one server. What comes back goes to its `Inbox`. */
+export interface Transport {
+  /** Whether each request has a stream of its own, which revision 2026-07-28 closes to cancel it. */
+  readonly streamPerRequest: boolean;
+  /** `onEnd` says why no answer will come, unless one has. For a message that wants none, it says that it has gone. */
+  send(outgoing: Outgoing, onEnd: (failure: Failure) => void): Sending;
+  /** Opens the stream on which a 2025 server speaks unasked. Resolves when it ends, with whether there is such a stream. */
+  listen?(headers: Outgoing["headers"]): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+export interface Inbox {
+  /** The size at which a message is no longer kept in memory. */
+  maxBytes(): number;
+  /** `during` is the id of the request on whose own stream it came. */
+  message(text: string, during?: Json): void;
+  /** A message past `maxBytes`, with its middle cut out. */
+  oversized(ends: string, during?: Json): void;
+  readonly pace: Pace;
+  /** The server is gone, and so is every answer that it still owed. */
+  closed(detail: string): void;
+}
+
+export const NO_ANSWER = lost("connection_lost", "The server ended the exchange without an answer.");
+
+export const isRequest = (message: JsonObject) => message.id !== undefined && message.method !== undefined;
+
+/** Statuses with which a server, or its proxy, turns a request away before any tool sees it. */
+const TURNED_AWAY = new Set([401, 403, 404, 405, 406, 407, 411, 413, 414, 415, 421, 429, 431]);
+
+export function isEventStream(status: number, headers: IncomingHttpHeaders): boolean {
+  return status === 200 && /^text\/event-stream/i.test(String(headers["content-type"]));
+}
+
+/** What a status means when no JSON-RPC answer came with it. The body is never quoted: it may hold anything. */
+export function failureOf(status: number): Failure {
+  const said = `The server answered HTTP ${status}`;
+  if (status === 401 || status === 403) {
+    return { ...notSent("server_refused", `${said}: it does not accept the gateway's credentials.`), status };
+  }
+  if (TURNED_AWAY.has(status)) return { ...notSent("server_refused", `${said}.`), status };
+  if (status >= 300 && status < 400) {
+    return { ...lost("server_error", `${said}, a redirect that is not followed. Set \`url\` to its target.`), status };
+  }
+  return { ...lost("server_error", `${said}, with no MCP answer.`), status };
+}

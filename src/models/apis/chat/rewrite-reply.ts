@@ -1,0 +1,70 @@
+import type { Json, JsonObject } from "../../../lib/json/value.ts";
+import { objectOf, objectsOf, textOf } from "../../../lib/json/value.ts";
+import type { TurnHandler, WrittenCall } from "../api.ts";
+import { gatherCalls } from "./gather-calls.ts";
+
+/**
+ * Text streams on, and tool calls are held until the reply is whole and paid for. A stream that
+ * breaks off throws before any call has been passed on.
+ */
+export async function* rewriteStream(
+  chunks: AsyncIterable<JsonObject>,
+  handler: TurnHandler,
+): AsyncIterable<JsonObject> {
+  const pieces: JsonObject[] = [];
+  let text = "";
+  let reasoning = "";
+  let finish: Json | undefined;
+  let usage: Json | undefined;
+  let envelope: JsonObject = {};
+  const chunkOf = (delta: JsonObject, finish_reason: Json = null) => ({
+    ...envelope,
+    choices: [{ index: 0, delta, finish_reason }],
+  });
+
+  for await (const { choices, usage: used, ...rest } of chunks) {
+    const [choice = {}] = objectsOf(choices);
+    const { tool_calls, function_call: _, ...delta } = objectOf(choice.delta);
+    envelope = rest;
+    usage = used ?? usage;
+    finish = choice.finish_reason ?? finish;
+    pieces.push(...objectsOf(tool_calls));
+    text += textOf(delta.content);
+    reasoning += textOf(delta.reasoning_content);
+    handler.onText(textOf(delta.content));
+    if (Object.keys(delta).length > 0) yield chunkOf(delta);
+  }
+
+  const calls = await handler.onTurn({ text, reasoning, calls: gatherCalls(pieces), cutShort: finish === "length" });
+  if (calls.length > 0) yield chunkOf({ tool_calls: calls.map((call, index) => ({ index, ...asToolCall(call) })) });
+  yield chunkOf({}, finishReason(finish, calls));
+  if (usage) yield { ...envelope, choices: [], usage };
+}
+
+/** The same for a reply that does not stream. */
+export async function rewriteWhole(body: JsonObject, handler: TurnHandler): Promise<JsonObject> {
+  const [choice = {}] = objectsOf(body.choices);
+  const { tool_calls, function_call: _, ...message } = objectOf(choice.message);
+  const text = textOf(message.content);
+  handler.onText(text);
+  const written = gatherCalls(objectsOf(tool_calls).map((call, index) => ({ ...call, index })));
+  const reasoning = textOf(message.reasoning_content);
+  const calls = await handler.onTurn({ text, reasoning, calls: written, cutShort: choice.finish_reason === "length" });
+  const rewritten = calls.length > 0 ? { ...message, tool_calls: calls.map(asToolCall) } : message;
+  return {
+    ...body,
+    choices: [{ index: 0, message: rewritten, finish_reason: finishReason(choice.finish_reason, calls) }],
+  };
+}
+
+const asToolCall = ({ id, name, input }: WrittenCall) => ({
+  id,
+  type: "function",
+  function: { name, arguments: input },
+});
+
+function finishReason(given: Json | undefined, calls: readonly WrittenCall[]): Json {
+  if (given === "length") return given;
+  if (calls.length > 0) return "tool_calls";
+  return !given || given === "tool_calls" || given === "function_call" ? "stop" : given;
+}

@@ -1,0 +1,32 @@
+import { AuditLog } from "../audit/audit-log.ts";
+import { openKeys, secretKeyOf } from "../config/keys.ts";
+import type { LiveSettings } from "../config/live-settings.ts";
+import type { Ground } from "../context.ts";
+import type { Logger } from "../core/logger.ts";
+import { passThroughTracer, type Tracer } from "../core/tracer.ts";
+import { type Clock, systemClock } from "../lib/async/clock.ts";
+import { openStore } from "../store/open-store.ts";
+
+export interface GroundOptions {
+  readonly settings: LiveSettings;
+  readonly logger: Logger;
+  readonly clock?: Clock | undefined;
+  readonly tracer?: Tracer | undefined;
+}
+
+export async function openGround(options: GroundOptions): Promise<Ground & { close(): Promise<void> }> {
+  const { settings, logger, clock = systemClock, tracer = passThroughTracer } = options;
+  const keys = openKeys(settings.current);
+  settings.hide("secret key", [secretKeyOf(settings.current)]);
+  const store = await openStore(settings.current, async (old, format) => {
+    const { keepBackup } = await import("../backup/write-archive.ts");
+    // Going back to it must not take an agent's Matrix device back too.
+    await keepBackup(old, settings.current, `format-${format}`, { tablesOnly: true });
+  });
+  const log = new AuditLog({ store, clock, logger, redact: settings.redact });
+  const close = async () => {
+    await log.close();
+    await store.close();
+  };
+  return { settings, keys, store, log, clock, logger, tracer, close };
+}

@@ -1,0 +1,18 @@
+import { Registry } from "prom-client";
+import type { Door } from "../http/handler.ts";
+import { createCounters } from "./counters.ts";
+import { type GaugeParts, readGauges } from "./gauges.ts";
+
+/** `/metrics`, in Prometheus's text format. Counters are this process's own; most gauges are the same on every replica. */
+export function createMetricsDoor(parts: GaugeParts): Door {
+  const counters = new Registry();
+  parts.log.onEntry(createCounters(counters));
+
+  return {
+    owns: (path) => path === "/metrics",
+    async handle(_request, response) {
+      const text = await Registry.merge([counters, await readGauges(parts)]).metrics();
+      response.writeHead(200, { "content-type": counters.contentType }).end(text);
+    },
+  };
+}

@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { Refusal } from "../../core/refusal.ts";
+import { answerWith, type Outcome, type Tool } from "../../core/tools.ts";
+import { isOpen, type JobReport } from "../../jobs/job.ts";
+import { jobFields } from "../../jobs/job-fields.ts";
+import { stringifyJson } from "../../lib/json/value.ts";
+import { ownTool } from "../own-tool.ts";
+import { type DelegationParts, type Desk, failureOf, JOB_MAY_RUN, replayFields } from "./delegator.ts";
+
+// hermes-mcp's clients send null for what they leave out.
+const input = z.object({
+  prompt: jobFields.task,
+  session_id: jobFields.session_id.nullish(),
+  toolsets: z
+    .array(z.string())
+    .max(100)
+    .nullish()
+    .describe("The only toolsets and servers whose tools the agent may use. Unset: all that your jobs may."),
+  async_mode: z.boolean().default(false).describe("Return a job_id at once, for work that may take minutes."),
+});
+
+/** hermes-mcp's `hermes_ask`: the answer as plain text, and a failure as a tool error. */
+export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
+  const { agent } = desk;
+
+  function toolsIn(toolset: string): string[] {
+    const [own, served] = [agent.toolset(toolset), toolsOf(toolset)];
+    if (own || served) return [...(own ?? []), ...(served ?? [])];
+    throw new Refusal(
+      "invalid_arguments",
+      "unknown_toolset",
+      `No job was started: ${JSON.stringify(toolset)} is neither a toolset of ${agent.name} nor a server. Correct it, or leave toolsets out.`,
+    );
+  }
+
+  return ownTool({
+    ...desk.tool("ask"),
+    ifWithheld: JOB_MAY_RUN,
+    description: `Ask the agent ${agent.name} to answer or do something, and get its reply as text. If you get a job_id, the job goes on: get its result from ${agent.name}_check.`,
+    annotations: { readOnlyHint: false, openWorldHint: true },
+    input,
+    async run({ prompt, session_id, toolsets, async_mode }, request) {
+      // Without lanes any list is refused, and for that reason, whatever it names.
+      const tools = agent.metered ? toolsets?.flatMap(toolsIn) : (toolsets ?? undefined);
+      const accepted = await desk.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
+      if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state, ...replayFields(accepted) });
+      const job = await desk.wait(request, accepted);
+      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
+      return asText(job, replayFields(accepted), desk.receipt(request, job));
+    },
+  });
+}
+
+function asText(
+  job: JobReport,
+  replay: ReturnType<typeof replayFields>,
+  onDelivered: (() => void) | undefined,
+): Outcome {
+  const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
+  const content = [text, ...(replay ? [stringifyJson(replay)] : [])].map((text) => ({ type: "text", text }));
+  const rest = job.state === "completed" ? { structuredContent: { result: text, ...replay } } : { isError: true };
+  return { kind: "answered", result: { content, ...rest }, onDelivered };
+}
+
+/** hermes-agent-bridge's `ask`: `{reply}`, or `{error}` as an ordinary result. It is listed even when there is no agent. */
+export function ask(desk: Desk | undefined): Tool {
+  return ownTool({
+    name: "ask",
+    server: desk?.agent.name ?? "ask",
+    effect: "read",
+    reach: "direct",
+    ifWithheld: JOB_MAY_RUN,
+    description: "Ask the agent a question, and get its reply.",
+    annotations: { readOnlyHint: false, openWorldHint: true },
+    input: z.object({
+      prompt: jobFields.task,
+      // Never passed on: in Hermes a model's name chooses a lane's key.
+      model: z.string().default("").describe("Ignored. The gateway's settings choose the model."),
+    }),
+    async run({ prompt }, request) {
+      if (!desk) return answerWith({ error: "ask is disabled: this gateway has no agent." });
+      await desk.agent.retry();
+      const { state, detail } = desk.agent.health();
+      if (state === "down") {
+        return answerWith({ error: `ask is disabled: ${desk.agent.name} is down${detail ? ` (${detail})` : ""}.` });
+      }
+      const accepted = await desk.accept(request, { task: prompt });
+      const job = await desk.wait(request, accepted);
+      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
+      if (job.state === "completed")
+        return answerWith({ reply: job.result, ...replayFields(accepted) }, desk.receipt(request, job));
+      // An agent checks its health as soon as a job fails, so this job may be the one that found it gone.
+      const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
+      return answerWith({ error: lead + failureOf(job), ...replayFields(accepted) }, desk.receipt(request, job));
+    },
+  });
+}

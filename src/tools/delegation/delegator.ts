@@ -1,0 +1,108 @@
+import type { Ground } from "../../context.ts";
+import { toUsd } from "../../core/money.ts";
+import type { ToolRequest } from "../../core/tools.ts";
+import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
+import { isOpen, type Job, type JobReport, type JobSummary } from "../../jobs/job.ts";
+import type { JobRequest, Jobs } from "../../jobs/job-service.ts";
+import type { JsonObject } from "../../lib/json/value.ts";
+import { rfc3339 } from "../../lib/text/time.ts";
+import type { Approvals } from "../../writes/approvals.ts";
+
+/** A client that resets its timeout on progress hears from us at least this often. */
+const PROGRESS_MS = 5000;
+
+export const JOB_MAY_RUN =
+  "A job may have been started. Once the log is mended, repeat the same request: that starts no second job.";
+
+export interface DelegationParts extends Pick<Ground, "settings" | "clock"> {
+  readonly jobs: Jobs;
+  readonly agents: ReadonlyMap<string, AgentRuntime>;
+  readonly approvals: Pick<Approvals, "list">;
+  /** The listed names of one server's tools; undefined when there is no such server. */
+  toolsOf(server: string): string[] | undefined;
+}
+
+export type Desk = ReturnType<typeof deskFor>;
+
+/** What all the delegating tools of one agent do alike: hand a job in, wait for it, and say how it stands. */
+export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, agent: AgentRuntime) {
+  return {
+    agent,
+
+    /** A delegating call is a read: each write that its job makes takes the path by itself. */
+    tool: (verb: string) =>
+      ({ name: `${agent.name}_${verb}`, server: agent.name, effect: "read", reach: "direct" }) as const,
+
+    shelf: ({ grant }: ToolRequest) => ({ owner: grant.owner, agent: agent.name }),
+
+    accept: ({ grant }: ToolRequest, wanted: Omit<JobRequest, "agent" | "owner">) =>
+      jobs.accept({ ...wanted, agent: agent.name, owner: grant.owner }, { traceparent: grant.traceparent }),
+
+    /** Waits for the job's end, for the caller's `wait_seconds` at most. */
+    wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Number.POSITIVE_INFINITY): Promise<JobReport> {
+      const longest = settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0;
+      let last = { progress: 0, message: "", at: 0 };
+      const onLook = ({ id, state, steps }: JobReport) => {
+        const message = `Job ${id} is ${state}${steps > 0 ? `, at step ${steps}` : ""}.`;
+        if (message === last.message && clock.monotonic() - last.at < PROGRESS_MS) return;
+        last = { progress: last.progress + 1, message, at: clock.monotonic() };
+        onProgress?.({ progress: last.progress, message });
+      };
+      return jobs.wait(job, { signal: grant.signal, timeoutMs: 1000 * Math.min(seconds, longest), onLook });
+    },
+
+    /** For `onDelivered`: an answer that tells of the job's end is its result. */
+    receipt({ idempotencyKey }: ToolRequest, job: Job): (() => void) | undefined {
+      if (isOpen(job)) return undefined;
+      if (idempotencyKey === undefined) return () => jobs.received(job.id);
+      // A rule has made this call a write, so the ledger keeps its answer and sees to the delivery.
+      jobs.received(job.id);
+      return undefined;
+    },
+
+    /** For a job that is still open: the approvals that it waits for, and what its client should do. */
+    async outlook(job: Job): Promise<JsonObject> {
+      if (!isOpen(job)) return {};
+      const held = await approvals.list({ jobId: job.id, states: ["pending"] });
+      const { state } = agent.health();
+      const stalled = job.state === "pending" && state !== "up" && `waits for ${agent.name}, which is ${state}`;
+      const doing = held.length > 0 ? "waits for an operator's approval" : stalled || "goes on";
+      return {
+        approvals: held.map(({ id, tool, deadline }) => ({
+          approval_id: id,
+          tool,
+          deadline: rfc3339(deadline),
+        })),
+        next_step: `The job ${doing}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
+      };
+    },
+  };
+}
+
+/** The fields that every answer about a job has. */
+export function standingOf(job: JobSummary): JsonObject {
+  return {
+    job_id: job.id,
+    status: job.state,
+    reason: isOpen(job) ? undefined : job.ending?.reason,
+    steps_taken: job.steps,
+    cost_usd: job.cost === null ? null : toUsd(job.cost),
+    audit_trail_id: job.id,
+  };
+}
+
+/** Why a job gave no answer, in words. */
+export function failureOf({ id, state, ending, result }: JobReport): string {
+  const account = (state === "failed" && result) || ending?.detail;
+  return `Job ${id} ${state === "failed" ? `failed (${ending?.reason})` : "was cancelled"}. ${account}`;
+}
+
+/** For the job that `accept` gave: the fields that say so if it had already ended, and the request started nothing. */
+export function replayFields({ finishedAt }: Job) {
+  if (finishedAt === null) return undefined;
+  return {
+    replayed: true,
+    finished_at: finishedAt / 1000,
+    next_step: `No job was started: the same request's job ended at ${rfc3339(finishedAt)}, and nobody had received its result. Once that is received, the request starts a new job.`,
+  };
+}

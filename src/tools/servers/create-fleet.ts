@@ -1,0 +1,147 @@
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import type { Ground } from "../../context.ts";
+import { PropylonError } from "../../core/errors.ts";
+import type { Operator } from "../../core/grant.ts";
+import type { Health, Service } from "../../core/health.ts";
+import type { ResourceSource, Tool, ToolSource } from "../../core/tools.ts";
+import { within } from "../../lib/async/promises.ts";
+import { digestJson } from "../../lib/json/digest.ts";
+import { prefixOf } from "./names.ts";
+import { enabledServers, type Pin, takesTool } from "./pin.ts";
+import { createPins } from "./pin-cache.ts";
+import { createResources, type Member } from "./resources.ts";
+import { effectOf, toTool } from "./to-tool.ts";
+import { Upstream } from "./upstream.ts";
+
+const FIRST_TRY_MS = 15_000;
+/** How long a new copy of a server waits for the old one to end, and a listing for fresh lists. */
+const BRIEF_MS = 3000;
+
+export interface PinnedTool extends Pin {
+  /** What it is, or would be once accepted. */
+  readonly effect: "read" | "write";
+}
+
+export interface Fleet extends ToolSource, ResourceSource, Service {
+  health(): Health[];
+  /** Every tool of every server, held and vanished ones too. */
+  pins(): PinnedTool[];
+  /** Asks each server for its list now, for those that do not announce changes. */
+  refresh(): Promise<void>;
+  accept(name: string, operator: Operator, digest?: string): Promise<PinnedTool>;
+}
+
+/** The MCP servers of the settings, as one source of tools, resources and prompts. */
+export function createFleet(ground: Ground): Fleet {
+  const { settings, log, logger, clock } = ground;
+  const retiring = new Set<Upstream>();
+  let members = new Map<string, Member>();
+  let tools: Tool[] | undefined;
+  let stopFollowing = () => {};
+  const pins = createPins(ground, () => (tools = undefined));
+
+  function enlist(server: string, entry: ServerSettings): Upstream {
+    return new Upstream(ground, server, entry, {
+      onOffers: (offers) => pins.note(server, offers),
+      onHealth({ state, detail }, before) {
+        if (state === "down")
+          logger.warn({ server, detail }, "A server is down. Its tools answer `unavailable` until it is back.");
+        else logger.info({ server }, "A server is up.");
+        if (state === "up" && before === "starting") return;
+        log.record({ event: `server.${state}`, server, content: detail && { detail } }).catch(() => {});
+      },
+    });
+  }
+
+  /** Starts, restarts and retires servers to match the settings. Resolves when each new one has had its first try. */
+  async function reconcile(): Promise<void> {
+    const before = members;
+    const gone = new Map<string, Promise<void>>();
+    members = new Map();
+    tools = undefined;
+    for (const [server, entry] of enabledServers(settings.current)) {
+      const old = before.get(server)?.upstream;
+      members.set(server, { entry, upstream: old && isReachedAlike(old.entry, entry) ? old : enlist(server, entry) });
+    }
+    for (const [server, { upstream }] of before) {
+      if (members.get(server)?.upstream === upstream) continue;
+      retiring.add(upstream);
+      gone.set(
+        server,
+        upstream.retire().then(() => void retiring.delete(upstream)),
+      );
+    }
+    const tries = [...members].map(async ([server, { upstream }]) => {
+      const noting = pins
+        .note(server)
+        .catch((err) => logger.warn({ err, server }, "Could not apply a server's settings to its pins."));
+      const old = gone.get(server);
+      if (before.get(server)?.upstream === upstream) await upstream.refresh();
+      else await upstream.start(old && within(clock, BRIEF_MS, old));
+      await noting;
+    });
+    await Promise.all(tries);
+  }
+
+  /** A pin made under another prefix is about to be renamed, and its old name may already be another tool's. */
+  function pinsOf({ upstream, entry }: Member): Pin[] {
+    const prefix = prefixOf(upstream.name, entry);
+    return pins.of(upstream.name).filter((pin) => pin.prefix === prefix && takesTool(entry, pin.tool));
+  }
+
+  const withEffect = (pin: Pin, { entry }: Member): PinnedTool => ({
+    ...pin,
+    effect: effectOf(entry, pin.tool, (pin.offered ?? pin.pinned)?.definition ?? {}),
+  });
+
+  return {
+    ...createResources(ground, () => [...members.values()]),
+
+    tools() {
+      tools ??= [...members.values()].flatMap((member) =>
+        pinsOf(member).flatMap((pin) =>
+          pin.pinned && pin.offered ? toTool(ground, member.upstream, member.entry, pin, pin.pinned) : [],
+        ),
+      );
+      return tools;
+    },
+
+    health: () => [...members.values()].map(({ upstream }) => upstream.health),
+    pins: () => [...members.values()].flatMap((member) => pinsOf(member).map((pin) => withEffect(pin, member))),
+
+    async refresh() {
+      pins.forgetLists();
+      await within(clock, BRIEF_MS, Promise.all([...members.values()].map(({ upstream }) => upstream.refresh())));
+    },
+
+    async accept(name, operator, digest) {
+      for (const member of members.values()) {
+        const pin = pinsOf(member).find((candidate) => candidate.name === name);
+        if (pin) return withEffect(await pins.accept(pin, operator, digest), member);
+      }
+      throw new PropylonError(
+        "not_found",
+        `No server has a tool listed as ${name}. \`propylon tools list\` shows the names.`,
+      );
+    },
+
+    async start() {
+      await pins.start();
+      stopFollowing = settings.onChange(() => void reconcile());
+      await within(clock, FIRST_TRY_MS, reconcile());
+    },
+
+    async stop() {
+      stopFollowing();
+      const upstreams = [...retiring, ...[...members.values()].map(({ upstream }) => upstream)];
+      await Promise.all(upstreams.map((upstream) => upstream.stop()));
+      await pins.stop();
+    },
+  };
+}
+
+/** Whether one connection serves both entries. Prices, prefixes and the like change without a restart. */
+function isReachedAlike(one: ServerSettings, other: ServerSettings): boolean {
+  const keys = ["url", "headers", "command", "args", "env", "cwd", "type", "revision"] as const;
+  return keys.every((key) => digestJson(one[key] ?? null) === digestJson(other[key] ?? null));
+}

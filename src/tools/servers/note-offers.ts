@@ -1,0 +1,91 @@
+import type { Tx } from "../../audit/run-changes.ts";
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import { digestJson } from "../../lib/json/digest.ts";
+import { nameTools, prefixOf } from "./names.ts";
+import type { Offers } from "./offers.ts";
+import { isHeld, type Pin, readPins, replacePins, stateOf, takesTool } from "./pin.ts";
+
+export const PINS_TOPIC = "pins";
+
+/**
+ * Brings one server's pins in line with its settings, and with `offers` when it has been reached. Its first list is
+ * pinned as it stands. After that a new or changed tool waits for an operator, unless the server is trusted.
+ */
+export async function noteOffers(
+  tx: Tx,
+  servers: ReadonlyMap<string, ServerSettings>,
+  server: string,
+  offers: Offers | undefined,
+): Promise<void> {
+  const entry = servers.get(server);
+  const known = await tx.db
+    .selectFrom("pinned_servers")
+    .select("server")
+    .where("server", "=", server)
+    .executeTakeFirst();
+  if (!entry || !(known || offers)) return;
+
+  const before = new Map((await readPins(tx.db, server)).map((pin) => [pin.tool, pin]));
+  const prefix = prefixOf(server, entry);
+  const tools = [...new Set([...before.keys(), ...(offers?.keys() ?? [])])];
+  const unnamed = tools.filter((tool) => before.get(tool)?.prefix !== prefix);
+  const names = await claimNames(tx, servers, server, prefix, unnamed);
+
+  const from: Pin[] = [];
+  const to: Pin[] = [];
+  for (const tool of tools) {
+    const old = before.get(tool);
+    const offered = (offers ? offers.get(tool) : old?.offered) ?? null;
+    const pinned = (!known || entry.trust_changes ? offered : null) ?? old?.pinned ?? null;
+    const name = names.get(tool) ?? (old as Pin).name;
+    const pin = { name, first_name: old?.first_name ?? name, server, tool, prefix, pinned, offered };
+    const moved = offered?.digest !== old?.offered?.digest;
+    const accepted = pinned?.digest !== old?.pinned?.digest;
+    if (!names.has(tool) && !moved && !accepted) continue;
+    if (old) from.push(old);
+    // A tool that came and went unaccepted leaves nothing behind.
+    if (pinned || offered) to.push(pin);
+    if (!known || !takesTool(entry, tool)) continue;
+    const about = {
+      server,
+      tool: pin.name,
+      digest: offered?.digest,
+      content: offered ? { definition: offered.definition } : undefined,
+    };
+    if (accepted) tx.record({ event: "tool.accepted", ...about, reason: "trust_changes" });
+    else if (moved && isHeld(pin)) tx.record({ event: "tool.held", ...about, reason: stateOf(pin) });
+    else if (moved && !offered) tx.record({ event: "tool.removed", ...about });
+  }
+  if (known && from.length + to.length === 0) return;
+  await replacePins(tx.db, server, from, to);
+  if (!known)
+    tx.record({
+      event: "server.pinned",
+      server,
+      tools: to.length,
+      content: { tools: to.map(({ name, pinned }) => ({ name, digest: pinned?.digest })) },
+    });
+  tx.announce(PINS_TOPIC);
+}
+
+/** Names tools around every name in use. A server that has left the settings, or has a new prefix, gives its names up. */
+async function claimNames(
+  { db }: Tx,
+  servers: ReadonlyMap<string, ServerSettings>,
+  server: string,
+  prefix: string,
+  tools: readonly string[],
+): Promise<Map<string, string>> {
+  if (tools.length === 0) return new Map();
+  const prefixes = new Map([...servers].map(([name, entry]) => [name, prefixOf(name, entry)]));
+  const rows = await db.selectFrom("pins").select(["name", "server", "prefix", "tool"]).execute();
+  const taken = new Set(rows.filter((row) => prefixes.get(row.server) === row.prefix).map((row) => row.name));
+  const names = nameTools(server, prefix, tools, taken);
+  const claimed = new Set(names.values());
+  for (const row of rows) {
+    if (!claimed.has(row.name) || row.server === server) continue;
+    const parked = { name: `(${digestJson([row.server, row.tool])})`, prefix: null };
+    await db.updateTable("pins").set(parked).where("name", "=", row.name).execute();
+  }
+  return names;
+}

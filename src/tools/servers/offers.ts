@@ -1,0 +1,46 @@
+import { digestJson } from "../../lib/json/digest.ts";
+import { isJsonObject, type JsonObject, mapText } from "../../lib/json/value.ts";
+import type { Setback } from "../../mcp/client/connect.ts";
+import type { Connection } from "../../mcp/client/connection.ts";
+import { readList } from "../../mcp/client/read-list.ts";
+import { CODES } from "../../mcp/protocol.ts";
+
+const PAGE_SECONDS = 15;
+
+/** One version of a tool's MCP definition, without its name. */
+export interface Version {
+  readonly definition: JsonObject;
+  readonly digest: string;
+}
+
+/** What a server lists today, by its own names. */
+export type Offers = ReadonlyMap<string, Version>;
+
+export const versionOf = (definition: JsonObject): Version => ({ definition, digest: digestJson(definition) });
+
+export async function readOffers(
+  connection: Connection,
+  { signal, redact }: { signal: AbortSignal; redact(text: string): string },
+): Promise<Offers | Setback> {
+  const listed = await readList("tools", (params) =>
+    connection.request({ method: "tools/list", params, signal, seconds: PAGE_SECONDS }),
+  );
+  if (!Array.isArray(listed)) {
+    const hasNone =
+      listed.kind === "rejected" && (listed.error.code === CODES.methodNotFound || !connection.offers("tools"));
+    return hasNone ? new Map() : listed;
+  }
+  const offers = new Map<string, Version>();
+  for (const { name, ...definition } of listed) {
+    if (typeof name !== "string" || name === "" || offers.has(name)) continue;
+    // A server may put its own key into a description or a default, and definitions are stored and shown.
+    offers.set(name, versionOf(mapText(listable(definition), redact)));
+  }
+  return offers;
+}
+
+/** Strict clients throw the whole list away over one tool with a null member, or with no object schema. */
+function listable(definition: JsonObject): JsonObject {
+  const members = Object.fromEntries(Object.entries(definition).filter(([, value]) => value !== null));
+  return { ...members, inputSchema: { ...(isJsonObject(members.inputSchema) && members.inputSchema), type: "object" } };
+}

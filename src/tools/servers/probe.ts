@@ -1,0 +1,37 @@
+import { createRedactor } from "../../config/redactor.ts";
+import type { ServerSettings } from "../../config/schema/servers.ts";
+import type { Settings } from "../../config/settings.ts";
+import { messageOf, PropylonError } from "../../core/errors.ts";
+import { systemClock } from "../../lib/async/clock.ts";
+import type { JsonObject } from "../../lib/json/value.ts";
+import { connect, describe } from "../../mcp/client/connect.ts";
+import { readOffers } from "./offers.ts";
+
+/**
+ * Connects once, lists a server's tools under its own names, and leaves. It stores and pins nothing.
+ * It throws `unavailable`, with a reason that is free of secrets.
+ */
+export async function probeServer(
+  entry: ServerSettings,
+  { limits, source }: Pick<Settings, "limits" | "source">,
+  signal: AbortSignal = AbortSignal.timeout(90_000),
+): Promise<ReadonlyMap<string, JsonObject>> {
+  const redact = createRedactor(source.secrets);
+  const options = {
+    clock: systemClock,
+    folder: source.folder,
+    limits: () => limits,
+    recorded: async () => {},
+    onNotification() {},
+    redact,
+    signal,
+  };
+  try {
+    const connection = await connect(entry, options);
+    const offers = await readOffers(connection, options).finally(() => connection.close());
+    if ("kind" in offers) throw new Error(describe(offers));
+    return new Map([...offers].map(([name, { definition }]) => [name, definition]));
+  } catch (error) {
+    throw new PropylonError("unavailable", redact(messageOf(error)));
+  }
+}

@@ -1,0 +1,77 @@
+import type { Ground } from "../context.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Answer } from "../core/tools.ts";
+import { msSince } from "../lib/async/clock.ts";
+import { merge } from "../lib/merge.ts";
+import { waitFor } from "../store/wait-for.ts";
+import { answerFor } from "./answers.ts";
+import { readFreeze } from "./freeze.ts";
+import { topicOf } from "./moves.ts";
+import { findWrite, updateWrites } from "./rows.ts";
+import { hasResult, isOpen, type Write } from "./write.ts";
+
+export const waitMsOf = ({ settings }: Ground, grant: Grant) =>
+  (settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0) * 1000;
+
+/** How long a lane holds a call: a job's until it ends, the standing lane's for `wait_seconds`. A direct caller is told at once. */
+export function patienceOf(ground: Ground, grant: Grant): number {
+  if (grant.job) return Number.POSITIVE_INFINITY;
+  return grant.agent === null ? 0 : waitMsOf(ground, grant);
+}
+
+/** Follows a write until `enough` says so, the time is up or the grant aborts, and returns it as it then stands. */
+export async function watchWrite(
+  ground: Ground,
+  grant: Grant,
+  write: Write,
+  timeoutMs: number,
+  enough: (write: Write) => boolean | Promise<boolean>,
+): Promise<Write> {
+  let latest = write;
+  await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, timeoutMs }, async () => {
+    try {
+      latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
+      return (await enough(latest)) || undefined;
+    } catch (err) {
+      // The write outlasts a database that is briefly away, so its caller must not hear that nothing will come of it.
+      ground.logger.debug({ err, approval_id: write.id }, "Could not look at a write; will look again.");
+      return undefined;
+    }
+  });
+  return latest;
+}
+
+/**
+ * Waits for a write to end. While it waits for a person, a thaw or a server, that is for `patienceMs`.
+ * While it is on its way, an answer is near, and the caller's `wait_seconds` apply. Both count from `startedAt`.
+ */
+export async function awaitWrite(
+  ground: Ground,
+  grant: Grant,
+  write: Write,
+  patienceMs: number,
+  startedAt = ground.clock.monotonic(),
+): Promise<Write> {
+  const { clock, store } = ground;
+  if (!isOpen(write)) return write;
+  const leftOf = (ms: number) => ms - msSince(clock, startedAt);
+  const held = await watchWrite(ground, grant, write, leftOf(patienceMs), (latest) => !isOpen(latest));
+  return watchWrite(ground, grant, held, leftOf(waitMsOf(ground, grant)), async (latest) => {
+    if (latest.state !== "approved") return latest.state !== "dispatching";
+    return (
+      latest.sender !== "gateway" ||
+      (latest.sends === 0 && latest.reason !== null && latest.reason !== "action_in_progress") ||
+      (await readFreeze(store.read)) !== undefined
+    );
+  });
+}
+
+/** The answer for a write. Once its result has reached the one who asked, the same call is a new write. */
+export function collect({ log }: Ground, grant: Grant, write: Write, answer: Answer = answerFor(write)): Answer {
+  if (!hasResult(write) || !write.joinable || grant.job?.id !== write.job?.id) return answer;
+  const onDelivered = () => {
+    // If this is lost, the same call gets the same result once more, which is the safe side.
+    log.commit((tx) => updateWrites(tx.db, { joinable: null }, { id: write.id })).catch(() => {});
+  };
+  return merge(answer, { onDelivered }) as Answer;
+}

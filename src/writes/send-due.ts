@@ -1,0 +1,73 @@
+import type { Tx } from "../audit/run-changes.ts";
+import type { Budget } from "../budget/budget.ts";
+import type { Ground } from "../context.ts";
+import type { Service } from "../core/health.ts";
+import type { Tool } from "../core/tools.ts";
+import { repeat } from "../store/repeat.ts";
+import { MAX_PAUSE_MS } from "./conclude.ts";
+import { readFreeze } from "./freeze.ts";
+import { DUE_TOPIC } from "./moves.ts";
+import { findWrite } from "./rows.ts";
+import { expireLapsed, recoverOrphans } from "./upkeep.ts";
+import type { Write } from "./write.ts";
+
+/** The worker that sends each approved write when it is due, whether or not anybody still waits for it. */
+export function sendDue(
+  parts: Ground & { budget: Budget; findTool(name: string): Tool | undefined },
+  claim: (tx: Tx, write: Write, tool: Tool | undefined) => Promise<Write>,
+  send: (write: Write, tool: Tool) => Promise<Write>,
+): Service & { wake(): void } {
+  const { store, log, clock, logger, findTool } = parts;
+
+  async function sendIfDue(id: string): Promise<void> {
+    const claimed = await log.commit(async (tx) => {
+      const write = await findWrite(tx.db, "id", id);
+      if (write?.state !== "approved") return undefined;
+      const tool = findTool(write.tool);
+      return { write: await claim(tx, write, tool), tool };
+    });
+    // Not awaited: one slow server must not hold up another's writes.
+    if (claimed?.tool && claimed.write.state === "dispatching") {
+      send(claimed.write, claimed.tool).catch((err) =>
+        logger.error({ err, approval_id: id }, "Could not record how a write ended."),
+      );
+    }
+  }
+
+  let callOffWake = () => {};
+  const worker = repeat(parts, {
+    name: "send approved writes",
+    topic: DUE_TOPIC,
+    everyMs: 1000,
+    async run() {
+      if (log.failure) return;
+      await recoverOrphans(parts);
+      await expireLapsed(parts);
+      const approved = await store.read
+        .selectFrom("writes")
+        .select(["id", "due_at"])
+        .where("state", "=", "approved")
+        .where("sender", "=", "gateway")
+        .execute();
+      if (approved.length === 0 || (await readFreeze(store.read))) return;
+      const now = clock.now();
+      // One that is due later than any pause lasts was scheduled before the clock was set back.
+      const due = approved.filter(({ due_at }) => due_at <= now || due_at > now + MAX_PAUSE_MS);
+      await Promise.all(due.map(({ id }) => sendIfDue(id)));
+      const next = approved.reduce(
+        (soonest, { due_at }) => (due_at > now ? Math.min(soonest, due_at) : soonest),
+        now + 1000,
+      );
+      callOffWake();
+      callOffWake = clock.after(Math.min(next - clock.now(), next - now), worker.wake);
+    },
+  });
+
+  return {
+    ...worker,
+    async stop() {
+      await worker.stop();
+      callOffWake();
+    },
+  };
+}

@@ -1,0 +1,119 @@
+import type { Ground } from "../context.ts";
+import type { Grant } from "../core/grant.ts";
+import type { Refusal, Refuser } from "../core/refusal.ts";
+import { stoppedRefusal } from "../core/refusal.ts";
+import type { Answer, Listeners, Tool } from "../core/tools.ts";
+import { msSince } from "../lib/async/clock.ts";
+import { within } from "../lib/async/promises.ts";
+import { answerFor, answerForHolder, replayOf } from "./answers.ts";
+import { awaitWrite, collect, patienceOf, waitMsOf, watchWrite } from "./await-write.ts";
+import { redeem } from "./capability.ts";
+import { withdraw } from "./moves.ts";
+import { findWrite } from "./rows.ts";
+import type { Sender } from "./sender.ts";
+import { takeIn } from "./take-in.ts";
+import { isOpen, type Write, type WriteRequest } from "./write.ts";
+
+/** Even with `wait_seconds: 0`, a quick write answers with its result. No client gives up sooner than this. */
+const MIN_SEND_WAIT_MS = 1000;
+
+type Parts = Ground & { sender: Sender; refuse: Refuser };
+
+export interface Asked {
+  readonly grant: Grant;
+  readonly tool: Tool;
+  readonly request: WriteRequest;
+  readonly capability?: string | undefined;
+  readonly listeners?: Listeners;
+}
+
+/** The last four steps for a write: approval, budget, dispatch, record. */
+export async function write(parts: Parts, asked: Asked): Promise<Answer> {
+  const { grant, tool, capability, listeners } = asked;
+  const startedAt = parts.clock.monotonic();
+  const entered = await enter(parts, asked);
+  if (!entered.claimed && !isOpen(entered.write)) {
+    // It met a write that had ended, so nothing else would put this attempt on record.
+    const answer = collect(parts, grant, entered.write, replayOf(entered.write));
+    if (answer.kind === "refusal") await parts.refuse(grant, tool.name, answer.refusal, asked.request.call.args);
+    return answer;
+  }
+
+  let current = entered.write;
+  if (entered.claimed && current.state === "dispatching") {
+    const sending = parts.sender.send(current, tool, listeners);
+    // A client that timed out would ask again without the id. Told it in time, it joins this write.
+    const waitMs = Math.max(MIN_SEND_WAIT_MS, waitMsOf(parts, grant)) - msSince(parts.clock, startedAt);
+    const sent = await (grant.job ? sending : within(parts.clock, waitMs, sending));
+    if (!sent) {
+      const background = sending.catch((err) =>
+        parts.logger.error({ err, approval_id: current.id }, "Could not record how a write ended."),
+      );
+      return { ...answerFor(current), background };
+    }
+    current = sent;
+  }
+  if (capability !== undefined && entered.claimed) return collect(parts, grant, current, answerForHolder(current));
+
+  const ended = await awaitWrite(parts, grant, current, patienceOf(parts, grant), startedAt);
+  return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
+}
+
+/** The same steps for a tool that the agent runs by itself. Null: it may, this once. */
+export async function release(parts: Parts, asked: Asked, patienceMs: number): Promise<Refusal | null> {
+  const { log, clock, sender } = parts;
+  const { grant, tool } = asked;
+  const until = clock.monotonic() + patienceMs;
+  let { write, claimed } = await enter(parts, asked);
+
+  while (isOpen(write) && !grant.signal.aborted && clock.monotonic() < until) {
+    // One that was claimed and is still approved waits for a thaw, so it is tried again after a pause.
+    const pause = write.state === "approved" ? 1000 : Number.POSITIVE_INFINITY;
+    const { state } = write;
+    await watchWrite(
+      parts,
+      grant,
+      write,
+      Math.min(pause, until - clock.monotonic()),
+      (latest) => latest.state !== state,
+    );
+    ({ write, claimed } = await log.commit(async (tx) => {
+      const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
+      const mine = latest.state === "approved" && !grant.signal.aborted;
+      return { write: mine ? await sender.claim(tx, latest, tool) : latest, claimed: mine };
+    }));
+  }
+  if (claimed && write.state === "released") return null;
+
+  const answer = collect(parts, grant, grant.signal.aborted ? await giveUp(parts, write, "no_longer_asked") : write);
+  answer.onDelivered?.();
+  if (answer.kind !== "refusal") throw new Error(`Write ${write.id} is the agent's to run, and has a result.`);
+  return answer.refusal;
+}
+
+/** One commit that finds or makes the record and, where it is this call's to send, claims it. */
+function enter(
+  { log, clock, settings, sender }: Parts,
+  { grant, tool, request, capability }: Asked,
+): Promise<{ write: Write; claimed: boolean }> {
+  return log.commit(async (tx) => {
+    if (grant.signal.aborted) throw stoppedRefusal();
+    const { write, joined } =
+      capability === undefined
+        ? await takeIn(tx, request, settings.current, clock.now())
+        : { write: await redeem(tx, capability, request, settings.current, clock.now()), joined: true };
+    const mine = write.sender === "gateway" ? !joined : write.sender === "agent" || capability !== undefined;
+    const claimed = mine && write.state === "approved";
+    return { write: claimed ? await sender.claim(tx, write, tool) : write, claimed };
+  });
+}
+
+async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {
+  if (!isOpen(write)) return write;
+  const withdrawing = log.insist(async (tx) => {
+    const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
+    const unsent = latest.sends === 0 && (latest.state === "pending" || latest.state === "approved");
+    return unsent ? withdraw(tx, latest, reason) : latest;
+  });
+  return log.failure ? write : withdrawing;
+}
