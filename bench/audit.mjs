@@ -13,7 +13,7 @@ import { request } from "undici";
 import { sizeOfLog } from "../dist/audit/tree/stored.js";
 import { LiveSettings } from "../dist/config/live-settings.js";
 import { loadSettings } from "../dist/setup/load-settings.js";
-import { openGround } from "../dist/setup/open-context.js";
+import { openContext } from "../dist/setup/open-context.js";
 
 const LARGE = Number(process.argv[2] ?? 1_000_000);
 const SIZES = [LARGE / 10, LARGE];
@@ -69,14 +69,14 @@ function trailOf(number) {
 
 /** Entries go through the real commit path. Each job's other rows are copies of those that real use left in the fixture. */
 async function grow(file, size) {
-  const ground = await openGround({ settings: new LiveSettings(loadSettings(file)), logger: console });
-  const { read } = ground.store;
+  const context = await openContext({ settings: new LiveSettings(loadSettings(file)), logger: console });
+  const { read } = context.store;
   const job = await read.selectFrom("jobs").selectAll().where("state", "=", "completed").executeTakeFirst();
   const texts = await read.selectFrom("job_texts").selectAll().where("job_id", "=", job.id).executeTakeFirst();
   const write = await read.selectFrom("writes").selectAll().where("job_id", "=", job.id).executeTakeFirst();
   for (let entries = await sizeOfLog(read); entries < size; entries += 10 * JOBS_PER_COMMIT) {
     const numbers = Array.from({ length: JOBS_PER_COMMIT }, (_, offset) => Math.floor(entries / 10) + offset + 100);
-    await ground.log.commit(async ({ db, record }) => {
+    await context.log.commit(async ({ db, record }) => {
       const copy = (table, rowOf) => db.insertInto(table).values(numbers.map(rowOf)).execute();
       await copy("jobs", (number) => ({
         ...job,
@@ -93,11 +93,11 @@ async function grow(file, size) {
   }
   // A gateway that had served this history would have followed it. Otherwise it would catch up while it is being timed.
   const cursor = JSON.stringify((await sizeOfLog(read)) - 1);
-  const { numUpdatedRows } = await ground.log.commit(({ db }) =>
+  const { numUpdatedRows } = await context.log.commit(({ db }) =>
     db.updateTable("facts").set({ value: cursor }).where("name", "like", "follower:%").executeTakeFirst(),
   );
   if (numUpdatedRows === 0n) throw new Error("The fixture holds no follower's cursor.");
-  await ground.close();
+  await context.close();
 }
 
 /** Runs the command line. `peak` resolves, once it has ended well, with the most memory that it held, in MiB. */

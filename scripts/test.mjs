@@ -6,7 +6,7 @@ import { root, run } from "./install.mjs";
 
 const SUITES = ["core", "hermes", "system", "postgres", "matrix", "slow", "live"];
 /** More failed files than this are no accident of a busy machine. */
-const MOST_RUN_AGAIN = 3;
+const MAX_RUN_AGAIN = 3;
 
 await import("./build.mjs");
 const given = process.argv.slice(2);
@@ -22,7 +22,7 @@ const failed = files.filter((file) => file.status === "failed").map(({ name }) =
 rmSync(report, { force: true });
 
 // Real peers have deadlines of their own, which a starved machine can miss. So in CI a failed file gets one run by itself.
-if (process.env.CI && failed.length > 0 && failed.length <= MOST_RUN_AGAIN) {
+if (process.env.CI && failed.length > 0 && failed.length <= MAX_RUN_AGAIN) {
   console.error(`\nFailed beside the others, and now run alone:\n${failed.join("\n")}`);
   run(process.execPath, [...vitest, "--maxWorkers=1", ...failed]);
 } else process.exitCode = status ?? 1;

@@ -6,31 +6,30 @@ import type { Calls } from "./calls/calls.ts";
 import { createCalls } from "./calls/create-calls.ts";
 import { CHAT_SERVICES } from "./chat/index.ts";
 import type { ChatService } from "./chat/service.ts";
-import type { Ground } from "./context.ts";
-import type { Health, Service } from "./core/health.ts";
-import type { ToolSource } from "./core/tools.ts";
-import { createAdminDoor } from "./http/admin/admin-handler.ts";
-import { createConsoleDoor } from "./http/admin/console-handler.ts";
+import type { Context } from "./context.ts";
+import type { Health, Service, ToolSource } from "./core/index.ts";
+import { createAdminHandler } from "./http/admin/admin-handler.ts";
+import { createConsoleHandler } from "./http/admin/console-handler.ts";
 import { allRoutes } from "./http/admin/routes/index.ts";
-import { createSignInDoor } from "./http/admin/sign-in-handler.ts";
+import { createSignInHandler } from "./http/admin/sign-in-handler.ts";
 import { createGuard } from "./http/guard.ts";
 import { behind } from "./http/handler.ts";
 import { listen } from "./http/listen.ts";
-import { createMcpDoor } from "./http/mcp/mcp-handler.ts";
-import { createLaneDoor } from "./http/models/lane-handler.ts";
-import { createModelDoor } from "./http/models/v1-handler.ts";
-import { createOauthDoor } from "./http/oauth/oauth-handler.ts";
-import { createHealthDoor, createReadyDoor } from "./http/probes.ts";
+import { createMcpHandler } from "./http/mcp/mcp-handler.ts";
+import { createLaneHandler } from "./http/models/lane-handler.ts";
+import { createModelHandler } from "./http/models/v1-handler.ts";
+import { createOauthHandler } from "./http/oauth/oauth-handler.ts";
+import { createHealthHandler, createReadyHandler } from "./http/probes.ts";
 import { createIdentity } from "./identity/create-identity.ts";
 import { createJobs } from "./jobs/create-jobs.ts";
-import { sleep } from "./lib/async/clock.ts";
+import { sleep } from "./lib/async/index.ts";
 import { createModels } from "./models/create-models.ts";
 import { createWebhook } from "./notify/webhook.ts";
 import { recordLoad } from "./policy/authority.ts";
 import { createPolicy } from "./policy/policy.ts";
 import { createReload, type Reload } from "./policy/reload.ts";
-import { type GroundOptions, openGround } from "./setup/open-context.ts";
-import { createMetricsDoor } from "./telemetry/metrics-handler.ts";
+import { type ContextOptions, openContext } from "./setup/open-context.ts";
+import { createMetricsHandler } from "./telemetry/metrics-handler.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
 import { createKanban } from "./tools/kanban/create-kanban.ts";
 import { createMemory } from "./tools/memory/create-memory.ts";
@@ -53,28 +52,28 @@ export interface Gateway {
   stop(): Promise<void>;
 }
 
-/** Builds the floors from the ground up. Nothing runs yet. */
-async function build(ground: Ground) {
+/** Builds the layers, lowest first. Nothing runs yet. */
+async function build(context: Context) {
   // First, since it throws if the log contradicts its last checkpoint.
-  const anchors = await createAnchors(ground);
-  const third = {
-    ...ground,
+  const anchors = await createAnchors(context);
+  const decisions = {
+    ...context,
     anchors,
-    identity: createIdentity(ground),
-    policy: await createPolicy(ground),
-    budget: createBudget(ground),
+    identity: createIdentity(context),
+    policy: await createPolicy(context),
+    budget: createBudget(context),
   };
-  const approvals = createApprovals(ground);
-  const models = createModels(third);
-  const fleet = await createFleet(ground);
+  const approvals = createApprovals(context);
+  const models = createModels(decisions);
+  const fleet = await createFleet(context);
 
   // Our own tools call back into the path that serves them, so they join it once it stands.
   const sources: ToolSource[] = [];
-  const calls: Calls & Service = createCalls({ ...third, sources, resources: fleet });
-  const fifth = { ...third, approvals, models, fleet, calls };
-  const agents = await createAgents(fifth);
-  const jobs = createJobs({ ...fifth, agents });
-  const parts = { ...fifth, agents, jobs, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
+  const calls: Calls & Service = createCalls({ ...decisions, sources, resources: fleet });
+  const paths = { ...decisions, approvals, models, fleet, calls };
+  const agents = await createAgents(paths);
+  const jobs = createJobs({ ...paths, agents });
+  const parts = { ...paths, agents, jobs, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
   // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, or an `ask` with no agent.
   const delegation = createDelegation(parts);
   sources.push(
@@ -86,7 +85,7 @@ async function build(ground: Ground) {
 }
 
 /** The one place that wires everything. It resolves once both listeners answer. */
-export async function startGateway(options: GroundOptions): Promise<Gateway> {
+export async function startGateway(options: ContextOptions): Promise<Gateway> {
   const stopping = new AbortController();
   // Each request to /api listens to it.
   setMaxListeners(0, stopping.signal);
@@ -108,11 +107,11 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       ? await (await import("./telemetry/create-tracer.ts")).createTracer(settings, options.logger)
       : undefined;
     if (tracer) started.push(tracer.stop);
-    const { close, ...ground } = await openGround({ ...options, tracer });
+    const { close, ...context } = await openContext({ ...options, tracer });
     started.push(close);
-    const built = await build(ground);
+    const built = await build(context);
     const { clock, agents, fleet, models } = built;
-    const webhook = createWebhook(ground);
+    const webhook = createWebhook(context);
     const chats = new Map<ChatService, { health(): Health[] }>();
     const health = () => [
       ...fleet.health(),
@@ -122,7 +121,7 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
       ...[...chats.values()].flatMap((chat) => chat.health()),
     ];
     const parts = { ...built, health, stopping: stopping.signal };
-    await recordLoad(ground, settings.current, { reason: "start" });
+    await recordLoad(context, settings.current, { reason: "start" });
 
     for (const service of [parts.anchors, parts.identity, webhook, models]) await start(service);
     const fleetTried = start(fleet);
@@ -142,23 +141,27 @@ export async function startGateway(options: GroundOptions): Promise<Gateway> {
     let isReady = false;
     const guard = createGuard(parts);
     const guarded = [
-      behind(() => firstList, createMcpDoor(parts)),
-      createSignInDoor(parts),
-      createAdminDoor(parts, allRoutes({ ...parts, reload })),
-      createOauthDoor(parts),
-      createConsoleDoor(),
+      behind(() => firstList, createMcpHandler(parts)),
+      createSignInHandler(parts),
+      createAdminHandler(parts, allRoutes({ ...parts, reload })),
+      createOauthHandler(parts),
+      createConsoleHandler(),
     ];
     const listeners = {
-      listen: [createHealthDoor(parts), ...guarded.map((door) => behind(guard, door))],
+      listen: [createHealthHandler(parts), ...guarded.map((handler) => behind(guard, handler))],
       agent_listen: [
-        createReadyDoor(() => isReady),
-        createLaneDoor(parts),
-        createModelDoor(parts),
-        createMetricsDoor(parts),
+        createReadyHandler(() => isReady),
+        createLaneHandler(parts),
+        createModelHandler(parts),
+        createMetricsHandler(parts),
       ],
     };
     for (const setting of ["agent_listen", "listen"] as const) {
-      const listener = await listen(parts, { setting, address: settings.current[setting], doors: listeners[setting] });
+      const listener = await listen(parts, {
+        setting,
+        address: settings.current[setting],
+        handlers: listeners[setting],
+      });
       stopping.signal.addEventListener("abort", listener.drain);
       started.push(() => listener.close(LAST_ANSWERS_MS));
     }

@@ -2,7 +2,7 @@
 
 import { LiveSettings } from "../../dist/config/live-settings.js";
 import { loadSettings } from "../../dist/setup/load-settings.js";
-import { openGround } from "../../dist/setup/open-context.js";
+import { openContext } from "../../dist/setup/open-context.js";
 import { compare } from "../rig/load.mjs";
 import { toolTarget } from "../rig/mcp.mjs";
 import { stdioUpstream } from "../rig/peers.mjs";
@@ -13,17 +13,17 @@ const ENTRIES_PER_COMMIT = 5000;
 
 /** Entries like those of the load, so that they fill the very indexes that it adds to. */
 async function fillLog(file, entries) {
-  const ground = await openGround({ settings: new LiveSettings(loadSettings(file)), logger: console });
+  const context = await openContext({ settings: new LiveSettings(loadSettings(file)), logger: console });
   const called = { event: "tool.called", caller: "caller0", server: "pages", outcome: "ok", duration_ms: 1 };
   for (let from = 0; from < entries; from += ENTRIES_PER_COMMIT) {
-    await ground.log.commit(async ({ record }) => {
+    await context.log.commit(async ({ record }) => {
       for (let number = from; number < Math.min(entries, from + ENTRIES_PER_COMMIT); number++) {
         const content = { arguments: { path: `/drafts/page-${number}` } };
         record({ tool: number % 2 ? "pages_read" : "pages_publish", content, ...called });
       }
     });
   }
-  await ground.close();
+  await context.close();
 }
 
 export async function measure(options) {

@@ -1,5 +1,5 @@
 import type { StatusView } from "../../src/http/admin/routes/status.ts";
-import { inertLine } from "../../src/lib/text/escape.ts";
+import { escapeLine } from "../../src/lib/text/escape.ts";
 import { api } from "./api.ts";
 import { useMay } from "./session.ts";
 import { Ask } from "./ui/ask.tsx";
@@ -30,7 +30,7 @@ export function Banners({ status, trouble }: { status: StatusView | undefined; t
           <Icon name="freeze" />
           <p className="excerpt">
             <strong>Writes are frozen</strong> by {status.frozen.by}, <When time={status.frozen.since} />.{" "}
-            {inertLine(status.frozen.note ?? "")}
+            {escapeLine(status.frozen.note ?? "")}
           </p>
           {mayUnfreeze && (
             <Ask

@@ -1,7 +1,7 @@
 // Ends once the gateway answers where its Hermes will look for it.
 import { setTimeout } from "node:timers/promises";
 import { findSettings } from "../../dist/config/read-settings.js";
-import { agentUrl } from "../../dist/config/urls.js";
+import { agentUrl } from "../../dist/config/settings.js";
 import { loadSettings } from "../../dist/setup/load-settings.js";
 
 const url = `${agentUrl(loadSettings(findSettings()))}/healthz`;

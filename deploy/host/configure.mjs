@@ -10,7 +10,7 @@ import { parseDocument } from "yaml";
 import { parseEnvFile, saveEnv } from "../../dist/config/env-file.js";
 import { readText } from "../../dist/config/read-text.js";
 import { PropylonError } from "../../dist/core/errors.js";
-import { inert } from "../../dist/lib/text/escape.js";
+import { escapeInvisible } from "../../dist/lib/text/escape.js";
 
 const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const OF_A_REPLACED_TOOL = /^(HERMES_(API|DASHBOARD|KANBAN)_|CF_ACCESS_|OAUTH_CLIENT_|MCP_BEARER_|ENTERPRISE_)/;
@@ -46,7 +46,7 @@ async function createSettings(given) {
     stdio: ["inherit", "pipe", "inherit"],
   });
   if (status !== 0) process.exit(status ?? 1);
-  for (const note of JSON.parse(stdout).notes) console.log(`Note: ${inert(note)}`);
+  for (const note of JSON.parse(stdout).notes) console.log(`Note: ${escapeInvisible(note)}`);
 
   const settings = parseDocument(readText(file));
   if (asking && !imports && !given.has("PUBLIC_URL")) {

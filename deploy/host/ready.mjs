@@ -1,6 +1,6 @@
 // Succeeds, and prints where the gateway listens, once it is ready. It finds the address as the gateway does.
 import { findSettings } from "../../dist/config/read-settings.js";
-import { localUrl } from "../../dist/config/urls.js";
+import { localUrl } from "../../dist/config/settings.js";
 import { loadSettings } from "../../dist/setup/load-settings.js";
 
 const { listen, agent_listen } = loadSettings(findSettings());

@@ -1,17 +1,17 @@
 import type { AgentSettings, KindSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Ground } from "../context.ts";
-import type { Finding, Service } from "../core/health.ts";
+import type { Context } from "../context.ts";
+import type { Finding, Service } from "../core/index.ts";
 import type { AgentRuntime } from "../jobs/agent-runtime.ts";
-import type { LaneParts, Tenant } from "./lanes/lane-handler.ts";
+import type { LaneHandler, LaneParts } from "./lanes/lane-handler.ts";
 
 /** A running agent. */
 export interface Agent extends AgentRuntime, Service {
   /** For an agent with lanes: whoever answers for this one now. Undefined unless `key` is the lane's. */
-  enter?(lane: number, key: string): Tenant | undefined;
+  enter?(lane: number, key: string): LaneHandler | undefined;
 }
 
-export type AgentParts = Ground & LaneParts;
+export type AgentParts = Context & LaneParts;
 
 /** All that the gateway knows of one kind of agent. Its methods load their code when first called, since every verb reads the settings. */
 export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends KindSettings {
@@ -24,7 +24,7 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   create(parts: AgentParts, name: string, entry: Entry): Promise<Agent>;
   /** What `check` can see of it, with no gateway running. `home` is where the user says its own config is. */
   check(
-    given: Pick<Ground, "keys"> & { settings: Settings },
+    given: Pick<Context, "keys"> & { settings: Settings },
     name: string,
     home: string | undefined,
   ): Promise<Finding[]>;
@@ -32,7 +32,7 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   install(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
   /** For `propylon connect KIND`: the change that leads an agent which someone else runs through the gateway. */
   connect?(
-    given: Pick<Ground, "keys"> & { settings: Settings },
+    given: Pick<Context, "keys"> & { settings: Settings },
     name: string,
     home: string | undefined,
   ): Promise<ConnectPlan>;
@@ -40,8 +40,8 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
 
 export interface InstallOptions {
   /** Told each step, as a short sentence. Nothing is reported when there is nothing to install. */
-  readonly onProgress?: ((step: string) => void) | undefined;
-  readonly signal?: AbortSignal | undefined;
+  readonly onProgress?: (step: string) => void;
+  readonly signal?: AbortSignal;
 }
 
 /** A change to an agent's own config. Nothing is written until `apply`. */

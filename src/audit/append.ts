@@ -1,19 +1,18 @@
-import type { Clock } from "../lib/async/clock.ts";
+import type { Clock } from "../lib/async/index.ts";
 import { drawRandom } from "../lib/crypto/random.ts";
-import { sortedJson } from "../lib/json/digest.ts";
-import { ExactNumber, type Json, mapLeaves, mapText, stringifyJson } from "../lib/json/value.ts";
+import { ExactNumber, type Json, mapLeaves, mapText, sortedJson, stringifyJson } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { AuditTables } from "../store/tables.ts";
-import { type Draft, type Entry, lookUpKey, storable } from "./entry.ts";
+import type { Tables } from "../store/tables.ts";
+import { type Entry, type EntryDraft, lookUpKey, storable } from "./entry.ts";
 import { post } from "./postings.ts";
 import { contentHash, grow, HASH_BYTES, leafHash, linkTo, sealOf } from "./tree/hash.ts";
 import { readFrontier } from "./tree/proofs.ts";
 import { storedHashes } from "./tree/stored.ts";
 
-type Row = AuditTables["audit_entries"];
+type Row = Tables["audit_entries"];
 
 /** Replicas' clocks differ a little. Within this, an entry takes its forerunner's time rather than an earlier one. */
 const MAX_SKEW_MS = 60_000;
@@ -36,7 +35,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     return typeof plain === "number" && !Number.isFinite(plain) ? null : plain;
   }
 
-  return async (db: Db, drafts: readonly Draft[]): Promise<Entry[]> => {
+  return async (db: Db, drafts: readonly EntryDraft[]): Promise<Entry[]> => {
     if (drafts.length === 0) return [];
     const [last] = (await selectLast(db)).rows;
     const size = last ? last.seq + 1 : 0;
@@ -47,12 +46,12 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     const behindMs = (last?.time ?? now) - now;
     const wasSetBack = behindMs > MAX_SKEW_MS;
     const time = wasSetBack ? now : now + Math.max(0, behindMs);
-    const notice: Draft = { event: "audit.clock_set_back", by_ms: behindMs };
+    const notice: EntryDraft = { event: "audit.clock_set_back", by_ms: behindMs };
     const stamp = rfc3339(time);
 
     const entries: Entry[] = [];
     const rows: Row[] = [];
-    const contents: AuditTables["audit_content"][] = [];
+    const contents: Tables["audit_content"][] = [];
     for (const { content, ...fields } of wasSetBack ? [notice, ...drafts] : drafts) {
       const seq = size + rows.length;
       const previous = rows.at(-1) ?? last;
@@ -64,7 +63,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
         added.content_hash = contentHash(salt, body);
       }
       if (fields.event === "job.ended" && fields.job_id) added.trail = await sealTrail(db, fields.job_id, rows);
-      const entry = merge(mapLeaves(fields, canonicalForm) as Draft, added) as Entry;
+      const entry = merge(mapLeaves(fields, canonicalForm) as EntryDraft, added) as Entry;
       const leaf = sortedJson(entry);
       rows.push({ seq, leaf, hashes: Buffer.concat(grow(frontier, seq, leafHash(leaf))), time, ...lookUpsOf(entry) });
       entries.push(entry);

@@ -1,19 +1,16 @@
-import { messageOf, PropylonError } from "../core/errors.ts";
-import type { Logger } from "../core/logger.ts";
-import type { Clock } from "../lib/async/clock.ts";
-import { type Deferred, deferred } from "../lib/async/promises.ts";
+import { type Logger, messageOf, PropylonError } from "../core/index.ts";
+import { type Clock, type Deferred, deferred } from "../lib/async/index.ts";
 import type { Store } from "../store/store.ts";
 import { createAppender } from "./append.ts";
-import type { Draft, Entry } from "./entry.ts";
-import type { Change } from "./run-changes.ts";
-import { runChanges } from "./run-changes.ts";
+import type { Entry, EntryDraft } from "./entry.ts";
+import { type Change, runChanges } from "./run-changes.ts";
 
 /** Announced by every commit that adds entries. */
 export const AUDIT_TOPIC = "audit";
 
 const RETRY_MS = 1000;
-const LARGEST_BATCH = 256;
-const MOST_TURNS = 4;
+const MAX_BATCH = 256;
+const MAX_TICKS = 4;
 
 export class LogUnwritable extends PropylonError {
   constructor(cause: unknown) {
@@ -23,7 +20,7 @@ export class LogUnwritable extends PropylonError {
 
 interface Queued {
   readonly change: Change<unknown>;
-  readonly insistent: boolean;
+  readonly retried: boolean;
   readonly done: Deferred<unknown>;
 }
 
@@ -35,11 +32,11 @@ export class AuditLog {
   readonly #append: ReturnType<typeof createAppender>;
   readonly #listeners = new Set<(entry: Entry) => void>();
   #queue: Queued[] = [];
-  /** Insistent changes that the last commit could not take. They lead the next one. */
+  /** The changes of `commitWithRetry` that the last commit could not take. They lead the next one. */
   #owed: Queued[] = [];
   #draining: Promise<void> | undefined;
   #failure: LogUnwritable | undefined;
-  #callOffRetry = () => {};
+  #cancelRetry = () => {};
 
   constructor(parts: { store: Store; clock: Clock; logger: Logger; redact(text: string): string }) {
     this.#store = parts.store;
@@ -58,7 +55,7 @@ export class AuditLog {
     return this.#enqueue(change, false);
   }
 
-  record(draft: Draft): Promise<void> {
+  record(draft: EntryDraft): Promise<void> {
     return this.commit(async (tx) => tx.record(draft));
   }
 
@@ -66,7 +63,7 @@ export class AuditLog {
    * For what must not be lost while the log is unwritable: a stop, or the outcome of something already done.
    * The change waits ahead of all others, so nothing is ever committed past it.
    */
-  insist<T>(change: Change<T>): Promise<T> {
+  commitWithRetry<T>(change: Change<T>): Promise<T> {
     return this.#enqueue(change, true);
   }
 
@@ -78,12 +75,12 @@ export class AuditLog {
 
   async close(): Promise<void> {
     while (this.#draining) await this.#draining;
-    this.#callOffRetry();
+    this.#cancelRetry();
   }
 
-  #enqueue<T>(change: Change<T>, insistent: boolean): Promise<T> {
+  #enqueue<T>(change: Change<T>, retried: boolean): Promise<T> {
     const done = deferred<T>();
-    this.#queue.push({ change, insistent, done });
+    this.#queue.push({ change, retried, done });
     this.#draining ??= this.#drain();
     return done.promise;
   }
@@ -91,11 +88,11 @@ export class AuditLog {
   async #drain(): Promise<void> {
     while (this.#queue.length > 0) {
       // Lets the requests that have already arrived join this commit, for as long as more keep coming.
-      for (let turns = 0, joined = 0; turns < MOST_TURNS && joined < this.#queue.length; turns++) {
+      for (let ticks = 0, joined = 0; ticks < MAX_TICKS && joined < this.#queue.length; ticks++) {
         joined = this.#queue.length;
         await new Promise(setImmediate);
       }
-      await this.#commitBatch([...this.#owed.splice(0), ...this.#queue.splice(0, LARGEST_BATCH)]);
+      await this.#commitBatch([...this.#owed.splice(0), ...this.#queue.splice(0, MAX_BATCH)]);
     }
     this.#draining = undefined;
   }
@@ -125,10 +122,10 @@ export class AuditLog {
     if (!this.#failure)
       this.#logger.error({ err: failure.cause }, "The audit log cannot be written. Calls are refused until it can.");
     this.#failure = failure;
-    this.#owed = batch.filter((queued) => queued.insistent);
-    for (const queued of batch) if (!queued.insistent) queued.done.reject(failure);
-    this.#callOffRetry();
-    this.#callOffRetry = this.#clock.after(RETRY_MS, () => {
+    this.#owed = batch.filter((queued) => queued.retried);
+    for (const queued of batch) if (!queued.retried) queued.done.reject(failure);
+    this.#cancelRetry();
+    this.#cancelRetry = this.#clock.after(RETRY_MS, () => {
       this.record({ event: "audit.resumed", content: { after: messageOf(failure.cause) } }).catch(() => {});
     });
   }

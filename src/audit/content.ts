@@ -1,5 +1,5 @@
-import type { Ground } from "../context.ts";
-import type { Service } from "../core/health.ts";
+import type { Context } from "../context.ts";
+import type { Service } from "../core/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Db } from "../store/store.ts";
@@ -12,7 +12,7 @@ const HOUR_MS = 3_600_000;
  * Returns a function that gives the time before which content is to be deleted: `keep_content_days` ago, or `leastMs`.
  * A jump of the clock into the future is believed only after an hour, since one that is taken back would have erased everything.
  */
-export function createCutoff({ settings, clock }: Pick<Ground, "settings" | "clock">, leastMs = 0): () => number {
+export function createCutoff({ settings, clock }: Pick<Context, "settings" | "clock">, leastMs = 0): () => number {
   let offset = clock.now() - clock.monotonic();
   let believedAt = clock.monotonic();
   return () => {
@@ -31,10 +31,10 @@ export function readContent(db: Db, seq: number): Promise<{ salt: Buffer; body: 
 }
 
 /** Deletes content once it is `keep_content_days` old. The entries keep its hash, so the log verifies as before. */
-export function expireContent(ground: Ground): Service & { wake(): void } {
-  const { settings, store, log, clock } = ground;
+export function expireContent(context: Context): Service & { wake(): void } {
+  const { settings, store, log, clock } = context;
   const keepMs = () => settings.current.audit.keep_content_days * DAY_MS;
-  const cutoff = createCutoff(ground);
+  const cutoff = createCutoff(context);
 
   async function erase({ start, end }: Range, stopping: AbortSignal): Promise<void> {
     const expired = store.read
@@ -52,7 +52,7 @@ export function expireContent(ground: Ground): Service & { wake(): void } {
     }
   }
 
-  return repeat(ground, {
+  return repeat(context, {
     name: "expire content",
     get everyMs() {
       return Math.min(60_000, Math.max(1000, keepMs() / 10));

@@ -1,8 +1,6 @@
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Service } from "../core/health.ts";
-import { backOff } from "../lib/async/clock.ts";
-import { deferred } from "../lib/async/promises.ts";
+import type { Context } from "../context.ts";
+import { messageOf, type Service } from "../core/index.ts";
+import { backOff, deferred } from "../lib/async/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import { type Destination, destinationsOf } from "./anchors/destinations.ts";
@@ -17,8 +15,8 @@ const LAST_ROUND_MS = 2000;
 /** What a destination last took, and why it has taken nothing since. */
 interface Delivery {
   readonly size: number;
-  readonly at?: number | undefined;
-  readonly error?: string | undefined;
+  readonly at?: number;
+  readonly error?: string;
 }
 
 export interface AnchorState extends Delivery, Pick<Destination, "id" | "kind" | "target"> {
@@ -35,10 +33,10 @@ export interface Anchors extends Service {
 }
 
 /** Throws if the log does not match its last checkpoint. Once started, it signs, anchors and expires on a timer. */
-export async function createAnchors(ground: Ground): Promise<Anchors> {
-  const { settings, store, log, clock, logger } = ground;
-  await checkLog(ground);
-  const notary = await openNotary(ground);
+export async function createAnchors(context: Context): Promise<Anchors> {
+  const { settings, store, log, clock, logger } = context;
+  await checkLog(context);
+  const notary = await openNotary(context);
   const destinations = settings.derive(destinationsOf);
   const factOf = ({ id }: Destination) => `audit:anchor:${notary.origin}:${id}`;
   const deliveryTo = async (to: Destination) => (await readFact<Delivery>(store.read, factOf(to))) ?? { size: 0 };
@@ -73,12 +71,12 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
   async function allSent(signal: AbortSignal, sends: Iterable<Promise<boolean>>): Promise<boolean> {
     const over = deferred<boolean[]>();
     const giveUp = () => over.resolve([false]);
-    const callOff = clock.after(usualMs(), giveUp);
+    const cancelTimer = clock.after(usualMs(), giveUp);
     if (signal.aborted) giveUp();
     signal.addEventListener("abort", giveUp);
     const outcomes = await Promise.race([Promise.all(sends), over.promise]);
     signal.removeEventListener("abort", giveUp);
-    callOff();
+    cancelTimer();
     return outcomes.every(Boolean);
   }
 
@@ -91,21 +89,21 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
       const last = await lastCheckpoint(store.read, notary.origin);
       // Sent first: our own full disk must not keep a checkpoint from the anchors.
       const sends = destinations().map((to) => sendOnce(to, checkpoint, signal));
-      if (checkpoint.size > (last?.size ?? 0)) await keepCheckpoint(ground, checkpoint);
+      if (checkpoint.size > (last?.size ?? 0)) await keepCheckpoint(context, checkpoint);
       if (await allSent(signal, sends)) failures = 0;
     } finally {
       await lock.release();
     }
   }
 
-  const anchoring = repeat(ground, {
+  const anchoring = repeat(context, {
     name: "anchor the log",
     get everyMs() {
       return failures === 0 ? usualMs() : backOff(failures, 1000, usualMs());
     },
     run: round,
   });
-  const chores = [anchoring, expireContent(ground)];
+  const tasks = [anchoring, expireContent(context)];
   let stopHearing = () => {};
 
   return {
@@ -124,15 +122,15 @@ export async function createAnchors(ground: Ground): Promise<Anchors> {
 
     async start() {
       stopHearing = settings.onChange(() => {
-        for (const chore of chores) chore.wake();
+        for (const task of tasks) task.wake();
       });
       // Not awaited: an anchor that is down must not hold up the gateway's start.
-      for (const chore of chores) void chore.start();
+      for (const task of tasks) void task.start();
     },
 
     async stop() {
       stopHearing();
-      await Promise.all(chores.map((chore) => chore.stop()));
+      await Promise.all(tasks.map((task) => task.stop()));
       await allSent(AbortSignal.timeout(LAST_ROUND_MS), sending.values());
       await round(AbortSignal.timeout(LAST_ROUND_MS)).catch((err) =>
         logger.warn({ err }, "Could not anchor the log before stopping."),

@@ -1,5 +1,5 @@
-import type { Json } from "../lib/json/value.ts";
-import { inertLine } from "../lib/text/escape.ts";
+import type { Json } from "../lib/json/index.ts";
+import { escapeLine } from "../lib/text/escape.ts";
 import type { Entry } from "./entry.ts";
 
 const COLUMNS = [
@@ -23,7 +23,7 @@ export function csvLine(logged: Entry): string {
 function cell(value: Json | undefined): string {
   if (value === undefined || value === null) return "";
   if (typeof value === "number") return String(value);
-  const text = inertLine(typeof value === "string" ? value : JSON.stringify(value));
+  const text = escapeLine(typeof value === "string" ? value : JSON.stringify(value));
   // A spreadsheet runs a cell that starts like a formula, quoted or not. In some countries it also splits cells at ";".
   const defused = text.replace(/(?<=^|;)(?=[\s"]*[-=+@－＝＋＠])/g, "'");
   return `"${defused.replaceAll('"', '""')}"`;

@@ -1,33 +1,33 @@
-import type { Grant } from "../core/grant.ts";
-import type { Json } from "../lib/json/value.ts";
+import type { Grant } from "../core/index.ts";
+import type { Json } from "../lib/json/index.ts";
 import type { EventName } from "./events.ts";
 
 /** What happened, as its author tells it. The log adds `seq`, `time`, `prev` and `content_hash`. */
-export interface Draft {
+export interface EntryDraft {
   readonly event: EventName;
-  readonly caller?: string | undefined;
-  readonly actor?: string | undefined;
-  readonly operator?: string | undefined;
-  readonly job_id?: string | undefined;
-  readonly approval_id?: string | undefined;
-  readonly tool?: string | undefined;
-  readonly outcome?: string | undefined;
-  readonly reason?: string | undefined;
-  readonly cost_usd?: number | undefined;
+  readonly caller?: string;
+  readonly actor?: string;
+  readonly operator?: string;
+  readonly job_id?: string;
+  readonly approval_id?: string;
+  readonly tool?: string;
+  readonly outcome?: string;
+  readonly reason?: string;
+  readonly cost_usd?: number;
   /** Prompts, arguments, results and notes. They are kept beside the log, and the entry holds their salted hash. */
-  readonly content?: Json | undefined;
+  readonly content?: Json;
   /** Other facts, kept for good: short, and never a user's text or a secret. */
   readonly [field: string]: Json | undefined;
 }
 
 /** One leaf of the log. */
-export interface Entry extends Draft {
+export interface Entry extends EntryDraft {
   readonly seq: number;
   /** RFC 3339, in UTC. It runs backward only at an `audit.clock_set_back` entry. */
   readonly time: string;
   /** The start of the previous leaf's hash. */
-  readonly prev?: string | undefined;
-  readonly content_hash?: string | undefined;
+  readonly prev?: string;
+  readonly content_hash?: string;
   readonly content?: undefined;
 }
 

@@ -8,8 +8,8 @@ const ROWS_STREAMED = 500;
 
 /** The entries in a range that have all of these fields. A list stands for any of its values. */
 export interface Search extends Range, Readonly<Partial<Record<Posted, string | readonly string[] | undefined>>> {
-  readonly job_id?: string | undefined;
-  readonly period?: Period | undefined;
+  readonly job_id?: string;
+  readonly period?: Period;
 }
 
 /** The times from `since` up to, but not including, `until`, in epoch milliseconds. */

@@ -1,6 +1,6 @@
-import type { Ground } from "../context.ts";
-import type { Service } from "../core/health.ts";
-import { backOff, sleep } from "../lib/async/clock.ts";
+import type { Context } from "../context.ts";
+import type { Service } from "../core/index.ts";
+import { backOff, sleep } from "../lib/async/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { repeat } from "../store/repeat.ts";
 import type { Entry } from "./entry.ts";
@@ -22,8 +22,8 @@ export interface Follower {
 }
 
 /** Makes the log an outbox: whatever was committed is delivered, after a crash too, and by one process at a time. */
-export function follow(ground: Ground, follower: Follower): Service {
-  const { store, log, clock } = ground;
+export function follow(context: Context, follower: Follower): Service {
+  const { store, log, clock } = context;
   const fact = `follower:${follower.name}`;
   const wants = (entry: Entry) => follower.events.includes(entry.event) && (follower.wants?.(entry) ?? true);
   let failures = 0;
@@ -39,7 +39,7 @@ export function follow(ground: Ground, follower: Follower): Service {
     return rows.map((row) => JSON.parse(row.leaf));
   }
 
-  const chore = repeat(ground, {
+  const task = repeat(context, {
     name: `deliver to ${follower.name}`,
     everyMs: 1000,
     async run(stopping) {
@@ -62,7 +62,7 @@ export function follow(ground: Ground, follower: Follower): Service {
           await log.commit((tx) => writeFact(tx.db, fact, entry.seq));
           failures = 0;
         }
-        chore.wake();
+        task.wake();
       } finally {
         await lock.release();
       }
@@ -76,13 +76,13 @@ export function follow(ground: Ground, follower: Follower): Service {
         if ((await readFact(db, fact)) !== undefined) return;
         await writeFact(db, fact, (await sizeOfLog(db)) - 1);
       });
-      stopHearing = log.onEntry((entry) => wants(entry) && chore.wake());
+      stopHearing = log.onEntry((entry) => wants(entry) && task.wake());
       // Not awaited: a receiver that is down must not hold up the gateway's start.
-      void chore.start();
+      void task.start();
     },
     async stop() {
       stopHearing();
-      await chore.stop();
+      await task.stop();
     },
   };
 }

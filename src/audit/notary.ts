@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
+import type { Context } from "../context.ts";
+import { PropylonError } from "../core/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
 import { type Checkpoint, checkpointText } from "./checkpoint.ts";
@@ -37,7 +37,7 @@ export async function departure(db: Db, was: Tree): Promise<string | undefined> 
   return root.equals(was.root) ? undefined : `its first ${was.size} entries are not the ones that were signed`;
 }
 
-export async function openNotary({ store, log, keys, logger }: Ground): Promise<Notary> {
+export async function openNotary({ store, log, keys, logger }: Context): Promise<Notary> {
   const { origin, signer, previousKey } = await log.commit(async (tx) => {
     const origin = (await readOrigin(tx.db)) ?? (await beginOrigin(tx.db));
     const signer = createSigner(origin, keys.derive("audit checkpoints"));

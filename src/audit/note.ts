@@ -1,7 +1,7 @@
 // Signed notes with Ed25519 keys, as c2sp.org/signed-note and Go's sumdb/note have them.
 
 import { hash, type KeyObject, sign, verify } from "node:crypto";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { keyPairFrom, publicKeyFrom } from "../lib/crypto/ed25519.ts";
 
 const ED25519 = Buffer.of(1);

@@ -6,7 +6,7 @@ import type { Db } from "../store/store.ts";
 /** Part of the stored format. */
 const STRETCH = 4096;
 /** How many stretches one search may read in vain, so that its cost does not grow with the log. */
-const MOST_MISSES = 16;
+const MAX_MISSES = 16;
 
 export const POSTED = ["actor", "tool", "caller", "event"] as const;
 export type Posted = (typeof POSTED)[number];
@@ -63,14 +63,14 @@ export async function lookUp(
 ): Promise<{ found: number[]; gaveUpAt?: number }> {
   const found: number[] = [];
   let misses = 0;
-  for (const stretch of await stretchesWith(db, filters, range, order, limit + MOST_MISSES)) {
+  for (const stretch of await stretchesWith(db, filters, range, order, limit + MAX_MISSES)) {
     const first = stretch * STRETCH;
     const here = (await placesIn(db, filters, stretch))
       .map((place) => first + place)
       .filter((seq) => seq >= range.start && seq < range.end);
     found.push(...(order === "asc" ? here : here.reverse()));
     if (found.length >= limit) break;
-    if (here.length === 0 && ++misses === MOST_MISSES)
+    if (here.length === 0 && ++misses === MAX_MISSES)
       return { found, gaveUpAt: order === "asc" ? first + STRETCH - 1 : first };
   }
   return { found: found.slice(0, limit) };

@@ -1,4 +1,4 @@
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import type { Db } from "../store/store.ts";
 import { lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import { readContent } from "./content.ts";
@@ -14,7 +14,7 @@ export interface ProofOptions {
   /** Whether to disclose prompts, arguments and results. */
   readonly content: boolean;
   /** The size of a checkpoint that the reader holds. Unset: the one last sent to the anchors. */
-  readonly from?: number | undefined;
+  readonly from?: number;
 }
 
 const inBase64 = (hashes: readonly Buffer[]) => hashes.map((hash) => hash.toString("base64"));

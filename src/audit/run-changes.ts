@@ -1,14 +1,13 @@
 // A change of state, and how changes share one transaction, so that one that throws is undone alone.
 import { CompiledQuery } from "kysely";
-import { PropylonError } from "../core/errors.ts";
-import { Refusal } from "../core/refusal.ts";
+import { PropylonError, Refusal } from "../core/index.ts";
 import type { Db, Store } from "../store/store.ts";
-import type { Draft, Entry } from "./entry.ts";
+import type { Entry, EntryDraft } from "./entry.ts";
 
 /** One change in the making. It is the only writer, so what it reads stays true until it commits. */
 export interface Tx {
   readonly db: Db;
-  record(draft: Draft): void;
+  record(draft: EntryDraft): void;
   /** Wakes the topic's subscribers, in every process, after the commit. */
   announce(topic: string): void;
 }
@@ -21,7 +20,7 @@ const RELEASE = CompiledQuery.raw("release savepoint change");
 const UNDO = CompiledQuery.raw("rollback to savepoint change");
 
 type Ran = { readonly value: unknown } | { readonly thrown: unknown };
-type Runner = (change: Change<unknown>, tx: Tx, drafts: Draft[]) => Promise<Ran>;
+type Runner = (change: Change<unknown>, tx: Tx, drafts: EntryDraft[]) => Promise<Ran>;
 
 /** Ends a transaction in which a change threw, and had no savepoint to go back to. */
 class Spoilt extends Error {}
@@ -33,11 +32,11 @@ class Spoilt extends Error {}
 export async function runChanges(
   store: Store,
   changes: readonly Change<unknown>[],
-  append: (db: Db, drafts: readonly Draft[], topics: Set<string>) => Promise<Entry[]>,
+  append: (db: Db, drafts: readonly EntryDraft[], topics: Set<string>) => Promise<Entry[]>,
 ): Promise<{ ran: Ran[]; entries: Entry[] }> {
   const commitWith = (run: Runner) =>
     store.transaction(async (db, topics) => {
-      const drafts: Draft[] = [];
+      const drafts: EntryDraft[] = [];
       const tx: Tx = { db, record: (draft) => void drafts.push(draft), announce: (topic) => void topics.add(topic) };
       const ran: Ran[] = [];
       for (const change of changes) ran.push(await run(change, tx, drafts));

@@ -1,8 +1,7 @@
 // From a time to a place in the log. Between two settings-back of the clock times only rise, so binary searches stand in for an index.
 
 import type { Db } from "../store/store.ts";
-import type { Period } from "./find-entries.ts";
-import { scanEntries } from "./find-entries.ts";
+import { type Period, scanEntries } from "./find-entries.ts";
 import type { Range } from "./postings.ts";
 import { sizeOfLog } from "./tree/stored.ts";
 

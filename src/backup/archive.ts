@@ -3,7 +3,7 @@ import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { z } from "zod";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { linesOf } from "../lib/text/lines.ts";
 
 export const ARCHIVE = "propylon-backup/1";

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf } from "../store/migrate.ts";
 import { connectStore, MOVED, RESTORING, refuseIfMarked, type StoreSettings } from "../store/open-store.ts";

@@ -7,10 +7,10 @@ import { readTree } from "../audit/tree/proofs.ts";
 import { sizeOfLog, storedHashes } from "../audit/tree/stored.ts";
 import { CHAT_SERVICES } from "../chat/index.ts";
 import { SECRET_KEY_FILE } from "../config/keys.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { revokeEverythingIssued } from "../identity/issued.ts";
 import { afterRestore as interruptJobs } from "../jobs/sweep.ts";
-import { systemClock } from "../lib/async/clock.ts";
+import { systemClock } from "../lib/async/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf, refuseNewer } from "../store/migrate.ts";
 import { connectStore, MOVED, RESTORING, type StoreSettings } from "../store/open-store.ts";
@@ -49,7 +49,7 @@ const RUNNING = "A gateway is running on this data. Stop it first, and every rep
 export async function restore(settings: StoreSettings, file: string, move: boolean): Promise<Restored> {
   refuseStranger(settings.data_dir);
   const header = await examine(file, settings, move);
-  const { store, replaced } = await makeRoom(settings, move);
+  const { store, replaced } = await openAlone(settings, move);
   const log = new AuditLog({ store, clock: systemClock, logger: quiet, redact: (text) => text });
   try {
     const load = async (tx: Tx) => {
@@ -126,10 +126,7 @@ async function examine(file: string, settings: StoreSettings, move: boolean): Pr
 }
 
 /** Opens the database for us alone, with whatever it holds saved elsewhere. */
-async function makeRoom(
-  settings: StoreSettings,
-  move: boolean,
-): Promise<{ store: Store; replaced?: string | undefined }> {
+async function openAlone(settings: StoreSettings, move: boolean): Promise<{ store: Store; replaced?: string }> {
   let store: Store | undefined;
   try {
     store = await connectStore(settings);

@@ -5,7 +5,7 @@ import type { Writable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import { VERSION } from "../config/version.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { draftFile } from "../lib/files.ts";
 import { formatOf } from "../store/migrate.ts";
 import type { StoreSettings } from "../store/open-store.ts";

@@ -1,12 +1,12 @@
-import type { Owner } from "../core/grant.ts";
+import type { Owner } from "../core/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { BudgetTables } from "../store/tables.ts";
+import type { Tables } from "../store/tables.ts";
 import type { Bill, Usage } from "./budget.ts";
 
 /** The accounts that one payment comes out of. */
-export interface Purse {
+export interface AccountKeys {
   readonly owner: Owner;
   readonly jobId: string | null;
   readonly day: string;
@@ -23,14 +23,14 @@ export interface Payment extends Partial<Bill> {
 export const dayOf = (time: number): string => rfc3339(time).slice(0, 10);
 
 export const jobAccount = (jobId: string) => JSON.stringify(["job", jobId]);
-export const callerAccount = ({ day, owner }: Purse) => JSON.stringify(["caller", day, owner.caller]);
-export const actorAccount = ({ day, owner }: Purse) => JSON.stringify(["actor", day, owner.caller, owner.actor]);
+export const callerAccount = ({ day, owner }: AccountKeys) => JSON.stringify(["caller", day, owner.caller]);
+export const actorAccount = ({ day, owner }: AccountKeys) => JSON.stringify(["actor", day, owner.caller, owner.actor]);
 
 const selectAccount = prepared((db, account: string) =>
   db.selectFrom("budget_accounts").select(["cost", "steps"]).where("account", "=", account),
 );
 
-const addToAccount = prepared((db, { account, cost, steps }: BudgetTables["budget_accounts"]) =>
+const addToAccount = prepared((db, { account, cost, steps }: Tables["budget_accounts"]) =>
   db
     .insertInto("budget_accounts")
     .values({ account, cost, steps })
@@ -42,7 +42,7 @@ const addToAccount = prepared((db, { account, cost, steps }: BudgetTables["budge
     ),
 );
 
-const addToSpend = prepared((db, spent: BudgetTables["budget_spend"]) =>
+const addToSpend = prepared((db, spent: Tables["budget_spend"]) =>
   db
     .insertInto("budget_spend")
     .values(spent)
@@ -63,12 +63,16 @@ export async function readAccount(db: Db, account: string): Promise<Usage> {
 }
 
 /** Every account is kept whether or not it has a limit, so that a limit set at noon counts the morning too. */
-export async function pay(db: Db, purse: Purse, payment: Payment): Promise<void> {
+export async function pay(db: Db, accountKeys: AccountKeys, payment: Payment): Promise<void> {
   const { kind, name, calls, cost, inputTokens = 0, outputTokens = 0 } = payment;
   const steps = payment.isStep ? 1 : 0;
   const estimated = payment.estimated ? cost : 0;
-  const accounts = [callerAccount(purse), actorAccount(purse), ...(purse.jobId ? [jobAccount(purse.jobId)] : [])];
-  for (const account of accounts) await addToAccount(db, { account, cost, steps });
+  const charged = [
+    callerAccount(accountKeys),
+    actorAccount(accountKeys),
+    ...(accountKeys.jobId ? [jobAccount(accountKeys.jobId)] : []),
+  ];
+  for (const account of charged) await addToAccount(db, { account, cost, steps });
   const sums = { calls, cost, estimated_cost: estimated, input_tokens: inputTokens, output_tokens: outputTokens };
-  await addToSpend(db, { day: purse.day, caller: purse.owner.caller, kind, name, ...sums });
+  await addToSpend(db, { day: accountKeys.day, caller: accountKeys.owner.caller, kind, name, ...sums });
 }

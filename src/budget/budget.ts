@@ -1,6 +1,5 @@
 import type { Tx } from "../audit/run-changes.ts";
-import type { Grant, Owner } from "../core/grant.ts";
-import type { Nanos } from "../core/money.ts";
+import type { Grant, Nanos, Owner } from "../core/index.ts";
 import type { Db } from "../store/store.ts";
 
 /** Whose money: the job's if there is one, its actor's and its caller's. */
@@ -62,7 +61,7 @@ export interface Budget {
    */
   charge(tx: Tx, payer: Payer, tool: string, price: Nanos): Promise<boolean>;
   /** As `charge`, in a commit of its own. It waits for those reservations, and is false if the grant aborts meanwhile. */
-  chargeInTurn(grant: Grant, tool: string, price: Nanos): Promise<boolean>;
+  chargeWhenFree(grant: Grant, tool: string, price: Nanos): Promise<boolean>;
   /** Takes back the charge for a call that was provably never sent, on the day that it was made. */
   refund(tx: Tx, payer: Payer, tool: string, price: Nanos, chargedAt: number): Promise<void>;
   /** What a job has spent so far, and its model calls. */

@@ -1,13 +1,12 @@
 import type { Settings } from "../config/settings.ts";
-import { dollars, type Nanos, toNanos, toUsd } from "../core/money.ts";
-import { Refusal } from "../core/refusal.ts";
+import { dollars, type Nanos, Refusal, toNanos, toUsd } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { BudgetTables } from "../store/tables.ts";
-import { actorAccount, callerAccount, jobAccount, type Purse, readAccount } from "./accounts.ts";
+import type { Tables } from "../store/tables.ts";
+import { type AccountKeys, actorAccount, callerAccount, jobAccount, readAccount } from "./accounts.ts";
 import type { Payer } from "./budget.ts";
 
-type Held = Pick<BudgetTables["budget_reservations"], "job_id" | "actor" | "day" | "amount">;
+type Held = Pick<Tables["budget_reservations"], "job_id" | "actor" | "day" | "amount">;
 
 export interface Limit {
   readonly account: string;
@@ -28,7 +27,7 @@ interface Balance {
 }
 
 /** What a payer's limits still allow, as of one moment in a change. */
-export interface Room {
+export interface Remaining {
   /** The money that has not been spent, though some may be reserved. */
   readonly left: Nanos;
   /**
@@ -39,7 +38,7 @@ export interface Room {
 }
 
 /** A job's terms are narrowed by today's settings. A caller that has been removed from them has nothing. */
-export function limitsOf(settings: Settings, { owner, job }: Payer, purse: Purse): Limit[] {
+export function limitsOf(settings: Settings, { owner, job }: Payer, accountKeys: AccountKeys): Limit[] {
   const gone = { job_usd: 0, job_steps: 0, day_usd: 0, actor_day_usd: undefined };
   const { job_usd, job_steps, day_usd, actor_day_usd } = settings.callers.get(owner.caller)?.limits ?? gone;
   const setting = `callers.${owner.caller}.limits`;
@@ -56,20 +55,20 @@ export function limitsOf(settings: Settings, { owner, job }: Payer, purse: Purse
   if (actor_day_usd !== undefined) {
     const actor = JSON.stringify(owner.actor);
     limits.push({
-      account: actorAccount(purse),
+      account: actorAccount(accountKeys),
       name: `this actor's limit for the UTC day (${setting}.actor_day_usd)`,
       cost: toNanos(actor_day_usd),
       steps: Infinity,
-      covers: (held) => held.day === purse.day && held.actor === actor,
+      covers: (held) => held.day === accountKeys.day && held.actor === actor,
     });
   }
   if (day_usd !== undefined) {
     limits.push({
-      account: callerAccount(purse),
+      account: callerAccount(accountKeys),
       name: `the limit for the UTC day (${setting}.day_usd)`,
       cost: toNanos(day_usd),
       steps: Infinity,
-      covers: (held) => held.day === purse.day,
+      covers: (held) => held.day === accountKeys.day,
     });
   }
   return limits;
@@ -79,7 +78,7 @@ const selectHeld = prepared((db, caller: string) =>
   db.selectFrom("budget_reservations").select(["job_id", "actor", "day", "amount"]).where("caller", "=", caller),
 );
 
-export async function readRoom(db: Db, caller: string, limits: readonly Limit[]): Promise<Room> {
+export async function readRemaining(db: Db, caller: string, limits: readonly Limit[]): Promise<Remaining> {
   const held: Held[] = (await selectHeld(db, caller)).rows;
   const balances: Balance[] = [];
   for (const limit of limits) {

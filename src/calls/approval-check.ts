@@ -1,8 +1,6 @@
-import type { Ground } from "../context.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Tool, ToolSource } from "../core/tools.ts";
-import { refusalResult } from "../core/tools.ts";
-import { withDoubles } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { Refusal, refusalResult, type Tool, type ToolSource } from "../core/index.ts";
+import { withDoubles } from "../lib/json/index.ts";
 import { awaitWrite, collect, waitMsOf } from "../writes/await-write.ts";
 import { findWrite } from "../writes/rows.ts";
 
@@ -20,7 +18,7 @@ const definition = {
   annotations: { readOnlyHint: true },
 };
 
-export function createApprovalCheck(ground: Ground): ToolSource {
+export function createApprovalCheck(context: Context): ToolSource {
   const tool: Tool = {
     name: "approval_check",
     definition,
@@ -29,7 +27,7 @@ export function createApprovalCheck(ground: Ground): ToolSource {
     effect: "read",
     reach: "everyone",
     async run({ grant, args }) {
-      const write = await findWrite(ground.store.read, "id", String(args.approval_id));
+      const write = await findWrite(context.store.read, "id", String(args.approval_id));
       const owned = write?.owner.caller === grant.owner.caller && write.owner.actor === grant.owner.actor;
       // A model sees only what its own lane asked for: the caller's direct calls may use tools that the lane lacks.
       if (!write || !owned || (grant.agent !== null && (write.agent !== grant.agent || write.job !== null))) {
@@ -39,8 +37,8 @@ export function createApprovalCheck(ground: Ground): ToolSource {
           "You have no approval with this id. Use the approval_id of a pending_approval answer.",
         );
       }
-      const patienceMs = Math.min(Number(withDoubles(args.wait_s ?? 0)) * 1000, waitMsOf(ground, grant));
-      const answer = collect(ground, grant, await awaitWrite(ground, grant, write, patienceMs));
+      const holdMs = Math.min(Number(withDoubles(args.wait_s ?? 0)) * 1000, waitMsOf(context, grant));
+      const answer = collect(context, grant, await awaitWrite(context, grant, write, holdMs));
       if (answer.kind === "error") {
         answer.onDelivered?.();
         return { kind: "rejected", error: answer.error };

@@ -1,7 +1,5 @@
-import type { Grant } from "../core/grant.ts";
-import type { Refusal } from "../core/refusal.ts";
-import type { Answer, ResourceRequest, Tool, ToolCall } from "../core/tools.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { CallAnswer, Grant, Refusal, ResourceRequest, Tool, ToolCall } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 
 /** A tool that an agent runs by itself, once we have let it. */
 export interface AgentTool extends Pick<Tool, "name" | "definition"> {
@@ -14,7 +12,7 @@ export interface Explanation {
   /** A fixed code: `rule`, `rule_error`, `once_per_error`, `default_read`, `default_write`, `unknown_tool`, `invalid_arguments`, `frozen`. */
   readonly reason: string;
   /** The index in `rules` of the one that decides. */
-  readonly rule?: number | undefined;
+  readonly rule?: number;
   readonly explanation: string;
 }
 
@@ -23,15 +21,15 @@ export interface Calls {
   /** The MCP definitions of what the grant may call, by name. It is the very same array until that changes. */
   list(grant: Grant): readonly JsonObject[];
   /** In a job's lane, a call that needs approval is held until it has run, was refused, or the grant aborts. */
-  call(grant: Grant, call: ToolCall): Promise<Answer>;
+  call(grant: Grant, call: ToolCall): Promise<CallAnswer>;
   /** Whether the grant's scope holds one of the agent's own tools. */
   offers(grant: Grant, tool: AgentTool): boolean;
   /** Takes an agent's own tool down the same path. Null: the agent may run it now. Aborting withdraws a held request. */
   release(grant: Grant, tool: AgentTool, args: JsonObject): Promise<Refusal | null>;
-  /** Records a call that a door refuses before it can take the path, such as one whose arguments do not parse. */
-  refuse(grant: Grant, name: string, refusal: Refusal): Promise<Answer>;
+  /** Records a call that a handler refuses before it can take the path, such as one whose arguments do not parse. */
+  refuse(grant: Grant, name: string, refusal: Refusal): Promise<CallAnswer>;
   /** Resources, prompts and completions, within the caller's `resources_from`. */
-  ask(request: ResourceRequest): Promise<Answer>;
+  ask(request: ResourceRequest): Promise<CallAnswer>;
   /** A dry run of the steps before dispatch. It changes and records nothing. */
   explain(grant: Grant, call: ToolCall): Promise<Explanation>;
   /** What is wrong with the rules for the gateway's own tools. Those for a server's can be checked without a gateway. */

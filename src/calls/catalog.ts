@@ -1,5 +1,10 @@
-import type { Tool, ToolSource } from "../core/tools.ts";
-import { undotted } from "../core/tools.ts";
+import { LRUCache } from "lru-cache";
+import type { LiveSettings } from "../config/live-settings.ts";
+import { type Grant, type Tool, type ToolSource, undotted } from "../core/index.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/index.ts";
+import type { Policy } from "../policy/policy.ts";
+import { inScope } from "../policy/scope.ts";
+import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
 
 export interface Catalog {
   /** Every tool by its listed name. It is the very same map until some source changes. */
@@ -25,4 +30,53 @@ export function createCatalog(sourcesNow: () => readonly ToolSource[]): Catalog 
   }
 
   return { all, find: (name) => all().get(name) ?? bySpelling.get(name) ?? byName.get(undotted(name)) };
+}
+
+type Lists = LRUCache<string, readonly JsonObject[]>;
+
+/** Returns the function that lists a grant's tools. A list is kept until the settings or the catalog change. */
+export function createListing({
+  settings,
+  policy,
+  catalog,
+}: {
+  settings: LiveSettings;
+  policy: Policy;
+  catalog: Catalog;
+}) {
+  const kept = settings.derive(() => new WeakMap<object, Lists>());
+
+  function define(tool: Tool, grant: Grant): JsonObject {
+    const { outputSchema, ...definition } = tool.definition;
+    // Without `isError`, a client would check a refusal against the tool's output schema, and throw.
+    const keepsSchema =
+      outputSchema !== undefined && !settings.current.callers.get(grant.owner.caller)?.errors_as_results;
+    const listed = { name: tool.name, ...definition, ...(keepsSchema && { outputSchema }) };
+    return grant.agent === null && policy.takesCapability(tool) ? withCapability(listed) : listed;
+  }
+
+  return (grant: Grant): readonly JsonObject[] => {
+    const tools = catalog.all();
+    const lists: Lists = kept().get(tools) ?? new LRUCache({ max: 2000 });
+    kept().set(tools, lists);
+    const key = JSON.stringify([grant.owner, grant.agent, grant.job?.tools, grant.job?.narrowedTo]);
+    let list = lists.get(key);
+    if (!list) {
+      const granted = [...tools.values()].filter((tool) => inScope(settings.current, grant, tool));
+      list = granted.sort((one, other) => (one.name < other.name ? -1 : 1)).map((tool) => define(tool, grant));
+      lists.set(key, list);
+    }
+    return list;
+  };
+}
+
+function withCapability(definition: JsonObject): JsonObject {
+  const schema = isJsonObject(definition.inputSchema) ? definition.inputSchema : { type: "object" };
+  const capability = {
+    type: "string",
+    description:
+      "The one-time secret that an operator got by approving this exact call. Leave it out to ask for approval.",
+  };
+  const properties = { ...(isJsonObject(schema.properties) && schema.properties), [CAPABILITY_ARGUMENT]: capability };
+  return { ...definition, inputSchema: { ...schema, properties } };
 }

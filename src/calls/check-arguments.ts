@@ -1,9 +1,6 @@
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../core/errors.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Tool } from "../core/tools.ts";
-import { digestJson } from "../lib/json/digest.ts";
-import { isJsonObject, type JsonObject, withDoubles } from "../lib/json/value.ts";
+import { messageOf, Refusal, type Tool } from "../core/index.ts";
+import { digestJson, isJsonObject, type JsonObject, withDoubles } from "../lib/json/index.ts";
 import type { Validator } from "./compile-schema.ts";
 
 /** Returns the step that holds arguments to the tool's pinned schema. A schema is compiled when it is first needed. */

@@ -2,8 +2,7 @@ import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options } from 
 import { Ajv2019 } from "ajv/dist/2019.js";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import draft04 from "ajv-draft-04";
-import { sortedJson } from "../lib/json/digest.ts";
-import type { Json, JsonObject } from "../lib/json/value.ts";
+import { type Json, type JsonObject, sortedJson } from "../lib/json/index.ts";
 import { linearRegex } from "../lib/text/linear-regex.ts";
 
 /** Says what is wrong with a value, or nothing. */

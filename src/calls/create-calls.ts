@@ -1,11 +1,19 @@
 import { under } from "../audit/entry.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import type { Grant } from "../core/grant.ts";
-import type { Service } from "../core/health.ts";
-import { Refusal, stoppedRefusal } from "../core/refusal.ts";
-import type { Answer, Listeners, ResourceSource, Tool, ToolCall, ToolSource } from "../core/tools.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import {
+  type CallAnswer,
+  type Grant,
+  type Listeners,
+  Refusal,
+  type ResourceSource,
+  type Service,
+  stoppedRefusal,
+  type Tool,
+  type ToolCall,
+  type ToolSource,
+} from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { oncePerFaults } from "../policy/once-per.ts";
@@ -13,22 +21,20 @@ import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
 import { redacting } from "../writes/attempt.ts";
-import { patienceOf } from "../writes/await-write.ts";
+import { holdMsOf } from "../writes/await-write.ts";
 import { frozenRefusal, readFreeze } from "../writes/freeze.ts";
 import { writeRequest } from "../writes/request.ts";
 import { createSender } from "../writes/sender.ts";
 import { release, write } from "../writes/submit.ts";
 import { createApprovalCheck } from "./approval-check.ts";
-import type { Calls } from "./calls.ts";
-import { asTool } from "./calls.ts";
-import { createCatalog } from "./catalog.ts";
+import { asTool, type Calls } from "./calls.ts";
+import { createCatalog, createListing } from "./catalog.ts";
 import { createArgumentCheck } from "./check-arguments.ts";
-import { createListing } from "./listing.ts";
 import { read } from "./read.ts";
 import { createRefuser, deniedBy, explainRuling, unknownTool } from "./refusals.ts";
 import { takeCapability } from "./take-capability.ts";
 
-export interface CallParts extends Ground {
+export interface CallParts extends Context {
   readonly policy: Policy;
   readonly budget: Budget;
   /** In order of precedence. More may be added until the first call. */
@@ -52,7 +58,7 @@ export function createCalls(given: CallParts): Calls & Service {
     found: Tool | undefined,
     call: ToolCall,
     capability: string | undefined,
-  ): Promise<Answer> {
+  ): Promise<CallAnswer> {
     admit(grant, found);
     const tool = scope(grant, found, call.name);
     await checkArguments(tool, call.args);
@@ -81,7 +87,7 @@ export function createCalls(given: CallParts): Calls & Service {
     return ruling;
   }
 
-  function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<Answer> {
+  function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<CallAnswer> {
     const entry = { event: "tool.called", tool: tool.name, server: tool.server } as const;
     const asked = { arguments: call.args, ...call.continuation };
     return read(parts, {
@@ -95,7 +101,7 @@ export function createCalls(given: CallParts): Calls & Service {
     });
   }
 
-  const refused = async (grant: Grant, name: string, thrown: unknown, args?: JsonObject): Promise<Answer> => ({
+  const refused = async (grant: Grant, name: string, thrown: unknown, args?: JsonObject): Promise<CallAnswer> => ({
     kind: "refusal",
     refusal: await refuse(grant, name, thrown, args),
   });
@@ -145,7 +151,7 @@ export function createCalls(given: CallParts): Calls & Service {
         return await release(
           parts,
           { grant, tool, request },
-          agentTool.effect === "prompt" ? Number.POSITIVE_INFINITY : patienceOf(parts, grant),
+          agentTool.effect === "prompt" ? Infinity : holdMsOf(parts, grant),
         );
       } catch (thrown) {
         return refuse(grant, tool.name, thrown, args);

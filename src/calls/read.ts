@@ -1,41 +1,45 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
-import type { Draft } from "../audit/entry.ts";
-import { under } from "../audit/entry.ts";
+import { type EntryDraft, under } from "../audit/entry.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Grant } from "../core/grant.ts";
-import { type Nanos, toUsd } from "../core/money.ts";
-import { Refusal, stoppedRefusal } from "../core/refusal.ts";
-import type { Answer, Outcome } from "../core/tools.ts";
-import { msSince } from "../lib/async/clock.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import {
+  type CallAnswer,
+  type Grant,
+  messageOf,
+  type Nanos,
+  type Outcome,
+  Refusal,
+  stoppedRefusal,
+  toUsd,
+} from "../core/index.ts";
+import { msSince } from "../lib/async/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
 import { attempt } from "../writes/attempt.ts";
 
 export interface Read {
   readonly grant: Grant;
-  readonly entry: Draft & { readonly tool?: string | undefined };
+  readonly entry: EntryDraft & { readonly tool?: string };
   /** What was asked, as the log keeps it. */
   readonly asked: JsonObject;
-  readonly price?: Nanos | undefined;
+  readonly price?: Nanos;
   /** It only stops things, so its answer does not wait for a log that cannot be written. */
-  readonly stops?: boolean | undefined;
-  readonly ifWithheld?: string | undefined;
+  readonly stops?: boolean;
+  readonly ifWithheld?: string;
   run(): Promise<Outcome>;
 }
 
 /** The last three steps for a call that changes nothing: budget, dispatch, record. */
 export async function read(
-  parts: Ground & { budget: Budget },
+  parts: Context & { budget: Budget },
   { grant, entry, asked, price = 0, stops, ifWithheld, run }: Read,
-): Promise<Answer> {
+): Promise<CallAnswer> {
   const { log, clock, budget } = parts;
   const tool = entry.tool ?? "";
-  if (price > 0 && !(await budget.chargeInTurn(grant, tool, price))) throw stoppedRefusal();
+  if (price > 0 && !(await budget.chargeWhenFree(grant, tool, price))) throw stoppedRefusal();
 
   const [chargedAt, startedAt] = [clock.now(), clock.monotonic()];
-  const refund = () => log.insist((tx) => budget.refund(tx, grant, tool, price, chargedAt));
+  const refund = () => log.commitWithRetry((tx) => budget.refund(tx, grant, tool, price, chargedAt));
   const outcome = await attempt(parts, run).catch(async (refusal) => {
     if (price > 0) await refund();
     throw refusal;
@@ -56,7 +60,7 @@ export async function read(
   } catch (error) {
     const hasActed = ifWithheld !== undefined && outcome.kind === "answered";
     if (!(error instanceof LogUnwritable && (stops || hasActed))) throw error;
-    void log.insist(async (tx) => tx.record(draft));
+    void log.commitWithRetry(async (tx) => tx.record(draft));
     if (hasActed) {
       const why = `The answer is withheld, because the audit log cannot be written (${messageOf(error.cause)}).`;
       throw new Refusal("outcome_unknown", "log_unwritable", `${why} ${ifWithheld}`);
@@ -65,7 +69,11 @@ export async function read(
   return answerOf(outcome);
 }
 
-function summarise(outcome: Outcome, grant: Grant, asked: JsonObject): Pick<Draft, "outcome" | "reason" | "content"> {
+function summarise(
+  outcome: Outcome,
+  grant: Grant,
+  asked: JsonObject,
+): Pick<EntryDraft, "outcome" | "reason" | "content"> {
   if (outcome.kind === "answered")
     return {
       outcome: outcome.result.isError === true ? "error" : "ok",
@@ -75,7 +83,7 @@ function summarise(outcome: Outcome, grant: Grant, asked: JsonObject): Pick<Draf
   return { outcome: grant.signal.aborted ? "cancelled" : "unavailable", reason: outcome.reason, content: asked };
 }
 
-function answerOf(outcome: Outcome): Answer {
+function answerOf(outcome: Outcome): CallAnswer {
   if (outcome.kind === "answered") return { kind: "result", result: outcome.result, onDelivered: outcome.onDelivered };
   if (outcome.kind === "rejected") return { kind: "error", error: outcome.error };
   const status = outcome.reason.startsWith("result_too_") ? "limit_reached" : "unavailable";

@@ -1,19 +1,19 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
-import type { Ground } from "../context.ts";
-import { Refusal, type Refuser } from "../core/refusal.ts";
+import type { Context } from "../context.ts";
+import { Refusal, type Refuser } from "../core/index.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
 import type { Ruling } from "../policy/rules.ts";
 import type { Explanation } from "./calls.ts";
 
-const LONGEST_NAME = 128;
+const MAX_NAME = 128;
 
 /** The same words for a tool that is forbidden and one that does not exist, so that neither can be told from the other. */
 export const unknownTool = (name: string) =>
   new Refusal(
     "denied",
     "unknown_tool",
-    `There is no tool named ${JSON.stringify(name.slice(0, LONGEST_NAME))}. Nothing was done. Use one of the listed tools.`,
+    `There is no tool named ${JSON.stringify(name.slice(0, MAX_NAME))}. Nothing was done. Use one of the listed tools.`,
   );
 
 export function deniedBy({ reason, rule, error }: Ruling): Refusal {
@@ -26,7 +26,7 @@ export function deniedBy({ reason, rule, error }: Ruling): Refusal {
   return new Refusal("denied", reason, `${words} Nothing was done.`, { rule: rule?.index });
 }
 
-export function createRefuser({ log, logger }: Ground): Refuser {
+export function createRefuser({ log, logger }: Context): Refuser {
   function asRefusal(thrown: unknown): Refusal {
     if (thrown instanceof Refusal) return thrown;
     if (thrown instanceof LogUnwritable)
@@ -42,7 +42,7 @@ export function createRefuser({ log, logger }: Ground): Refuser {
     const approval_id = details.approval_id?.toString();
     const entry = {
       ...under(grant),
-      tool: name.slice(0, LONGEST_NAME),
+      tool: name.slice(0, MAX_NAME),
       outcome,
       reason,
       rule: details.rule,

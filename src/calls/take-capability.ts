@@ -1,6 +1,5 @@
-import type { Grant } from "../core/grant.ts";
-import type { Tool } from "../core/tools.ts";
-import { isJsonObject, type JsonObject } from "../lib/json/value.ts";
+import type { Grant, Tool } from "../core/index.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/index.ts";
 import type { Policy } from "../policy/policy.ts";
 import { CAPABILITY_ARGUMENT } from "../writes/capability.ts";
 
@@ -10,7 +9,7 @@ export function takeCapability(
   grant: Grant,
   tool: Tool | undefined,
   given: JsonObject,
-): { args: JsonObject; capability?: string | undefined } {
+): { args: JsonObject; capability?: string } {
   if (!Object.hasOwn(given, CAPABILITY_ARGUMENT)) return { args: given };
   // A server with approvals of its own has an argument of this name, which passes unchanged like any other.
   if (tool && hasItsOwn(tool) && !policy.takesCapability(tool)) return { args: given };

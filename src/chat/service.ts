@@ -1,10 +1,10 @@
 import type { Settings } from "../config/settings.ts";
-import type { Ground } from "../context.ts";
-import type { Finding, Health, Service } from "../core/health.ts";
+import type { Context } from "../context.ts";
+import type { Finding, Health, Service } from "../core/index.ts";
 import type { Db } from "../store/store.ts";
 import type { Approvals } from "../writes/approvals.ts";
 
-export type ChatParts = Ground & { readonly approvals: Approvals };
+export type ChatParts = Context & { readonly approvals: Approvals };
 
 /** All that the gateway knows of one chat service. Its methods load their code when first called, since a client library is large. */
 export interface ChatService {

@@ -1,9 +1,8 @@
 import { Option } from "commander";
 import type { ApprovalView } from "../http/admin/routes/approvals/views.ts";
-import { stringifyJson } from "../lib/json/value.ts";
-import { inert, inertLine } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
-import { type DefineVerb, print, sharedOptions, table } from "./command.ts";
+import { stringifyJson } from "../lib/json/index.ts";
+import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
+import { apiOf, type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
 const pathOf = (id: string) => `/approvals/${encodeURIComponent(id)}`;
 
@@ -123,8 +122,10 @@ function describe(approval: ApprovalView): string {
   };
   // As JSON, an argument cannot start a line of its own and pose as one of ours.
   return [
-    ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(11)}${inertLine(value)}` : [])),
-    ...Object.entries(blocks).flatMap(([name, value]) => (value ? `\n${name}\n${inert(stringifyJson(value, 2))}` : [])),
-    ...approval.warnings.map(({ text }) => `\nWarning: ${inertLine(text)}`),
+    ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(11)}${escapeLine(value)}` : [])),
+    ...Object.entries(blocks).flatMap(([name, value]) =>
+      value ? `\n${name}\n${escapeInvisible(stringifyJson(value, 2))}` : [],
+    ),
+    ...approval.warnings.map(({ text }) => `\nWarning: ${escapeLine(text)}`),
   ].join("\n");
 }

@@ -1,7 +1,6 @@
 import { confirm, isCancel, password, text } from "@clack/prompts";
-import type { Ask } from "../core/ask.ts";
-import { PropylonError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { type Ask, PropylonError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 
 export const askNobody: Ask = {
   text: async () => "",
@@ -17,7 +16,8 @@ export function askAtTerminal(): Ask {
   return {
     text: async (message) => (answered(await text({ message, output })) ?? "").trim(),
     secret: async (message) => answered(await password({ message, output })) ?? "",
-    confirm: async (message) => answered(await confirm({ message: inert(message), initialValue: false, output })),
+    confirm: async (message) =>
+      answered(await confirm({ message: escapeInvisible(message), initialValue: false, output })),
   };
 }
 

@@ -3,13 +3,12 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { findCheckpoints } from "../audit/checkpoint.ts";
 import { counted } from "../audit/entry.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import type { CheckpointView, LogView } from "../http/admin/routes/audit/proofs.ts";
-import { stringifyJson } from "../lib/json/value.ts";
-import { inert } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
+import { stringifyJson } from "../lib/json/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 import { readCheckpoints, verifyFile } from "./audit/verify.ts";
-import { type DefineVerb, print, sharedOptions, table } from "./command.ts";
+import { apiOf, type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
 export const define: DefineVerb = (audit) => {
   audit
@@ -88,7 +87,9 @@ function printsProof(subcommand: Command, pathOf: (id: string) => string): Comma
       }
       const document = await apiOf(command).json("GET", `${pathOf(encodeURIComponent(id))}?${query}`);
       // What is invisible is spelt as JSON escapes, so the text is safe on a terminal and its values are unchanged.
-      process.stdout.write(`${inert(stringifyJson(document, sharedOptions(command).json ? undefined : 2))}\n`);
+      process.stdout.write(
+        `${escapeInvisible(stringifyJson(document, sharedOptions(command).json ? undefined : 2))}\n`,
+      );
     });
 }
 

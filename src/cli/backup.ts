@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { counted } from "../audit/entry.ts";
 import { backUp } from "../backup/back-up.ts";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { type DefineVerb, print, settingsOf } from "./command.ts";
 
 export const define: DefineVerb = (backup) => {

@@ -4,11 +4,11 @@ import { parseEnvFile } from "../config/env-file.ts";
 import { environmentIn, findSettings } from "../config/read-settings.ts";
 import { readText } from "../config/read-text.ts";
 import { createRedactor } from "../config/redactor.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
-import { inertLine } from "../lib/text/escape.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
+import { escapeLine } from "../lib/text/escape.ts";
 import { type Check, type Subject, startChecks } from "../setup/check/checks.ts";
 import { EXIT, exitCodeOf, fail, type Graded } from "../setup/check/graded.ts";
-import { Draft } from "../setup/draft.ts";
+import { SettingsDraft } from "../setup/draft.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { loadSettings } from "../setup/load-settings.ts";
 import { type DefineVerb, print, sharedOptions } from "./command.ts";
@@ -33,7 +33,8 @@ async function check(options: Options, command: Command): Promise<void> {
   for (const [about, pending] of checks) {
     for (const finding of await pending) {
       const item = { id: about, state: finding.level, text: redact(finding.text) };
-      if (!json) process.stdout.write(`${item.state.toUpperCase().padEnd(4)} ${inertLine(`${about}: ${item.text}`)}\n`);
+      if (!json)
+        process.stdout.write(`${item.state.toUpperCase().padEnd(4)} ${escapeLine(`${about}: ${item.text}`)}\n`);
       all.push(finding);
       items.push(item);
     }
@@ -57,7 +58,7 @@ function start(file: string | undefined, options: Options): { checks: Check[]; r
 
 function subjectOf(file: string | undefined, { envFile, hermesHome: agentHome }: Options): Subject {
   if (file === undefined && envFile !== undefined) {
-    const draft = new Draft({});
+    const draft = new SettingsDraft({});
     const origin = `${envFile} can be imported from ${importEnv(envFile, draft)}. What follows is for the settings that \`init --import\` would write.`;
     draft.settings.operators = { admin: { role: "admin" } };
     return { settings: draft.load(resolve("propylon.yaml")), origin, operatorToken: undefined, agentHome };

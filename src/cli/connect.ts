@@ -4,8 +4,8 @@ import { openKeys } from "../config/keys.ts";
 import { defaultAgent } from "../config/schema/agents.ts";
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { PropylonError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
 import { askAtTerminal } from "./ask.ts";
@@ -35,7 +35,7 @@ export const define: DefineVerb = (command) => {
       const way = wayIn(settings, name, caller, { actor: options.actor });
       const result = { id: host, state: "printed", caller: name, url: way.url, ...instruct(way) };
       print(command, result, ({ steps, snippet }) =>
-        inert([`For the caller ${name}.`, ...steps, "", snippet].join("\n")),
+        escapeInvisible([`For the caller ${name}.`, ...steps, "", snippet].join("\n")),
       );
     });
 };
@@ -66,7 +66,9 @@ async function connectAgent(kind: string, settings: Settings, options: Options, 
     return print(command, { ...result, state: "unchanged" }, () => `${file} already leads through Propylon.`);
 
   if (!sharedOptions(command).json)
-    process.stdout.write(inert(`${[diff, ...switchedOff.map((what) => `It switches off ${what}.`)].join("\n")}\n`));
+    process.stdout.write(
+      escapeInvisible(`${[diff, ...switchedOff.map((what) => `It switches off ${what}.`)].join("\n")}\n`),
+    );
   if (options.dryRun) return print(command, { ...result, state: "planned" }, () => "Nothing was changed.");
   // With no terminal there is nobody to ask, and the backup is the way back.
   if (

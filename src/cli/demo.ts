@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { address } from "../config/schema/fields.ts";
-import { localUrl } from "../config/urls.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { localUrl } from "../config/settings.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { createEnterpriseApi } from "../demo/lab/enterprise-api.ts";
 import { DEFAULT_API_ADDRESS, labSettingsIn, tokensIn } from "../demo/lab/environment.ts";
 import type { DemoOptions } from "../demo/play-demo.ts";

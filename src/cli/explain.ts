@@ -1,11 +1,8 @@
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import type { ExplanationView } from "../http/admin/routes/callers.ts";
-import { parseJson } from "../lib/json/parse.ts";
-import type { Json } from "../lib/json/value.ts";
-import { inert } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print } from "./command.ts";
+import { type Json, parseJson } from "../lib/json/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
+import { apiOf, type DefineVerb, print } from "./command.ts";
 
 interface Options {
   readonly as?: string;
@@ -25,7 +22,7 @@ export const define: DefineVerb = (command) => {
     .action(async (tool: string, given: string | undefined, { as: caller, actor, args = given, inJob }: Options) => {
       const body = { tool, caller, actor, arguments: argumentsOf(args ?? "{}"), in_job: inJob };
       const explained = await apiOf(command).json<ExplanationView>("POST", "/explain", body);
-      print(command, explained, ({ state, explanation }) => inert(`${state}: ${explanation}`));
+      print(command, explained, ({ state, explanation }) => escapeInvisible(`${state}: ${explanation}`));
     });
 };
 

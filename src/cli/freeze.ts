@@ -1,7 +1,5 @@
 import type { FreezeView } from "../http/admin/routes/status.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print } from "./command.ts";
+import { apiOf, type DefineVerb, print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.option("--note <text>", "why, for the other operators").action(async (body) => {

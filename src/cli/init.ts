@@ -3,14 +3,13 @@ import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { environmentIn } from "../config/read-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { PropylonError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 import { nameOf } from "../models/backends.ts";
-import { Draft } from "../setup/draft.ts";
+import { SettingsDraft, saveDraft } from "../setup/draft.ts";
 import { exposedSecrets } from "../setup/exposed-secrets.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { findModel } from "../setup/init/find-model.ts";
-import { saveDraft } from "../setup/init/save-draft.ts";
 import { takeServers } from "../setup/init/take-servers.ts";
 import { askAtTerminal, askNobody } from "./ask.ts";
 import { type DefineVerb, print, sharedOptions } from "./command.ts";
@@ -56,7 +55,7 @@ async function init(options: Options, command: Command): Promise<void> {
     );
 
   const env = environmentIn(dirname(file));
-  const draft = new Draft(env);
+  const draft = new SettingsDraft(env);
   const imported = options.import === undefined ? undefined : importEnv(options.import, draft);
   if (!imported) addFirstAgentAndCaller(draft);
   addFirstOperator(draft);
@@ -74,7 +73,7 @@ async function init(options: Options, command: Command): Promise<void> {
   const { envFile, backup } = saveDraft(draft, file);
   const result = { id: file, state: "written", env_file: envFile, backup, imported, notes: draft.notes };
   print(command, result, () =>
-    inert(
+    escapeInvisible(
       [
         `Wrote ${file}${imported ? ` from the settings of ${imported}` : ""}, with its secrets in ${envFile}.`,
         ...(backup ? [`The old settings are in ${backup}.`] : []),
@@ -86,7 +85,7 @@ async function init(options: Options, command: Command): Promise<void> {
   );
 }
 
-function addFirstAgentAndCaller(draft: Draft): void {
+function addFirstAgentAndCaller(draft: SettingsDraft): void {
   Object.assign(draft.settings, {
     agents: { hermes: { command: "hermes" } },
     callers: {
@@ -103,7 +102,7 @@ function addFirstAgentAndCaller(draft: Draft): void {
   );
 }
 
-function addFirstOperator(draft: Draft): void {
+function addFirstOperator(draft: SettingsDraft): void {
   const token = draft.token("PROPYLON_ADMIN_TOKEN");
   // Not `${PROPYLON_TOKEN}` itself: whatever token the gateway's shell held in that variable would become the admin's.
   draft.settings.operators = { admin: { token: draft.secret("PROPYLON_ADMIN_TOKEN", token), role: "admin" } };

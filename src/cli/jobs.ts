@@ -1,11 +1,9 @@
 import { Option } from "commander";
-import { roundedDollars } from "../core/money.ts";
+import { roundedDollars } from "../core/index.ts";
 import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
-import { inert, inertLine } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { cost, print, table } from "./command.ts";
+import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
+import { apiOf, cost, type DefineVerb, print, table } from "./command.ts";
 import { secondsOf, stateOf, timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
 
@@ -87,9 +85,9 @@ function details(job: JobView): string {
   };
   // Indented, so that no line of someone's text can pass for one of ours.
   const quoted = (title: string, text: string | null) =>
-    `\n${title}\n${inert(text ?? "(none kept)").replace(/^/gm, "  ")}`;
+    `\n${title}\n${escapeInvisible(text ?? "(none kept)").replace(/^/gm, "  ")}`;
   return [
-    ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${inertLine(value)}` : [])),
+    ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${escapeLine(value)}` : [])),
     quoted("Task", job.task),
     ...(isOpen(job) ? [] : [quoted("Result", job.result)]),
   ].join("\n");

@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { VERSION } from "../config/version.ts";
-import { publicError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { publicError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 import { VERBS } from "./verbs.ts";
 
 const program = new Command("propylon")
@@ -29,7 +29,7 @@ try {
   const known = publicError(error);
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else if (known) {
-    process.stderr.write(`${inert(known.message)}\n`);
+    process.stderr.write(`${escapeInvisible(known.message)}\n`);
     process.exitCode = known.exitCode;
   } else throw error;
 }

@@ -1,6 +1,5 @@
 import { mintToken } from "../setup/draft.ts";
-import type { DefineVerb } from "./command.ts";
-import { print } from "./command.ts";
+import { type DefineVerb, print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(() => {

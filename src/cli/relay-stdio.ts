@@ -1,9 +1,8 @@
 import type { Readable, Writable } from "node:stream";
 import { type Dispatcher, request } from "undici";
-import { messageOf } from "../core/errors.ts";
+import { messageOf } from "../core/index.ts";
 import { errorText, idOf } from "../http/mcp/rpc.ts";
-import { parseJson } from "../lib/json/parse.ts";
-import { isJsonObject, type JsonObject, stringifyJson } from "../lib/json/value.ts";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../lib/json/index.ts";
 import { eventsIn } from "../lib/net/sse.ts";
 import { linesOf } from "../lib/text/lines.ts";
 import { CODES, headersFor, META } from "../mcp/protocol.ts";

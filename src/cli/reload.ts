@@ -1,8 +1,6 @@
-import type { ReloadView } from "../http/admin/routes/reload.ts";
-import { inertLine } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print } from "./command.ts";
+import type { ReloadView } from "../http/admin/routes/status.ts";
+import { escapeLine } from "../lib/text/escape.ts";
+import { apiOf, type DefineVerb, print } from "./command.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(async () => {
@@ -13,7 +11,7 @@ export const define: DefineVerb = (command) => {
         ...gained.map((grant) => `+ ${grant}`),
         ...needs_restart.map((setting) => `The change to \`${setting}\` takes a restart.`),
       ]
-        .map(inertLine)
+        .map(escapeLine)
         .join("\n"),
     );
   });

@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { counted } from "../audit/entry.ts";
 import { restore } from "../backup/restore.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { type DefineVerb, print, settingsOf } from "./command.ts";
 
 const AFTER_A_RESTORE = `The gateway will start frozen, with its issued tokens revoked and its open jobs interrupted.

@@ -1,12 +1,9 @@
 import { text } from "node:stream/consumers";
 import { InvalidArgumentError } from "commander";
-import { messageOf } from "../core/errors.ts";
-import { dollars } from "../core/money.ts";
+import { dollars, messageOf } from "../core/index.ts";
 import type { JobView } from "../http/admin/routes/jobs/views.ts";
-import { inert } from "../lib/text/escape.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print } from "./command.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
+import { apiOf, type DefineVerb, print } from "./command.ts";
 import { timeline } from "./jobs/describe.ts";
 import { followJob } from "./jobs/follow-job.ts";
 
@@ -50,7 +47,7 @@ export const define: DefineVerb = (command) => {
       // Once only: a second Ctrl-C leaves at once.
       process.once("SIGINT", () => {
         tell("Cancelling…");
-        api.json("POST", `/jobs/${started.id}/cancel`).catch((error) => tell(inert(messageOf(error))));
+        api.json("POST", `/jobs/${started.id}/cancel`).catch((error) => tell(escapeInvisible(messageOf(error))));
       });
       const { max_duration_s, max_cost_usd, max_steps } = started.limits;
       const metered = max_cost_usd === null ? "" : `, ${dollars(max_cost_usd)} and ${max_steps} steps`;
@@ -58,7 +55,7 @@ export const define: DefineVerb = (command) => {
 
       const lineFor = timeline(started);
       const job = await followJob(api, started.id, (entry) => tell(lineFor(entry)));
-      print(command, job, ({ result, error }) => inert(result ?? error ?? ""));
+      print(command, job, ({ result, error }) => escapeInvisible(result ?? error ?? ""));
       if (job.state !== "completed") process.exitCode = 1;
     });
 };

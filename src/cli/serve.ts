@@ -1,13 +1,13 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
 import type { Command } from "commander";
+import { pino } from "pino";
 import { LiveSettings } from "../config/live-settings.ts";
-import { localUrl, publicUrl } from "../config/urls.ts";
-import { troubleOf } from "../core/health.ts";
+import { localUrl, publicUrl } from "../config/settings.ts";
+import { type Logger, troubleOf } from "../core/index.ts";
 import type { Gateway } from "../gateway.ts";
 import { firstSteps } from "../setup/first-steps.ts";
 import { type DefineVerb, print, settingsOf } from "./command.ts";
-import { createLogger } from "./logger.ts";
 
 export const define: DefineVerb = (command) => {
   command.action(async () => {
@@ -74,4 +74,21 @@ function announce(command: Command, { current, redact }: LiveSettings, gateway: 
       ...steps,
     ].join("\n"),
   );
+}
+
+/** JSON lines on stderr, with every configured secret blanked out. */
+export function createLogger(settings: LiveSettings): Logger {
+  const logger = pino(
+    {
+      level: settings.current.log_level,
+      base: null,
+      timestamp: pino.stdTimeFunctions.isoTime,
+      formatters: { level: (level) => ({ level }) },
+    },
+    { write: (line) => void process.stderr.write(settings.redact(line)) },
+  );
+  settings.onChange(({ log_level }) => {
+    logger.level = log_level;
+  });
+  return logger;
 }

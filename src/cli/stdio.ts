@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Settings } from "../config/settings.ts";
-import { PropylonError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { PropylonError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 import { type DefineVerb, gatewayOf, settingsOf } from "./command.ts";
 import { relayStdio } from "./relay-stdio.ts";
 
@@ -19,7 +19,7 @@ export const define: DefineVerb = (command) => {
         headers: { authorization: `Bearer ${token}`, ...(options.actor && { "x-agentkeys-actor": options.actor }) },
         input: process.stdin,
         output: process.stdout,
-        warn: (problem) => process.stderr.write(`${inert(problem)}\n`),
+        warn: (problem) => process.stderr.write(`${escapeInvisible(problem)}\n`),
       });
     });
 };

@@ -1,8 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import type { CredentialView } from "../http/admin/routes/tokens.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print, table } from "./command.ts";
+import { apiOf, type DefineVerb, print, table } from "./command.ts";
 
 const holderOf = ({ caller, operator }: CredentialView) =>
   caller === null ? `operator ${operator}` : `caller ${caller}`;

@@ -1,13 +1,10 @@
 import type { Command } from "commander";
-import { PropylonError } from "../core/errors.ts";
-import { troubleOf } from "../core/health.ts";
+import { PropylonError, troubleOf } from "../core/index.ts";
 import type { StatusView } from "../http/admin/routes/status.ts";
 import type { ToolView } from "../http/admin/routes/tools.ts";
-import { inert, inertLine } from "../lib/text/escape.ts";
+import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { listsTool } from "../policy/scope.ts";
-import { apiOf } from "./api-client.ts";
-import type { DefineVerb } from "./command.ts";
-import { print, table } from "./command.ts";
+import { apiOf, type DefineVerb, print, table } from "./command.ts";
 
 export const define: DefineVerb = (tools) => {
   tools
@@ -19,7 +16,7 @@ export const define: DefineVerb = (tools) => {
       const all = await api.json<ToolView[]>("GET", "/tools?refresh=true");
       // One that has never answered has no row, and would seem not to be in the settings.
       for (const part of (await api.json<StatusView>("GET", "/status")).health)
-        if (part.kind === "server" && part.state !== "up") process.stderr.write(`${inertLine(troubleOf(part))}\n`);
+        if (part.kind === "server" && part.state !== "up") process.stderr.write(`${escapeLine(troubleOf(part))}\n`);
       print(command, held ? all.filter(isHeld) : all, (shown) =>
         describeList(shown, held ? "No tool is held." : "No server has listed a tool yet."),
       );
@@ -71,5 +68,5 @@ function describeList(tools: readonly ToolView[], whenEmpty: string): string {
 }
 
 function describeChange({ id, state, effect, server, diff }: ToolView): string {
-  return `${id}: ${state} on ${inertLine(server)}, and a ${effect} once accepted\n${inert(diff ?? "")}`;
+  return `${id}: ${state} on ${escapeLine(server)}, and a ${effect} once accepted\n${escapeInvisible(diff ?? "")}`;
 }

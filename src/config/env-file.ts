@@ -1,6 +1,6 @@
 import { chmodSync, chownSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { writeWhole } from "../lib/files.ts";
 import { readText } from "./read-text.ts";
 

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { z } from "zod";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { expandHome } from "../lib/files.ts";
 import { crossCheck } from "./cross-check.ts";
 import { type Env, parseEnvFile } from "./env-file.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync } from "node:fs";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 
 /** Reads a UTF-8 file as people's editors save it: with or without a BOM, and with any line ending. */
 export function readText(file: string): string {

@@ -1,5 +1,5 @@
 import { isCollection, isMap, isNode, isPair, isScalar, LineCounter, parseDocument, visit, type YAMLError } from "yaml";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import type { Env } from "./env-file.ts";
 import type { Path, Problem } from "./settings.ts";
 

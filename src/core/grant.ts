@@ -44,5 +44,5 @@ export interface Grant {
   /** Aborts when nobody waits for the answer any more: the client left, or the job ended. */
   readonly signal: Signal;
   /** The W3C trace context that the call belongs to. */
-  readonly traceparent?: string | undefined;
+  readonly traceparent?: string;
 }

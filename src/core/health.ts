@@ -7,9 +7,9 @@ export interface Health {
   /** `untried`: a backend that has not answered yet, and is not known to be down. */
   readonly state: (typeof HEALTH_STATES)[number];
   /** Why it is down, free of secrets. */
-  readonly detail?: string | undefined;
+  readonly detail?: string;
   /** For an agent that is down although it answers: the error status that it answers with. */
-  readonly httpStatus?: number | undefined;
+  readonly httpStatus?: number;
   /** When it entered this state. */
   readonly since: number;
 }
@@ -37,5 +37,5 @@ export const troubleOf = ({
   name,
   state,
   detail,
-}: Record<"kind" | "name" | "state", string> & { detail?: string | null | undefined }): string =>
+}: Record<"kind" | "name" | "state", string> & { detail?: string | null }): string =>
   `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`;

@@ -13,7 +13,7 @@ export interface Tool {
   /** The listed name, matching `^[A-Za-z0-9_-]{1,50}$`. A call may spell any of its underscores as dots. */
   readonly name: string;
   /** The name as its server spells it, prefix included, where that is not the listed name. */
-  readonly spelling?: string | undefined;
+  readonly spelling?: string;
   /** The pinned MCP definition (`description`, `inputSchema`, `annotations`, …) without its `name`. */
   readonly definition: JsonObject;
   /** The server or built-in family that serves it, as the settings and `toolsets` name it. */
@@ -21,9 +21,9 @@ export interface Tool {
   /** Where a call goes, free of secrets. With the definition, it is part of what an approval covers. */
   readonly address: string;
   /** A digest of whatever else decides where a call lands, such as its server's credentials. An approval covers it too. */
-  readonly setup?: string | undefined;
+  readonly setup?: string;
   /** What its `once_per` actions are kept under, so that they outlast a change of name. Unset: `name`. */
-  readonly firstName?: string | undefined;
+  readonly firstName?: string;
   /** `allowed_write` is a write that needs no approval unless a rule says so. */
   readonly effect: "read" | "write" | "allowed_write";
   /**
@@ -45,33 +45,33 @@ export interface Tool {
 /** Takes the parameters of each notification that belongs to a call. */
 export interface Listeners {
   /** Less the progress token. */
-  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
-  readonly onLog?: ((message: JsonObject) => void) | undefined;
+  readonly onProgress?: (progress: JsonObject) => void;
+  readonly onLog?: (message: JsonObject) => void;
 }
 
 export interface ToolCall extends Listeners {
   readonly name: string;
   readonly args: JsonObject;
   /** The caller's `_meta`, less its progress token. */
-  readonly meta?: JsonObject | undefined;
+  readonly meta?: JsonObject;
   /** The `inputResponses` and `requestState` of a later round of a multi-round-trip call. */
-  readonly continuation?: JsonObject | undefined;
+  readonly continuation?: JsonObject;
 }
 
 export interface ToolRequest extends ToolCall {
   /** For a write, the grant's signal never aborts: what has been sent is seen through. */
   readonly grant: Grant;
   /** Set on every write. Without it the call is a read, and may be repeated. */
-  readonly idempotencyKey?: string | undefined;
+  readonly idempotencyKey?: string;
   /** For a write that had to wait before it could leave: why it may no longer, if it was stopped meanwhile. */
-  readonly recheck?: (() => Promise<Extract<Outcome, { kind: "not_sent" }> | undefined>) | undefined;
+  readonly recheck?: () => Promise<Extract<Outcome, { kind: "not_sent" }> | undefined>;
 }
 
-export type RpcError = { readonly code: number; readonly message: string; readonly data?: Json | undefined };
+export type RpcError = { readonly code: number; readonly message: string; readonly data?: Json };
 
 export type Outcome =
   /** An MCP result, `isError` ones included. `onDelivered` runs once it has reached a client that was still there. */
-  | { readonly kind: "answered"; readonly result: JsonObject; readonly onDelivered?: (() => void) | undefined }
+  | { readonly kind: "answered"; readonly result: JsonObject; readonly onDelivered?: () => void }
   /** The server answered with a JSON-RPC error. */
   | { readonly kind: "rejected"; readonly error: RpcError }
   /** Provably never reached the tool. `reason` is a fixed code; `detail` is a sentence for the caller. */
@@ -85,18 +85,18 @@ export function answerWith(value: JsonObject, onDelivered?: () => void): Outcome
   return { kind: "answered", result, onDelivered };
 }
 
-/** How a call ended. It is on record and free of secrets. A door calls `onDelivered` once the answer has reached its client. */
-export type Answer = (
+/** How a call ended. It is on record and free of secrets. A handler calls `onDelivered` once the answer has reached its client. */
+export type CallAnswer = (
   | { readonly kind: "result"; readonly result: JsonObject }
   | { readonly kind: "error"; readonly error: RpcError }
   /** A tool outside the grant, like one that does not exist, is `denied` with the reason `unknown_tool`. */
   | { readonly kind: "refusal"; readonly refusal: Refusal }
 ) & {
-  readonly onDelivered?: (() => void) | undefined;
+  readonly onDelivered?: () => void;
   /** Set when the call ran nothing, and this is the answer of an earlier one. */
-  readonly replayed?: { readonly approval_id: string; readonly ran_at: string } | undefined;
+  readonly replayed?: { readonly approval_id: string; readonly ran_at: string };
   /** Work that outlasts the answer, and keeps the request in memory until it resolves. */
-  readonly background?: Promise<unknown> | undefined;
+  readonly background?: Promise<unknown>;
 };
 
 /** A dotted spelling of a tool's name is the same tool. */
@@ -133,5 +133,5 @@ export function refusalResult(refusal: Refusal): JsonObject {
 }
 
 /** For a reader that is shown no `_meta`. */
-export const replayNotice = ({ ran_at }: NonNullable<Answer["replayed"]>): string =>
+export const replayNotice = ({ ran_at }: NonNullable<CallAnswer["replayed"]>): string =>
   `This is the answer to the same call at ${ran_at}. Nothing was run now.`;

@@ -5,9 +5,10 @@ export interface Cast {
   readonly apiUrl: string;
   readonly tokens: Readonly<Record<"read" | "write" | "viewer" | "responder" | "oncall", string>>;
   /** Unset when only the script plays. */
-  readonly agent?:
-    | { readonly command: string; readonly backend: { url: string; model: string; api_key?: string | undefined } }
-    | undefined;
+  readonly agent?: {
+    readonly command: string;
+    readonly backend: { url: string; model: string; api_key?: string | undefined };
+  };
 }
 
 /** The demo's propylon.yaml, but for its ports. One rule is all the approval logic there is. */

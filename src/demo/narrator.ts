@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
-import { PropylonError } from "../core/errors.ts";
-import { inert } from "../lib/text/escape.ts";
+import { PropylonError } from "../core/index.ts";
+import { escapeInvisible } from "../lib/text/escape.ts";
 
 export type Narrator = ReturnType<typeof createNarrator>;
 
@@ -8,7 +8,7 @@ export type Narrator = ReturnType<typeof createNarrator>;
 export function createNarrator(out: NodeJS.WriteStream) {
   const styled = (style: "bold" | "dim" | "green" | "red", text: string) =>
     out.isTTY && out.hasColors() ? styleText(style, text) : text;
-  const indented = (text: string) => inert(text.trimEnd()).replace(/^(?=.)/gm, "   ");
+  const indented = (text: string) => escapeInvisible(text.trimEnd()).replace(/^(?=.)/gm, "   ");
   const claims: string[] = [];
   let scenes = 0;
 
@@ -21,7 +21,7 @@ export function createNarrator(out: NodeJS.WriteStream) {
     quote: (text: string) => void out.write(`${styled("dim", indented(text))}\n`),
 
     claim(holds: boolean, words: string, seen: unknown): void {
-      out.write(`   ${holds ? styled("green", "ok") : styled("red", "FAILED")}  ${inert(words)}\n`);
+      out.write(`   ${holds ? styled("green", "ok") : styled("red", "FAILED")}  ${escapeInvisible(words)}\n`);
       if (!holds)
         throw new PropylonError("failed", `This claim does not hold: ${words}\nSeen: ${JSON.stringify(seen)}`);
       claims.push(words);

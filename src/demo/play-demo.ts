@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createInterface } from "node:readline/promises";
 import { DEFAULT_KIND } from "../agents/index.ts";
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { listModels } from "../setup/list-models.ts";
 import { byAgent, incidentScript } from "./by-agent.ts";
 import { byScript } from "./by-script.ts";
@@ -11,11 +11,11 @@ import { createScriptedModel } from "./scripted-model.ts";
 import { type Defer, listenOnLoopback, setStage } from "./stage.ts";
 
 export interface DemoOptions {
-  readonly modelUrl?: string | undefined;
-  readonly model?: string | undefined;
+  readonly modelUrl?: string;
+  readonly model?: string;
   readonly hermes: string;
-  readonly scriptOnly?: boolean | undefined;
-  readonly yes?: boolean | undefined;
+  readonly scriptOnly?: boolean;
+  readonly yes?: boolean;
 }
 
 const interruption = () => new PropylonError("failed", "The demo was interrupted.");

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type Server, type ServerResponse } from "node:http";
 import { text as readAll } from "node:stream/consumers";
-import { messageOf } from "../core/errors.ts";
+import { messageOf } from "../core/index.ts";
 import { sendJson, whenClientLeaves } from "../http/messages.ts";
-import { type Json, stringifyJson } from "../lib/json/value.ts";
+import { type Json, stringifyJson } from "../lib/json/index.ts";
 import { sseEvent, writeStreamed } from "../lib/net/sse.ts";
 
 interface ChatBody {
@@ -31,7 +31,7 @@ export interface ScriptedRequest {
   readonly closed: AbortSignal;
 }
 
-export interface Turn {
+export interface ScriptedTurn {
   /** An iterable streams piece by piece, and may be slow or endless. */
   readonly text?: string | Iterable<string> | AsyncIterable<string>;
   /** `args` as a string is sent as it is, malformed or not. */
@@ -46,7 +46,7 @@ export interface Turn {
   readonly fail?: { readonly status: number; readonly message?: string; readonly code?: string };
 }
 
-export type Script = (request: ScriptedRequest) => string | Turn | Promise<string | Turn>;
+export type Script = (request: ScriptedRequest) => string | ScriptedTurn | Promise<string | ScriptedTurn>;
 
 /** An OpenAI-compatible server whose every answer comes from `script`. The caller makes it listen. */
 export function createScriptedModel(script: Script): Server {
@@ -75,7 +75,7 @@ function describe(raw: string, headers: IncomingHttpHeaders, closed: AbortSignal
   return { raw, body, headers, task: textOf(body.messages[asked]?.content), results, tools, closed };
 }
 
-async function play(turn: Turn, { body, closed }: ScriptedRequest, response: ServerResponse): Promise<void> {
+async function play(turn: ScriptedTurn, { body, closed }: ScriptedRequest, response: ServerResponse): Promise<void> {
   if (turn.fail) {
     const { status, message = "The scripted model failed.", code = null } = turn.fail;
     return sendJson(response, status, { error: { message, type: "scripted_error", code } });
@@ -117,7 +117,7 @@ async function play(turn: Turn, { body, closed }: ScriptedRequest, response: Ser
   response.end(sseEvent("[DONE]"));
 }
 
-function endingOf(turn: Turn, body: ChatBody) {
+function endingOf(turn: ScriptedTurn, body: ChatBody) {
   const { input, output: wanted } = turn.usage ?? { input: 100, output: 10 };
   const limit = turn.ignoresLimit ? wanted : (body.max_completion_tokens ?? body.max_tokens ?? wanted);
   const output = Math.min(wanted, limit);

@@ -9,7 +9,7 @@ export function createConnections(most: () => number) {
   /** With the request that each is being served for, in the order in which they were last used. */
   const open = new Map<Socket, IncomingMessage | undefined>();
 
-  function makeRoomFor(newest: Socket): boolean {
+  function evictFor(newest: Socket): boolean {
     if (open.size <= most()) return true;
     for (const [socket, request] of open) {
       if (socket === newest || request?.complete) continue;
@@ -23,14 +23,14 @@ export function createConnections(most: () => number) {
     add(socket: Socket): void {
       open.set(socket, undefined);
       socket.once("close", () => open.delete(socket));
-      makeRoomFor(socket);
+      evictFor(socket);
     },
 
     /** Notes a request, and says whether its connection is within the limit. */
     begin(request: IncomingMessage): boolean {
       const { socket } = request;
       if (open.delete(socket)) open.set(socket, request);
-      return makeRoomFor(socket);
+      return evictFor(socket);
     },
 
     end(socket: Socket): void {

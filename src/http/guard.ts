@@ -1,9 +1,8 @@
-import type { Settings } from "../config/settings.ts";
-import { publicUrl } from "../config/urls.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
+import { publicUrl, type Settings } from "../config/settings.ts";
+import type { Context } from "../context.ts";
+import { PropylonError } from "../core/index.ts";
 import { isOwnOrigin } from "../identity/browser.ts";
-import type { Knock } from "../identity/identity.ts";
+import type { RequestHead } from "../identity/identity.ts";
 import { isLoopback } from "../lib/net/loopback.ts";
 import { admits } from "../lib/text/wildcard.ts";
 
@@ -20,10 +19,10 @@ function listsOf(settings: Settings) {
 }
 
 /** Turns away what a foreign page can make a browser send: a rebound DNS name shows in Host, and any other page in Origin. */
-export function createGuard({ settings }: Pick<Ground, "settings">): (request: Knock) => void {
+export function createGuard({ settings }: Pick<Context, "settings">): (request: RequestHead) => void {
   const lists = settings.derive(listsOf);
 
-  function isOurHost(host: string, { socket }: Knock): boolean {
+  function isOurHost(host: string, { socket }: RequestHead): boolean {
     const [, ipv6, name = ipv6] = HOST.exec(host) ?? [];
     if (name === undefined) return false;
     // The address that the connection came in on is no name that a stranger could rebind.

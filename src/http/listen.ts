@@ -1,10 +1,10 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Settings } from "../config/settings.ts";
-import type { Ground } from "../context.ts";
-import { messageOf, PropylonError, publicError } from "../core/errors.ts";
-import { sleep } from "../lib/async/clock.ts";
+import type { Context } from "../context.ts";
+import { messageOf, PropylonError, publicError } from "../core/index.ts";
+import { sleep } from "../lib/async/index.ts";
 import { createConnections } from "./connections.ts";
-import type { Door } from "./handler.ts";
+import type { Handler } from "./handler.ts";
 import { sendError } from "./messages.ts";
 import { watchUnread } from "./stalls.ts";
 
@@ -23,12 +23,12 @@ export interface Listening {
   readonly setting: "listen" | "agent_listen";
   readonly address: Settings["listen"];
   /** The first that owns a path gets its requests. */
-  readonly doors: readonly Door[];
+  readonly handlers: readonly Handler[];
 }
 
 export async function listen(
-  { settings, clock, logger }: Pick<Ground, "settings" | "clock" | "logger">,
-  { setting, address, doors }: Listening,
+  { settings, clock, logger }: Pick<Context, "settings" | "clock" | "logger">,
+  { setting, address, handlers }: Listening,
 ): Promise<Listener> {
   const watch = watchUnread();
   const connections = createConnections(() => settings.current.limits.connections);
@@ -37,17 +37,17 @@ export async function listen(
   async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = (request.url ?? "/").split("?", 1)[0] ?? "/";
     const { socket } = request;
-    const hasRoom = connections.begin(request);
+    const isWithinLimit = connections.begin(request);
     try {
       if (draining)
         throw new PropylonError("unavailable", "The gateway is stopping. Nothing was done; try again shortly.");
-      if (!hasRoom && CALLERS_PATH.test(path)) {
+      if (!isWithinLimit && CALLERS_PATH.test(path)) {
         const why = `All ${settings.current.limits.connections} connections have calls under way (limits.connections).`;
         throw new PropylonError("unavailable", `${why} Nothing was done; try again shortly.`);
       }
-      const door = doors.find((candidate) => candidate.owns(path));
-      if (!door) throw new PropylonError("not_found", "There is nothing at this path. MCP clients connect to /mcp.");
-      await door.handle(request, response);
+      const handler = handlers.find((candidate) => candidate.owns(path));
+      if (!handler) throw new PropylonError("not_found", "There is nothing at this path. MCP clients connect to /mcp.");
+      await handler.handle(request, response);
     } catch (err) {
       const known = publicError(err);
       if (!known && !response.destroyed) logger.error({ err, path }, "A request failed unexpectedly.");
@@ -61,8 +61,8 @@ export async function listen(
 
   /** A client that is still sending would meet a reset in place of our answer. So its bytes are thrown away, for a while. */
   function linger(request: IncomingMessage): void {
-    const callOff = clock.after(LINGER_MS, () => request.socket.destroy());
-    request.once("end", callOff).once("close", callOff).resume();
+    const cancelTimer = clock.after(LINGER_MS, () => request.socket.destroy());
+    request.once("end", cancelTimer).once("close", cancelTimer).resume();
   }
 
   // The first two cut a client that sends slowly. The third outlasts a proxy's idle connections, so that we never close one under it.

@@ -1,13 +1,13 @@
 import type { ServerResponse } from "node:http";
 import type { Identity } from "../identity/identity.ts";
 import { isLoopback } from "../lib/net/loopback.ts";
-import type { Door } from "./handler.ts";
+import type { Handler } from "./handler.ts";
 
 const say = (response: ServerResponse, status: number, word: string) =>
   void response.writeHead(status, { "content-type": "text/plain", "cache-control": "no-store" }).end(word);
 
 /** `/healthz` on the public listener. It tells a stranger nothing, and no forwarded header can make a peer local. */
-export function createHealthDoor({ identity }: { identity: Identity }): Door {
+export function createHealthHandler({ identity }: { identity: Identity }): Handler {
   return {
     owns: (path) => path === "/healthz",
     async handle(request, response) {
@@ -19,7 +19,7 @@ export function createHealthDoor({ identity }: { identity: Identity }): Door {
 }
 
 /** `/readyz` and `/healthz` on the agent listener, for an orchestrator's probes. */
-export function createReadyDoor(isReady: () => boolean): Door {
+export function createReadyHandler(isReady: () => boolean): Handler {
   return {
     owns: (path) => path === "/readyz" || path === "/healthz",
     async handle(request, response) {

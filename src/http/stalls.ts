@@ -1,15 +1,15 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 
-const PATIENCE_MS = 60_000;
-const CROWDED_PATIENCE_MS = 5000;
+const STALL_MS = 60_000;
+const CROWDED_STALL_MS = 5000;
 const CROWDED_BYTES = 64 * 1024 * 1024;
 
 // Node's server destroys a socket that times out, and starts the timeout again whenever the client takes some bytes.
 
 /** Waits until a stream's client has caught up. One that stalls is cut, which `left` must report. */
 export async function drained(response: ServerResponse, left: AbortSignal): Promise<void> {
-  response.socket?.setTimeout(PATIENCE_MS);
+  response.socket?.setTimeout(STALL_MS);
   await once(response, "drain", { signal: left });
   response.socket?.setTimeout(0);
 }
@@ -22,6 +22,6 @@ export function watchUnread(): (response: ServerResponse) => void {
     if (bytes === 0 || !response.socket || response.destroyed) return;
     unread += bytes;
     response.once("close", () => (unread -= bytes));
-    response.socket.setTimeout(unread > CROWDED_BYTES ? CROWDED_PATIENCE_MS : PATIENCE_MS);
+    response.socket.setTimeout(unread > CROWDED_BYTES ? CROWDED_STALL_MS : STALL_MS);
   };
 }

@@ -1,7 +1,7 @@
 import type { JSONWebKeySet, JWTVerifyGetKey } from "jose";
 import type { AccessSettings } from "../config/schema/sign-in.ts";
-import type { Ground } from "../context.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import type { Context } from "../context.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { fetchJson } from "./fetch-json.ts";
 
 const FRESH_MS = 5 * 60_000;
@@ -26,7 +26,7 @@ export async function fetchAccessKeys(url: string): Promise<JSONWebKeySet> {
 }
 
 /** Cloudflare's signing keys. jose's own remote set would fetch on every request of an outage, and refuse them all. */
-export function cachedAccessKeys({ clock, logger }: Ground, url: string): JWTVerifyGetKey {
+export function cachedAccessKeys({ clock, logger }: Context, url: string): JWTVerifyGetKey {
   let known: { find: JWTVerifyGetKey; ids: Set<string | undefined>; at: number } | undefined;
   let fetching: Promise<void> | undefined;
   let pausedUntil = 0;

@@ -1,10 +1,10 @@
 import type { JWTPayload, JWTVerifyGetKey } from "jose";
 import type { Settings } from "../config/settings.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
+import type { Context } from "../context.ts";
+import { PropylonError } from "../core/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { cachedAccessKeys, certsUrlOf } from "./access-keys.ts";
-import type { Rejection, Side } from "./credential.ts";
+import type { Side, SignInRejection } from "./credential.ts";
 import { folded, operatorWithEmail } from "./email.ts";
 
 export interface Visitor {
@@ -20,12 +20,12 @@ function indexCallers({ callers }: Settings) {
 }
 
 /** Returns a function that says whom a `Cf-Access-Jwt-Assertion` stands for. */
-export function createAccess(ground: Ground) {
-  const { settings, clock } = ground;
+export function createAccess(context: Context) {
+  const { settings, clock } = context;
   const callers = settings.derive(indexCallers);
   let keys: { url: string; find: JWTVerifyGetKey } | undefined;
 
-  function visitorOf({ email, common_name }: JWTPayload): Visitor | Rejection {
+  function visitorOf({ email, common_name }: JWTPayload): Visitor | SignInRejection {
     // A service token has an empty `sub` and no email, so it can never be an operator.
     const isPerson = typeof email === "string" && email !== "" && !common_name;
     const operator = isPerson ? operatorWithEmail(settings.current, email) : undefined;
@@ -45,11 +45,11 @@ export function createAccess(ground: Ground) {
     };
   }
 
-  return async (assertion: string): Promise<Visitor | Rejection | undefined> => {
+  return async (assertion: string): Promise<Visitor | SignInRejection | undefined> => {
     const { access } = settings.current;
     if (!access) return undefined;
     const url = certsUrlOf(access);
-    if (keys?.url !== url) keys = { url, find: cachedAccessKeys(ground, url) };
+    if (keys?.url !== url) keys = { url, find: cachedAccessKeys(context, url) };
     const { find } = keys;
     const { jwtVerify, errors } = await import("jose");
     try {

@@ -1,9 +1,8 @@
-import type { Settings } from "../config/settings.ts";
-import { publicUrl } from "../config/urls.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Knock } from "./identity.ts";
+import { publicUrl, type Settings } from "../config/settings.ts";
+import { PropylonError } from "../core/index.ts";
+import type { RequestHead } from "./identity.ts";
 
-type Headed = Pick<Knock, "headers">;
+type Headed = Pick<RequestHead, "headers">;
 
 /** Whether a page of this origin is one of ours: served by the host that the request went to, or at the public URL. */
 export function isOwnOrigin(origin: string, { headers }: Headed, settings: Settings): boolean {
@@ -15,7 +14,7 @@ export function isOwnOrigin(origin: string, { headers }: Headed, settings: Setti
  * A browser sends its cookies, Cloudflare's too, along with whatever any site makes it ask. It also says which site
  * that was, and a request that says nothing comes from no browser. `SameSite` alone would trust sibling hosts and ports.
  */
-export function refuseCrossSite(request: Knock, settings: Settings): void {
+export function refuseCrossSite(request: RequestHead, settings: Settings): void {
   if (request.method === "GET" || request.method === "HEAD") return;
   const { origin, "sec-fetch-site": site } = request.headers;
   if ((site ?? "same-origin") === "same-origin" && (!origin || isOwnOrigin(origin, request, settings))) return;

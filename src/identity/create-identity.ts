@@ -1,47 +1,45 @@
-import { publicUrl } from "../config/urls.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Operator, Owner } from "../core/grant.ts";
-import type { Service } from "../core/health.ts";
+import type { CallerSettings } from "../config/schema/people.ts";
+import { publicUrl } from "../config/settings.ts";
+import type { Context } from "../context.ts";
+import { type Operator, type Owner, PropylonError, type Service } from "../core/index.ts";
+import { admits } from "../lib/text/wildcard.ts";
 import { createAccess, type Visitor } from "./access.ts";
-import { actorOf } from "./actor.ts";
 import { refuseCrossSite } from "./browser.ts";
-import { type Credential, type Rejection, SCOPE, type Side } from "./credential.ts";
+import { type Credential, SCOPE, type Side, type SignInRejection } from "./credential.ts";
 import { type Credentials, createCredentials } from "./credentials.ts";
 import { type Failures, trackFailures } from "./failures.ts";
-import type { Identity, Knock } from "./identity.ts";
-import { bearerOf } from "./identity.ts";
+import { bearerOf, type Identity, type RequestHead } from "./identity.ts";
 import { trackLastUse } from "./last-use.ts";
 import { createSessions, type Sessions } from "./sessions.ts";
 
-/** `Identity`, and what the sign-in, token and OAuth doors need beside it. */
+/** `Identity`, and what the sign-in, token and OAuth handlers need beside it. */
 export interface IdentityService extends Identity, Service {
   readonly credentials: Credentials;
   readonly sessions: Sessions;
   readonly failures: Failures;
   /** Who is at a sign-in page. Unlike `operator` it takes nobody for an answer, with the reason if something was shown. */
-  greet(request: Knock): Promise<{ operator: Operator | null; problem: string | null }>;
+  greet(request: RequestHead): Promise<{ operator: Operator | null; problem: string | null }>;
   /** Trades an operator's token for a console session. */
-  signIn(request: Knock, token: string): Promise<{ operator: Operator; cookie: string }>;
+  signIn(request: RequestHead, token: string): Promise<{ operator: Operator; cookie: string }>;
 }
 
-type Shown = (Visitor & Partial<Credential>) | Rejection;
+type Shown = (Visitor & Partial<Credential>) | SignInRejection;
 
-const WRONG_SIDE: Record<Side, Rejection> = {
+const WRONG_SIDE: Record<Side, SignInRejection> = {
   caller: { reason: "not_a_caller", message: "This is an operator's credential. Tools need a caller's." },
   operator: { reason: "not_an_operator", message: "This is a caller's credential. This needs an operator's." },
 };
 
-export function createIdentity(ground: Ground): IdentityService {
-  const { settings } = ground;
-  const lastUse = trackLastUse(ground);
-  const failures = trackFailures(ground);
-  const credentials = createCredentials(ground, lastUse);
-  const sessions = createSessions(ground, credentials);
-  const visitorOf = createAccess(ground);
+export function createIdentity(context: Context): IdentityService {
+  const { settings } = context;
+  const lastUse = trackLastUse(context);
+  const failures = trackFailures(context);
+  const credentials = createCredentials(context, lastUse);
+  const sessions = createSessions(context, credentials);
+  const visitorOf = createAccess(context);
 
   /** What a browser adds by itself: our cookie, which only an operator has, or the header that Cloudflare makes of its own. */
-  async function ambient(request: Knock, side: Side): Promise<Shown | undefined> {
+  async function ambient(request: RequestHead, side: Side): Promise<Shown | undefined> {
     const session = side === "operator" ? await sessions.find(request) : undefined;
     const assertion = request.headers["cf-access-jwt-assertion"];
     const shown = session
@@ -53,7 +51,7 @@ export function createIdentity(ground: Ground): IdentityService {
     return shown;
   }
 
-  async function shownBy(request: Knock, side: Side): Promise<Shown | undefined> {
+  async function shownBy(request: RequestHead, side: Side): Promise<Shown | undefined> {
     const token = bearerOf(request);
     const bearer = token === undefined ? undefined : await credentials.find(token);
     // A bearer that we never issued may be Cloudflare's own, which it has already turned into its header.
@@ -61,7 +59,7 @@ export function createIdentity(ground: Ground): IdentityService {
     return (await ambient(request, side)) ?? bearer;
   }
 
-  async function accept(request: Knock, side: Side, shown: Shown | undefined) {
+  async function accept(request: RequestHead, side: Side, shown: Shown | undefined) {
     // Asking with nothing is how every OAuth client and every browser begins, so it is no failure.
     if (!shown)
       throw new PropylonError(
@@ -125,4 +123,25 @@ export function createIdentity(ground: Ground): IdentityService {
       await Promise.all([lastUse.stop(), failures.stop()]);
     },
   };
+}
+
+// No comma, since that is how a header that was sent twice arrives, and `family-*` would admit the pair.
+const ONE_NAME = /^[\x20-\x2b\x2d-\x7e]{1,200}$/;
+
+/** The end user that a request names, if its caller may act for them. Empty for a caller that acts for nobody. */
+function actorOf(request: RequestHead, { actors }: CallerSettings): string {
+  const actor = String(request.headers["x-agentkeys-actor"] ?? "");
+  const refuse = (message: string) => new PropylonError("forbidden", message);
+  if (actors === undefined) {
+    if (actor === "") return "";
+    throw refuse(
+      "This caller acts for nobody. Leave out X-AgentKeys-Actor, or give the caller `actors` in the settings.",
+    );
+  }
+  if (actor === "") throw refuse("This caller must name its end user in the X-AgentKeys-Actor header.");
+  if (!ONE_NAME.test(actor))
+    throw refuse("X-AgentKeys-Actor must be one name of up to 200 printable ASCII characters, with no comma.");
+  if (!admits(actors, actor))
+    throw refuse(`This caller may not act for "${actor}". See its \`actors\` in the settings.`);
+  return actor;
 }

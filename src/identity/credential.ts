@@ -1,7 +1,6 @@
 import { createHmac, hash, randomBytes } from "node:crypto";
-import type { Settings } from "../config/settings.ts";
-import { publicUrl } from "../config/urls.ts";
-import type { Ground } from "../context.ts";
+import { publicUrl, type Settings } from "../config/settings.ts";
+import type { Context } from "../context.ts";
 
 export type Side = "caller" | "operator";
 
@@ -13,7 +12,7 @@ export interface Credential {
 }
 
 /** A credential that was shown and not accepted. */
-export interface Rejection {
+export interface SignInRejection {
   /** A fixed code for the log. */
   readonly reason: string;
   readonly message: string;
@@ -38,7 +37,7 @@ export const OAUTH_TOKEN_LENGTH = 53;
 export const resourceOf = (settings: Settings) => `${publicUrl(settings)}/mcp`;
 
 /** The credentials that the settings themselves hold, indexed anew after each reload. */
-export function indexSettings({ settings, keys }: Pick<Ground, "settings" | "keys">) {
+export function indexSettings({ settings, keys }: Pick<Context, "settings" | "keys">) {
   const key = keys.derive("credential ids");
   // Keyed, because an id is shown to auditors and must not let them test guesses at the secret.
   const printOf = (...parts: string[]) =>

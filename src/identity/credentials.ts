@@ -1,7 +1,6 @@
 import { createHmac } from "node:crypto";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Operator } from "../core/grant.ts";
+import type { Context } from "../context.ts";
+import { type Operator, PropylonError } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Tables } from "../store/tables.ts";
 import {
@@ -11,9 +10,9 @@ import {
   newCredentialId,
   newSecret,
   OAUTH_TOKEN_LENGTH,
-  type Rejection,
   resourceOf,
   type Side,
+  type SignInRejection,
 } from "./credential.ts";
 import { issue, revoke } from "./issued.ts";
 import type { LastUse } from "./last-use.ts";
@@ -42,11 +41,11 @@ export interface TokenRequest {
   readonly name: string | null;
   readonly lifeMs: number | null;
   /** The same request with the same id gives the same token, for `retry_seconds`. */
-  readonly requestId?: string | undefined;
+  readonly requestId?: string;
 }
 
-const UNKNOWN: Rejection = { reason: "unknown_token", message: "This token is not known here.", guess: true };
-const ENDED: Record<Exclude<CredentialState, "active">, Rejection> = {
+const UNKNOWN: SignInRejection = { reason: "unknown_token", message: "This token is not known here.", guess: true };
+const ENDED: Record<Exclude<CredentialState, "active">, SignInRejection> = {
   revoked: { reason: "token_revoked", message: "This token was revoked. Ask an admin for a new one." },
   expired: { reason: "token_expired", message: "This token has expired." },
   orphaned: { reason: "token_orphaned", message: "The settings no longer hold what this token was issued for." },
@@ -68,9 +67,9 @@ const selectAccessToken = prepared((db, hash: string) =>
 export type Credentials = ReturnType<typeof createCredentials>;
 
 /** Every bearer: those in the settings, those from `tokens create`, and OAuth's. */
-export function createCredentials(ground: Ground, lastUse: LastUse) {
-  const { settings, keys, store, log, clock } = ground;
-  const configured = indexSettings(ground);
+export function createCredentials(context: Context, lastUse: LastUse) {
+  const { settings, keys, store, log, clock } = context;
+  const configured = indexSettings(context);
   const rows = () => store.read.selectFrom("credentials").selectAll();
   const rowOf = (id: string) => rows().where("id", "=", id).executeTakeFirst();
   const exists = (side: Side, holder: string) => settings.current[`${side}s`].has(holder);
@@ -83,13 +82,13 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
     return row.client_print === null || configured().livePrints.has(row.client_print) ? "active" : "orphaned";
   }
 
-  function judge(row: Row | undefined): Credential | Rejection {
+  function judge(row: Row | undefined): Credential | SignInRejection {
     if (!row) return UNKNOWN;
     const state = stateOf(row);
     return state === "active" ? row : ENDED[state];
   }
 
-  async function findAccessToken(hash: string): Promise<Credential | Rejection> {
+  async function findAccessToken(hash: string): Promise<Credential | SignInRejection> {
     const [row] = (await selectAccessToken(store.read, hash)).rows;
     // An OAuth client refreshes only on a 401, so one whose token was swept away must never be throttled.
     if (!row) return { ...UNKNOWN, guess: false };
@@ -113,7 +112,7 @@ export function createCredentials(ground: Ground, lastUse: LastUse) {
 
   return {
     /** What was issued is read from the database at each use. A cache would let a revoked token live on in another replica. */
-    async find(token: string): Promise<Credential | Rejection> {
+    async find(token: string): Promise<Credential | SignInRejection> {
       const hash = hashOf(token);
       const fromSettings = configured().byHash.get(hash);
       if (fromSettings) return fromSettings;

@@ -1,12 +1,12 @@
-import type { Draft } from "../audit/entry.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Rejection } from "./credential.ts";
-import type { Knock } from "./identity.ts";
+import type { EntryDraft } from "../audit/entry.ts";
+import type { Context } from "../context.ts";
+import { PropylonError } from "../core/index.ts";
+import type { SignInRejection } from "./credential.ts";
+import type { RequestHead } from "./identity.ts";
 
 const WINDOW_MS = 60_000;
 const GUESSES_PER_WINDOW = 60;
-const MOST_PEERS = 10_000;
+const MAX_PEERS = 10_000;
 
 export type Failures = ReturnType<typeof trackFailures>;
 
@@ -15,18 +15,19 @@ export type Failures = ReturnType<typeof trackFailures>;
  * tunnel everyone has the same address: a check that came first would let a stranger lock everybody out.
  * In a minute the log gets the first failure of each reason, and then one entry that counts the rest.
  */
-export function trackFailures({ log, clock }: Ground) {
+export function trackFailures({ log, clock }: Context) {
   const guesses = new Map<string, number>();
   const unrecorded = new Map<string, number>();
-  let callOff: (() => void) | undefined;
+  let cancelTimer: (() => void) | undefined;
 
   // An unwritable log has said so itself, and the request is refused either way.
-  const record = (fields: Omit<Draft, "event">) => log.record({ ...fields, event: "sign_in.failed" }).catch(() => {});
+  const record = (fields: Omit<EntryDraft, "event">) =>
+    log.record({ ...fields, event: "sign_in.failed" }).catch(() => {});
 
   async function closeWindow(): Promise<void> {
     const repeats = [...unrecorded].filter(([, count]) => count > 0);
-    callOff?.();
-    callOff = undefined;
+    cancelTimer?.();
+    cancelTimer = undefined;
     guesses.clear();
     unrecorded.clear();
     if (repeats.length === 0) return;
@@ -35,15 +36,18 @@ export function trackFailures({ log, clock }: Ground) {
   }
 
   function isThrottled(peer: string): boolean {
-    const count = (guesses.get(peer) ?? (guesses.size < MOST_PEERS ? 0 : GUESSES_PER_WINDOW)) + 1;
+    const count = (guesses.get(peer) ?? (guesses.size < MAX_PEERS ? 0 : GUESSES_PER_WINDOW)) + 1;
     if (count <= GUESSES_PER_WINDOW) guesses.set(peer, count);
     return count > GUESSES_PER_WINDOW;
   }
 
   return {
     /** Notes a failure, and gives the error to answer it with. */
-    async refuse(request: Pick<Knock, "socket">, { reason, message, guess }: Rejection): Promise<PropylonError> {
-      callOff ??= clock.after(WINDOW_MS, closeWindow);
+    async refuse(
+      request: Pick<RequestHead, "socket">,
+      { reason, message, guess }: SignInRejection,
+    ): Promise<PropylonError> {
+      cancelTimer ??= clock.after(WINDOW_MS, closeWindow);
       const peer = request.socket.remoteAddress ?? "unknown";
       const repeats = unrecorded.get(reason);
       unrecorded.set(reason, repeats === undefined ? 0 : repeats + 1);

@@ -2,7 +2,7 @@ import { request } from "../lib/net/request.ts";
 import { readWithin } from "../lib/text/bytes.ts";
 
 const TIMEOUT_MS = 5000;
-const LARGEST = 1024 * 1024;
+const MAX_BYTES = 1024 * 1024;
 
 /** Reads a small JSON document from an address that the settings name. It follows no redirect. */
 export async function fetchJson(url: string): Promise<unknown> {
@@ -14,7 +14,7 @@ export async function fetchJson(url: string): Promise<unknown> {
     await body.dump();
     throw new Error(`it answered ${statusCode}`);
   }
-  const text = await readWithin(body, LARGEST, () => new Error(`its answer is larger than ${LARGEST} bytes`));
+  const text = await readWithin(body, MAX_BYTES, () => new Error(`its answer is larger than ${MAX_BYTES} bytes`));
   try {
     return JSON.parse(text);
   } catch (cause) {

@@ -1,13 +1,13 @@
 import type { IncomingMessage } from "node:http";
-import type { Operator, Owner } from "../core/grant.ts";
+import type { Operator, Owner } from "../core/index.ts";
 
-export type Knock = Pick<IncomingMessage, "headers" | "method" | "socket">;
+export type RequestHead = Pick<IncomingMessage, "headers" | "method" | "socket">;
 
 /** Who is asking. Each method throws a `PropylonError`: `unauthorized`, `forbidden`, `limit_reached` or `keys_unreachable`. */
 export interface Identity {
   /** The caller behind a request, with the actor that its header names. */
-  owner(request: Knock): Promise<Owner>;
-  operator(request: Knock): Promise<Operator>;
+  owner(request: RequestHead): Promise<Owner>;
+  operator(request: RequestHead): Promise<Operator>;
   /** The `WWW-Authenticate` header for a 401 on `/mcp`. */
   challenge(): string;
 }

@@ -1,4 +1,4 @@
-import type { Ground } from "../context.ts";
+import type { Context } from "../context.ts";
 import { prepared } from "../store/prepared.ts";
 import { repeat } from "../store/repeat.ts";
 
@@ -19,8 +19,8 @@ const saveUse = prepared((db, use: { id: string; last_used_at: number }) =>
 export type LastUse = ReturnType<typeof trackLastUse>;
 
 /** When each credential was last used. A call pays for no commit: uses are saved once a minute, and a first use at once. */
-export function trackLastUse(ground: Ground) {
-  const { store, log, clock } = ground;
+export function trackLastUse(context: Context) {
+  const { store, log, clock } = context;
   const latest = new Map<string, number>();
   const saved = new Map<string, number>();
 
@@ -33,7 +33,7 @@ export function trackLastUse(ground: Ground) {
     for (const [id, time] of unsaved) saved.set(id, time);
   }
 
-  const saving = repeat(ground, { name: "save when credentials were last used", everyMs: SAVE_EVERY_MS, run: save });
+  const saving = repeat(context, { name: "save when credentials were last used", everyMs: SAVE_EVERY_MS, run: save });
 
   return {
     note(id: string): void {

@@ -1,10 +1,10 @@
 import { createHmac } from "node:crypto";
 import type { Configuration } from "openid-client";
 import type { OidcSettings } from "../config/schema/sign-in.ts";
-import { publicUrl } from "../config/urls.ts";
-import type { Ground } from "../context.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
-import type { Rejection } from "./credential.ts";
+import { publicUrl } from "../config/settings.ts";
+import type { Context } from "../context.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
+import type { SignInRejection } from "./credential.ts";
 import { operatorWithEmail } from "./email.ts";
 
 export const OIDC_CALLBACK = "/api/sign-in/oidc/callback";
@@ -40,7 +40,7 @@ export async function discoverOidc({ issuer, client_id, client_secret }: OidcSet
  * Signs operators in at their provider. An attempt is one random value, which only the browser keeps. Its state, nonce
  * and PKCE verifier derive from that, so a stranger who begins a million makes us store nothing, and any replica can finish one.
  */
-export function createOidc({ settings, keys, clock, logger }: Ground) {
+export function createOidc({ settings, keys, clock, logger }: Context) {
   const key = keys.derive("oidc attempts");
   const derive = (purpose: string, attempt: string) =>
     createHmac("sha256", key).update(`${purpose} ${attempt}`).digest("base64url");
@@ -85,7 +85,7 @@ export function createOidc({ settings, keys, clock, logger }: Ground) {
       }).href;
     },
 
-    async finish(attempt: string, query: string): Promise<{ operator: string; email: string } | Rejection> {
+    async finish(attempt: string, query: string): Promise<{ operator: string; email: string } | SignInRejection> {
       let cause = "no ID token";
       const claims = await claimsFor(await discovered()(), attempt, query).catch((error) => {
         cause = codeOf(error);

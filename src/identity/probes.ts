@@ -1,9 +1,8 @@
 // What `check` asks about signing in. A probe gives the words of its OK line, or throws an error that holds the fix.
 import { request } from "undici";
 import type { AccessSettings, OidcSettings } from "../config/schema/sign-in.ts";
-import type { Settings } from "../config/settings.ts";
-import { publicUrl } from "../config/urls.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { publicUrl, type Settings } from "../config/settings.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { certsUrlOf, fetchAccessKeys } from "./access-keys.ts";
 import { resourceOf } from "./credential.ts";
 import { fetchJson } from "./fetch-json.ts";

@@ -1,11 +1,11 @@
-import type { Ground } from "../context.ts";
+import type { Context } from "../context.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import type { Tables } from "../store/tables.ts";
 import { cookieIn } from "./browser.ts";
 import { hashOf, newSecret } from "./credential.ts";
 import type { Credentials } from "./credentials.ts";
 import { operatorWithEmail } from "./email.ts";
-import type { Knock } from "./identity.ts";
+import type { RequestHead } from "./identity.ts";
 
 type Session = Pick<Tables["console_sessions"], "operator" | "method" | "basis">;
 
@@ -15,8 +15,8 @@ const LIFE_MS = { token: 14 * DAY_MS, oidc: 12 * 3_600_000 };
 export type Sessions = ReturnType<typeof createSessions>;
 
 /** An operator's sign-in to the console. It is a row, so that every replica knows it and signing out really ends it. */
-export function createSessions({ settings, store, log, clock }: Ground, credentials: Credentials) {
-  const cookieOf = (request: Knock) => cookieIn(request, settings.current, "propylon_session");
+export function createSessions({ settings, store, log, clock }: Context, credentials: Credentials) {
+  const cookieOf = (request: RequestHead) => cookieIn(request, settings.current, "propylon_session");
 
   const stands = async ({ operator, method, basis }: Session) =>
     method === "token"
@@ -25,7 +25,7 @@ export function createSessions({ settings, store, log, clock }: Ground, credenti
 
   return {
     /** Returns the `Set-Cookie` header. */
-    async open(request: Knock, session: Session): Promise<string> {
+    async open(request: RequestHead, session: Session): Promise<string> {
       const secret = newSecret();
       const lifeMs = LIFE_MS[session.method];
       await log.commit(async (tx) => {
@@ -39,7 +39,7 @@ export function createSessions({ settings, store, log, clock }: Ground, credenti
       return cookieOf(request).set(secret, lifeMs);
     },
 
-    async find(request: Knock): Promise<Session | undefined> {
+    async find(request: RequestHead): Promise<Session | undefined> {
       const secret = cookieOf(request).value;
       if (!secret) return undefined;
       const session = await store.read
@@ -52,10 +52,10 @@ export function createSessions({ settings, store, log, clock }: Ground, credenti
     },
 
     /** Returns the `Set-Cookie` header. */
-    async close(request: Knock): Promise<string> {
+    async close(request: RequestHead): Promise<string> {
       const cookie = cookieOf(request);
       const hash = hashOf(cookie.value ?? "");
-      // Looked up first, so that a stranger's request takes no turn at the one writer.
+      // Looked up first, so that a stranger's request never queues for the writer.
       const session = await store.read
         .selectFrom("console_sessions")
         .select("operator")

@@ -2,13 +2,11 @@ import { randomBytes } from "node:crypto";
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { modelOf } from "../config/schema/agents.ts";
-import type { JobTerms } from "../core/grant.ts";
-import { toUsd } from "../core/money.ts";
-import { Refusal } from "../core/refusal.ts";
-import { digestJson } from "../lib/json/digest.ts";
+import { type JobTerms, Refusal, toUsd } from "../core/index.ts";
+import { digestJson } from "../lib/json/index.ts";
 import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { JobsTables } from "../store/tables.ts";
+import type { Tables } from "../store/tables.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
 import type { JobParts, JobRequest, Origin } from "./job-service.ts";
@@ -58,7 +56,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
         `No job was started: the gateway is frozen, and without lanes nothing could keep ${agent.name} from writing. Ask again once an operator has unfrozen it.`,
       );
     }
-    await checkRoom(tx, request.owner.caller, settings.current.limits.open_jobs);
+    await checkOpenLimit(tx, request.owner.caller, settings.current.limits.open_jobs);
     if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
     const terms = termsFor(request, caller, { id, now, metered: agent.metered });
@@ -92,7 +90,7 @@ function outage({ settings, clock }: JobParts, agent: AgentRuntime): Refusal | u
   return new Refusal("unavailable", "agent_down", nextStep);
 }
 
-async function checkRoom({ db }: Tx, caller: string, most: number): Promise<void> {
+async function checkOpenLimit({ db }: Tx, caller: string, most: number): Promise<void> {
   const { rows: open } = await selectOpenCallers(db);
   // Counted here: given both conditions, a planner may read every job that this caller ever had.
   if (open.filter((job) => job.caller === caller).length < most) return;
@@ -115,7 +113,7 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
   const { request, origin, terms, joinKey, now } = accepted;
   const { agent, owner, task, sessionId } = request;
   const [last] = (await selectLast(tx.db)).rows;
-  const row: JobsTables["jobs"] = {
+  const row: Tables["jobs"] = {
     number: (last?.number ?? 0) + 1,
     id: terms.id,
     state: "pending",

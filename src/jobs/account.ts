@@ -1,7 +1,6 @@
 import type { Entry } from "../audit/entry.ts";
 import type { Db } from "../store/store.ts";
-import type { Ending } from "./job.ts";
-import { isMetered, type Job } from "./job.ts";
+import { isMetered, type Job, type JobEnding } from "./job.ts";
 
 const STEPS = /^(approval\.(requested|decided)|tool\.(called|dispatched)|write\.unknown)$/;
 
@@ -9,7 +8,7 @@ const STEPS = /^(approval\.(requested|decided)|tool\.(called|dispatched)|write\.
 export async function accountOf(
   db: Db,
   job: Job,
-  { reason, detail }: Extract<Ending, { state: "failed" }>,
+  { reason, detail }: Extract<JobEnding, { state: "failed" }>,
   output: string,
 ): Promise<string> {
   if (job.state === "pending") return `${detail} It was still in the queue.`;

@@ -1,6 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import type { Grant, JobTerms } from "../core/grant.ts";
-import type { Health } from "../core/health.ts";
+import type { Grant, Health, JobTerms } from "../core/index.ts";
 
 /** An agent that runs jobs. It and its lanes belong to one process. */
 export interface AgentRuntime {
@@ -10,7 +9,7 @@ export interface AgentRuntime {
   health(): Health;
   /** Looks whether an agent that was down is back, where that is cheap. `health` has the answer within seconds. */
   retry(): Promise<void>;
-  /** Takes room for one run; null while the agent is down or every lane is busy or resting. */
+  /** Takes a slot for one run; null while the agent is down or every lane is busy or resting. */
   lease(): Lease | null;
   /** Calls back when `lease` or `health` may answer differently. Returns a function that ends the calls. */
   onChange(listener: () => void): () => void;
@@ -24,11 +23,11 @@ export interface AgentRuntime {
 
 export interface Lease {
   /**
-   * Runs the job and gives the room back. It never rejects. Once the grant's signal aborts it resolves promptly,
+   * Runs the job and frees the slot. It never rejects. Once the grant's signal aborts it resolves promptly,
    * with every model call of the job settled, and stops the run in the background.
    */
   run(request: RunRequest): Promise<RunEnd>;
-  /** Gives the room back unused. */
+  /** Frees the slot unused. */
   release(): void;
 }
 

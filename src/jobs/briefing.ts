@@ -4,8 +4,8 @@ import type { Job } from "./job.ts";
 import { readTask } from "./rows.ts";
 
 // A session hands on its latest turns, and stays well inside what an agent takes in one request.
-const MOST_TURNS = 200;
-const MOST_CHARS = 1_000_000;
+const MAX_TURNS = 200;
+const MAX_CHARS = 1_000_000;
 
 /** All that an agent is told for a job. */
 export async function briefingFor(db: Db, job: Job): Promise<Pick<RunRequest, "task" | "instructions" | "history">> {
@@ -27,7 +27,7 @@ async function historyOf(db: Db, { owner, agent, sessionId }: Job): Promise<RunR
     .select(["id", "state"])
     .where((where) => where.and({ ...owner, agent, session: JSON.stringify(sessionId) }))
     .orderBy("number", "desc")
-    .limit(MOST_TURNS)
+    .limit(MAX_TURNS)
     .execute();
   const history: RunRequest["history"][number][] = [];
   let chars = 0;
@@ -39,7 +39,7 @@ async function historyOf(db: Db, { owner, agent, sessionId }: Job): Promise<RunR
       .executeTakeFirst();
     if (!turn?.result) break;
     chars += turn.task.length + turn.result.length;
-    if (chars > MOST_CHARS) break;
+    if (chars > MAX_CHARS) break;
     history.unshift(
       { role: "user", content: JSON.parse(turn.task) },
       { role: "assistant", content: JSON.parse(turn.result) },

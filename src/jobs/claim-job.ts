@@ -14,7 +14,7 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
   const { callers, agents } = parts.settings.current;
   const now = parts.clock.now();
   const lanes = agents.get(agent.name)?.lanes ?? 0;
-  const hasRoom = (name: string, running: readonly Job[]) => {
+  const mayRunAnother = (name: string, running: readonly Job[]) => {
     const caller = callers.get(name);
     if (!caller) return false;
     if (caller.limits.jobs_at_once !== undefined) return running.length < caller.limits.jobs_at_once;
@@ -24,7 +24,7 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
   };
   const mayStart = (job: Job) => !job.ending && job.terms.deadline > now && agent.metered === isMetered(job);
   const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
-  return nextInTurn(candidates, { served, hasRoom });
+  return pickNext(candidates, { served, mayRunAnother });
 }
 
 /** Makes the next job this process's own. From this commit on it is never started again, whatever happens. */
@@ -45,18 +45,18 @@ export async function claimJob(parts: JobParts, tx: Tx, agent: AgentRuntime): Pr
   return { ...job, state: "running", processId: store.processId, startedAt: now };
 }
 
-export interface Turns {
+export interface Fairness {
   /** The callers that have had a job started, the most recent one last. */
   readonly served: readonly string[];
   /** Whether a caller with these jobs running may start one more. */
-  hasRoom(caller: string, running: readonly Job[]): boolean;
+  mayRunAnother(caller: string, running: readonly Job[]): boolean;
 }
 
 /**
  * The job to start next among one agent's open jobs, given oldest first: the oldest of the caller that was served
  * longest ago. A job waits for the earlier ones of its session, without holding up the rest of its caller's.
  */
-export function nextInTurn(open: readonly Job[], { served, hasRoom }: Turns): Job | undefined {
+export function pickNext(open: readonly Job[], { served, mayRunAnother }: Fairness): Job | undefined {
   const running = new Map<string, Job[]>();
   const firstReady = new Map<string, Job>();
   const busySessions = new Set<string>();
@@ -70,6 +70,6 @@ export function nextInTurn(open: readonly Job[], { served, hasRoom }: Turns): Jo
   const places = new Map(served.map((caller, place) => [caller, place]));
   const placeOf = (job: Job) => places.get(job.owner.caller) ?? -1;
   return [...firstReady.values()]
-    .filter(({ owner }) => hasRoom(owner.caller, running.get(owner.caller) ?? []))
+    .filter(({ owner }) => mayRunAnother(owner.caller, running.get(owner.caller) ?? []))
     .sort((one, other) => placeOf(one) - placeOf(other))[0];
 }

@@ -1,71 +1,71 @@
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
-import type { Service } from "../core/health.ts";
-import { within } from "../lib/async/promises.ts";
+import { Refusal, type Service } from "../core/index.ts";
+import { within } from "../lib/async/index.ts";
+import { waitFor } from "../store/wait-for.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
-import { type Ending, isOpen, type JobReport, type JobState } from "./job.ts";
-import type { JobParts, Jobs, Shelf } from "./job-service.ts";
+import { isOpen, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
+import type { JobParts, JobScope, Jobs, JobWait } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
-import { listJobs, onShelf, readReport, readTask, updateJob } from "./rows.ts";
+import { inJobScope, listJobs, readReport, readTask, updateJob } from "./rows.ts";
 import { Runs } from "./runs.ts";
-import { createWaits } from "./waits.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */
-const PATIENCE_MS = 5000;
+const RECORD_END_MS = 5000;
 
 export function createJobs(parts: JobParts): Jobs & Service {
   const { store, log, clock, logger } = parts;
   const runs = new Runs(parts);
-  const chores = [createQueue(parts, runs), expireTexts(parts)];
+  const tasks = [createQueue(parts, runs), expireTexts(parts)];
   const { wait, endAll: endWaits } = createWaits(parts);
 
   async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
     if (!isOpen(job)) return job;
-    const ending: Ending = { state: "cancelled", detail: `${operator ?? "Its owner"} cancelled the job.`, operator };
+    const ending: JobEnding = { state: "cancelled", detail: `${operator ?? "Its owner"} cancelled the job.`, operator };
     runs.stop(job.id, ending);
     log
-      .insist((tx) => stopJob(parts, tx, job.id, ending))
+      .commitWithRetry((tx) => stopJob(parts, tx, job.id, ending))
       .catch((err) => logger.error({ err, job_id: job.id }, "A cancel could not be recorded."));
-    const after = await wait(job, { timeoutMs: log.failure ? 0 : PATIENCE_MS });
+    const after = await wait(job, { timeoutMs: log.failure ? 0 : RECORD_END_MS });
     // The stop goes ahead of every other change, so this is how the job will end.
     return isOpen(after) ? { ...after, state: "cancelled", ending } : after;
   }
 
   return {
     accept: (request, origin) => acceptJob(parts, request, origin),
-    get: (id, shelf) => readReport(parts, id, shelf),
+    get: (id, scope) => readReport(parts, id, scope),
     taskOf: (id) => readTask(store.read, id),
     list: (filter) => listJobs(parts, filter),
     wait,
     cancel,
-    reset: (shelf) => log.commit((tx) => clearShelf(parts, tx, shelf)),
+    reset: (scope) => log.commit((tx) => clearScope(parts, tx, scope)),
 
     received(id) {
       log
-        .insist(({ db }) => updateJob(db, id, { join_key: null }))
+        .commitWithRetry(({ db }) => updateJob(db, id, { join_key: null }))
         .catch((err) => logger.warn({ err, job_id: id }, "A result's delivery could not be noted."));
     },
 
     async start() {
-      await Promise.all(chores.map((chore) => chore.start()));
+      await Promise.all(tasks.map((task) => task.start()));
     },
 
     async stop() {
-      await Promise.all(chores.map((chore) => chore.stop()));
+      await Promise.all(tasks.map((task) => task.stop()));
       // What cannot be recorded now is recovered by the next process, once this one is gone.
-      await within(clock, PATIENCE_MS, runs.interruptAll());
+      await within(clock, RECORD_END_MS, runs.interruptAll());
       endWaits();
     },
   };
 }
 
-async function clearShelf(parts: JobParts, tx: Tx, shelf: Shelf): Promise<Partial<Record<JobState, number>>> {
+async function clearScope(parts: JobParts, tx: Tx, scope: JobScope): Promise<Partial<Record<JobState, number>>> {
   const cleared = await tx.db
     .updateTable("jobs")
     .set({ cleared: 1, join_key: null })
-    .where((where) => where.and(onShelf(shelf)))
+    .where((where) => where.and(inJobScope(scope)))
     .returning(["id", "state"])
     .execute();
   const counts: Partial<Record<JobState, number>> = {};
@@ -73,6 +73,44 @@ async function clearShelf(parts: JobParts, tx: Tx, shelf: Shelf): Promise<Partia
     counts[job.state] = (counts[job.state] ?? 0) + 1;
     if (isOpen(job)) await stopJob(parts, tx, job.id, { state: "cancelled", detail: "Its owner reset its jobs." });
   }
-  tx.record({ event: "jobs.cleared", ...under(shelf), agent: shelf.agent, count: cleared.length });
+  tx.record({ event: "jobs.cleared", ...under(scope), agent: scope.agent, count: cleared.length });
   return counts;
+}
+
+/** The clients of this process that wait for a job, which may run anywhere. */
+function createWaits(parts: JobParts) {
+  const waits = new Set<() => void>();
+  let stopped = false;
+
+  async function wait({ id }: Job, { signal, timeoutMs, onLook }: JobWait): Promise<JobReport> {
+    const over = new AbortController();
+    const end = () => over.abort();
+    if (stopped || signal?.aborted) end();
+    signal?.addEventListener("abort", end);
+    waits.add(end);
+
+    let latest: JobReport | undefined;
+    await waitFor(parts, { topic: topicOf(id), signal: over.signal, timeoutMs }, async () => {
+      // The job outlasts a database that is briefly away, and so does the wait.
+      latest = await readReport(parts, id).catch(() => latest);
+      if (latest && !isOpen(latest)) return true;
+      if (latest) onLook?.(latest);
+      return undefined;
+    }).finally(() => {
+      waits.delete(end);
+      signal?.removeEventListener("abort", end);
+    });
+    if (latest) return latest;
+    const words = "The job was accepted, and the database cannot be read for its state. Ask for it again shortly.";
+    throw new Refusal("outcome_unknown", "store_unreadable", words, { job_id: id });
+  }
+
+  return {
+    wait,
+    /** When the gateway stops, a client whose job is still queued gets its id, and not a closed connection. */
+    endAll(): void {
+      stopped = true;
+      for (const end of waits) end();
+    },
+  };
 }

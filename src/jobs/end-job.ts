@@ -1,10 +1,10 @@
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
-import { toUsd } from "../core/money.ts";
-import { mapText } from "../lib/json/value.ts";
+import { toUsd } from "../core/index.ts";
+import { mapText } from "../lib/json/index.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import { accountOf } from "./account.ts";
-import { ageOf, type Ending, isMetered, QUEUE_TOPIC, topicOf } from "./job.ts";
+import { ageOf, isMetered, type JobEnding, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJob, updateJob } from "./rows.ts";
 
@@ -20,7 +20,7 @@ export async function endJob(
   parts: Parts,
   tx: Tx,
   id: string,
-  ending: Ending,
+  ending: JobEnding,
   { output = "", ageMs }: { output?: string; ageMs?: number } = {},
 ): Promise<void> {
   const { settings, clock, budget, approvals } = parts;
@@ -56,7 +56,7 @@ export async function endJob(
 }
 
 /** Ends a pending job. A running one is told to stop, since only its own process can settle its calls first. */
-export async function stopJob(parts: Parts, tx: Tx, id: string, ending: Ending): Promise<void> {
+export async function stopJob(parts: Parts, tx: Tx, id: string, ending: JobEnding): Promise<void> {
   const job = await readOpenJob(tx.db, id);
   if (job?.state === "pending") return endJob(parts, tx, id, ending);
   if (!job || job.ending) return;

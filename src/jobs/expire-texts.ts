@@ -1,16 +1,16 @@
 import { createCutoff } from "../audit/content.ts";
-import type { Ground } from "../context.ts";
-import type { Service } from "../core/health.ts";
+import type { Context } from "../context.ts";
+import type { Service } from "../core/index.ts";
 import { repeat } from "../store/repeat.ts";
 
 const HOUR_MS = 3_600_000;
 const BATCH = 500;
 
 /** Tasks and results are kept as long as the log's content, and for an hour at least, so that a result can be collected. */
-export function expireTexts(ground: Ground): Service {
-  const { store, log } = ground;
-  const cutoff = createCutoff(ground, HOUR_MS);
-  const chore = repeat(ground, {
+export function expireTexts(context: Context): Service {
+  const { store, log } = context;
+  const cutoff = createCutoff(context, HOUR_MS);
+  const task = repeat(context, {
     name: "expire old tasks and results",
     everyMs: HOUR_MS / 6,
     async run() {
@@ -26,8 +26,8 @@ export function expireTexts(ground: Ground): Service {
         await db.deleteFrom("job_texts").where("job_id", "in", ids).execute();
         await db.updateTable("jobs").set({ join_key: null }).where("id", "in", ids).execute();
       });
-      chore.wake();
+      task.wake();
     },
   });
-  return chore;
+  return task;
 }

@@ -1,13 +1,13 @@
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import type { Owner } from "../core/grant.ts";
-import type { Signal } from "../lib/async/signal.ts";
+import type { Context } from "../context.ts";
+import type { Owner } from "../core/index.ts";
+import type { Signal } from "../lib/async/index.ts";
 import type { Models } from "../models/models.ts";
 import type { Approvals } from "../writes/approvals.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import type { Job, JobReport, JobState, JobSummary } from "./job.ts";
 
-export interface JobParts extends Ground {
+export interface JobParts extends Context {
   readonly agents: ReadonlyMap<string, AgentRuntime>;
   readonly budget: Pick<Budget, "usage" | "abandon">;
   readonly approvals: Pick<Approvals, "frozen" | "withdrawJob">;
@@ -19,33 +19,33 @@ export type JobRequest = {
   readonly agent: string;
   readonly owner: Owner;
   readonly task: string;
-  readonly sessionId?: string | undefined;
-  readonly memory?: readonly string[] | undefined;
-  readonly maxSeconds?: number | undefined;
-  readonly maxUsd?: number | undefined;
-  readonly tools?: readonly string[] | undefined;
+  readonly sessionId?: string;
+  readonly memory?: readonly string[];
+  readonly maxSeconds?: number;
+  readonly maxUsd?: number;
+  readonly tools?: readonly string[];
 };
 
 export interface Origin {
   /** The admin who starts it in the caller's name. Such a job is joined only by that admin's request with the same `requestId`. */
-  readonly operator?: string | undefined;
-  readonly requestId?: string | undefined;
-  readonly traceparent?: string | undefined;
+  readonly operator?: string;
+  readonly requestId?: string;
+  readonly traceparent?: string;
 }
 
 /** The jobs that one owner sees through one agent's tools. */
-export interface Shelf {
+export interface JobScope {
   readonly owner: Owner;
   readonly agent: string;
 }
 
 export interface JobFilter {
-  readonly shelf?: Shelf | undefined;
-  readonly states?: readonly JobState[] | undefined;
-  readonly caller?: string | undefined;
-  readonly agent?: string | undefined;
+  readonly scope?: JobScope;
+  readonly states?: readonly JobState[];
+  readonly caller?: string;
+  readonly agent?: string;
   /** Only jobs with a lower `number`. */
-  readonly before?: number | undefined;
+  readonly before?: number;
   readonly limit: number;
 }
 
@@ -53,14 +53,14 @@ export interface JobWait {
   readonly signal?: Signal;
   readonly timeoutMs: number;
   /** Told of the job about once a second while it is open. */
-  readonly onLook?: ((job: JobReport) => void) | undefined;
+  readonly onLook?: (job: JobReport) => void;
 }
 
 export interface Jobs {
   /** Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received. Throws a `Refusal`. */
   accept(request: JobRequest, origin: Origin): Promise<Job>;
-  /** With a shelf, a job that is not on it is answered like one that does not exist. */
-  get(id: string, shelf?: Shelf): Promise<JobReport | undefined>;
+  /** A job outside `scope` is reported as not found. */
+  get(id: string, scope?: JobScope): Promise<JobReport | undefined>;
   /** Null once it has expired. */
   taskOf(id: string): Promise<string | null>;
   /** Newest first. */
@@ -71,6 +71,6 @@ export interface Jobs {
   received(id: string): void;
   /** Stops it wherever it runs. A job that has ended is unchanged. */
   cancel(job: JobReport, operator?: string): Promise<JobReport>;
-  /** Cancels the open jobs on a shelf, takes all of them off it, and counts them by the state that they were in. */
-  reset(shelf: Shelf): Promise<Partial<Record<JobState, number>>>;
+  /** Cancels the open jobs in `scope`, hides all of them from their owner, and counts them by their earlier state. */
+  reset(scope: JobScope): Promise<Partial<Record<JobState, number>>>;
 }

@@ -1,5 +1,4 @@
-import type { JobTerms, Owner } from "../core/grant.ts";
-import type { Nanos } from "../core/money.ts";
+import type { JobTerms, Nanos, Owner } from "../core/index.ts";
 import type { FailReason } from "./agent-runtime.ts";
 
 export const OPEN_STATES = ["pending", "running"] as const;
@@ -8,15 +7,15 @@ export const JOB_STATES = [...OPEN_STATES, "completed", "failed", "cancelled"] a
 export type JobState = (typeof JOB_STATES)[number];
 
 /** How a job ends. `detail` is a sentence fit to show its owner. */
-export type Ending =
+export type JobEnding =
   | { readonly state: "completed"; readonly reason?: undefined; readonly detail?: undefined }
   | { readonly state: "failed"; readonly reason: FailReason; readonly detail: string }
   | {
       readonly state: "cancelled";
       /** Unset when somebody asked for it. */
-      readonly reason?: "frozen" | "caller_removed" | undefined;
+      readonly reason?: "frozen" | "caller_removed";
       readonly detail: string;
-      readonly operator?: string | undefined;
+      readonly operator?: string;
     };
 
 /** One delegated run of an agent. Its id is also its `audit_trail_id`. */
@@ -26,7 +25,7 @@ export interface Job {
   readonly number: number;
   readonly state: JobState;
   /** Set once it has ended, and on an open job that has been told to stop. */
-  readonly ending: Ending | null;
+  readonly ending: JobEnding | null;
   readonly agent: string;
   readonly owner: Owner;
   readonly operator: string | null;
@@ -68,12 +67,12 @@ export const topicOf = (id: string): string => `job:${id}`;
 
 export const ageOf = ({ createdAt }: Job, now: number): number => Math.max(0, now - createdAt);
 
-export function outOfTime(limitMs: number): Ending {
+export function outOfTime(limitMs: number): JobEnding {
   const seconds = Math.round(limitMs) / 1000;
   return { state: "failed", reason: "time_limit", detail: `The job reached its time limit of ${seconds} s.` };
 }
 
-export const INTERRUPTED: Ending = {
+export const INTERRUPTED: JobEnding = {
   state: "failed",
   reason: "interrupted",
   detail: "The gateway stopped while the job ran. It was not started again: see what it did before you ask anew.",

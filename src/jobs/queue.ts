@@ -1,4 +1,4 @@
-import type { Service } from "../core/health.ts";
+import type { Service } from "../core/index.ts";
 import { repeat } from "../store/repeat.ts";
 import { FREEZE_TOPIC } from "../writes/freeze.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
@@ -8,10 +8,10 @@ import type { JobParts } from "./job-service.ts";
 import type { Runs } from "./runs.ts";
 import { sweep } from "./sweep.ts";
 
-/** This process's share of the queue that all replicas work on: it ends what must end, and starts what it has room for. */
+/** This process's share of the queue that all replicas work on: it ends what must end, and starts what it has a slot for. */
 export function createQueue(parts: JobParts, runs: Runs): Service {
   const { settings, store, log, clock, agents } = parts;
-  let callOffAlarm = () => {};
+  let cancelAlarm = () => {};
   let unsubscribes: (() => void)[] = [];
 
   async function startNext(agent: AgentRuntime, open: readonly Job[]): Promise<void> {
@@ -25,18 +25,18 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
     }
     if (!job) return;
     runs.start(job, lease);
-    chore.wake();
+    task.wake();
   }
 
   /** A job that runs out of time in the queue ends then, and not at the next round. */
   function setAlarm(deadlines: readonly number[]): void {
-    callOffAlarm();
+    cancelAlarm();
     if (deadlines.length === 0) return;
     const soonest = deadlines.reduce((one, other) => Math.min(one, other));
-    callOffAlarm = clock.after(soonest - clock.now(), chore.wake);
+    cancelAlarm = clock.after(soonest - clock.now(), task.wake);
   }
 
-  const chore = repeat(parts, {
+  const task = repeat(parts, {
     name: "work the job queue",
     everyMs: 1000,
     topic: QUEUE_TOPIC,
@@ -51,16 +51,16 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
   return {
     async start() {
       unsubscribes = [
-        store.subscribe(FREEZE_TOPIC, chore.wake),
-        settings.onChange(chore.wake),
-        ...[...agents.values()].map((agent) => agent.onChange(chore.wake)),
+        store.subscribe(FREEZE_TOPIC, task.wake),
+        settings.onChange(task.wake),
+        ...[...agents.values()].map((agent) => agent.onChange(task.wake)),
       ];
-      await chore.start();
+      await task.start();
     },
     async stop() {
       for (const unsubscribe of unsubscribes) unsubscribe();
-      await chore.stop();
-      callOffAlarm();
+      await task.stop();
+      cancelAlarm();
     },
   };
 }

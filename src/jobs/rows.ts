@@ -1,10 +1,10 @@
 import { prepared, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { JobsTables } from "../store/tables.ts";
+import type { Tables } from "../store/tables.ts";
 import { isMetered, type Job, type JobReport, type JobSummary, OPEN_STATES } from "./job.ts";
-import type { JobFilter, JobParts, Shelf } from "./job-service.ts";
+import type { JobFilter, JobParts, JobScope } from "./job-service.ts";
 
-type Row = JobsTables["jobs"];
+type Row = Tables["jobs"];
 type Reader = Pick<JobParts, "store" | "budget">;
 
 const parsed = <T>(json: string | null): T | null => (json === null ? null : JSON.parse(json));
@@ -38,11 +38,16 @@ export function toJob(row: Row): Job {
   };
 }
 
-/** The condition for the jobs on a shelf. */
-export const onShelf = ({ owner, agent }: Shelf) => ({ caller: owner.caller, actor: owner.actor, agent, cleared: 0 });
+/** The condition for the jobs in a scope. */
+export const inJobScope = ({ owner, agent }: JobScope) => ({
+  caller: owner.caller,
+  actor: owner.actor,
+  agent,
+  cleared: 0,
+});
 
-const isOn = (shelf: Shelf, row: Row) =>
-  Object.entries(onShelf(shelf)).every(([column, value]) => row[column as keyof Row] === value);
+const isOn = (scope: JobScope, row: Row) =>
+  Object.entries(inJobScope(scope)).every(([column, value]) => row[column as keyof Row] === value);
 
 /** The job, unless it has ended. */
 export async function readOpenJob(db: Db, id: string): Promise<Job | undefined> {
@@ -62,18 +67,18 @@ export async function readTask(db: Db, id: string): Promise<string | null> {
   return parsed(row?.task ?? null);
 }
 
-export async function readReport(parts: Reader, id: string, shelf?: Shelf): Promise<JobReport | undefined> {
+export async function readReport(parts: Reader, id: string, scope?: JobScope): Promise<JobReport | undefined> {
   // What is no id names no job, and may be text that a database cannot take.
   if (!/^[0-9a-f]{32}$/.test(id)) return undefined;
   const [row] = (await selectReport(parts.store.read, id)).rows;
-  if (!row || (shelf && !isOn(shelf, row))) return undefined;
+  if (!row || (scope && !isOn(scope, row))) return undefined;
   return { ...(await summarize(parts, row)), result: parsed(row.result) };
 }
 
 export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSummary[]> {
-  const { shelf, states, caller, agent, before, limit } = filter;
+  const { scope, states, caller, agent, before, limit } = filter;
   let query = withExcerpts(parts.store.read).orderBy("number", "desc").limit(limit);
-  if (shelf) query = query.where((where) => where.and(onShelf(shelf)));
+  if (scope) query = query.where((where) => where.and(inJobScope(scope)));
   if (states) query = query.where("state", "in", states);
   if (caller !== undefined) query = query.where("caller", "=", caller);
   if (agent !== undefined) query = query.where("agent", "=", agent);
@@ -94,6 +99,6 @@ async function summarize({ store, budget }: Reader, row: Row & { excerpt: string
 
 const update = preparedUpdate("jobs");
 
-export async function updateJob(db: Db, id: string, changes: Partial<JobsTables["jobs"]>): Promise<void> {
+export async function updateJob(db: Db, id: string, changes: Partial<Tables["jobs"]>): Promise<void> {
   await update(db, changes, { id });
 }

@@ -1,8 +1,8 @@
-import { msSince } from "../lib/async/clock.ts";
+import { msSince } from "../lib/async/index.ts";
 import type { Lease, RunEnd } from "./agent-runtime.ts";
 import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
-import { ageOf, type Ending, INTERRUPTED, type Job, outOfTime } from "./job.ts";
+import { ageOf, INTERRUPTED, type Job, type JobEnding, outOfTime } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { updateJob } from "./rows.ts";
 
@@ -11,7 +11,7 @@ interface Run {
   /** When its job was accepted, on the monotonic clock. */
   readonly acceptedAt: number;
   /** Why it was stopped. The first reason stands. */
-  stoppedAs?: Ending;
+  stoppedAs?: JobEnding;
   ended?: Promise<void>;
 }
 
@@ -45,7 +45,7 @@ export class Runs {
   }
 
   /** Stops a job if it runs here. It needs no database, and so works while the log is unwritable. */
-  stop(id: string, ending: Ending): void {
+  stop(id: string, ending: JobEnding): void {
     const run = this.#runs.get(id);
     if (!run) return;
     run.stoppedAs ??= ending;
@@ -65,15 +65,17 @@ export class Runs {
       "propylon.caller": owner.caller,
     });
     const limitMs = terms.deadline - job.createdAt;
-    const callOff = clock.after(limitMs - this.ageOf(job), () => this.stop(id, outOfTime(limitMs)));
+    const cancelTimer = clock.after(limitMs - this.ageOf(job), () => this.stop(id, outOfTime(limitMs)));
 
     const end = await this.#run(job, lease, run.stopper.signal, span.traceparent);
     const ending = run.stoppedAs ?? endingOf(end);
-    callOff();
+    cancelTimer();
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
     span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
-    await log.insist((tx) => endJob(this.#parts, tx, id, ending, { output: end.output, ageMs: this.ageOf(job) }));
+    await log.commitWithRetry((tx) =>
+      endJob(this.#parts, tx, id, ending, { output: end.output, ageMs: this.ageOf(job) }),
+    );
   }
 
   async #run(job: Job, lease: Lease, signal: AbortSignal, traceparent: string | undefined): Promise<RunEnd> {
@@ -90,14 +92,14 @@ export class Runs {
       grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent },
       onStarted(runId) {
         log
-          .insist(({ db }) => updateJob(db, job.id, { run_id: runId }))
+          .commitWithRetry(({ db }) => updateJob(db, job.id, { run_id: runId }))
           .catch((err) => logger.warn({ err, job_id: job.id }, "A run's id could not be kept."));
       },
     });
   }
 }
 
-function endingOf(end: RunEnd): Ending {
+function endingOf(end: RunEnd): JobEnding {
   if (end.kind === "failed") return { state: "failed", reason: end.reason, detail: end.detail };
   if (end.kind === "stopped") return { state: "failed", reason: "interrupted", detail: "The agent stopped the run." };
   // An agent can report a run that failed as completed, with nothing to show for it.

@@ -1,22 +1,22 @@
 import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { type Ending, INTERRUPTED, isMetered, type Job, OPEN_STATES, outOfTime } from "./job.ts";
+import { INTERRUPTED, isMetered, type Job, type JobEnding, OPEN_STATES, outOfTime } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs } from "./rows.ts";
 import type { Runs } from "./runs.ts";
 
-const FROZEN: Ending = {
+const FROZEN: JobEnding = {
   state: "cancelled",
   reason: "frozen",
   detail: "An operator froze the gateway, which stops every job on an agent without lanes.",
 };
-const CALLER_REMOVED: Ending = {
+const CALLER_REMOVED: JobEnding = {
   state: "cancelled",
   reason: "caller_removed",
   detail: "The job's caller, or its actor, was removed from the settings.",
 };
-const AGENT_CHANGED: Ending = {
+const AGENT_CHANGED: JobEnding = {
   state: "failed",
   reason: "interrupted",
   detail: "The job's agent was removed, or its lanes were switched on or off.",
@@ -65,7 +65,7 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
   return ours;
 }
 
-function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, ageMs: number): Ending | undefined {
+function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, ageMs: number): JobEnding | undefined {
   const caller = callerOf(settings.current, job.owner);
   const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
@@ -75,7 +75,7 @@ function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, 
   return ageMs >= limitMs ? outOfTime(limitMs) : undefined;
 }
 
-const RESTORED: Ending = {
+const RESTORED: JobEnding = {
   state: "failed",
   reason: "interrupted",
   detail: "The gateway was restored from a backup. The job may have run since that was made, so it is not started.",

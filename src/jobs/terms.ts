@@ -1,9 +1,6 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import type { JobTerms } from "../core/grant.ts";
-import { toNanos } from "../core/money.ts";
-import { Refusal } from "../core/refusal.ts";
-import { undotted } from "../core/tools.ts";
+import { type JobTerms, Refusal, toNanos, undotted } from "../core/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { JobRequest } from "./job-service.ts";
 

@@ -1,17 +1,17 @@
 import type { BackendSettings } from "../config/schema/models.ts";
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Json } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { messageOf } from "../core/index.ts";
+import type { Json } from "../lib/json/index.ts";
 import { neverLeft } from "../lib/net/request.ts";
 import { offHeap } from "../lib/text/bytes.ts";
 import { type Backends, isVerdict } from "./backends.ts";
 import { startExchange } from "./exchange.ts";
-import { type Ending, type Metered, startMeter } from "./meter.ts";
+import { type AttemptEnding, type Metered, startMeter } from "./meter.ts";
 import type { ModelReply } from "./models.ts";
 import { BadAnswer } from "./read-answer.ts";
 import { relay } from "./relay.ts";
 
-export interface Attempt extends Metered {
+export interface AttemptPlan extends Metered {
   readonly backend: BackendSettings;
   readonly maxOutputTokens: number;
 }
@@ -20,14 +20,14 @@ export interface Attempt extends Metered {
 export type Failed = { readonly kind: "failed"; readonly detail: string };
 
 /** Spends one reservation on one backend. However it ends, the reservation is settled and the attempt is on record. */
-export async function attempt(ground: Ground, backends: Backends, plan: Attempt): Promise<ModelReply | Failed> {
+export async function attempt(context: Context, backends: Backends, plan: AttemptPlan): Promise<ModelReply | Failed> {
   const { grant, backend, request, quote, reservation } = plan;
   const clamped = reservation.outputTokens < quote.outputTokens;
-  const { transcript, traceparent, settle } = startMeter(ground, plan);
+  const { transcript, traceparent, settle } = startMeter(context, plan);
   const body = offHeap(request.textFor(backend, reservation.outputTokens));
   // A stop that came while the money was being set aside keeps the request from leaving, so nothing is owed.
   const unanswered = grant.signal.aborted ? "unavailable" : "lost";
-  const exchange = startExchange(ground, backend, {
+  const exchange = startExchange(context, backend, {
     api: request.api,
     body,
     stream: request.stream,
@@ -35,13 +35,13 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
     traceparent,
   });
 
-  function end(ending: Ending, said?: Json): Promise<void> {
+  function end(ending: AttemptEnding, said?: Json): Promise<void> {
     exchange.close(ending === "ok");
     if (ending === "ok") backends.worked(backend);
     return settle(ending, said);
   }
 
-  async function fail(ending: Ending, detail: string, said?: Json): Promise<Failed> {
+  async function fail(ending: AttemptEnding, detail: string, said?: Json): Promise<Failed> {
     if (grant.signal.aborted) await end(ending === "unavailable" ? ending : "cancelled");
     else {
       backends.failed(backend, detail);
@@ -50,7 +50,7 @@ export async function attempt(ground: Ground, backends: Backends, plan: Attempt)
     return { kind: "failed", detail };
   }
 
-  function failFor(fault: unknown, ending: Ending): Promise<Failed> {
+  function failFor(fault: unknown, ending: AttemptEnding): Promise<Failed> {
     if (fault instanceof BadAnswer)
       return fail(fault.said && ending === "lost" ? "unavailable" : ending, fault.message, fault.said);
     if (neverLeft(fault)) return fail("unavailable", `could not be reached (${Object(fault).code})`);

@@ -1,12 +1,11 @@
 import type { BackendSettings } from "../config/schema/models.ts";
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Health } from "../core/health.ts";
-import { backOff } from "../lib/async/clock.ts";
+import type { Context } from "../context.ts";
+import { type Health, messageOf } from "../core/index.ts";
+import { backOff } from "../lib/async/index.ts";
 import { request } from "../lib/net/request.ts";
 
 const FIRST_REST_MS = 5000;
-const LONGEST_REST_MS = 120_000;
+const MAX_REST_MS = 120_000;
 const PROBE_MS = 10_000;
 
 interface State {
@@ -33,7 +32,7 @@ export const endpointOf = ({ url }: Pick<BackendSettings, "url">, path: string):
 export const isVerdict = (status: number): boolean => status === 400 || status === 413 || status === 422;
 
 /** Which backends have failed, as this process has seen it. A reload changes that only for one whose address or key it changes. */
-export function createBackends({ settings, clock, logger }: Ground) {
+export function createBackends({ settings, clock, logger }: Context) {
   const states = new Map<string, State>();
   const untried: State = { failures: 0, hasAnswered: false, since: clock.now() };
   const keyOf = ({ url, model, api_key }: BackendSettings) => `${url} ${model} ${api_key}`;
@@ -46,7 +45,7 @@ export function createBackends({ settings, clock, logger }: Ground) {
     if (down && clock.monotonic() < down.probeAt) return;
     if (!down)
       logger.warn({ backend: nameOf(backend), detail }, "A model backend failed. Others go first until it is healthy.");
-    const probeAt = clock.monotonic() + backOff(failures + 1, FIRST_REST_MS, LONGEST_REST_MS);
+    const probeAt = clock.monotonic() + backOff(failures + 1, FIRST_REST_MS, MAX_REST_MS);
     states.set(keyOf(backend), {
       failures: failures + 1,
       hasAnswered,

@@ -1,7 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { Grant } from "../core/grant.ts";
-import { type JsonObject, stringifyJson } from "../lib/json/value.ts";
+import type { Grant } from "../core/index.ts";
+import { type JsonObject, stringifyJson } from "../lib/json/index.ts";
 import type { ModelRequest } from "./apis/api.ts";
 
 /** One request, seen in the light of those before it. */

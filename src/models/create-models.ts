@@ -2,12 +2,9 @@ import { LogUnwritable } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { BackendSettings, ModelSettings } from "../config/schema/models.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Grant } from "../core/grant.ts";
-import type { Service } from "../core/health.ts";
-import { Refusal, type RefusalStatus } from "../core/refusal.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { type Grant, PropylonError, Refusal, type RefusalStatus, type Service } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
 import { repeat } from "../store/repeat.ts";
@@ -18,7 +15,7 @@ import { createConversations } from "./conversations.ts";
 import type { ModelReply, Models } from "./models.ts";
 import { noPriceMessage, type Price, priceOf } from "./prices.ts";
 
-type Parts = Ground & {
+type Parts = Context & {
   readonly budget: Budget;
   readonly policy: { admit(caller: string): Refusal | undefined };
 };
@@ -45,7 +42,7 @@ export function createModels(parts: Parts): Models & Service {
   const { settings, log, budget, policy } = parts;
   const backends = createBackends(parts);
   const stepOf = createConversations();
-  const chores = [
+  const tasks = [
     repeat(parts, { name: "probe failed model backends", everyMs: 1000, run: backends.probeFailed }),
     repeat(parts, { name: "recover reservations", everyMs: 5000, run: budget.recover }),
   ];
@@ -136,8 +133,8 @@ export function createModels(parts: Parts): Models & Service {
     },
 
     health: backends.health,
-    start: async () => void (await Promise.all(chores.map((chore) => chore.start()))),
-    stop: async () => void (await Promise.all(chores.map((chore) => chore.stop()))),
+    start: async () => void (await Promise.all(tasks.map((task) => task.start()))),
+    stop: async () => void (await Promise.all(tasks.map((task) => task.stop()))),
   };
 }
 

@@ -1,19 +1,19 @@
 import type { BackendSettings } from "../config/schema/models.ts";
-import type { Ground } from "../context.ts";
-import type { Signal } from "../lib/async/signal.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import type { Signal } from "../lib/async/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { request } from "../lib/net/request.ts";
 import type { ModelApi } from "./apis/api.ts";
 import { endpointOf, headersFor } from "./backends.ts";
 import { BadAnswer, objectFrom, readAnswerText } from "./read-answer.ts";
 import { secretsOf } from "./split-secrets.ts";
 
-const LONGEST_ERROR = 2000;
+const MAX_ERROR = 2000;
 const LINGER_MS = 1000;
 /** Providers send keep-alives while a model thinks or queues. They stretch the silence limit this many times, and no more. */
 const KEPT_ALIVE = 5;
 
-export type Answer =
+export type BackendAnswer =
   | { readonly kind: "whole"; readonly body: JsonObject }
   /** The first chunk has arrived. Until then nothing has begun, and another backend can still take over. */
   | { readonly kind: "stream"; readonly first: JsonObject; readonly rest: AsyncGenerator<JsonObject, boolean> }
@@ -22,7 +22,7 @@ export type Answer =
 /** One HTTP request to one backend. */
 export interface Exchange {
   /** Rejects when there is no usable answer. */
-  readonly answer: Promise<Answer>;
+  readonly answer: Promise<BackendAnswer>;
   /** Aborts when the grant does, or when the backend is past the silence limit. */
   readonly broken: AbortSignal;
   /** Says that the answer has grown, which a keep-alive does not make it. */
@@ -32,7 +32,7 @@ export interface Exchange {
 }
 
 export function startExchange(
-  { settings, clock }: Ground,
+  { settings, clock }: Context,
   backend: BackendSettings,
   call: {
     readonly api: ModelApi;
@@ -52,16 +52,16 @@ export function startExchange(
   const silenceMs = model_silence_seconds * 1000;
   let heardAt = clock.monotonic();
   let grewAt = heardAt;
-  let callOff = clock.after(silenceMs, function watch() {
+  let cancelTimer = clock.after(silenceMs, function watch() {
     const [silentAt, idleAt] = [heardAt + silenceMs, grewAt + KEPT_ALIVE * silenceMs];
     const wait = Math.min(silentAt, idleAt) - clock.monotonic();
     const fault = silentAt <= idleAt ? "was silent for" : `sent only keep-alives for ${KEPT_ALIVE} times`;
-    if (wait > 0) callOff = clock.after(wait, watch);
+    if (wait > 0) cancelTimer = clock.after(wait, watch);
     else broken.abort(new BadAnswer(`${fault} ${model_silence_seconds} s (limits.model_silence_seconds)`));
   });
   let release = (_complete: boolean) => {};
 
-  async function ask(): Promise<Answer> {
+  async function ask(): Promise<BackendAnswer> {
     const { statusCode, headers, body } = await request(endpointOf(backend, call.api.path), {
       method: "POST",
       headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
@@ -92,7 +92,7 @@ export function startExchange(
     if (statusCode !== 200) {
       const text = await readAnswerText(bytes, reading).catch(() => "");
       const inWords = call.api.errorBody({
-        message: settings.redact(text).slice(0, LONGEST_ERROR),
+        message: settings.redact(text).slice(0, MAX_ERROR),
         type: "backend_error",
       });
       return { kind: "error", status: statusCode, body: objectFrom(text, reading) ?? inWords };
@@ -113,7 +113,7 @@ export function startExchange(
       grewAt = heardAt;
     },
     close(complete) {
-      callOff();
+      cancelTimer();
       call.signal.removeEventListener("abort", leave);
       release(complete);
       release = () => {};

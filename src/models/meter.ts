@@ -1,10 +1,9 @@
 import { under } from "../audit/entry.ts";
 import type { Bill, Quote, Reservation } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import type { Grant } from "../core/grant.ts";
-import { toUsd } from "../core/money.ts";
-import { msSince } from "../lib/async/clock.ts";
-import type { Json } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { type Grant, toUsd } from "../core/index.ts";
+import { msSince } from "../lib/async/index.ts";
+import type { Json } from "../lib/json/index.ts";
 import type { ModelRequest, Transcript } from "./apis/api.ts";
 import type { Step } from "./conversations.ts";
 import type { Price, Tokens } from "./prices.ts";
@@ -24,7 +23,7 @@ const ENDINGS = {
 
 const PARAGRAPH_TOKENS = 50;
 
-export type Ending = keyof typeof ENDINGS;
+export type AttemptEnding = keyof typeof ENDINGS;
 
 export interface Metered {
   readonly grant: Grant;
@@ -39,10 +38,10 @@ export interface Meter {
   readonly transcript: Transcript;
   readonly traceparent: string | undefined;
   /** Charges and records the attempt, the first time that it is called. Rejects if that is not yet durable. */
-  settle(ending: Ending, error?: Json): Promise<void>;
+  settle(ending: AttemptEnding, error?: Json): Promise<void>;
 }
 
-export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Meter {
+export function startMeter({ log, clock, tracer }: Context, attempt: Metered): Meter {
   const { grant, step, quote, reservation } = attempt;
   const { model, backend } = quote;
   const startedAt = clock.monotonic();
@@ -50,7 +49,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
   const span = tracer.start("model.call", grant.traceparent, { model, backend, ...under(grant) });
   let settled: Promise<void> | undefined;
 
-  async function settle(outcome: Ending, error?: Json): Promise<void> {
+  async function settle(outcome: AttemptEnding, error?: Json): Promise<void> {
     const bill = billFor(attempt, transcript, outcome);
     const facts = {
       outcome,
@@ -71,7 +70,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
       duration_ms: msSince(clock, startedAt),
       content: { request: step.content, response: transcript.toJSON(), error },
     } as const;
-    const recorded = log.insist(async (tx) => {
+    const recorded = log.commitWithRetry(async (tx) => {
       if (await reservation.settle(tx, bill)) tx.record(entry);
     });
     // The money is spent, so the entry waits for the disk for as long as it takes. The call must not: this empty
@@ -83,7 +82,7 @@ export function startMeter({ log, clock, tracer }: Ground, attempt: Metered): Me
   return { transcript, traceparent: span.traceparent, settle: (...ending) => (settled ??= settle(...ending)) };
 }
 
-function billFor({ quote, price, reservation, request }: Metered, transcript: Transcript, ending: Ending): Bill {
+function billFor({ quote, price, reservation, request }: Metered, transcript: Transcript, ending: AttemptEnding): Bill {
   const { billed, isStep } = ENDINGS[ending];
   if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, estimated: false, isStep };
   const { reported } = transcript;

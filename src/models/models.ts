@@ -1,6 +1,5 @@
-import type { Grant } from "../core/grant.ts";
-import type { Health } from "../core/health.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Grant, Health } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import type { ModelApi } from "./apis/api.ts";
 
 export type ModelReply =

@@ -1,5 +1,5 @@
 import type { BackendSettings } from "../config/schema/models.ts";
-import { type Nanos, toNanos } from "../core/money.ts";
+import { type Nanos, toNanos } from "../core/index.ts";
 
 export interface Tokens {
   readonly input: number;

@@ -1,6 +1,4 @@
-import { parseObject } from "../lib/json/parse.ts";
-import type { JsonObject } from "../lib/json/value.ts";
-import { mapText } from "../lib/json/value.ts";
+import { type JsonObject, mapText, parseObject } from "../lib/json/index.ts";
 import { readWithin } from "../lib/text/bytes.ts";
 import type { SecretIndex } from "./split-secrets.ts";
 

@@ -1,8 +1,8 @@
-import { PropylonError } from "../core/errors.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import { PropylonError } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import type { ModelRequest, Transcript } from "./apis/api.ts";
-import type { Answer } from "./exchange.ts";
-import type { Ending } from "./meter.ts";
+import type { BackendAnswer } from "./exchange.ts";
+import type { AttemptEnding } from "./meter.ts";
 import { BadAnswer } from "./read-answer.ts";
 
 export interface Relay {
@@ -13,11 +13,14 @@ export interface Relay {
   readonly broken: AbortSignal;
   grew(): void;
   /** Closes the exchange and settles. `fault` is set when the backend is to blame. */
-  end(ending: Ending, fault?: unknown): Promise<void>;
+  end(ending: AttemptEnding, fault?: unknown): Promise<void>;
 }
 
 /** Hands on a stream that has begun. It is never restarted: the reader has seen its start, and would see it twice. */
-export function relay({ first, rest }: Extract<Answer, { kind: "stream" }>, parts: Relay): AsyncIterable<JsonObject> {
+export function relay(
+  { first, rest }: Extract<BackendAnswer, { kind: "stream" }>,
+  parts: Relay,
+): AsyncIterable<JsonObject> {
   const { transcript, wants, mostTokens, broken, grew, end } = parts;
   let awaitingBackend = false;
   // A reader that stalls, or never starts, must not hold the reservation.

@@ -1,5 +1,5 @@
 import type { Settings } from "../config/settings.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 
 /** A secret is recognised by this many characters; at the start of a word, by its first. */
 const START = 8;
@@ -11,10 +11,10 @@ export interface SecretIndex {
   readonly longest: number;
 }
 
-/** A place in a chunk that holds the next piece of one running text. */
+/** The field of a chunk that has the next piece of one running text. */
 export interface Piece {
   readonly run: string;
-  readonly holder: Record<string, unknown>;
+  readonly parent: Record<string, unknown>;
   readonly field: string;
 }
 
@@ -44,7 +44,7 @@ export function guardSplitSecrets(
   piecesOf: (chunk: JsonObject) => Iterable<Piece>,
 ) {
   const runs = new Map<string, { readonly sent: string; readonly held: readonly Piece[] }>();
-  const holding = new Set<string>();
+  const laneLease = new Set<string>();
   const queue: JsonObject[] = [];
 
   function endsInSecret(text: string): boolean {
@@ -60,18 +60,18 @@ export function guardSplitSecrets(
   function extend(piece: Piece): void {
     const { sent, held: before } = runs.get(piece.run) ?? { sent: "", held: [] };
     const held = [...before, piece];
-    const text = sent + held.map(({ holder, field }) => holder[field]).join("");
+    const text = sent + held.map(({ parent, field }) => parent[field]).join("");
     const clean = redact(text);
     if (clean !== text) {
       let shared = 0;
       while (shared < sent.length && sent[shared] === clean[shared]) shared++;
-      for (const { holder, field } of before) holder[field] = "";
-      piece.holder[piece.field] = clean.slice(shared);
+      for (const { parent, field } of before) parent[field] = "";
+      piece.parent[piece.field] = clean.slice(shared);
     }
     const holds = endsInSecret(clean);
     runs.set(piece.run, holds ? { sent, held } : { sent: clean.slice(-START), held: [] });
-    if (holds) holding.add(piece.run);
-    else holding.delete(piece.run);
+    if (holds) laneLease.add(piece.run);
+    else laneLease.delete(piece.run);
   }
 
   return {
@@ -80,8 +80,8 @@ export function guardSplitSecrets(
       queue.push(chunk);
       for (const piece of piecesOf(chunk)) extend(piece);
       // What is kept back is not metered yet, so a text that never goes on must not hold the others for ever.
-      if (queue.length > longest) for (const kept of [runs, holding]) kept.clear();
-      return holding.size > 0 ? [] : queue.splice(0);
+      if (queue.length > longest) for (const kept of [runs, laneLease]) kept.clear();
+      return laneLease.size > 0 ? [] : queue.splice(0);
     },
     rest: (): JsonObject[] => queue.splice(0),
   };

@@ -1,5 +1,5 @@
-import type { Health } from "../core/health.ts";
-import type { Clock } from "../lib/async/clock.ts";
+import type { Health } from "../core/index.ts";
+import type { Clock } from "../lib/async/index.ts";
 
 /** How a notifier's last try went. It has no health on a replica that has not tried, or has left the work to another. */
 export function trackNotifier(name: string, clock: Clock) {

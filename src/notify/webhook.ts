@@ -1,10 +1,9 @@
 import { createHmac } from "node:crypto";
 import type { Entry } from "../audit/entry.ts";
 import { follow } from "../audit/follow.ts";
-import { consoleUrl } from "../config/urls.ts";
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Health, Service } from "../core/health.ts";
+import { consoleUrl } from "../config/settings.ts";
+import type { Context } from "../context.ts";
+import { type Health, messageOf, type Service } from "../core/index.ts";
 import { request } from "../lib/net/request.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import { trackNotifier } from "./notifier-health.ts";
@@ -14,8 +13,8 @@ const TIMEOUT_MS = 10_000;
 const GIVE_UP_AFTER_MS = DAY_MS;
 
 /** Posts a signed notice when a decision is needed, an outcome is unknown or a long job ends. The log is its outbox. */
-export function createWebhook(ground: Ground): Service & { health(): Health[] } {
-  const { settings, clock, logger } = ground;
+export function createWebhook(context: Context): Service & { health(): Health[] } {
+  const { settings, clock, logger } = context;
   const { health, report, forget } = trackNotifier("webhook", clock);
 
   const wants = (entry: Entry) =>
@@ -35,8 +34,8 @@ export function createWebhook(ground: Ground): Service & { health(): Health[] } 
       "content-type": "application/json",
       ...sign(secret, `propylon_${entry.seq}_${Date.parse(entry.time)}`, clock.now(), body),
     };
-    const patience = { headersTimeout: TIMEOUT_MS, bodyTimeout: TIMEOUT_MS };
-    const response = await request(url, { method: "POST", headers, body, signal, ...patience }).catch((error) => {
+    const timeouts = { headersTimeout: TIMEOUT_MS, bodyTimeout: TIMEOUT_MS };
+    const response = await request(url, { method: "POST", headers, body, signal, ...timeouts }).catch((error) => {
       report(`The webhook did not answer (${messageOf(error)}).`);
       throw error;
     });
@@ -44,7 +43,7 @@ export function createWebhook(ground: Ground): Service & { health(): Health[] } 
     return response.statusCode;
   }
 
-  const outbox = follow(ground, {
+  const outbox = follow(context, {
     name: "webhook",
     events: ["approval.requested", "write.unknown", "job.ended"],
     wants,

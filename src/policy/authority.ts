@@ -1,11 +1,11 @@
 import type { Settings } from "../config/settings.ts";
 import { VERSION } from "../config/version.ts";
-import type { Ground } from "../context.ts";
-import { mapText } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { mapText } from "../lib/json/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 
 /** Everything that the settings grant, one line a grant, so that two loads can be compared as sets. It holds no secret. */
-export function authorityOf(settings: Settings): string[] {
+function authorityOf(settings: Settings): string[] {
   const lines: string[] = [];
   for (const [name, caller] of settings.callers) {
     lines.push(`caller ${name}`);
@@ -32,17 +32,17 @@ export function authorityOf(settings: Settings): string[] {
 
 const FACT = "authority";
 
-export interface Shift {
+export interface AuthorityChange {
   readonly gained: string[];
   readonly lost: string[];
 }
 
 /** Puts a load of the settings on record, with who gained and lost what since the last one, across restarts too. */
 export function recordLoad(
-  { log, settings }: Ground,
+  { log, settings }: Context,
   loaded: Settings,
-  cause: { reason: "start" | "reload"; operator?: string | undefined },
-): Promise<Shift> {
+  cause: { reason: "start" | "reload"; operator?: string },
+): Promise<AuthorityChange> {
   const today = mapText(authorityOf(loaded), settings.redact);
   return log.commit(async (tx) => {
     const before = new Set(await readFact<string[]>(tx.db, FACT));

@@ -1,6 +1,6 @@
 import { type CelInput, celEnv, isCelError, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../lib/json/value.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../lib/json/index.ts";
 import { linearRegex } from "../lib/text/linear-regex.ts";
 
 export interface Facts {

@@ -1,9 +1,7 @@
 import type { RuleSettings } from "../config/schema/rules.ts";
-import type { Tool } from "../core/tools.ts";
-import type { Json, JsonObject } from "../lib/json/value.ts";
-import { objectOf, objectsOf } from "../lib/json/value.ts";
-import type { Named } from "./scope.ts";
-import { listsTool } from "./scope.ts";
+import type { Tool } from "../core/index.ts";
+import { type Json, type JsonObject, objectOf, objectsOf } from "../lib/json/index.ts";
+import { listsTool, type Named } from "./scope.ts";
 
 /** The arguments that a schema names; undefined for one that leaves them open. */
 function argumentsOf(schema: Json | undefined): string[] | undefined {

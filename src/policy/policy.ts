@@ -1,15 +1,13 @@
 import type { LiveSettings } from "../config/live-settings.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Owner } from "../core/grant.ts";
-import type { Refusal } from "../core/refusal.ts";
-import type { Tool } from "../core/tools.ts";
-import type { Clock } from "../lib/async/clock.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { Owner, Refusal, Tool } from "../core/index.ts";
+import type { Clock } from "../lib/async/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { createRateLimit } from "./rate-limit.ts";
 import { applyRules, compileRules, type Rule, type Ruling } from "./rules.ts";
 import { listsTool } from "./scope.ts";
 
-/** Whether a call may go ahead. It answers, and the floors above act. */
+/** Whether a call may go ahead. It only decides: the layers above act. */
 export interface Policy {
   /** Counts one call against `calls_per_minute`, or refuses it. */
   admit(caller: string): Refusal | undefined;

@@ -1,6 +1,6 @@
 import type { LiveSettings } from "../config/live-settings.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Clock } from "../lib/async/clock.ts";
+import { Refusal } from "../core/index.ts";
+import type { Clock } from "../lib/async/index.ts";
 
 const MINUTE = 60_000;
 

@@ -4,9 +4,9 @@ import { unlimitedSpending } from "../config/cross-check.ts";
 import { environmentIn } from "../config/read-settings.ts";
 import { readText } from "../config/read-text.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Ground } from "../context.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
-import { recordLoad, type Shift } from "./authority.ts";
+import type { Context } from "../context.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
+import { type AuthorityChange, recordLoad } from "./authority.ts";
 import type { Policy } from "./policy.ts";
 
 /** What the process was built around. */
@@ -23,9 +23,9 @@ const NEED_A_RESTART = [
 const NOT_LOADED = "The settings were not loaded, and the old ones go on.";
 
 /** Loads the settings file again. A bad one is logged and rejected, and leaves the old settings running. */
-export type Reload = (operator?: string) => Promise<Shift & { readonly needs_restart: string[] }>;
+export type Reload = (operator?: string) => Promise<AuthorityChange & { readonly needs_restart: string[] }>;
 
-type Parts = Ground & { policy: Policy; agents: ReadonlyMap<string, { outdatedBy(settings: Settings): string[] }> };
+type Parts = Context & { policy: Policy; agents: ReadonlyMap<string, { outdatedBy(settings: Settings): string[] }> };
 
 export function createReload(parts: Parts, onceLoaded: () => Promise<void>): Reload {
   // One at a time, or an older file could take the place of a newer one.

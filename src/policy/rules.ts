@@ -1,9 +1,7 @@
 import type { RuleSettings } from "../config/schema/rules.ts";
 import type { Problem, Settings } from "../config/settings.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Owner } from "../core/grant.ts";
-import type { Tool } from "../core/tools.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import { messageOf, type Owner, type Tool } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Condition } from "./condition.ts";
 import { callFault, schemaFault } from "./once-per.ts";
@@ -17,11 +15,11 @@ export interface Rule extends RuleSettings {
 export interface Ruling {
   readonly verdict: "allow" | "deny" | "approve";
   readonly reason: "rule" | "rule_error" | "once_per_error" | "default_read" | "default_write";
-  readonly rule?: Rule | undefined;
+  readonly rule?: Rule;
   /** Why the rule's condition, or its `once_per`, could not be applied. */
-  readonly error?: string | undefined;
+  readonly error?: string;
   /** The arguments that identify an action on this tool, where a rule names them. */
-  readonly oncePer?: readonly string[] | undefined;
+  readonly oncePer?: readonly string[];
 }
 
 type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops">;

@@ -1,8 +1,6 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import type { Grant, JobTerms, Owner } from "../core/grant.ts";
-import type { Tool } from "../core/tools.ts";
-import { undotted } from "../core/tools.ts";
+import { type Grant, type JobTerms, type Owner, type Tool, undotted } from "../core/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 
 /** The part of a grant that decides its scope. A stored write has it too. */

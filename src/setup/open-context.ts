@@ -1,20 +1,19 @@
 import { AuditLog } from "../audit/audit-log.ts";
 import { openKeys, secretKeyOf } from "../config/keys.ts";
 import type { LiveSettings } from "../config/live-settings.ts";
-import type { Ground } from "../context.ts";
-import type { Logger } from "../core/logger.ts";
-import { passThroughTracer, type Tracer } from "../core/tracer.ts";
-import { type Clock, systemClock } from "../lib/async/clock.ts";
+import type { Context } from "../context.ts";
+import { type Logger, passThroughTracer, type Tracer } from "../core/index.ts";
+import { type Clock, systemClock } from "../lib/async/index.ts";
 import { openStore } from "../store/open-store.ts";
 
-export interface GroundOptions {
+export interface ContextOptions {
   readonly settings: LiveSettings;
   readonly logger: Logger;
-  readonly clock?: Clock | undefined;
-  readonly tracer?: Tracer | undefined;
+  readonly clock?: Clock;
+  readonly tracer?: Tracer;
 }
 
-export async function openGround(options: GroundOptions): Promise<Ground & { close(): Promise<void> }> {
+export async function openContext(options: ContextOptions): Promise<Context & { close(): Promise<void> }> {
   const { settings, logger, clock = systemClock, tracer = passThroughTracer } = options;
   const keys = openKeys(settings.current);
   settings.hide("secret key", [secretKeyOf(settings.current)]);

@@ -1,4 +1,4 @@
-import { PropylonError } from "../core/errors.ts";
+import { PropylonError } from "../core/index.ts";
 import { MIGRATIONS } from "./migrations/index.ts";
 import type { Db, Store } from "./store.ts";
 

@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import type { Settings } from "../config/settings.ts";
-import { messageOf, PropylonError } from "../core/errors.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { readFact } from "./facts.ts";
 import { FORMAT, formatOf, migrate, refuseNewer } from "./migrate.ts";
 import { openSqlite } from "./sqlite/open-sqlite.ts";

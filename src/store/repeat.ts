@@ -1,9 +1,8 @@
-import type { Service } from "../core/health.ts";
-import type { Logger } from "../core/logger.ts";
-import type { Clock } from "../lib/async/clock.ts";
+import type { Logger, Service } from "../core/index.ts";
+import type { Clock } from "../lib/async/index.ts";
 import type { Store } from "./store.ts";
 
-export interface Chore {
+export interface Task {
   /** What it does, for the log when it fails: "expire approvals". */
   readonly name: string;
   readonly everyMs: number;
@@ -12,30 +11,30 @@ export interface Chore {
   run(stopping: AbortSignal): Promise<void>;
 }
 
-/** Runs a chore at start and then again and again, never twice at once. A failure is logged, and the next round goes ahead. */
+/** Runs a task at start and then again and again, never twice at once. A failure is logged, and the next round goes ahead. */
 export function repeat(
   { store, clock, logger }: { store: Store; clock: Clock; logger: Logger },
-  chore: Chore,
+  task: Task,
 ): Service & { wake(): void } {
   const stopping = new AbortController();
   let started = false;
   let running: Promise<void> | undefined;
   let again = false;
-  let callOff = () => {};
+  let cancelTimer = () => {};
   let unsubscribe = () => {};
 
   async function rounds(): Promise<void> {
     do {
       again = false;
-      await chore.run(stopping.signal).catch((err) => logger.warn({ err }, `Could not ${chore.name}; will try again.`));
+      await task.run(stopping.signal).catch((err) => logger.warn({ err }, `Could not ${task.name}; will try again.`));
     } while (again && !stopping.signal.aborted);
     running = undefined;
-    if (!stopping.signal.aborted) callOff = clock.after(chore.everyMs, wake);
+    if (!stopping.signal.aborted) cancelTimer = clock.after(task.everyMs, wake);
   }
 
   function wake(): void {
     if (!started || stopping.signal.aborted) return;
-    callOff();
+    cancelTimer();
     again = true;
     running ??= rounds();
   }
@@ -44,14 +43,14 @@ export function repeat(
     wake,
     async start() {
       started = true;
-      if (chore.topic) unsubscribe = store.subscribe(chore.topic, wake);
+      if (task.topic) unsubscribe = store.subscribe(task.topic, wake);
       wake();
       await running;
     },
     async stop() {
       stopping.abort();
       unsubscribe();
-      callOff();
+      cancelTimer();
       await running;
     },
   };

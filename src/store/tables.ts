@@ -2,19 +2,9 @@
  * Today's tables, in types that both databases share. Times are epoch milliseconds, money is in nanos, and a flag is
  * 0 or 1. Text from outside is stored as JSON, since PostgreSQL takes no NUL and neither takes half a surrogate pair.
  */
-export interface Tables
-  extends AuditTables,
-    BudgetTables,
-    IdentityTables,
-    JobsTables,
-    MatrixTables,
-    MemoryTables,
-    PinsTables,
-    WritesTables {
+export interface Tables {
   migrations: { number: number };
-}
 
-export interface AuditTables {
   facts: { name: string; value: string };
 
   audit_entries: {
@@ -36,9 +26,7 @@ export interface AuditTables {
 
   /** Prompts, arguments and results, kept beside the log so that they can expire. `body` is JSON. */
   audit_content: { seq: number; salt: Buffer; body: string };
-}
 
-export interface WritesTables {
   writes: {
     id: string;
     state: string;
@@ -75,9 +63,7 @@ export interface WritesTables {
     /** JSON: the server's last answer, or our refusal. */
     answer: string | null;
   };
-}
 
-export interface BudgetTables {
   /** What a job has spent in all, and what an actor or a caller has spent in one day. */
   budget_accounts: { account: string; cost: number; steps: number };
 
@@ -109,9 +95,7 @@ export interface BudgetTables {
     input_tokens: number;
     output_tokens: number;
   };
-}
 
-export interface JobsTables {
   jobs: {
     /** The order of acceptance. */
     number: number;
@@ -147,9 +131,7 @@ export interface JobsTables {
 
   /** What was asked and answered, as JSON. It expires with the log's content, counted from the job's end. */
   job_texts: { job_id: string; kept_since: number | null; excerpt: string; task: string; result: string | null };
-}
 
-export interface PinsTables {
   /** The servers that have been seen. `revision` counts the changes to their pins, so that a replica can tell cheaply. */
   pinned_servers: { server: string; revision: number };
 
@@ -168,9 +150,7 @@ export interface PinsTables {
     /** The definition last seen, as JSON. Null when the server no longer lists it. */
     offered: string | null;
   };
-}
 
-export interface IdentityTables {
   /** What the gateway itself has issued: a device's token, or an OAuth grant. Tokens in the settings have no row. */
   credentials: {
     id: string;
@@ -211,9 +191,7 @@ export interface IdentityTables {
     /** When a code or a refresh token was first used. For a grant, set once it has been redeemed. */
     consumed_at: number | null;
   };
-}
 
-export interface MemoryTables {
   /** Every version of every note. The highest is the note as it stands. */
   memory_notes: {
     caller: string;
@@ -228,9 +206,7 @@ export interface MemoryTables {
     /** JSON. */
     content: string;
   };
-}
 
-export interface MatrixTables {
   /** At most one row. `sealed` is the login, the crypto store and the sync token; only `holder` may replace it. */
   matrix_device: { id: number; holder: string; sealed: Buffer | null };
 

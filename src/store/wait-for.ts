@@ -1,6 +1,4 @@
-import type { Clock } from "../lib/async/clock.ts";
-import { deferred } from "../lib/async/promises.ts";
-import type { Signal } from "../lib/async/signal.ts";
+import { type Clock, deferred, type Signal } from "../lib/async/index.ts";
 import type { Store } from "./store.ts";
 
 const LOOK_AGAIN_MS = 1000;
@@ -9,7 +7,7 @@ export interface Wait {
   readonly topic: string;
   readonly signal: Signal;
   /** Unset, only the signal ends the wait. */
-  readonly timeoutMs?: number | undefined;
+  readonly timeoutMs?: number;
 }
 
 /**
@@ -18,7 +16,7 @@ export interface Wait {
  */
 export async function waitFor<T>(
   { store, clock }: { store: Store; clock: Clock },
-  { topic, signal, timeoutMs = Number.POSITIVE_INFINITY }: Wait,
+  { topic, signal, timeoutMs = Infinity }: Wait,
   look: () => Promise<T | undefined>,
 ): Promise<T | undefined> {
   const until = clock.monotonic() + timeoutMs;
@@ -30,9 +28,9 @@ export async function waitFor<T>(
     for (;;) {
       const found = await look();
       if (found !== undefined || signal.aborted || clock.monotonic() >= until) return found;
-      const callOff = clock.after(Math.min(LOOK_AGAIN_MS, until - clock.monotonic()), wake);
+      const cancelTimer = clock.after(Math.min(LOOK_AGAIN_MS, until - clock.monotonic()), wake);
       await woken.promise;
-      callOff();
+      cancelTimer();
       woken = deferred();
     }
   } finally {

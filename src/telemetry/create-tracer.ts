@@ -6,9 +6,7 @@ import { BasicTracerProvider, BatchSpanProcessor, type SpanExporter } from "@ope
 import type { LiveSettings } from "../config/live-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { VERSION } from "../config/version.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Logger } from "../core/logger.ts";
-import type { Attributes, Tracer } from "../core/tracer.ts";
+import { type Attributes, type Logger, messageOf, type Tracer } from "../core/index.ts";
 
 const LAST_EXPORT_MS = 2000;
 /** Outcomes that are faults. A refusal or a cancel is the gateway doing its work. */

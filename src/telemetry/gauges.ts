@@ -2,15 +2,14 @@ import { Gauge, Registry } from "prom-client";
 import type { Anchors } from "../audit/create-anchors.ts";
 import { dayOf } from "../budget/accounts.ts";
 import { VERSION } from "../config/version.ts";
-import type { Ground } from "../context.ts";
-import type { Health } from "../core/health.ts";
-import { toUsd } from "../core/money.ts";
+import type { Context } from "../context.ts";
+import { type Health, toUsd } from "../core/index.ts";
 import { OPEN_STATES as OPEN_JOBS } from "../jobs/job.ts";
 import type { Approvals } from "../writes/approvals.ts";
 
 const OPEN_WRITES = ["pending", "approved", "dispatching", "unknown"] as const;
 
-export type GaugeParts = Ground & {
+export type GaugeParts = Context & {
   readonly anchors: Pick<Anchors, "states">;
   readonly approvals: Pick<Approvals, "frozen">;
   health(): Health[];
@@ -75,7 +74,7 @@ async function reportWork({ store, clock, settings, approvals }: GaugeParts, rep
   report(
     "oldest_approval_age_seconds",
     "How long the oldest undecided request has waited; 0 when there is none.",
-    Math.max(0, clock.now() - Number(writesIn("pending")?.oldest ?? Number.POSITIVE_INFINITY)) / 1000,
+    Math.max(0, clock.now() - Number(writesIn("pending")?.oldest ?? Infinity)) / 1000,
   );
   report(
     "open_jobs",

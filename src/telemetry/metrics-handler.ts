@@ -1,10 +1,10 @@
 import { Registry } from "prom-client";
-import type { Door } from "../http/handler.ts";
+import type { Handler } from "../http/handler.ts";
 import { createCounters } from "./counters.ts";
 import { type GaugeParts, readGauges } from "./gauges.ts";
 
 /** `/metrics`, in Prometheus's text format. Counters are this process's own; most gauges are the same on every replica. */
-export function createMetricsDoor(parts: GaugeParts): Door {
+export function createMetricsHandler(parts: GaugeParts): Handler {
   const counters = new Registry();
   parts.log.onEntry(createCounters(counters));
 

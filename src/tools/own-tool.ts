@@ -1,8 +1,6 @@
 import { z } from "zod";
-import type { Owner } from "../core/grant.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Outcome, Tool, ToolRequest } from "../core/tools.ts";
-import { type JsonObject, withDoubles } from "../lib/json/value.ts";
+import { type Outcome, type Owner, Refusal, type Tool, type ToolRequest } from "../core/index.ts";
+import { type JsonObject, withDoubles } from "../lib/json/index.ts";
 
 export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
   readonly description: string;

@@ -1,13 +1,11 @@
-import { Refusal, type RefusalStatus } from "../core/refusal.ts";
-import type { Answer } from "../core/tools.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import { type CallAnswer, Refusal, type RefusalStatus } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
-import type { Write } from "./write.ts";
-import { hasResult } from "./write.ts";
+import { hasResult, type Write } from "./write.ts";
 
 /** What a write's owner is told of it, as it stands. */
-export function answerFor(write: Write): Answer {
-  const refusal = (status: RefusalStatus, reason: string, nextStep: string, details: JsonObject = {}): Answer => ({
+export function answerFor(write: Write): CallAnswer {
+  const refusal = (status: RefusalStatus, reason: string, nextStep: string, details: JsonObject = {}): CallAnswer => ({
     kind: "refusal",
     refusal: new Refusal(status, reason, nextStep, { approval_id: write.id, ...details }),
   });
@@ -85,7 +83,7 @@ export function answerFor(write: Write): Answer {
 }
 
 /** The answer for a call that met a write which had already ended. */
-export function replayOf(write: Write): Answer {
+export function replayOf(write: Write): CallAnswer {
   if (!hasResult(write)) return answerFor(write);
   return {
     ...answerFor(write),
@@ -94,7 +92,7 @@ export function replayOf(write: Write): Answer {
 }
 
 /** What a capability's holder is told after its own attempt, which it may have to make again. */
-export function answerForHolder(write: Write): Answer {
+export function answerForHolder(write: Write): CallAnswer {
   if (write.state !== "approved") return answerFor(write);
   if (write.reason === "server_error" && write.answer && write.answer.kind !== "refusal") return write.answer;
   if (write.sends > 0) return answerFor(write);

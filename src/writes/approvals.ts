@@ -1,9 +1,8 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Change, Tx } from "../audit/run-changes.ts";
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import type { Operator } from "../core/grant.ts";
-import { stringifyJson } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { type Operator, PropylonError } from "../core/index.ts";
+import { stringifyJson } from "../lib/json/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { writeFact } from "../store/facts.ts";
@@ -24,14 +23,14 @@ export interface Approvals {
   /** Another write of the same call that has, or may have, taken effect in the last day. */
   recentRunOf(write: Write): Promise<Write | undefined>;
   countWaiting(): Promise<number>;
-  /** `via` names the door, for the record. The capability, where the rule asks for one, is shown this once. */
+  /** `via` says how the decision came, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(
     id: string,
     by: Operator,
-    how: { via: string; note?: string | undefined },
-  ): Promise<{ write: Write; capability?: string | undefined }>;
-  deny(id: string, by: Operator, how: { via: string; note?: string | undefined }): Promise<Write>;
-  settle(id: string, by: Operator, how: { as: "done" | "not-done"; note?: string | undefined }): Promise<Write>;
+    how: { via: string; note?: string },
+  ): Promise<{ write: Write; capability?: string }>;
+  deny(id: string, by: Operator, how: { via: string; note?: string }): Promise<Write>;
+  settle(id: string, by: Operator, how: { as: "done" | "not-done"; note?: string }): Promise<Write>;
   /** Withdraws what a job has asked for and not yet sent. It belongs in the change that ends the job, before `job.ended`. */
   withdrawJob(tx: Tx, jobId: string): Promise<void>;
   frozen(db: Db): Promise<Freeze | undefined>;
@@ -43,7 +42,7 @@ export function mayDecide(write: Write, { name, role }: Operator): boolean {
   return role !== "auditor" && admits(write.rule.approvers ?? ["*"], name);
 }
 
-export function createApprovals({ store, log, clock, settings }: Ground): Approvals {
+export function createApprovals({ store, log, clock, settings }: Context): Approvals {
   let unrecordedFreeze: Freeze | undefined;
 
   async function existing(db: Db, id: string): Promise<Write> {
@@ -68,7 +67,7 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
     write: Write,
     outcome: "approved" | "denied",
     by: Operator,
-    how: { via: string; note?: string | undefined },
+    how: { via: string; note?: string },
   ) {
     const { via, note } = how;
     tx.record({
@@ -88,7 +87,7 @@ export function createApprovals({ store, log, clock, settings }: Ground): Approv
       return await log.commit(change);
     } catch (error) {
       if (!(error instanceof LogUnwritable)) throw error;
-      log.insist(change).then(onceRecorded, () => {});
+      log.commitWithRetry(change).then(onceRecorded, () => {});
       return undefined;
     }
   }

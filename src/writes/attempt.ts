@@ -1,12 +1,10 @@
-import type { Ground } from "../context.ts";
-import { PropylonError } from "../core/errors.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Listeners, Outcome } from "../core/tools.ts";
-import { type JsonObject, mapText } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { type Listeners, type Outcome, PropylonError, Refusal } from "../core/index.ts";
+import { type JsonObject, mapText } from "../lib/json/index.ts";
 
 /** Runs a tool once. What comes back holds no configured secret, and only a refusal is thrown. */
 export async function attempt(
-  { settings: { redact }, logger }: Pick<Ground, "settings" | "logger">,
+  { settings: { redact }, logger }: Pick<Context, "settings" | "logger">,
   run: () => Promise<Outcome>,
 ): Promise<Outcome> {
   try {
@@ -27,7 +25,7 @@ export async function attempt(
   }
 }
 
-export function redacting({ settings }: Pick<Ground, "settings">, { onProgress, onLog }: Listeners): Listeners {
+export function redacting({ settings }: Pick<Context, "settings">, { onProgress, onLog }: Listeners): Listeners {
   const guard = (listener: Listeners["onLog"]) =>
     listener && ((params: JsonObject) => listener(mapText(params, settings.redact)));
   return { onProgress: guard(onProgress), onLog: guard(onLog) };

@@ -1,7 +1,6 @@
-import type { Ground } from "../context.ts";
-import type { Grant } from "../core/grant.ts";
-import type { Answer } from "../core/tools.ts";
-import { msSince } from "../lib/async/clock.ts";
+import type { Context } from "../context.ts";
+import type { CallAnswer, Grant } from "../core/index.ts";
+import { msSince } from "../lib/async/index.ts";
 import { merge } from "../lib/merge.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { answerFor } from "./answers.ts";
@@ -10,31 +9,31 @@ import { topicOf } from "./moves.ts";
 import { findWrite, updateWrites } from "./rows.ts";
 import { hasResult, isOpen, type Write } from "./write.ts";
 
-export const waitMsOf = ({ settings }: Ground, grant: Grant) =>
+export const waitMsOf = ({ settings }: Context, grant: Grant) =>
   (settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0) * 1000;
 
 /** How long a lane holds a call: a job's until it ends, the standing lane's for `wait_seconds`. A direct caller is told at once. */
-export function patienceOf(ground: Ground, grant: Grant): number {
-  if (grant.job) return Number.POSITIVE_INFINITY;
-  return grant.agent === null ? 0 : waitMsOf(ground, grant);
+export function holdMsOf(context: Context, grant: Grant): number {
+  if (grant.job) return Infinity;
+  return grant.agent === null ? 0 : waitMsOf(context, grant);
 }
 
 /** Follows a write until `enough` says so, the time is up or the grant aborts, and returns it as it then stands. */
 export async function watchWrite(
-  ground: Ground,
+  context: Context,
   grant: Grant,
   write: Write,
   timeoutMs: number,
   enough: (write: Write) => boolean | Promise<boolean>,
 ): Promise<Write> {
   let latest = write;
-  await waitFor(ground, { topic: topicOf(write.id), signal: grant.signal, timeoutMs }, async () => {
+  await waitFor(context, { topic: topicOf(write.id), signal: grant.signal, timeoutMs }, async () => {
     try {
-      latest = (await findWrite(ground.store.read, "id", write.id)) ?? latest;
+      latest = (await findWrite(context.store.read, "id", write.id)) ?? latest;
       return (await enough(latest)) || undefined;
     } catch (err) {
       // The write outlasts a database that is briefly away, so its caller must not hear that nothing will come of it.
-      ground.logger.debug({ err, approval_id: write.id }, "Could not look at a write; will look again.");
+      context.logger.debug({ err, approval_id: write.id }, "Could not look at a write; will look again.");
       return undefined;
     }
   });
@@ -46,17 +45,17 @@ export async function watchWrite(
  * While it is on its way, an answer is near, and the caller's `wait_seconds` apply. Both count from `startedAt`.
  */
 export async function awaitWrite(
-  ground: Ground,
+  context: Context,
   grant: Grant,
   write: Write,
-  patienceMs: number,
-  startedAt = ground.clock.monotonic(),
+  holdMs: number,
+  startedAt = context.clock.monotonic(),
 ): Promise<Write> {
-  const { clock, store } = ground;
+  const { clock, store } = context;
   if (!isOpen(write)) return write;
   const leftOf = (ms: number) => ms - msSince(clock, startedAt);
-  const held = await watchWrite(ground, grant, write, leftOf(patienceMs), (latest) => !isOpen(latest));
-  return watchWrite(ground, grant, held, leftOf(waitMsOf(ground, grant)), async (latest) => {
+  const held = await watchWrite(context, grant, write, leftOf(holdMs), (latest) => !isOpen(latest));
+  return watchWrite(context, grant, held, leftOf(waitMsOf(context, grant)), async (latest) => {
     if (latest.state !== "approved") return latest.state !== "dispatching";
     return (
       latest.sender !== "gateway" ||
@@ -67,11 +66,16 @@ export async function awaitWrite(
 }
 
 /** The answer for a write. Once its result has reached the one who asked, the same call is a new write. */
-export function collect({ log }: Ground, grant: Grant, write: Write, answer: Answer = answerFor(write)): Answer {
+export function collect(
+  { log }: Context,
+  grant: Grant,
+  write: Write,
+  answer: CallAnswer = answerFor(write),
+): CallAnswer {
   if (!hasResult(write) || !write.joinable || grant.job?.id !== write.job?.id) return answer;
   const onDelivered = () => {
     // If this is lost, the same call gets the same result once more, which is the safe side.
     log.commit((tx) => updateWrites(tx.db, { joinable: null }, { id: write.id })).catch(() => {});
   };
-  return merge(answer, { onDelivered }) as Answer;
+  return merge(answer, { onDelivered }) as CallAnswer;
 }

@@ -1,11 +1,10 @@
 import { hash, randomBytes } from "node:crypto";
 import type { Tx } from "../audit/run-changes.ts";
 import type { Settings } from "../config/settings.ts";
-import { Refusal } from "../core/refusal.ts";
+import { Refusal } from "../core/index.ts";
 import { findWrite } from "./rows.ts";
 import { fingerprintOf } from "./take-in.ts";
-import type { Write, WriteRequest } from "./write.ts";
-import { takesRetry } from "./write.ts";
+import { takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** The argument that a capability travels in. It is never stored or sent on. */
 export const CAPABILITY_ARGUMENT = "approval_capability";

@@ -1,7 +1,6 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Nanos } from "../core/money.ts";
-import { Refusal } from "../core/refusal.ts";
+import { type Nanos, Refusal } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { readFreeze } from "./freeze.ts";
@@ -29,10 +28,11 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
   const stop = await stopOn(tx.db, write, now);
   if (stop) return stop === "frozen" ? wait(stop) : withdraw(tx, write, stop);
 
-  const holder =
+  const earlier =
     write.action === null || write.holdsAction ? undefined : await findWrite(tx.db, "held_action", write.action);
   // An attempt that is under way may yet prove not to have been sent.
-  if (holder) return isOpen(holder) ? wait("action_in_progress") : close(tx, write, "withdrawn", actionTaken(holder));
+  if (earlier)
+    return isOpen(earlier) ? wait("action_in_progress") : close(tx, write, "withdrawn", actionTaken(earlier));
 
   const firstSend = write.sends === 0;
   try {

@@ -1,32 +1,31 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import { toUsd } from "../core/money.ts";
-import type { Outcome } from "../core/tools.ts";
-import { backOff } from "../lib/async/clock.ts";
-import { stringifyJson } from "../lib/json/value.ts";
+import { type Outcome, toUsd } from "../core/index.ts";
+import { backOff } from "../lib/async/index.ts";
+import { stringifyJson } from "../lib/json/index.ts";
 import { about, close, markUnknown, move, type Objection } from "./moves.ts";
 import { isInDoubt, type StoredAnswer, type Write } from "./write.ts";
 
 /** The first send and three more, half a second, one second and two seconds apart. */
-const MOST_SENDS = 4;
+const MAX_SENDS = 4;
 /** The longest wait between two attempts. */
 export const MAX_PAUSE_MS = 5000;
 
 /** How an attempt ended. A `refused` one is a tool's own word that it changed nothing and will not. */
-export type Attempt = Outcome | ({ readonly kind: "refused" } & Objection);
+export type SendOutcome = Outcome | ({ readonly kind: "refused" } & Objection);
 
-export interface Ending {
+export interface ConcludeOptions {
   readonly budget: Pick<Budget, "refund">;
   readonly now: number;
-  readonly durationMs?: number | undefined;
+  readonly durationMs?: number;
 }
 
 /** Records how one attempt at a `dispatching` write ended, and decides whether there may be another. */
 export async function conclude(
   tx: Tx,
   write: Write,
-  attempt: Attempt,
-  { budget, now, durationMs }: Ending,
+  attempt: SendOutcome,
+  { budget, now, durationMs }: ConcludeOptions,
 ): Promise<Write> {
   const entry = { event: "tool.called", ...about(write), server: write.server, duration_ms: durationMs } as const;
   const again = { process: null, due_at: now + backOff(write.tries, 500, MAX_PAUSE_MS) };
@@ -53,8 +52,8 @@ export async function conclude(
 
   const sent = { process: null, sends: write.sends + 1, answered_at: now };
   const cost_usd = write.sends === 0 && write.charged > 0 ? toUsd(write.charged) : undefined;
-  // A holder decides for itself how often to try; the deadline bounds that.
-  const mayResend = write.honoursKey && (write.sender === "holder" || sent.sends < MOST_SENDS);
+  // A capability's holder decides for itself how often to try; the deadline bounds that.
+  const mayResend = write.honoursKey && (write.sender === "holder" || sent.sends < MAX_SENDS);
 
   const doubt = (reason: string) =>
     mayResend

@@ -7,11 +7,11 @@ import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./writ
 
 export interface WriteFilter {
   /** `waiting` is what waits for an operator: requests to decide, and outcomes to settle. */
-  readonly states?: readonly WriteState[] | "waiting" | undefined;
-  readonly jobId?: string | undefined;
+  readonly states?: readonly WriteState[] | "waiting";
+  readonly jobId?: string;
   /** The `next` of the page before. */
-  readonly before?: string | undefined;
-  readonly limit?: number | undefined;
+  readonly before?: string;
+  readonly limit?: number;
 }
 
 export interface WritePage {

@@ -1,12 +1,12 @@
 import type { Tx } from "../audit/run-changes.ts";
-import { Refusal } from "../core/refusal.ts";
+import { Refusal } from "../core/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
 
 export interface Freeze {
   readonly by: string;
   readonly since: number;
-  readonly note?: string | undefined;
+  readonly note?: string;
 }
 
 /** Announced when the freeze is switched on or off. */

@@ -1,7 +1,7 @@
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
-import { stringifyJson } from "../lib/json/value.ts";
-import { type Row, updateWrites, withColumns } from "./rows.ts";
+import { stringifyJson } from "../lib/json/index.ts";
+import { updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import { isInDoubt, type StoredAnswer, type Write, type WriteState } from "./write.ts";
 
 /** Every move that a write can make. A new one starts as `pending` or `approved`. */
@@ -29,7 +29,7 @@ export const topicOf = (id: string) => `write:${id}`;
 export const about = (write: Write) => ({ approval_id: write.id, tool: write.tool, ...under(write) });
 
 /** The only way in which a write's state changes: a conditional update along one of the moves above. */
-export async function move(tx: Tx, write: Write, to: WriteState, columns: Partial<Row> = {}): Promise<Write> {
+export async function move(tx: Tx, write: Write, to: WriteState, columns: Partial<WriteRow> = {}): Promise<Write> {
   if (!MOVES[write.state].includes(to)) throw new Error(`A write cannot go from ${write.state} to ${to}.`);
   const changed = { reason: null, ...columns, state: to };
   const moved = await updateWrites(tx.db, changed, { id: write.id, state: write.state });
@@ -38,7 +38,12 @@ export async function move(tx: Tx, write: Write, to: WriteState, columns: Partia
   return withColumns(write, changed);
 }
 
-export async function markUnknown(tx: Tx, write: Write, reason: string, columns: Partial<Row> = {}): Promise<Write> {
+export async function markUnknown(
+  tx: Tx,
+  write: Write,
+  reason: string,
+  columns: Partial<WriteRow> = {},
+): Promise<Write> {
   tx.record({ event: "write.unknown", ...about(write), outcome: "unknown", reason });
   return move(tx, write, "unknown", { ...columns, reason });
 }

@@ -1,8 +1,6 @@
-import type { Ground } from "../context.ts";
-import type { Grant } from "../core/grant.ts";
-import type { Tool, ToolCall } from "../core/tools.ts";
-import { digestJson } from "../lib/json/digest.ts";
-import { ExactNumber, type Json, type JsonObject, mapLeaves } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import type { Grant, Tool, ToolCall } from "../core/index.ts";
+import { digestJson, ExactNumber, type Json, type JsonObject, mapLeaves } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
@@ -40,7 +38,7 @@ export function writeRequest(
 }
 
 /** The action that a call is, where a rule's `once_per` names one. */
-export function actionOf(tool: Tool, args: JsonObject, { oncePer }: Ruling): string | null {
+function actionOf(tool: Tool, args: JsonObject, { oncePer }: Ruling): string | null {
   if (!oncePer) return null;
   const identifying = oncePer.toSorted().map((name) => [name, Object.hasOwn(args, name) ? (args[name] ?? null) : null]);
   return digestJson([tool.firstName ?? tool.name, mapLeaves(identifying, oneSpelling)]);
@@ -56,7 +54,7 @@ function oneSpelling(leaf: Json): Json {
 const pins = new WeakMap<Tool, string>();
 
 /** What an approval covers of the tool itself. */
-export function pinOf(tool: Tool): string {
+function pinOf(tool: Tool): string {
   const pin = pins.get(tool) ?? digestJson([tool.address, tool.definition]);
   pins.set(tool, pin);
   return pin;
@@ -64,7 +62,7 @@ export function pinOf(tool: Tool): string {
 
 /** Why today's scope, pin or rules forbid a write that they let in when it was asked for. */
 export function objectionTo(
-  { settings, policy }: Pick<Ground, "settings"> & { policy: Policy },
+  { settings, policy }: Pick<Context, "settings"> & { policy: Policy },
   write: Write,
   tool: Tool | undefined,
 ): Objection | undefined {

@@ -1,18 +1,18 @@
-import { parseJson } from "../lib/json/parse.ts";
+import { parseJson } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
 import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { WritesTables } from "../store/tables.ts";
+import type { Tables } from "../store/tables.ts";
 import type { StoredAnswer, Write, WriteRequest, WriteState } from "./write.ts";
 
-export type Row = WritesTables["writes"];
+export type WriteRow = Tables["writes"];
 
-export function fromRow(row: Row): Write {
+export function fromRow(row: WriteRow): Write {
   return withColumns(parseJson(row.request) as unknown as WriteRequest, row) as Write;
 }
 
 /** Lays columns over a write, so that a move needs no second read. */
-export function withColumns<Base extends WriteRequest>(base: Base, columns: Partial<Row>): Base {
+export function withColumns<Base extends WriteRequest>(base: Base, columns: Partial<WriteRow>): Base {
   const write: WriteRequest & { -readonly [Field in keyof Write]?: Write[Field] } = merge(base as WriteRequest, {});
   if (columns.id !== undefined) write.id = columns.id;
   if (columns.state !== undefined) write.state = columns.state as WriteState;
@@ -38,7 +38,7 @@ export function withColumns<Base extends WriteRequest>(base: Base, columns: Part
 export const insertWrites = preparedInsert("writes");
 export const updateWrites = preparedUpdate("writes");
 
-const selectBy = (column: keyof Row) =>
+const selectBy = (column: keyof WriteRow) =>
   prepared((db, value: string) => db.selectFrom("writes").selectAll().where(column, "=", value));
 
 const SELECT_BY = {

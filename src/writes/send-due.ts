@@ -1,8 +1,7 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import type { Service } from "../core/health.ts";
-import type { Tool } from "../core/tools.ts";
+import type { Context } from "../context.ts";
+import type { Service, Tool } from "../core/index.ts";
 import { repeat } from "../store/repeat.ts";
 import { MAX_PAUSE_MS } from "./conclude.ts";
 import { readFreeze } from "./freeze.ts";
@@ -13,7 +12,7 @@ import type { Write } from "./write.ts";
 
 /** The worker that sends each approved write when it is due, whether or not anybody still waits for it. */
 export function sendDue(
-  parts: Ground & { budget: Budget; findTool(name: string): Tool | undefined },
+  parts: Context & { budget: Budget; findTool(name: string): Tool | undefined },
   claim: (tx: Tx, write: Write, tool: Tool | undefined) => Promise<Write>,
   send: (write: Write, tool: Tool) => Promise<Write>,
 ): Service & { wake(): void } {
@@ -34,7 +33,7 @@ export function sendDue(
     }
   }
 
-  let callOffWake = () => {};
+  let cancelWake = () => {};
   const worker = repeat(parts, {
     name: "send approved writes",
     topic: DUE_TOPIC,
@@ -58,8 +57,8 @@ export function sendDue(
         (soonest, { due_at }) => (due_at > now ? Math.min(soonest, due_at) : soonest),
         now + 1000,
       );
-      callOffWake();
-      callOffWake = clock.after(Math.min(next - clock.now(), next - now), worker.wake);
+      cancelWake();
+      cancelWake = clock.after(Math.min(next - clock.now(), next - now), worker.wake);
     },
   });
 
@@ -67,7 +66,7 @@ export function sendDue(
     ...worker,
     async stop() {
       await worker.stop();
-      callOffWake();
+      cancelWake();
     },
   };
 }

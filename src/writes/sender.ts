@@ -2,20 +2,15 @@ import { LogUnwritable } from "../audit/audit-log.ts";
 import { createCutoff } from "../audit/content.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
-import { messageOf } from "../core/errors.ts";
-import type { Service } from "../core/health.ts";
-import { Refusal } from "../core/refusal.ts";
-import type { Listeners, Tool } from "../core/tools.ts";
-import { msSince } from "../lib/async/clock.ts";
-import { deferred } from "../lib/async/promises.ts";
-import { Abortable } from "../lib/async/signal.ts";
+import type { Context } from "../context.ts";
+import { type Listeners, messageOf, Refusal, type Service, type Tool } from "../core/index.ts";
+import { Abortable, deferred, msSince } from "../lib/async/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import type { Policy } from "../policy/policy.ts";
 import { repeat } from "../store/repeat.ts";
 import { attempt } from "./attempt.ts";
 import { claim, stopOn } from "./claim.ts";
-import { type Attempt, conclude } from "./conclude.ts";
+import { conclude, type SendOutcome } from "./conclude.ts";
 import { close } from "./moves.ts";
 import { objectionTo } from "./request.ts";
 import { findWrite, isInFlight } from "./rows.ts";
@@ -31,7 +26,7 @@ export interface Sender extends Service {
   send(write: Write, tool: Tool, listeners?: Listeners): Promise<Write>;
 }
 
-type Parts = Ground & { policy: Policy; budget: Budget; findTool(name: string): Tool | undefined };
+type Parts = Context & { policy: Policy; budget: Budget; findTool(name: string): Tool | undefined };
 
 export function createSender(parts: Parts): Sender {
   const { store, log, clock, budget, findTool } = parts;
@@ -58,7 +53,7 @@ export function createSender(parts: Parts): Sender {
     const { owner, agent, job, traceparent } = write;
     const grant = { owner, agent, job, traceparent, signal: neverAborted };
     const startedAt = clock.monotonic();
-    const ended: Attempt = stopping
+    const ended: SendOutcome = stopping
       ? { kind: "not_sent", reason: "gateway_stopping", detail: "The gateway is stopping." }
       : await attempt(parts, () =>
           tool.run({
@@ -84,7 +79,7 @@ export function createSender(parts: Parts): Sender {
     const concluded = await log.commit(record).catch((error) => {
       if (!(error instanceof LogUnwritable)) throw error;
       // The outcome waits for the disk, and its caller need not.
-      log.insist(record).then(worker.wake, () => {});
+      log.commitWithRetry(record).then(worker.wake, () => {});
       const words = `It was sent, and the audit log cannot take its outcome (${messageOf(error.cause)}). Once an operator has mended that, approval_check gives the result.`;
       throw new Refusal("outcome_unknown", "log_unwritable", words, { approval_id: write.id });
     });

@@ -1,12 +1,16 @@
-import type { Ground } from "../context.ts";
-import type { Grant } from "../core/grant.ts";
-import type { Refusal, Refuser } from "../core/refusal.ts";
-import { stoppedRefusal } from "../core/refusal.ts";
-import type { Answer, Listeners, Tool } from "../core/tools.ts";
-import { msSince } from "../lib/async/clock.ts";
-import { within } from "../lib/async/promises.ts";
+import type { Context } from "../context.ts";
+import {
+  type CallAnswer,
+  type Grant,
+  type Listeners,
+  type Refusal,
+  type Refuser,
+  stoppedRefusal,
+  type Tool,
+} from "../core/index.ts";
+import { msSince, within } from "../lib/async/index.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
-import { awaitWrite, collect, patienceOf, waitMsOf, watchWrite } from "./await-write.ts";
+import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
 import { withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
@@ -17,18 +21,18 @@ import { isOpen, type Write, type WriteRequest } from "./write.ts";
 /** Even with `wait_seconds: 0`, a quick write answers with its result. No client gives up sooner than this. */
 const MIN_SEND_WAIT_MS = 1000;
 
-type Parts = Ground & { sender: Sender; refuse: Refuser };
+type Parts = Context & { sender: Sender; refuse: Refuser };
 
 export interface Asked {
   readonly grant: Grant;
   readonly tool: Tool;
   readonly request: WriteRequest;
-  readonly capability?: string | undefined;
+  readonly capability?: string;
   readonly listeners?: Listeners;
 }
 
 /** The last four steps for a write: approval, budget, dispatch, record. */
-export async function write(parts: Parts, asked: Asked): Promise<Answer> {
+export async function write(parts: Parts, asked: Asked): Promise<CallAnswer> {
   const { grant, tool, capability, listeners } = asked;
   const startedAt = parts.clock.monotonic();
   const entered = await enter(parts, asked);
@@ -55,20 +59,20 @@ export async function write(parts: Parts, asked: Asked): Promise<Answer> {
   }
   if (capability !== undefined && entered.claimed) return collect(parts, grant, current, answerForHolder(current));
 
-  const ended = await awaitWrite(parts, grant, current, patienceOf(parts, grant), startedAt);
+  const ended = await awaitWrite(parts, grant, current, holdMsOf(parts, grant), startedAt);
   return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
 }
 
 /** The same steps for a tool that the agent runs by itself. Null: it may, this once. */
-export async function release(parts: Parts, asked: Asked, patienceMs: number): Promise<Refusal | null> {
+export async function release(parts: Parts, asked: Asked, holdMs: number): Promise<Refusal | null> {
   const { log, clock, sender } = parts;
   const { grant, tool } = asked;
-  const until = clock.monotonic() + patienceMs;
+  const until = clock.monotonic() + holdMs;
   let { write, claimed } = await enter(parts, asked);
 
   while (isOpen(write) && !grant.signal.aborted && clock.monotonic() < until) {
     // One that was claimed and is still approved waits for a thaw, so it is tried again after a pause.
-    const pause = write.state === "approved" ? 1000 : Number.POSITIVE_INFINITY;
+    const pause = write.state === "approved" ? 1000 : Infinity;
     const { state } = write;
     await watchWrite(
       parts,
@@ -110,7 +114,7 @@ function enter(
 
 async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {
   if (!isOpen(write)) return write;
-  const withdrawing = log.insist(async (tx) => {
+  const withdrawing = log.commitWithRetry(async (tx) => {
     const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
     const unsent = latest.sends === 0 && (latest.state === "pending" || latest.state === "approved");
     return unsent ? withdraw(tx, latest, reason) : latest;

@@ -1,13 +1,12 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Settings } from "../config/settings.ts";
-import { Refusal } from "../core/refusal.ts";
+import { Refusal } from "../core/index.ts";
 import { drawRandom } from "../lib/crypto/random.ts";
-import { digestJson } from "../lib/json/digest.ts";
-import { stringifyJson } from "../lib/json/value.ts";
+import { digestJson, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
-import { findWrite, insertWrites, type Row, updateWrites, withColumns } from "./rows.ts";
+import { findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import { isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
@@ -19,10 +18,10 @@ export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): st
 export const callDigestOf = ({ tool, call }: WriteRequest): string =>
   digestJson([tool, call.args, call.continuation ?? null]).slice(0, 24);
 
-/** Why a write may not go ahead while `holder` has its action. It does not name the holder, who may be another owner. */
-export function actionTaken(holder: Write): Objection {
+/** Why a write may not go ahead while an `earlier` one has its action. It does not name that write, which may be another owner's. */
+export function actionTaken(earlier: Write): Objection {
   const nextStep =
-    holder.state === "failed" || holder.state === "unknown"
+    earlier.state === "failed" || earlier.state === "unknown"
       ? "This action was already attempted and may have taken effect. It is held until an operator settles that attempt."
       : "This action has already been applied, and happens only once. Nothing was changed this time.";
   return { status: "approval_rejected", reason: "action_already_applied", nextStep };
@@ -42,16 +41,16 @@ export async function takeIn(
   if (same?.joinable) await updateWrites(tx.db, { joinable: null }, { id: same.id });
 
   if (await readFreeze(tx.db)) throw frozenRefusal();
-  const holder = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);
-  if (holder && !isOpen(holder)) {
-    const { status, reason, nextStep } = actionTaken(holder);
+  const earlier = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);
+  if (earlier && !isOpen(earlier)) {
+    const { status, reason, nextStep } = actionTaken(earlier);
     throw new Refusal(status, reason, nextStep);
   }
-  if (request.needsApproval) await checkRoom(tx, request.owner.caller, settings.limits.open_approvals);
+  if (request.needsApproval) await checkOpenLimit(tx, request.owner.caller, settings.limits.open_approvals);
 
   const { decide_seconds, use_seconds } = settings.approvals;
-  const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Number.POSITIVE_INFINITY);
-  const row: Row = {
+  const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Infinity);
+  const row: WriteRow = {
     id: newId(now),
     state: request.needsApproval ? "pending" : "approved",
     request: stringifyJson(request),
@@ -107,7 +106,7 @@ const BLANK = {
   answer: null,
 };
 
-async function checkRoom(tx: Tx, caller: string, limit: number): Promise<void> {
+async function checkOpenLimit(tx: Tx, caller: string, limit: number): Promise<void> {
   const open = await tx.db
     .selectFrom("writes")
     .select("id")

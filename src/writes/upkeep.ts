@@ -1,6 +1,6 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { Ground } from "../context.ts";
+import type { Context } from "../context.ts";
 import { conclude } from "./conclude.ts";
 import { startFreeze } from "./freeze.ts";
 import { expire, markUnknown } from "./moves.ts";
@@ -9,7 +9,7 @@ import { isLapsed } from "./take-in.ts";
 
 const PAGE = 500;
 
-export async function expireLapsed({ store, log, clock }: Ground): Promise<void> {
+export async function expireLapsed({ store, log, clock }: Context): Promise<void> {
   const open = store.read.selectFrom("writes").select("id").where("state", "in", ["pending", "approved"]);
   for (const { id } of await open.where("deadline", "<=", clock.now()).execute()) {
     await log.commit(async (tx) => {
@@ -25,7 +25,7 @@ export async function recoverOrphans({
   log,
   clock,
   budget,
-}: Ground & { budget: Pick<Budget, "refund"> }): Promise<void> {
+}: Context & { budget: Pick<Budget, "refund"> }): Promise<void> {
   const inFlight = store.read
     .selectFrom("writes")
     .select(["id", "process", "tries"])
@@ -47,7 +47,7 @@ export async function recoverOrphans({
 }
 
 /** Ended writes hold arguments and results, so they go when the log's content does. One that holds an action stays. */
-export async function forgetOld({ store, log }: Ground, before: number, stopping: AbortSignal): Promise<void> {
+export async function forgetOld({ store, log }: Context, before: number, stopping: AbortSignal): Promise<void> {
   const old = store.read
     .selectFrom("writes")
     .select("id")

@@ -1,6 +1,6 @@
 import { REDACTED } from "../config/redactor.ts";
-import type { Ground } from "../context.ts";
-import { mapText, stringifyJson } from "../lib/json/value.ts";
+import type { Context } from "../context.ts";
+import { mapText, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import type { Approvals } from "./approvals.ts";
 import type { Write } from "./write.ts";
@@ -14,7 +14,7 @@ export interface Warning {
 
 /** What an approver must know of a request, and cannot see in its arguments. */
 export async function warningsFor(
-  { settings, approvals }: Pick<Ground, "settings"> & { approvals: Pick<Approvals, "recentRunOf"> },
+  { settings, approvals }: Pick<Context, "settings"> & { approvals: Pick<Approvals, "recentRunOf"> },
   write: Write,
 ): Promise<Warning[]> {
   if (write.state !== "pending") return [];

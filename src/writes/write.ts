@@ -1,8 +1,5 @@
-import type { JobTerms, Owner } from "../core/grant.ts";
-import type { Nanos } from "../core/money.ts";
-import type { RefusalStatus } from "../core/refusal.ts";
-import type { RpcError, Tool } from "../core/tools.ts";
-import type { JsonObject } from "../lib/json/value.ts";
+import type { JobTerms, Nanos, Owner, RefusalStatus, RpcError, Tool } from "../core/index.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 
 export const WRITE_STATES = [
   "pending",
@@ -22,17 +19,17 @@ export type WriteState = (typeof WRITE_STATES)[number];
 /** The call as it was asked for, and as it is sent. */
 export type StoredCall = {
   readonly args: JsonObject;
-  readonly meta?: JsonObject | undefined;
-  readonly continuation?: JsonObject | undefined;
+  readonly meta?: JsonObject;
+  readonly continuation?: JsonObject;
 };
 
 /** The rule under which a write was taken in. */
 export type RuleNote = {
   /** Its index in `rules`; absent when no rule matched. */
-  readonly index?: number | undefined;
-  readonly when?: string | undefined;
-  readonly reason?: string | undefined;
-  readonly approvers?: readonly string[] | undefined;
+  readonly index?: number;
+  readonly when?: string;
+  readonly reason?: string;
+  readonly approvers?: readonly string[];
 };
 
 export type StoredAnswer =
@@ -59,7 +56,7 @@ export interface WriteRequest {
   readonly sender: "gateway" | "holder" | "agent";
   readonly needsApproval: boolean;
   readonly honoursKey: boolean;
-  readonly traceparent?: string | undefined;
+  readonly traceparent?: string;
 }
 
 /** One call of a tool that is not known to be a read. Its id is its `approval_id` and its idempotency key. */

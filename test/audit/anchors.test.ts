@@ -7,7 +7,7 @@ import { findCheckpoints } from "../../src/audit/checkpoint.ts";
 import { readContent } from "../../src/audit/content.ts";
 import { createAnchors } from "../../src/audit/create-anchors.ts";
 import { makeReceipt } from "../../src/audit/prove.ts";
-import { manualClock, settingsFrom, testGround } from "../support/context.ts";
+import { manualClock, settingsFrom, testContext } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { DRAFTS, JOB, leavesOf, sampleLog, verifyText } from "./sample.ts";
 
@@ -147,7 +147,7 @@ test("a log that was rebuilt, with every local trace removed, is caught by its a
 
 test("a new secret key is recorded, and a replica that still has the old one signs nothing", async () => {
   const old = await sampleLog();
-  const next = await testGround({ secret_key: "another-secret-of-thirty-two-letters" }, { folder: old.folder });
+  const next = await testContext({ secret_key: "another-secret-of-thirty-two-letters" }, { folder: old.folder });
 
   const { notary } = await createAnchors(next);
 

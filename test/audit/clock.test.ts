@@ -6,7 +6,7 @@ import { findEntries } from "../../src/audit/find-entries.ts";
 import { searchOf } from "../../src/http/admin/routes/audit/search.ts";
 import { rfc3339 } from "../../src/lib/text/time.ts";
 import { startRig } from "../jobs/rig.ts";
-import { manualClock, settingsFrom, testGround } from "../support/context.ts";
+import { manualClock, settingsFrom, testContext } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 const [HOUR, DAY] = [3_600_000, 86_400_000];
@@ -15,12 +15,12 @@ const YEAR = 365 * DAY;
 /** Three entries with content. For the second the clock is wrong by `error`. */
 async function logWith(error) {
   const clock = manualClock();
-  const ground = await testGround({}, { clock });
-  const expiry = expireContent(ground);
-  const note = (tool) => ground.log.record({ event: "tool.called", tool, content: tool });
+  const context = await testContext({}, { clock });
+  const expiry = expireContent(context);
+  const note = (tool) => context.log.record({ event: "tool.called", tool, content: tool });
   const kept = async () => {
     await expiry.start();
-    const rows = await ground.store.read.selectFrom("audit_content").select("body").orderBy("seq").execute();
+    const rows = await context.store.read.selectFrom("audit_content").select("body").orderBy("seq").execute();
     return rows.map(({ body }) => JSON.parse(body));
   };
   await note("before");
@@ -30,7 +30,7 @@ async function logWith(error) {
   clock.jump(-error);
   await note("after");
   cleanUp(expiry.stop);
-  return { ...ground, clock, kept, keptDuring };
+  return { ...context, clock, kept, keptDuring };
 }
 
 test.each([YEAR, -YEAR, -HOUR])(
@@ -97,7 +97,7 @@ test.each([YEAR, -HOUR])(
 test("a lane that was free is still free when the clock has gone back", () => {
   const clock = manualClock();
   const pool = new LanePool(1, clock, () => {});
-  pool.take().vacate(0);
+  pool.take().release(0);
   clock.jump(-HOUR);
   expect(pool.take()).toMatchObject({ lane: 1 });
 });

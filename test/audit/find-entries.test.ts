@@ -3,17 +3,17 @@ import { beforeAll, expect, test } from "vitest";
 import { csvLine } from "../../src/audit/csv.ts";
 import { findEntries, scanEntries, valuesOf } from "../../src/audit/find-entries.ts";
 import { firstAt } from "../../src/audit/times.ts";
-import { manualClock, testGround } from "../support/context.ts";
+import { manualClock, testContext } from "../support/context.ts";
 
 const SIZE = 12_000;
 const clock = manualClock(0);
-let ground;
+let context;
 let all;
 
 beforeAll(async () => {
-  ground = await testGround({}, { clock });
+  context = await testContext({}, { clock });
   for (let first = 0; first < SIZE; first += 1000, clock.advance(1000)) {
-    await ground.log.commit(async (tx) => {
+    await context.log.commit(async (tx) => {
       // Even entries are of one caller and odd ones of one tool, so two common values almost never meet.
       for (let seq = first; seq < first + 1000; seq++) {
         const [caller, tool] = [seq % 2 ? "odd" : "even", seq % 2 || seq === 2 ? "odd_tool" : "even_tool"];
@@ -21,7 +21,7 @@ beforeAll(async () => {
       }
     });
   }
-  all = await ground.entries();
+  all = await context.entries();
 });
 
 test("paging finds exactly what a plain filter finds, in either order", async () => {
@@ -38,11 +38,11 @@ test("paging finds exactly what a plain filter finds, in either order", async ()
     const search = { ...fields, start, end: SIZE - short };
     const [newestFirst, oldestFirst] = [[], []];
     for (let rest = search; rest; ) {
-      const page = await findEntries(ground.store.read, rest, "desc", 700);
+      const page = await findEntries(context.store.read, rest, "desc", 700);
       newestFirst.push(...page.rows.map(({ seq }) => seq));
       rest = page.rest;
     }
-    for await (const rows of scanEntries(ground.store.read, search)) oldestFirst.push(...rows.map(({ seq }) => seq));
+    for await (const rows of scanEntries(context.store.read, search)) oldestFirst.push(...rows.map(({ seq }) => seq));
 
     const matches = (entry) => Object.entries(fields).every(([field, value]) => [value].flat().includes(entry[field]));
     const expected = all.slice(start, search.end).flatMap((entry) => (matches(entry) ? entry.seq : []));
@@ -52,7 +52,7 @@ test("paging finds exactly what a plain filter finds, in either order", async ()
 });
 
 test("one page never searches the whole log, and says where to go on", async () => {
-  const { store, log } = await testGround({}, { clock });
+  const { store, log } = await testContext({}, { clock });
   const size = 18 * 4096 + 2;
   // Each filter is met all along the log, and both at once only at its two ends.
   await log.commit(async (tx) => {
@@ -76,18 +76,18 @@ test("one page never searches the whole log, and says where to go on", async () 
 
 test("a time is turned into a place in the log", async () => {
   const places = await Promise.all(
-    [-1, 0, 1, 3000, 3001, 1e9].map((time) => firstAt(ground.store.read, { start: 0, end: SIZE }, time)),
+    [-1, 0, 1, 3000, 3001, 1e9].map((time) => firstAt(context.store.read, { start: 0, end: SIZE }, time)),
   );
   expect(places).toEqual([0, 0, 1000, 3000, 4000, SIZE]);
 });
 
 test("a field's values are listed up to a limit", async () => {
-  expect(await valuesOf(ground.store.read, "caller", 10)).toEqual(["even", "odd"]);
-  expect(await valuesOf(ground.store.read, "actor", 3)).toEqual(["a0", "a1", "a10"]);
+  expect(await valuesOf(context.store.read, "caller", 10)).toEqual(["even", "odd"]);
+  expect(await valuesOf(context.store.read, "actor", 3)).toEqual(["a0", "a1", "a10"]);
 });
 
 test("a value is listed whether only old entries have it, or only the newest", async () => {
-  const { store, log } = await testGround({}, { clock });
+  const { store, log } = await testContext({}, { clock });
   await log.commit(async (tx) => {
     for (let seq = 0; seq <= 4096; seq++) tx.record({ event: "tool.called", caller: { 0: "old", 4096: "new" }[seq] });
   });

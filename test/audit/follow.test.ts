@@ -1,16 +1,16 @@
 import { expect, test } from "vitest";
 import { follow } from "../../src/audit/follow.ts";
-import { manualClock, testGround } from "../support/context.ts";
+import { manualClock, testContext } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 test("a follower gets what it wants, in order, through its own failures and across a stop", async () => {
   const clock = manualClock();
-  const ground = await testGround({}, { clock });
-  const tell = (...tools) => Promise.all(tools.map((tool) => ground.log.record({ event: "test.told", tool })));
+  const context = await testContext({}, { clock });
+  const tell = (...tools) => Promise.all(tools.map((tool) => context.log.record({ event: "test.told", tool })));
   const got = [];
   let refusals = 2;
   async function started() {
-    const follower = follow(ground, {
+    const follower = follow(context, {
       name: "test",
       events: ["test.told"],
       wants: ({ tool }) => tool !== "unwanted",
@@ -38,10 +38,10 @@ test("a follower gets what it wants, in order, through its own failures and acro
 
 test("a follower that keeps failing hears when another has delivered in its place", async () => {
   const clock = manualClock();
-  const ground = await testGround({}, { clock });
+  const context = await testContext({}, { clock });
   const heard = new Set();
   async function start(deliver) {
-    const follower = follow(ground, {
+    const follower = follow(context, {
       name: "test",
       events: ["test.told"],
       deliver,
@@ -54,7 +54,7 @@ test("a follower that keeps failing hears when another has delivered in its plac
     heard.add("failed");
     throw new Error("The receiver is out of this replica's reach.");
   });
-  await ground.log.record({ event: "test.told" });
+  await context.log.record({ event: "test.told" });
   await expect.poll(() => heard.size).toBe(1);
   await start(async () => heard.add("delivered"));
 

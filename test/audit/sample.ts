@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { createAnchors } from "../../src/audit/create-anchors.ts";
 import { parseVerifierKey } from "../../src/audit/note.ts";
 import { verify } from "../../src/audit/verify/verify.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 
 export const JOB = "0123456789abcdef0123456789abcdef";
 
@@ -25,10 +25,10 @@ export const DRAFTS = [
 ];
 
 export async function sampleLog(settings = {}, options = {}) {
-  const ground = await testGround(settings, options);
-  const anchors = await createAnchors(ground);
-  for (const draft of DRAFTS) await ground.log.record(draft);
-  return { ...ground, anchors, notary: anchors.notary };
+  const context = await testContext(settings, options);
+  const anchors = await createAnchors(context);
+  for (const draft of DRAFTS) await context.log.record(draft);
+  return { ...context, anchors, notary: anchors.notary };
 }
 
 export async function leavesOf({ store }) {

@@ -22,7 +22,7 @@ import { readFact, writeFact } from "../../src/store/facts.ts";
 import { FORMAT, formatOf, migrate } from "../../src/store/migrate.ts";
 import { connectStore } from "../../src/store/open-store.ts";
 import { sampleLog } from "../audit/sample.ts";
-import { settingsFrom, testGround } from "../support/context.ts";
+import { settingsFrom, testContext } from "../support/context.ts";
 import { CLI, startGateway } from "../support/gateway.ts";
 import { testDatabase } from "../support/postgres.ts";
 import { cleanUp, scratchFolder } from "../support/scratch.ts";
@@ -54,8 +54,8 @@ test("a restore keeps what it replaces, and starts though the anchors have seen 
 
   const { replaced, entries } = await restore(settings, file, false);
 
-  const ground = await testGround(anchored, { folder });
-  expect((await createAnchors(ground)).notary.origin).toContain("/after/11-");
+  const context = await testContext(anchored, { folder });
+  expect((await createAnchors(context)).notary.origin).toContain("/after/11-");
   expect(entries).toBe(11);
   expect(await restore((await emptyPlace()).settings, replaced, false)).toMatchObject({ entries: 22 });
 });
@@ -67,7 +67,7 @@ test("text comes back as it was, whatever a line reader would make of it", async
 
   await restore(settings, file, false);
 
-  expect(await readFact((await testGround({}, { folder })).store.read, text)).toBe(text);
+  expect(await readFact((await testContext({}, { folder })).store.read, text)).toBe(text);
   expect(gunzipSync(readFileSync(file)).toString()).not.toMatch(/[\u2028\u2029]/);
 });
 
@@ -123,7 +123,7 @@ test.each(Object.entries(damages))("a backup that is %s is refused, and changes 
 
 test("a running gateway can be backed up, but neither restored into nor moved", async () => {
   const { folder, settings, file } = await backedUp();
-  const running = await testGround({}, { folder });
+  const running = await testContext({}, { folder });
 
   await expect(backUp(settings, file, false)).resolves.toMatchObject({ entries: 11 });
   await expect(restore(settings, file, false)).rejects.toThrow("A gateway is running");
@@ -212,10 +212,10 @@ test("a gateway that starts while a restore is under way stops that restore", as
 
 test("the secret key comes along when it was made for us, and never when it is a setting", async () => {
   const { folder, file, settings } = await backedUp();
-  const source = await testGround({}, { folder });
+  const source = await testContext({}, { folder });
   const target = await emptyPlace();
   await restore(target.settings, file, false);
-  const { keys } = await testGround({}, { folder: target.folder });
+  const { keys } = await testContext({}, { folder: target.folder });
   expect(keys.derive("any")).toEqual(source.keys.derive("any"));
 
   await backUp({ ...settings, secret_key: "a-secret-key-from-the-settings-file" }, file, false);
@@ -243,21 +243,21 @@ test("older data is backed up before it is migrated, and that backup restores", 
   });
   await older.close();
 
-  await (await testGround({}, { folder })).close();
-  await (await testGround({}, { folder })).close();
+  await (await testContext({}, { folder })).close();
+  await (await testContext({}, { folder })).close();
 
   const backups = readdirSync(join(settings.data_dir, "backups"));
   expect(backups).toEqual([expect.stringMatching(/^\d{8}T\d{9}Z-format-1\.gz$/)]);
   const other = await emptyPlace();
   await restore(other.settings, join(settings.data_dir, "backups", backups[0]), false);
-  const { store } = await testGround({}, { folder: other.folder });
+  const { store } = await testContext({}, { folder: other.folder });
   expect([await formatOf(store), await readFact(store.read, "kept")]).toEqual([FORMAT, "since format 1"]);
   expect(existsSync(join(other.settings.data_dir, "backups"))).toBe(false);
 });
 
 test("data from a newer release is refused untouched, and a restore takes it back", async () => {
   const { folder, settings, file } = await backedUp();
-  const newer = await testGround({}, { folder });
+  const newer = await testContext({}, { folder });
   await newer.store.transaction(async (db) => {
     await db.schema.createTable("future").addColumn("id", "text").execute();
     await db.insertInto("future").values({ id: "kept" }).execute();
@@ -270,10 +270,10 @@ test("data from a newer release is refused untouched, and a restore takes it bac
   const before = await rowsOf(settings);
 
   const refusal = { exitCode: 2, message: expect.stringContaining("written by a newer Propylon") };
-  await expect(testGround({}, { folder })).rejects.toMatchObject(refusal);
+  await expect(testContext({}, { folder })).rejects.toMatchObject(refusal);
   expect(await rowsOf(settings)).toEqual(before);
 
   const { replaced } = await restore(settings, file, false);
-  expect(await formatOf((await testGround({}, { folder })).store)).toBe(FORMAT);
+  expect(await formatOf((await testContext({}, { folder })).store)).toBe(FORMAT);
   expect(gunzipSync(readFileSync(replaced)).toString()).toContain('{"table":"future","row":{"id":"kept"}}');
 });

@@ -139,8 +139,8 @@ test("a tool's price comes out of the same money, waits for reservations, and ca
   const call = ask({ ...grant, signal: stop.signal });
   await expect.poll(() => model.requests[0]?.body.max_tokens).toBe(400);
   expect(await charge(0.04)).toBe(false);
-  const givenUp = budget.chargeInTurn({ ...grant, signal: stop.signal }, "pages_search", toNanos(0.04));
-  const waiting = budget.chargeInTurn(grant, "pages_search", toNanos(0.04));
+  const givenUp = budget.chargeWhenFree({ ...grant, signal: stop.signal }, "pages_search", toNanos(0.04));
+  const waiting = budget.chargeWhenFree(grant, "pages_search", toNanos(0.04));
   stop.abort();
   await call;
   expect([await givenUp, await waiting]).toEqual([false, true]);
@@ -152,14 +152,16 @@ test("a charge from before midnight goes back to its job and its own day, and ad
   const clock = manualClock(Date.UTC(2030, 0, 1, 23, 59, 59));
   const { budget, log, store } = await openModels(limited({ day_usd: 0.1 }), { clock });
   const [late, price, chargedAt] = [jobGrant(), toNanos(0.1), clock.now()];
-  await budget.chargeInTurn(late, "pages_search", price);
+  await budget.chargeWhenFree(late, "pages_search", price);
   clock.advance(1000);
-  await budget.chargeInTurn(jobGrant(), "pages_search", price);
+  await budget.chargeWhenFree(jobGrant(), "pages_search", price);
 
   await log.commit((tx) => budget.refund(tx, late, "pages_search", price, chargedAt));
 
   expect((await budget.usage(store.read, late.job.id)).cost).toBe(0);
-  await expect(budget.chargeInTurn(jobGrant(), "pages_search", price)).rejects.toMatchObject({ reason: "cost_limit" });
+  await expect(budget.chargeWhenFree(jobGrant(), "pages_search", price)).rejects.toMatchObject({
+    reason: "cost_limit",
+  });
 });
 
 test("a call that is stopped while its money is being set aside is not sent, and costs no money and no step", async () => {

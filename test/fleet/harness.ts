@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { createFleet } from "../../src/tools/servers/create-fleet.ts";
 import { stateOf } from "../../src/tools/servers/pin.ts";
-import { settingsFrom, testGround } from "../support/context.ts";
+import { settingsFrom, testContext } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };
@@ -29,9 +29,9 @@ export const grantOf = ({ actor = "", signal = new AbortController().signal, tra
 export const textOf = (outcome) => outcome.result?.content[0].text ?? outcome;
 
 export async function startFleet(servers, { settings = {}, wait = true, ...options } = {}) {
-  const ground = await testGround({ servers, ...settings }, options);
-  const fleet = createFleet(ground);
-  const stop = () => fleet.stop().then(ground.close);
+  const context = await testContext({ servers, ...settings }, options);
+  const fleet = createFleet(context);
+  const stop = () => fleet.stop().then(context.close);
   cleanUp(stop);
   const started = fleet.start();
   if (wait) await started;
@@ -40,7 +40,7 @@ export async function startFleet(servers, { settings = {}, wait = true, ...optio
     tool(name).run({ name, args, grant: grantOf({ actor, signal, traceparent }), ...rest });
   return {
     ...fleet,
-    ground,
+    context,
     stop,
     tool,
     read,
@@ -48,7 +48,7 @@ export async function startFleet(servers, { settings = {}, wait = true, ...optio
     names: () => fleet.tools().map(({ name }) => name),
     states: () => Object.fromEntries(fleet.pins().map((pin) => [pin.name, stateOf(pin)])),
     healthOf: (server) => fleet.health().find(({ name }) => name === server),
-    reload: (next) => ground.settings.replace(settingsFrom({ servers: next, ...settings }, ground.folder)),
+    reload: (next) => context.settings.replace(settingsFrom({ servers: next, ...settings }, context.folder)),
   };
 }
 

@@ -118,7 +118,7 @@ describe.each(WAYS)("over %s", (_way, options) => {
     await upstream.start();
     await expect.poll(async () => textOf(await fleet.write("s_put"))).toBe("done");
     expect(upstream.calls).toHaveLength(1);
-    const events = async () => (await fleet.ground.entries()).map(({ event }) => event);
+    const events = async () => (await fleet.context.entries()).map(({ event }) => event);
     await expect.poll(events).toEqual(["server.pinned", "server.down", "server.up"]);
   });
 

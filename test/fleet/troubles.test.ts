@@ -13,17 +13,17 @@ function skippingClock() {
     now: systemClock.now,
     monotonic: systemClock.now,
     after(ms, action) {
-      const callOff = () => timers.delete(timer) && stop();
+      const cancelTimer = () => timers.delete(timer) && stop();
       const timer = {
         ms,
         fire() {
-          callOff();
+          cancelTimer();
           action();
         },
       };
       const stop = systemClock.after(ms, timer.fire);
       timers.add(timer);
-      return callOff;
+      return cancelTimer;
     },
     async skip(ms) {
       const waiting = () => [...timers].filter((timer) => timer.ms === ms);

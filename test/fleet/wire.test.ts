@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readEvents, readLines } from "../../src/mcp/client/framing.ts";
-import { idOf } from "../../src/mcp/client/read-message.ts";
+import { idOf } from "../../src/mcp/client/transport.ts";
 
 const LIMIT = 600;
 const value = fc.oneof(

@@ -2,7 +2,7 @@
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
 import { relayPrompts } from "../../src/agents/hermes/prompts.ts";
-import { Tenancy } from "../../src/agents/lanes/lane-session.ts";
+import { LaneSession } from "../../src/agents/lanes/lane-session.ts";
 import { LanePool, REST_MS } from "../../src/agents/lanes/pool.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";
 import { answerLaneMcp } from "../../src/http/models/lane-mcp.ts";
@@ -24,17 +24,17 @@ describe("the lanes of an agent", () => {
 
     for (const index of [2, 0, 1]) {
       clock.advance(1);
-      held[index].vacate(0);
+      held[index].release(0);
     }
     expect([pool.take(), pool.take(), pool.take()].map(({ lane }) => lane)).toEqual([3, 1, 2]);
   });
 
   test("rest after a stop, and again after each late call", async () => {
     const { clock, woken, pool } = poolOf(1);
-    pool.take().vacate(REST_MS.stopped);
+    pool.take().release(REST_MS.stopped);
 
     clock.advance(4000);
-    expect(await pool.tenantOf(1).callModel({})).toMatchObject({ kind: "refused" });
+    expect(await pool.handlerOf(1).callModel({})).toMatchObject({ kind: "refused" });
     clock.advance(4999);
     expect([pool.take(), woken.times]).toEqual([undefined, 0]);
     clock.advance(1);
@@ -44,8 +44,8 @@ describe("the lanes of an agent", () => {
 
   test("keep a long rest when a late call asks for a short one", async () => {
     const { clock, pool } = poolOf(1);
-    pool.take().vacate(REST_MS.slowToStop);
-    await pool.tenantOf(1).redeem("old");
+    pool.take().release(REST_MS.slowToStop);
+    await pool.handlerOf(1).redeem("old");
 
     clock.advance(119_999);
     expect(pool.take()).toBeUndefined();
@@ -54,9 +54,9 @@ describe("the lanes of an agent", () => {
   test("cannot be taken from a job by the one before it", () => {
     const { pool } = poolOf(1);
     const first = pool.take();
-    first.vacate(0);
+    first.release(0);
     pool.take();
-    first.vacate(0);
+    first.release(0);
 
     expect(pool.take()).toBeUndefined();
   });
@@ -139,7 +139,7 @@ test.each([
 ])("after a %i a job's owner is told why, and only in our words", async (status, message, told) => {
   const models = { call: async () => ({ kind: "error", status, body: { error: { message } } }) };
   const { signal } = new AbortController();
-  const tenancy = new Tenancy({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
+  const tenancy = new LaneSession({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
   await tenancy.callModel({ messages: [] }, signal);
   expect(tenancy.witness.fault).toMatch(told);
 });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { jobsNamedIn, markInstructions } from "../../src/agents/lanes/job-mark.ts";
 import { builtInsOf } from "../../src/agents/lanes/offer.ts";
-import { resultText, roomForResult } from "../../src/agents/lanes/result-text.ts";
+import { maxResultChars, resultText } from "../../src/agents/lanes/result-text.ts";
 import { rewriteRequest } from "../../src/agents/lanes/rewrite-request.ts";
 import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";
@@ -10,8 +10,8 @@ import { Refusal } from "../../src/core/refusal.ts";
 import { parseJson } from "../../src/lib/json/parse.ts";
 import { stringifyJson } from "../../src/lib/json/value.ts";
 import { gatherCalls } from "../../src/models/apis/chat/gather-calls.ts";
-import { ChatReasoningCache } from "../../src/models/apis/chat/reasoning-cache.ts";
 import { rewriteStream, rewriteWhole } from "../../src/models/apis/chat/rewrite-reply.ts";
+import { ChatReasoningCache } from "../../src/models/apis/chat/rewrite-request.ts";
 import { manualClock } from "../support/context.ts";
 
 const seeded = { seed: 20_261_225, numRuns: 400 };
@@ -281,7 +281,7 @@ describe("a tool's result", () => {
   });
 
   test("shares a turn's room with the others", () => {
-    expect([1, 2, 4].map((count) => roomForResult(100_000, count))).toEqual([59_200, 59_200, 29_200]);
+    expect([1, 2, 4].map((count) => maxResultChars(100_000, count))).toEqual([59_200, 59_200, 29_200]);
   });
 
   test("is put in words when it is not text", () => {

@@ -10,7 +10,7 @@ import { offerFor } from "../../src/agents/lanes/offer.ts";
 import { LanePool } from "../../src/agents/lanes/pool.ts";
 import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
 import { systemClock } from "../../src/lib/async/clock.ts";
-import { manualClock, testGround } from "../support/context.ts";
+import { manualClock, testContext } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";
 
@@ -159,8 +159,11 @@ test("a Hermes whose warm-up never reaches us stays down, also while its only la
     [EVENTS]: (response) => void (events = response),
     [STOP]: () => void events.end('data: {"event":"run.cancelled"}\n\n') || {},
   });
-  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } }, { clock });
-  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  const context = await testContext(
+    { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } },
+    { clock },
+  );
+  const agent = createHermesAgent(context, "hermes", context.settings.current.agents.get("hermes"));
   const states = new Set();
   agent.onChange(() => states.add(agent.health().state));
   const tried = agent.start();
@@ -184,8 +187,11 @@ test("an attached Hermes that is back is found when asked for, long before its n
     "GET /v1/models": () => (isBack ? { data: [] } : 502),
     "GET /v1/toolsets": () => greeting.then(() => 404),
   });
-  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 0 } } }, { clock });
-  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  const context = await testContext(
+    { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 0 } } },
+    { clock },
+  );
+  const agent = createHermesAgent(context, "hermes", context.settings.current.agents.get("hermes"));
   await agent.start();
   /** Lets no more time pass than the shortest pause between two tries. */
   const retried = async () => {
@@ -212,8 +218,11 @@ test("an attached Hermes that keeps dying as it warms up stays down, so that its
   let tries = 0;
   // In turn it is away, answers the check, and is gone again when it is asked for its lanes.
   const { url } = await standIn({ "GET /v1/models": () => (tries++ % 3 === 1 ? { data: [] } : 502) });
-  const ground = await testGround({ agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } }, { clock });
-  const agent = createHermesAgent(ground, "hermes", ground.settings.current.agents.get("hermes"));
+  const context = await testContext(
+    { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } },
+    { clock },
+  );
+  const agent = createHermesAgent(context, "hermes", context.settings.current.agents.get("hermes"));
   const states = [];
   agent.onChange(() => states.push(agent.health().state));
   await agent.start();

@@ -1,11 +1,11 @@
 // The sign-in and OAuth doors in the test's own process, where it can move the clock. `/mcp` and `/api/me` say who asked.
 import { createServer } from "node:http";
-import { createSignInDoor } from "../../src/http/admin/sign-in-handler.ts";
+import { createSignInHandler } from "../../src/http/admin/sign-in-handler.ts";
 import { createGuard } from "../../src/http/guard.ts";
 import { sendError, sendJson } from "../../src/http/messages.ts";
-import { createOauthDoor } from "../../src/http/oauth/oauth-handler.ts";
+import { createOauthHandler } from "../../src/http/oauth/oauth-handler.ts";
 import { createIdentity } from "../../src/identity/create-identity.ts";
-import { manualClock, settingsFrom, testGround } from "../support/context.ts";
+import { manualClock, settingsFrom, testContext } from "../support/context.ts";
 import { tokenOf } from "../support/gateway.ts";
 import { cleanUp, freePort, listenOnLoopback } from "../support/scratch.ts";
 
@@ -33,12 +33,12 @@ export const askAt =
 export async function openDoors(settings = {}, { folder = undefined, port = undefined, ...parts } = {}) {
   const listen = `127.0.0.1:${port ?? (await freePort())}`;
   const clock = manualClock(Date.now());
-  const ground = await testGround({ listen, ...PEOPLE, ...settings }, { clock, folder });
-  const identity = createIdentity(ground);
+  const context = await testContext({ listen, ...PEOPLE, ...settings }, { clock, folder });
+  const identity = createIdentity(context);
   await identity.start();
   cleanUp(identity.stop);
-  const guard = createGuard(ground);
-  const doors = [createSignInDoor, createOauthDoor].map((create) => create({ ...ground, identity, ...parts }));
+  const guard = createGuard(context);
+  const doors = [createSignInHandler, createOauthHandler].map((create) => create({ ...context, identity, ...parts }));
 
   const server = createServer(async (request, response) => {
     try {
@@ -51,18 +51,18 @@ export async function openDoors(settings = {}, { folder = undefined, port = unde
       sendError(response, error);
     }
   });
-  const url = await listenOnLoopback(server, ground.settings.current.listen.port);
+  const url = await listenOnLoopback(server, context.settings.current.listen.port);
   const ask = askAt(url);
 
   return {
-    ...ground,
+    ...context,
     identity,
     url,
     ask,
     asCaller: (headers) => ask("/mcp", headers, { method: "POST" }),
     asOperator: (headers, method = "GET") => ask("/api/me", headers, { method }),
-    reload: (next) => ground.settings.replace(settingsFrom({ listen, ...PEOPLE, ...next }, ground.folder)),
-    events: async (event) => (await ground.entries()).filter((entry) => entry.event === event),
+    reload: (next) => context.settings.replace(settingsFrom({ listen, ...PEOPLE, ...next }, context.folder)),
+    events: async (event) => (await context.entries()).filter((entry) => entry.event === event),
     issue: (holder, request = {}) =>
       identity.credentials.create({ side: "caller", holder, name: null, lifeMs: null, ...request }, ADMIN),
   };

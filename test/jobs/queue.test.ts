@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { nextInTurn } from "../../src/jobs/claim-job.ts";
+import { pickNext } from "../../src/jobs/claim-job.ts";
 import { startRig } from "./rig.ts";
 
 const tasksOf = (agent) => agent.runs.map((run) => run.task);
@@ -78,7 +78,7 @@ test("the next job is never one that its session or its caller's room rules out,
         !open.slice(0, index).some((earlier) => one.sessionId && sessionOf(earlier) === sessionOf(one)),
     );
     const longestAgo = Math.min(...mayStart.map(({ owner }) => served.indexOf(owner.caller)));
-    const next = nextInTurn(open, { served, hasRoom: (_, running) => running.length < 2 });
+    const next = pickNext(open, { served, hasRoom: (_, running) => running.length < 2 });
     expect(next).toBe(mayStart.find(({ owner }) => served.indexOf(owner.caller) === longestAgo));
   });
   fc.assert(property, { seed: 42, numRuns: 500 });

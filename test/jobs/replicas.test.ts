@@ -52,5 +52,5 @@ test("a replica that dies has its job interrupted and its run stopped by the sur
   expect(other.agent.runs).toEqual([survivor]);
   expect(survivor.grant.signal.aborted).toBe(false);
   // Or its clean-up would wait for a database that it has closed.
-  one.log.insist = async () => {};
+  one.log.commitWithRetry = async () => {};
 });

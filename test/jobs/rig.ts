@@ -9,7 +9,7 @@ import { createDelegation } from "../../src/tools/delegation/create-delegation.t
 import { createKanban } from "../../src/tools/kanban/create-kanban.ts";
 import { createMemory } from "../../src/tools/memory/create-memory.ts";
 import { createApprovals } from "../../src/writes/approvals.ts";
-import { settingsFrom, testGround } from "../support/context.ts";
+import { settingsFrom, testContext } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 
 export const ADMIN = { name: "admin", role: "admin" };
@@ -77,12 +77,15 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
     ...rest,
     ...more,
   });
-  const ground = await testGround(written(callers), options);
+  const context = await testContext(written(callers), options);
   const agents = new Map(
-    [...ground.settings.current.agents].map(([name, entry]) => [name, scriptedAgent(name, entry.lanes, ground.clock)]),
+    [...context.settings.current.agents].map(([name, entry]) => [
+      name,
+      scriptedAgent(name, entry.lanes, context.clock),
+    ]),
   );
-  const parts = { ...ground, agents, budget: createBudget(ground), approvals: createApprovals(ground) };
-  parts.policy = await createPolicy(ground);
+  const parts = { ...context, agents, budget: createBudget(context), approvals: createApprovals(context) };
+  parts.policy = await createPolicy(context);
   parts.models = await createModels(parts);
   const jobs = createJobs(parts);
   const ofCalls = Object.fromEntries(
@@ -126,9 +129,9 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
     agent: agents.get("hermes"),
     start: (who, task, more = {}) => call(who, "hermes_execute_task", { task, ...more }, { lost: true }),
     async reload(people, more) {
-      const next = settingsFrom(written(people, more), ground.folder);
+      const next = settingsFrom(written(people, more), context.folder);
       await parts.policy.prepare(next);
-      ground.settings.replace(next);
+      context.settings.replace(next);
     },
   };
 }

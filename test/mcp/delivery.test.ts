@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { expect, test, vi } from "vitest";
 import { LiveSettings } from "../../src/config/live-settings.ts";
-import { createMcpDoor } from "../../src/http/mcp/mcp-handler.ts";
+import { createMcpHandler } from "../../src/http/mcp/mcp-handler.ts";
 import { systemClock } from "../../src/lib/async/clock.ts";
 import { manualClock, quietLogger, settingsFrom } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
@@ -22,7 +22,7 @@ async function startDoor(clock = systemClock) {
       made.answer = (text) => resolve({ kind: "result", result: { content: [{ type: "text", text }] }, onDelivered });
       calls.push(made);
     });
-  const door = createMcpDoor({
+  const door = createMcpHandler({
     settings: new LiveSettings(settingsFrom({})),
     clock,
     logger: quietLogger,

@@ -5,24 +5,24 @@ import { createBudget } from "../../src/budget/create-budget.ts";
 import { toNanos } from "../../src/core/money.ts";
 import { MODEL_APIS } from "../../src/models/apis/index.ts";
 import { createModels } from "../../src/models/create-models.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 import { cleanUp, listenOnLoopback } from "../support/scratch.ts";
 
 export async function openModels(settings, options = {}) {
-  const ground = await testGround({ callers: { phone: { models: ["*"] } }, ...settings }, options);
-  const budget = createBudget(ground);
-  const models = createModels({ ...ground, budget, policy: { admit: () => undefined } });
+  const context = await testContext({ callers: { phone: { models: ["*"] } }, ...settings }, options);
+  const budget = createBudget(context);
+  const models = createModels({ ...context, budget, policy: { admit: () => undefined } });
   await models.start();
   cleanUp(() => models.stop());
-  const called = async () => (await ground.entries()).filter(({ event }) => event === "model.called");
+  const called = async () => (await context.entries()).filter(({ event }) => event === "model.called");
   const contents = async () =>
-    (await ground.store.read.selectFrom("audit_content").select("body").orderBy("seq").execute()).map(({ body }) =>
+    (await context.store.read.selectFrom("audit_content").select("body").orderBy("seq").execute()).map(({ body }) =>
       JSON.parse(body),
     );
-  const reservations = () => ground.store.read.selectFrom("budget_reservations").selectAll().execute();
+  const reservations = () => context.store.read.selectFrom("budget_reservations").selectAll().execute();
   const ask = (grant, fields = {}) =>
     models.call(grant, "default", MODEL_APIS.chat, { messages: [user("Hello")], ...fields });
-  return { ...ground, budget, models, called, contents, reservations, ask };
+  return { ...context, budget, models, called, contents, reservations, ask };
 }
 
 export const user = (content) => ({ role: "user", content });

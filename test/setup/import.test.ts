@@ -3,9 +3,8 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createEnterpriseApi } from "../../src/demo/lab/enterprise-api.ts";
-import { Draft } from "../../src/setup/draft.ts";
+import { SettingsDraft, saveDraft } from "../../src/setup/draft.ts";
 import { importEnv } from "../../src/setup/import/import-env.ts";
-import { saveDraft } from "../../src/setup/init/save-draft.ts";
 import { connectTo } from "../support/clients.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { envText, newUser, serveImported } from "./new-user.ts";
@@ -28,7 +27,7 @@ const BRIDGE = {
 
 /** Reads the file and contacts nothing. */
 async function imported(content) {
-  const [user, draft] = [await newUser(), new Draft({})];
+  const [user, draft] = [await newUser(), new SettingsDraft({})];
   user.save("old.env", typeof content === "string" || Buffer.isBuffer(content) ? content : envText(content));
   importEnv(join(user.home, "old.env"), draft);
   const { source: _source, data_dir: _folder, ...settings } = draft.load(user.file);
@@ -144,7 +143,7 @@ test("any secret is read back from .env as it was written, beside an older value
   fc.assert(
     fc.property(secret, (value) => {
       user.save(".env", "KEY=older");
-      const draft = new Draft(user.dotEnv());
+      const draft = new SettingsDraft(user.dotEnv());
       draft.settings.agents = { hermes: { api_key: draft.secret("KEY", value) } };
       saveDraft(draft, user.file);
       expect([user.settings().agents.get("hermes").api_key, user.dotEnv().KEY]).toEqual([value, "older"]);

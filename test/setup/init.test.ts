@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Draft } from "../../src/setup/draft.ts";
+import { SettingsDraft } from "../../src/setup/draft.ts";
 import { ollamaUrl } from "../../src/setup/init/ollama.ts";
 import { takeServers } from "../../src/setup/init/take-servers.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
@@ -172,7 +172,7 @@ describe("taking other clients' servers", () => {
   });
 
   test("a person who agrees to the proposal gets it", async () => {
-    const [pages, user, draft] = [await startUpstream(PLAIN), await newUser(), new Draft({})];
+    const [pages, user, draft] = [await startUpstream(PLAIN), await newUser(), new SettingsDraft({})];
     user.save("mcp.json", { mcpServers: { pages: pages.entry } });
     const ask = { confirm: async () => true };
     await takeServers({ draft, env: {}, ask, file: user.file, from: [join(user.home, "mcp.json")], yes: false });

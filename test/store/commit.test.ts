@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 
 test("a change that throws takes nothing of its own along, and nothing of its neighbours' away", async () => {
-  const { log, store, entries } = await testGround();
+  const { log, store, entries } = await testContext();
   const change = (name, fails) =>
     log.commit(async (tx) => {
       await writeFact(tx.db, name, true);
@@ -23,13 +23,13 @@ test("a change that throws takes nothing of its own along, and nothing of its ne
 });
 
 test("text that no database or canonical form takes cannot fail a commit", async () => {
-  const { log, entries } = await testGround();
+  const { log, entries } = await testContext();
   await log.record({ event: "tool.refused", tool: "a\0b\ud800", content: { text: "\0\ud800" } });
   expect(await entries()).toMatchObject([{ tool: "a\ufffdb\ufffd" }]);
 });
 
 test("neither can a huge name, nor a number that JSON has no form for", async () => {
-  const { log, entries } = await testGround();
+  const { log, entries } = await testContext();
   const tool = randomBytes(10_000).toString("hex");
   await log.record({ event: "tool.refused", tool, actor: tool, cost_usd: Number.NaN });
   expect(await entries()).toMatchObject([{ tool, cost_usd: null }]);

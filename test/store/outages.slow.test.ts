@@ -1,14 +1,14 @@
 // Faults that last longer than the store's own clocks.
 import { expect, test } from "vitest";
 import { deferred } from "../../src/lib/async/promises.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";
 import { cleanUp, freePort } from "../support/scratch.ts";
 
 async function twoReplicas() {
   const postgres = await startPostgres(await freePort());
   cleanUp(postgres.remove);
-  return [postgres, await testGround(onDatabase(postgres.url)), await testGround(onDatabase(postgres.url))];
+  return [postgres, await testContext(onDatabase(postgres.url)), await testContext(onDatabase(postgres.url))];
 }
 
 test("through a long outage commits are refused, what must not be lost waits, and nobody is taken for dead", async () => {
@@ -19,7 +19,7 @@ test("through a long outage commits are refused, what must not be lost waits, an
 
   await postgres.crash();
   await judge();
-  const owed = one.log.insist(async (tx) => tx.record({ event: "test.owed" }));
+  const owed = one.log.commitWithRetry(async (tx) => tx.record({ event: "test.owed" }));
   await expect(one.log.record({ event: "test.refused" })).rejects.toThrow(/cannot be written.*ECONNREFUSED/);
   const unreachable = {
     code: "unavailable",

@@ -4,7 +4,7 @@ import { connect, createServer } from "node:net";
 import { beforeAll, expect, test, vi } from "vitest";
 import { checkStore } from "../../src/setup/check/local.ts";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 import { onDatabase, query, startPostgres } from "../support/postgres.ts";
 import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 
@@ -54,19 +54,19 @@ async function relayTo(database) {
 
 test.each(["commit", "answer"])("a change whose %s is lost on the way happens once", async (lose) => {
   const relay = await relayTo(await newDatabase());
-  const ground = await testGround(onDatabase(relay.database));
+  const context = await testContext(onDatabase(relay.database));
 
   relay.lose = lose;
-  await addOne(ground);
+  await addOne(context);
 
   expect(relay.lose).toBeUndefined();
-  expect(await readFact(ground.store.read, "count")).toBe(1);
-  expect(await ground.entries()).toHaveLength(1);
+  expect(await readFact(context.store.read, "count")).toBe(1);
+  expect(await context.entries()).toHaveLength(1);
 });
 
 test("replicas that start at once on an empty database all start, and hear each other", async () => {
   const database = await newDatabase();
-  const [one, other] = await Promise.all([1, 2, 3].map(() => testGround(onDatabase(database))));
+  const [one, other] = await Promise.all([1, 2, 3].map(() => testContext(onDatabase(database))));
   const heard = vi.fn();
   other.store.subscribe("job 1", heard);
 
@@ -77,7 +77,7 @@ test("replicas that start at once on an empty database all start, and hear each 
 
 test("a crash of the database costs the locks, and no commit, read or replica", async () => {
   const database = await newDatabase();
-  const [one, other] = await Promise.all([1, 2].map(() => testGround(onDatabase(database))));
+  const [one, other] = await Promise.all([1, 2].map(() => testContext(onDatabase(database))));
   const lock = await one.store.tryLock("device");
   await addOne(one);
 
@@ -101,7 +101,7 @@ test("a crash of the database costs the locks, and no commit, read or replica", 
 test("a replica that was cut off for long is taken for gone, and can never commit again", async () => {
   const database = await newDatabase();
   const relay = await relayTo(database);
-  const [survivor, stranded] = [await testGround(onDatabase(database)), await testGround(onDatabase(relay.database))];
+  const [survivor, stranded] = [await testContext(onDatabase(database)), await testContext(onDatabase(relay.database))];
   const isGone = () => survivor.store.isGone(stranded.store.processId);
 
   relay.cutAll();
@@ -119,7 +119,7 @@ test("commits are durable even where the server's default is not, and others' ta
   const database = await newDatabase();
   await query(database, `alter database ${new URL(database).pathname.slice(1)} set synchronous_commit = off`);
   await query(database, "create table migrations (name text)");
-  const { store } = await testGround(onDatabase(database));
+  const { store } = await testContext(onDatabase(database));
 
   const setting = await store.transaction((db) =>
     db.selectFrom("pg_settings").select("setting").where("name", "=", "synchronous_commit").executeTakeFirst(),
@@ -131,14 +131,14 @@ test("commits are durable even where the server's default is not, and others' ta
 
 test("a database that cannot be reached is named as such, without its password", async () => {
   const database = `postgres://propylon:a-long-password@127.0.0.1:${await freePort()}/none`;
-  const error = await testGround(onDatabase(database)).catch((thrown) => thrown);
+  const error = await testContext(onDatabase(database)).catch((thrown) => thrown);
   expect(error).toMatchObject({ exitCode: 4, message: expect.stringMatching(/PostgreSQL.*ECONNREFUSED/) });
   expect(error.message).not.toContain("a-long-password");
 });
 
 test("a database that could not hold every text is refused", async () => {
   await query(postgres.url, "create database latin encoding 'LATIN1' template template0");
-  await expect(testGround(onDatabase(postgres.url.replace(/postgres$/, "latin")))).rejects.toThrow("LATIN1, not UTF8");
+  await expect(testContext(onDatabase(postgres.url.replace(/postgres$/, "latin")))).rejects.toThrow("LATIN1, not UTF8");
 });
 
 test("`check` passes only a user who could make the tables, and makes none", async () => {

@@ -3,10 +3,10 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { prepared, preparedInsert, preparedUpdate } from "../../src/store/prepared.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 
 test("a prepared query is built once, and runs with each call's own values", async () => {
-  const { log, store } = await testGround();
+  const { log, store } = await testContext();
   const rows = Array.from({ length: 70 }, (_, number) => ({ name: `n${number}`, value: `'; -- ${number}` }));
   await log.commit((tx) => preparedInsert("facts")(tx.db, rows));
   let builds = 0;
@@ -22,7 +22,7 @@ test("a prepared query is built once, and runs with each call's own values", asy
 });
 
 test("a prepared query does not keep its first input in memory", async () => {
-  const { log } = await testGround();
+  const { log } = await testContext();
   const insert = preparedInsert("facts");
   const row = await log.commit(async ({ db }) => {
     const first = { name: "first", value: "1" };
@@ -39,7 +39,7 @@ test("a prepared query does not keep its first input in memory", async () => {
 });
 
 test("a prepared update changes only the rows that have every value asked for", async () => {
-  const { log, store } = await testGround();
+  const { log, store } = await testContext();
   const update = preparedUpdate("facts");
   const counts = await log.commit(async ({ db }) => {
     await preparedInsert("facts")(db, [

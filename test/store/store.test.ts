@@ -2,11 +2,11 @@
 import { sql } from "kysely";
 import { expect, test, vi } from "vitest";
 import { readFact, writeFact } from "../../src/store/facts.ts";
-import { testGround } from "../support/context.ts";
+import { testContext } from "../support/context.ts";
 
 async function twoOnOneDatabase() {
-  const one = await testGround();
-  return [one, await testGround({}, { folder: one.folder })];
+  const one = await testContext();
+  return [one, await testContext({}, { folder: one.folder })];
 }
 
 test("read-then-write is atomic across processes", async () => {
@@ -15,13 +15,13 @@ test("read-then-write is atomic across processes", async () => {
     store.transaction(async (db) => writeFact(db, "count", ((await readFact(db, "count")) ?? 0) + 1));
 
   for (let round = 0; round < 30; round++)
-    await Promise.all(grounds.map((ground) => new Promise(setImmediate).then(() => addOne(ground))));
+    await Promise.all(grounds.map((context) => new Promise(setImmediate).then(() => addOne(context))));
 
   expect(await readFact(grounds[0].store.read, "count")).toBe(60);
 });
 
 test("a reader never sees what is not committed, and a failure leaves nothing", async () => {
-  const { store } = await testGround();
+  const { store } = await testContext();
   let seen = "unread";
   const failing = store.transaction(async (db) => {
     await writeFact(db, "secret", 1);
@@ -34,7 +34,7 @@ test("a reader never sees what is not committed, and a failure leaves nothing", 
 });
 
 test("a statement that the database refuses fails its own change, and no other in the batch", async () => {
-  const { log, entries } = await testGround();
+  const { log, entries } = await testContext();
   const twice = log.commit(({ db }) =>
     db
       .insertInto("facts")
@@ -50,7 +50,7 @@ test("a statement that the database refuses fails its own change, and no other i
 });
 
 test("integers have 64 bits, counts and sums are numbers, and text sorts by its bytes", async () => {
-  const { store } = await testGround();
+  const { store } = await testContext();
   await store.transaction(async (db) => {
     await db.schema.createTable("sample").addColumn("name", "text").addColumn("amount", "integer").execute();
     const rows = ["b", "B", "a", "_"].map((name) => ({ name, amount: 2 ** 50 }));
@@ -65,7 +65,7 @@ test("integers have 64 bits, counts and sums are numbers, and text sorts by its 
 });
 
 test("a topic is announced after its commit, and not after a rollback", async () => {
-  const { store } = await testGround();
+  const { store } = await testContext();
   const heard = vi.fn();
   store.subscribe("it's news", heard);
   const announce = (fails) =>
@@ -105,7 +105,7 @@ test("a process is gone once it has closed, and not before", async () => {
 });
 
 test("a dump is of one moment, though others write meanwhile", async () => {
-  const { store, log } = await testGround();
+  const { store, log } = await testContext();
   const step = (count) =>
     log.commit(async (tx) => {
       await writeFact(tx.db, "count", count);

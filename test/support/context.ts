@@ -1,9 +1,9 @@
-// Floors 1 and 2 in the test's own process, for tests of one part at a time.
+// The context in the test's own process, for tests of one part at a time.
 import { join } from "node:path";
 import { stringify } from "yaml";
 import { LiveSettings } from "../../src/config/live-settings.ts";
 import { parseSettings } from "../../src/setup/load-settings.ts";
-import { openGround } from "../../src/setup/open-context.ts";
+import { openContext } from "../../src/setup/open-context.ts";
 import { testDatabase } from "./postgres.ts";
 import { cleanUp, scratchFolder } from "./scratch.ts";
 
@@ -16,20 +16,20 @@ export const settingsFrom = (settings, folder = "/nowhere") =>
     {},
   );
 
-export async function testGround(settings = {}, { folder = scratchFolder(), clock = undefined } = {}) {
-  const ground = await openGround({
+export async function testContext(settings = {}, { folder = scratchFolder(), clock = undefined } = {}) {
+  const context = await openContext({
     settings: new LiveSettings(settingsFrom({ ...(await testDatabase(folder)), ...settings }, folder)),
     logger: quietLogger,
     clock,
   });
   let closing;
-  const close = () => (closing ??= ground.close());
+  const close = () => (closing ??= context.close());
   cleanUp(close);
   const entries = async () =>
-    (await ground.store.read.selectFrom("audit_entries").select("leaf").orderBy("seq").execute()).map(({ leaf }) =>
+    (await context.store.read.selectFrom("audit_entries").select("leaf").orderBy("seq").execute()).map(({ leaf }) =>
       JSON.parse(leaf),
     );
-  return { ...ground, folder, close, entries };
+  return { ...context, folder, close, entries };
 }
 
 /** A clock that moves only when told to. `advance` lets time pass, and `jump` sets the clock while none does. */

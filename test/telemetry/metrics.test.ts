@@ -1,7 +1,7 @@
 import { createServer } from "node:http";
 import { expect, test } from "vitest";
-import { createMetricsDoor } from "../../src/telemetry/metrics-handler.ts";
-import { testGround } from "../support/context.ts";
+import { createMetricsHandler } from "../../src/telemetry/metrics-handler.ts";
+import { testContext } from "../support/context.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { busyGateway, scrape } from "./busy-gateway.ts";
 
@@ -56,11 +56,11 @@ test("nothing that a client chooses becomes a label", async () => {
 });
 
 test("a scrape works without the database, and says that it is gone", async () => {
-  const ground = await testGround();
-  const door = createMetricsDoor({ ...ground, anchors: { states: async () => [] }, health: () => [] });
-  await ground.log.record({ event: "job.ended", agent: "hermes", caller: "a", outcome: "failed", duration_ms: 7000 });
-  await ground.store.read.selectFrom("facts").selectAll().execute();
-  await ground.close();
+  const context = await testContext();
+  const door = createMetricsHandler({ ...context, anchors: { states: async () => [] }, health: () => [] });
+  await context.log.record({ event: "job.ended", agent: "hermes", caller: "a", outcome: "failed", duration_ms: 7000 });
+  await context.store.read.selectFrom("facts").selectAll().execute();
+  await context.close();
   const samples = await scrape(await listenOnLoopback(createServer(door.handle)));
   expect(samples).toMatchObject({
     propylon_store_up: 0,

@@ -1,10 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { tokenOf } from "../support/gateway.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 let desk;
 beforeAll(async () => {
-  desk = await startDesk();
+  desk = await startLedger();
 });
 
 const as = (actor) => ({ headers: { "x-agentkeys-actor": actor } });
@@ -243,7 +243,7 @@ test("paging shows each write once, also of those that were made in the same mil
 });
 
 test("a configured secret among a write's arguments is sent as it is, and shown to no operator", async () => {
-  const desk = await startDesk();
+  const desk = await startLedger();
   const args = { id: 1, env: [`${"x".repeat(170)}TOKEN=${tokenOf("admin")}`] };
   const { approval_id } = await desk.ask("plain_ask", args);
   const read = (path) => desk.gateway.api("GET", path, undefined, "reader");

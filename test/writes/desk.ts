@@ -23,7 +23,7 @@ async function startRecords() {
 }
 
 /** A gateway before those servers, with a rule for each way of writing. */
-export async function startDesk(more = {}, options = {}) {
+export async function startLedger(more = {}, options = {}) {
   const records = await startRecords();
   const settings = {
     servers: { keyed: { ...records.keyed.entry, idempotency: "meta" }, plain: records.plain.entry },

@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import { deferred } from "../../src/lib/async/promises.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 describe("when the server or the client fails", () => {
   let desk;
   beforeAll(async () => {
-    desk = await startDesk();
+    desk = await startLedger();
   });
 
   test("a lost answer is resent under the same key where the key is honoured", async () => {
@@ -133,7 +133,7 @@ describe("when the server or the client fails", () => {
 describe("an approval covers one exact call, under today's settings", () => {
   let desk;
   beforeAll(async () => {
-    desk = await startDesk();
+    desk = await startLedger();
   });
 
   const CHANGES = {

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { scratchFolder } from "../support/scratch.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 const around = (...moves) => moves.flatMap((move) => [`before ${move}`, `after ${move}`]);
 const IN_FLIGHT = ["after dispatching", "at the server", "before done"];
@@ -19,7 +19,7 @@ export const BOUNDARIES = ["keyed", "plain"].flatMap((server) => [
 export async function killAt(boundaries) {
   const order = join(scratchFolder(), "kill-at");
   const hook = new URL("./kill-hook.mjs", import.meta.url).href;
-  const desk = await startDesk({}, { env: { KILL_AT: order }, nodeArgs: ["--import", hook] });
+  const desk = await startLedger({}, { env: { KILL_AT: order }, nodeArgs: ["--import", hook] });
   const { gateway } = desk;
 
   for (const [id, { server, tool, at }] of boundaries.entries()) {

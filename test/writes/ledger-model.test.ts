@@ -5,7 +5,7 @@ import { createBudget } from "../../src/budget/create-budget.ts";
 import { createCalls } from "../../src/calls/create-calls.ts";
 import { createPolicy } from "../../src/policy/policy.ts";
 import { createApprovals } from "../../src/writes/approvals.ts";
-import { manualClock, testGround } from "../support/context.ts";
+import { manualClock, testContext } from "../support/context.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const TOOLS = ["keyed_ask", "plain_ask", "keyed_allowed", "plain_allowed", "keyed_once", "plain_once"];
@@ -88,12 +88,12 @@ async function startWorld() {
     // A crash takes its process's timers along.
     const alive = { is: true };
     const ownClock = { ...clock, after: (ms, action) => clock.after(ms, () => alive.is && action()) };
-    const ground = await testGround(SETTINGS, { folder, clock: ownClock });
-    const parts = { ...ground, policy: await createPolicy(ground), budget: createBudget(ground) };
+    const context = await testContext(SETTINGS, { folder, clock: ownClock });
+    const parts = { ...context, policy: await createPolicy(context), budget: createBudget(context) };
     life = {
       ...parts,
       alive,
-      approvals: createApprovals(ground),
+      approvals: createApprovals(context),
       calls: createCalls({ ...parts, sources: [{ tools: () => tools }] }),
     };
     await life.calls.start();

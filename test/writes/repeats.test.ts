@@ -3,13 +3,13 @@ import { expect, test } from "vitest";
 import { gate } from "../hermes/rig.ts";
 import { settableClock, startGateway, tokenOf } from "../support/gateway.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 const HOUR = 3_600_000;
 
 async function startLater(more = {}) {
   const clock = settableClock();
-  const desk = await startDesk(more, clock.options);
+  const desk = await startLedger(more, clock.options);
   /** Asks, has it approved, and never collects the result. */
   async function abandon(tool, args, state = "done") {
     const { approval_id } = await desk.ask(tool, args);
@@ -77,7 +77,7 @@ test("a write that was asked for before the clock was set back is sent once it i
 });
 
 test("an allowed write that outlasts wait_seconds answers with its id, and the repeat joins it", async () => {
-  const { ask, check, faults, effects } = await startDesk({
+  const { ask, check, faults, effects } = await startLedger({
     callers: { phone: { tools: ["*"], limits: { wait_seconds: 1 } } },
   });
   const slow = gate();
@@ -94,7 +94,7 @@ test("an allowed write that outlasts wait_seconds answers with its id, and the r
 });
 
 test("a settler's note stands beside the approver's", async () => {
-  const { ask, decide, faults, stateOf } = await startDesk();
+  const { ask, decide, faults, stateOf } = await startLedger();
   faults.push("drop");
   const { approval_id } = await ask("plain_ask", {});
   await decide("approve", approval_id, { note: "Go ahead." });
@@ -164,7 +164,7 @@ test("a once_per action is not started afresh by a new prefix, nor taken by a ca
 });
 
 test("an approval does not carry over to its server under other credentials", async () => {
-  const { gateway, settings, ask, decide, check, effects } = await startDesk();
+  const { gateway, settings, ask, decide, check, effects } = await startLedger();
   const { approval_id } = await ask("plain_ask", {});
   const plain = { ...settings.servers.plain, headers: { "X-Account": "live" } };
   await gateway.reload({ ...settings, servers: { ...settings.servers, plain } });

@@ -4,7 +4,7 @@ import { deferred } from "../../src/lib/async/promises.ts";
 import { certificate } from "../support/certificate.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 /** A desk with a server behind TLS, whose new connections wait in their handshake from `stall` until it is ended. */
 async function behindStall(transport) {
@@ -18,7 +18,7 @@ async function behindStall(transport) {
     socket.pipe(onward).pipe(socket);
   });
   const url = far.url.replace(far.port, new URL(await listenOnLoopback(relay)).port);
-  const desk = await startDesk({ servers: { far: { url } } }, { env: { NODE_EXTRA_CA_CERTS: tls.file } });
+  const desk = await startLedger({ servers: { far: { url } } }, { env: { NODE_EXTRA_CA_CERTS: tls.file } });
   const stall = () => {
     const { promise, resolve } = deferred();
     gate = promise;

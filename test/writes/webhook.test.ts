@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { listenOnLoopback } from "../support/scratch.ts";
-import { startDesk } from "./desk.ts";
+import { startLedger } from "./desk.ts";
 
 const secret = "a-webhook-secret";
 
@@ -16,7 +16,7 @@ async function startReceiver(login = "") {
     response.writeHead(receiver.status).end();
   });
   const url = (await listenOnLoopback(server)).replace("//", `//${login}`);
-  return { receiver, desk: await startDesk({ notify: { webhook: { url, secret } } }) };
+  return { receiver, desk: await startLedger({ notify: { webhook: { url, secret } } }) };
 }
 
 test("forty requests are one signed notice, whose link decides nothing and which holds no argument", async () => {

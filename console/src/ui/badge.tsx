@@ -1,4 +1,4 @@
-import { inertLine } from "../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../src/lib/text/escape.ts";
 import { spoken } from "../format.ts";
 
 export type Tone = "good" | "busy" | "wait" | "bad" | "plain";
@@ -14,10 +14,10 @@ export function toneOf(state: string | undefined): Tone {
   return (["good", "busy", "wait", "bad"] as const).find((tone) => STATES[tone].includes(state ?? "")) ?? "plain";
 }
 
-export function Badge({ state, label = spoken(state) }: { state: string; label?: string | undefined }) {
+export function Badge({ state, label = spoken(state) }: { state: string; label?: string }) {
   return (
     <span className="badge" data-tone={toneOf(state)}>
-      {inertLine(label)}
+      {escapeLine(label)}
     </span>
   );
 }

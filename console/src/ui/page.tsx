@@ -1,5 +1,5 @@
 import { Fragment, type ReactNode, useEffect, useRef } from "react";
-import { inertLine } from "../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../src/lib/text/escape.ts";
 import { linkTo } from "../route.ts";
 import type { Tone } from "./badge.tsx";
 
@@ -21,7 +21,7 @@ export function Page({ title, lede, back, actions, narrow = false, children }: P
     heading.current?.focus({ preventScroll: true });
   }, []);
   useEffect(() => {
-    document.title = `${inertLine(title)} · Propylon`;
+    document.title = `${escapeLine(title)} · Propylon`;
   }, [title]);
 
   return (
@@ -34,7 +34,7 @@ export function Page({ title, lede, back, actions, narrow = false, children }: P
             </a>
           )}
           <h1 ref={heading} tabIndex={-1}>
-            {inertLine(title)}
+            {escapeLine(title)}
           </h1>
           {lede && <div className="soft">{lede}</div>}
         </div>

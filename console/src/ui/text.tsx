@@ -1,15 +1,15 @@
 import { useEffect, useState } from "react";
-import { inert, inertLine } from "../../../src/lib/text/escape.ts";
+import { escapeInvisible, escapeLine } from "../../../src/lib/text/escape.ts";
 import { roughly } from "../format.ts";
 
 /** Someone else's text, with what is invisible in it spelt out. */
 export function Words({ children }: { children: string }) {
-  return <span className="words">{inert(children)}</span>;
+  return <span className="words">{escapeInvisible(children)}</span>;
 }
 
 /** A message of the gateway's, which puts settings and commands between backticks. */
 export function Message({ children }: { children: string }) {
-  const parts = children.split(/`([^`\n]+)`/).map((text, place) => ({ text: inert(text), place }));
+  const parts = children.split(/`([^`\n]+)`/).map((text, place) => ({ text: escapeInvisible(text), place }));
   return (
     <span className="words">
       {parts.map(({ text, place }) => (place % 2 ? <code key={place}>{text}</code> : text))}
@@ -19,7 +19,7 @@ export function Message({ children }: { children: string }) {
 
 /** Someone else's name for a thing, on one line. */
 export function Name({ children }: { children: string }) {
-  return <code className="words">{inertLine(children)}</code>;
+  return <code className="words">{escapeLine(children)}</code>;
 }
 
 export function Names({ names, none = "None" }: { names: readonly string[]; none?: string }) {
@@ -34,7 +34,7 @@ export function Names({ names, none = "None" }: { names: readonly string[]; none
 }
 
 export function Owner({ caller, actor }: { caller?: string | null; actor?: string | null }) {
-  return <span className="words">{inertLine(actor ? `${caller} for ${actor}` : (caller ?? ""))}</span>;
+  return <span className="words">{escapeLine(actor ? `${caller} for ${actor}` : (caller ?? ""))}</span>;
 }
 
 /** The time, anew at this interval. */

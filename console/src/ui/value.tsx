@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, stringifyJson } from "../../../src/lib/json/value.ts";
-import { inert, inertLine } from "../../../src/lib/text/escape.ts";
+import { escapeInvisible, escapeLine } from "../../../src/lib/text/escape.ts";
 
 /**
  * A JSON value, whole. A string keeps its quotes, so that "5" is not taken for 5, and one of several lines is shown
@@ -12,7 +12,7 @@ export function Value({ value }: { value: Json }) {
       {Object.entries(value).map(([key, field = null]) => (
         <div key={key}>
           <dt>
-            <code className="words">{/^[\w./-]+$/.test(key) ? key : inertLine(JSON.stringify(key))}</code>
+            <code className="words">{/^[\w./-]+$/.test(key) ? key : escapeLine(JSON.stringify(key))}</code>
           </dt>
           <dd>
             <Field value={field} />
@@ -24,6 +24,7 @@ export function Value({ value }: { value: Json }) {
 }
 
 function Field({ value }: { value: Json }) {
-  if (typeof value === "string" && value.includes("\n")) return <pre className="words lines">{inert(value)}</pre>;
-  return <pre className="words">{inert(stringifyJson(value, 2))}</pre>;
+  if (typeof value === "string" && value.includes("\n"))
+    return <pre className="words lines">{escapeInvisible(value)}</pre>;
+  return <pre className="words">{escapeInvisible(stringifyJson(value, 2))}</pre>;
 }

@@ -6,7 +6,7 @@ import { readText } from "../../config/read-text.ts";
 import { createRedactor } from "../../config/redactor.ts";
 import { findSecrets } from "../../config/secrets.ts";
 import type { Settings } from "../../config/settings.ts";
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
 import type { ConnectPlan } from "../kind.ts";
 import { applyEdits, parseConfig } from "./config/apply-edits.ts";
@@ -14,8 +14,7 @@ import { type Edit, laneEdits, memoryBackEdits, prefer, set, usesLanes } from ".
 import { quietEdits } from "./config/managed-home.ts";
 import { CONFIG_FILE, hookFiles, RETENTION_FILE, retentionFile, writeHome } from "./config/write-home.ts";
 import { attachedLanes } from "./host.ts";
-import type { HermesSettings } from "./settings.ts";
-import { hermesIn } from "./settings.ts";
+import { type HermesSettings, hermesIn } from "./settings.ts";
 
 const KEEPING =
   "keeping its logs, and the conversations that pass through Propylon, for longer than audit.keep_content_days";

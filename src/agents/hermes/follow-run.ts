@@ -1,6 +1,5 @@
-import { messageOf } from "../../core/errors.ts";
-import { backOff, type Clock, sleep } from "../../lib/async/clock.ts";
-import { whenAborted } from "../../lib/async/promises.ts";
+import { messageOf } from "../../core/index.ts";
+import { backOff, type Clock, sleep, whenAborted } from "../../lib/async/index.ts";
 import { HermesError, type RunEvent, type RunOrder, type RunsApi } from "./runs-api.ts";
 
 /** The states in which a run is over. After 0.19, one that a restart cut off is `interrupted` or `unknown`. */
@@ -12,7 +11,7 @@ const ENDS = new Map<string, "completed" | "failed" | "cancelled" | "lost">([
   ["unknown", "lost"],
 ]);
 /** How often Hermes may fail to answer, over some three seconds, before its run counts as lost. */
-const PATIENCE = 6;
+const MAX_FAILED_POLLS = 6;
 const LOOK_EVERY_MS = 2000;
 
 /** The way to one Hermes. */
@@ -129,7 +128,7 @@ async function poll(
         await api.answerPrompt(runId, "deny", approval).catch(() => {});
     } catch (error) {
       if (error instanceof HermesError && error.status === 404) break;
-      if (++failures === PATIENCE) watcher.onUnreachable?.();
+      if (++failures === MAX_FAILED_POLLS) watcher.onUnreachable?.();
     }
   }
   return { kind: "lost", output: "" };

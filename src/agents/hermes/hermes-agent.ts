@@ -2,29 +2,27 @@ import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { modelOf } from "../../config/schema/agents.ts";
 import type { Lease, RunEnd } from "../../jobs/agent-runtime.ts";
-import { within } from "../../lib/async/promises.ts";
+import { within } from "../../lib/async/index.ts";
 import { isSameSecret } from "../../lib/crypto/same-secret.ts";
 import type { Agent, AgentParts } from "../kind.ts";
 import { STANDING_LANE } from "../lanes/address.ts";
-import { vacancy } from "../lanes/lane-handler.ts";
-import { Tenancy } from "../lanes/lane-session.ts";
+import { emptyLane } from "../lanes/lane-handler.ts";
+import { LaneSession } from "../lanes/lane-session.ts";
 import { stableName } from "../lanes/offer.ts";
 import { LanePool } from "../lanes/pool.ts";
 import { settingsInConfig } from "./config/edits.ts";
-import type { Session } from "./host.ts";
-import { attachedHost, attachedLanes } from "./host.ts";
+import { attachedHost, attachedLanes, type RunningHermes } from "./host.ts";
 import { HERMES_VERSION } from "./install.ts";
 import { managedHost } from "./managed.ts";
-import { createOrphans } from "./orphans.ts";
-import { type Room, runJob } from "./run-job.ts";
-import type { Toolset } from "./runs-api.ts";
+import { type RunSlot, runJob } from "./run-job.ts";
+import { HermesError, type RunsApi, type Toolset } from "./runs-api.ts";
 import type { HermesSettings } from "./settings.ts";
 import { supervise } from "./supervise.ts";
 import { requireLane, warmUp } from "./warm-up.ts";
 
 /** How long we stay for an attached Hermes to confirm the stops of our last jobs. */
-const FAREWELL_MS = 2000;
-const DOUBT_MS = 1000;
+const CONFIRM_STOPS_MS = 2000;
+const RECHECK_MS = 1000;
 /** When every lane has waited this long for Hermes to confirm a stop, a managed Hermes is restarted. */
 const STUCK_MS = 60_000;
 /** Known before Hermes has answered, so that a job which names them can wait in the queue. */
@@ -60,15 +58,15 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
 
   const standing =
     agent.standing === undefined
-      ? vacancy(`Propylon gives turns outside a job no model until agents.${name}.standing names a caller.`)
-      : new Tenancy(parts, {
+      ? emptyLane(`Propylon gives turns outside a job no model until agents.${name}.standing names a caller.`)
+      : new LaneSession(parts, {
           lane: STANDING_LANE,
           model,
           grant: { owner: { caller: agent.standing, actor: "" }, agent: name, job: null, signal: closed.signal },
           onLimit() {},
         });
 
-  async function greet(session: Session): Promise<void> {
+  async function prepare(session: RunningHermes): Promise<void> {
     if (host.managed) pool.endRests();
     await orphans.stopAll(session.api);
     // Only `toolsets` in a request needs them, so a Hermes that cannot list them still serves.
@@ -80,36 +78,36 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
     const unknown = agent.toolsets.filter((wanted) => !toolsets.some((toolset) => toolset.name === wanted));
     if (unknown.length > 0) logger.warn({ agent: name, unknown }, "Hermes does not list some of the agent's toolsets.");
     await requireLane(session.api, agent.lanes);
-    const holding = pool.take();
-    if (holding) lastWarmUp = warmUp(session, clock, holding, agent.lanes);
+    const laneLease = pool.take();
+    if (laneLease) lastWarmUp = warmUp(session, clock, laneLease, agent.lanes);
     // With no lane free the last one's verdict stands. One that timed out has left its own lane resting.
     await lastWarmUp;
   }
 
-  function examine(): void {
+  function checkStuck(): void {
     const stuck = [...unconfirmed.values()].filter((endedAt) => clock.monotonic() - endedAt > STUCK_MS);
     if (host.managed && agent.lanes > 0 && stuck.length === agent.lanes) {
       throw new Error("Hermes has not confirmed the end of a stopped run on any of its lanes.");
     }
   }
 
-  const supervisor = supervise(parts, { name, host, greet, examine, onChange });
+  const supervisor = supervise(parts, { name, host, prepare, checkStuck, onChange });
 
-  const leaseOf = (room: Room): Lease => ({
-    release: () => room.holding?.vacate(0),
+  const leaseOf = (slot: RunSlot): Lease => ({
+    release: () => slot.laneLease?.release(0),
     async run(request): Promise<RunEnd> {
-      if (!room.holding && agent.standing !== undefined) {
+      if (!slot.laneLease && agent.standing !== undefined) {
         const detail = `The job would run as the standing caller, so it was not started. Give agents.${name} some \`lanes\`.`;
         return { kind: "failed", output: "", reason: "agent_error", detail };
       }
-      const { end, confirmed } = runJob(parts, room, request);
-      unconfirmed.set(confirmed, Number.POSITIVE_INFINITY);
+      const { end, confirmed } = runJob(parts, slot, request);
+      unconfirmed.set(confirmed, Infinity);
       void confirmed.then(() => unconfirmed.delete(confirmed));
       const ended = await end;
       if (unconfirmed.has(confirmed)) unconfirmed.set(confirmed, clock.monotonic());
       // If Hermes has just gone, the next job should wait for it rather than fail in the same way.
       if (ended.kind === "failed" && !ended.reason.endsWith("_limit"))
-        await within(clock, DOUBT_MS, supervisor.doubt());
+        await within(clock, RECHECK_MS, supervisor.checkNow());
       return ended;
     },
   });
@@ -132,9 +130,9 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
 
     lease() {
       const link = supervisor.session();
-      const holding = link && pool.take();
-      if (!link || (!holding && agent.lanes > 0)) return null;
-      return leaseOf({ link, model, holding, aliasesKnown: host.managed });
+      const laneLease = link && pool.take();
+      if (!link || (!laneLease && agent.lanes > 0)) return null;
+      return leaseOf({ link, model, laneLease, aliasesKnown: host.managed });
     },
 
     onChange(listener) {
@@ -152,17 +150,37 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
 
     enter(lane, key) {
       if (!isSameSecret(key, host.lanes().key(lane))) return undefined;
-      return lane === STANDING_LANE ? standing : pool.tenantOf(lane);
+      return lane === STANDING_LANE ? standing : pool.handlerOf(lane);
     },
 
     start: supervisor.start,
 
     async stop() {
       await supervisor.stop();
-      await within(clock, FAREWELL_MS, Promise.all(unconfirmed.keys()));
+      await within(clock, CONFIRM_STOPS_MS, Promise.all(unconfirmed.keys()));
       closed.abort();
-      await Promise.all([...unconfirmed.keys(), standing instanceof Tenancy && standing.settled()]);
+      await Promise.all([...unconfirmed.keys(), standing instanceof LaneSession && standing.settled()]);
       pool.endRests();
+    },
+  };
+}
+
+/** Runs that a gateway, now gone, left on an attached Hermes. Each is kept until Hermes has answered its stop. */
+function createOrphans(onStopped: () => void) {
+  const runIds = new Set<string>();
+  return {
+    add: (runId: string) => void runIds.add(runId),
+
+    async stopAll(api: RunsApi): Promise<void> {
+      for (const runId of runIds) {
+        try {
+          await api.stop(runId);
+          onStopped();
+        } catch (error) {
+          if (!(error instanceof HermesError) || error.status === undefined) return;
+        }
+        runIds.delete(runId);
+      }
     },
   };
 }

@@ -1,6 +1,5 @@
 import type { Keys } from "../../config/keys.ts";
-import type { Settings } from "../../config/settings.ts";
-import { agentUrl } from "../../config/urls.ts";
+import { agentUrl, type Settings } from "../../config/settings.ts";
 import { type LaneAddresses, laneAddresses } from "../lanes/address.ts";
 import type { Link } from "./follow-run.ts";
 import { runsApi } from "./runs-api.ts";
@@ -10,16 +9,16 @@ export interface Host {
   /** Whether `open` starts a new process, in which no earlier run can be left. */
   readonly managed: boolean;
   /** How often Hermes is asked whether it is there, and for how long it may fail to answer. */
-  readonly check: { readonly everyMs: number; readonly patienceMs: number };
+  readonly check: { readonly everyMs: number; readonly graceMs: number };
   /** The lanes as Hermes knows them just now. */
   lanes(): LaneAddresses;
   /** The settings that its config was made from; undefined before there is one. */
   configuredFrom(): Settings | undefined;
   /** Resolves when Hermes answers. Otherwise it throws, with a sentence for the operator. */
-  open(stopping: AbortSignal, onProgress: (step: string) => void): Promise<Session>;
+  open(stopping: AbortSignal, onProgress: (step: string) => void): Promise<RunningHermes>;
 }
 
-export interface Session extends Link {
+export interface RunningHermes extends Link {
   close(): Promise<void>;
 }
 
@@ -38,7 +37,7 @@ export function attachedHost(
   const api = runsApi(url, key, closed);
   return {
     managed: false,
-    check: { everyMs: 2000, patienceMs: 0 },
+    check: { everyMs: 2000, graceMs: 0 },
     lanes: () => lanes,
     configuredFrom: () => settings,
     async open() {

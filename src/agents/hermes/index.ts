@@ -1,15 +1,14 @@
 import type { AgentKind } from "../kind.ts";
 import { READS } from "../lanes/offer.ts";
 import { PROMPT } from "./prompts.ts";
-import type { HermesSettings } from "./settings.ts";
-import { hermesSettings, LEAST_CONTEXT, usersHome } from "./settings.ts";
+import { type HermesSettings, hermesSettings, MIN_CONTEXT, usersHome } from "./settings.ts";
 
 /** The Hermes Agent: managed by us, or attached. */
 export const hermes: AgentKind<HermesSettings> = {
   name: "hermes",
   schema: hermesSettings,
   verbatim: ["config"],
-  minContext: LEAST_CONTEXT,
+  minContext: MIN_CONTEXT,
   commonTools: [...READS, PROMPT.name],
   // With their Matrix devices, memories, skills and schedules.
   homes: {

@@ -4,17 +4,14 @@ import type { Keys } from "../../config/keys.ts";
 import { readText } from "../../config/read-text.ts";
 import { modelOf } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Finding } from "../../core/health.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
-import { objectOf } from "../../lib/json/value.ts";
+import { type Finding, messageOf } from "../../core/index.ts";
+import { type JsonObject, objectOf } from "../../lib/json/index.ts";
 import { lacksModel, otherProviderEdits, usesLanes } from "./config/edits.ts";
 import { CONFIG_FILE } from "./config/write-home.ts";
 import { planConnection } from "./connect.ts";
 import { findHermes, HERMES_VERSION, locate, onPath } from "./install.ts";
 import { HermesError, runsApi } from "./runs-api.ts";
-import type { HermesSettings } from "./settings.ts";
-import { hermesIn, LEAST_CONTEXT } from "./settings.ts";
+import { type HermesSettings, hermesIn, MIN_CONTEXT } from "./settings.ts";
 import { RECONNECT, requireLane } from "./warm-up.ts";
 
 const ANSWER_MS = 15_000;
@@ -28,11 +25,7 @@ type Given = { readonly settings: Settings; readonly keys: Keys };
 const warn = (text: string): Finding => ({ level: "warn", text });
 
 /** What can be seen of an agent, and of the ways around us that it has. `home` holds an attached Hermes's config. */
-export async function inspectAgent(
-  given: Given,
-  name: string,
-  { home }: { home?: string | undefined } = {},
-): Promise<Finding[]> {
+export async function inspectAgent(given: Given, name: string, { home }: { home?: string } = {}): Promise<Finding[]> {
   const agent = hermesIn(given.settings, name);
   if (!agent) return [{ level: "fail", text: `agents.${name} is not in the settings.` }];
   const ignored = "Its `env` and `config` reach only a managed Hermes, and are ignored.";
@@ -60,8 +53,8 @@ function* inspectManaged(settings: Settings, agent: HermesSettings): Generator<F
     };
   }
   const context = settings.models.get(modelOf(agent))?.context_length;
-  if (context !== undefined && context < LEAST_CONTEXT)
-    yield warn(`Hermes needs a context of ${LEAST_CONTEXT.toLocaleString("en")} tokens, and its model has ${context}.`);
+  if (context !== undefined && context < MIN_CONTEXT)
+    yield warn(`Hermes needs a context of ${MIN_CONTEXT.toLocaleString("en")} tokens, and its model has ${context}.`);
 
   const config = agent.config as JsonObject;
   yield* inspectToolsets(agent.toolsets, config);

@@ -1,8 +1,8 @@
 import { accessSync, constants, existsSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { messageOf, PropylonError } from "../../core/errors.ts";
-import { sleep, systemClock } from "../../lib/async/clock.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
+import { sleep, systemClock } from "../../lib/async/index.ts";
 import { expandHome } from "../../lib/files.ts";
 import { drainOutput, startChild } from "../../lib/process/start-child.ts";
 import type { Lock } from "../../store/store.ts";
@@ -37,7 +37,7 @@ export async function ensureHermes(agent: Wanted = {}, options: InstallOptions =
 /** Puts the pinned Hermes in a private environment under the user's cache folder, unless it is there. Returns its program. */
 export async function installHermes(extras: readonly string[], options: InstallOptions = {}): Promise<string> {
   const folder = folderFor(extras);
-  const lock = isInstalled(extras) ? undefined : await waitForTurn(extras, options);
+  const lock = isInstalled(extras) ? undefined : await waitForLock(extras, options);
   try {
     if (!isInstalled(extras)) await install(folder, extras, options);
   } finally {
@@ -74,7 +74,7 @@ export function onPath(program: string, env: HermesSettings["env"]): string | un
     });
 }
 
-async function waitForTurn(extras: readonly string[], { onProgress, signal }: InstallOptions): Promise<Lock> {
+async function waitForLock(extras: readonly string[], { onProgress, signal }: InstallOptions): Promise<Lock> {
   const { tryFileLock } = await import("../../store/sqlite/file-lock.ts");
   for (let tries = 0; ; tries++) {
     signal?.throwIfAborted();

@@ -1,10 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { modelOf } from "../../config/schema/agents.ts";
-import type { Settings } from "../../config/settings.ts";
-import { localUrl } from "../../config/urls.ts";
-import type { Ground } from "../../context.ts";
-import { type Clock, sleep } from "../../lib/async/clock.ts";
+import { localUrl, type Settings } from "../../config/settings.ts";
+import type { Context } from "../../context.ts";
+import { type Clock, sleep } from "../../lib/async/index.ts";
 import { freePort } from "../../lib/net/free-port.ts";
 import { drainOutput, startChild } from "../../lib/process/start-child.ts";
 import type { Lock } from "../../store/store.ts";
@@ -12,7 +11,7 @@ import { laneAddresses } from "../lanes/address.ts";
 import { lacksModel } from "./config/edits.ts";
 import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
 import { retentionFile, writeHome } from "./config/write-home.ts";
-import type { Host, Session } from "./host.ts";
+import type { Host, RunningHermes } from "./host.ts";
 import { ensureHermes, locate } from "./install.ts";
 import { type RunsApi, runsApi } from "./runs-api.ts";
 import type { HermesSettings } from "./settings.ts";
@@ -23,7 +22,7 @@ const START_MS = 180_000;
 const STOP_MS = 2000;
 
 /** A Hermes that we configure, start, and end. */
-export function managedHost({ settings, clock, logger }: Ground, name: string, agent: HermesSettings): Host {
+export function managedHost({ settings, clock, logger }: Context, name: string, agent: HermesSettings): Host {
   const place = managedHome(settings.current, name);
   const newLanes = () => laneAddresses(localUrl(settings.current.agent_listen), randomBytes(32));
   let lanes = newLanes();
@@ -32,7 +31,7 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
     if (written) writeHome(place.profile, retentionFile(next, true));
   });
 
-  async function launch(command: string, lock: Lock, stopping: AbortSignal): Promise<Session> {
+  async function launch(command: string, lock: Lock, stopping: AbortSignal): Promise<RunningHermes> {
     // New keys at each start: whatever an earlier Hermes leaked or left behind opens nothing.
     lanes = newLanes();
     prepareHome(settings.current, agent, place, lanes);
@@ -65,7 +64,7 @@ export function managedHost({ settings, clock, logger }: Ground, name: string, a
   return {
     managed: true,
     // Its death is heard at once, so this only has to catch a hang.
-    check: { everyMs: 10_000, patienceMs: 60_000 },
+    check: { everyMs: 10_000, graceMs: 60_000 },
     lanes: () => lanes,
     configuredFrom: () => written,
     async open(stopping, onProgress) {

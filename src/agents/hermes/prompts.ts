@@ -1,6 +1,6 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
-import type { Grant } from "../../core/grant.ts";
-import { asAbortSignal } from "../../lib/async/signal.ts";
+import type { Grant } from "../../core/index.ts";
+import { asAbortSignal } from "../../lib/async/index.ts";
 import type { PromptId, RunEvent } from "./runs-api.ts";
 
 export const PROMPT: AgentTool = {
@@ -49,7 +49,7 @@ export function relayPrompts(
   }
 
   // One after another, or a repeated command would join the request that is being withdrawn.
-  const inTurn = (step: () => Promise<void>) => {
+  const enqueue = (step: () => Promise<void>) => {
     previous = previous.then(step).catch(() => {});
   };
 
@@ -66,10 +66,10 @@ export function relayPrompts(
       const ambiguous = open !== undefined && (running.length > 1 || running.includes("delegate_task"));
       // Where prompts have ids, a denial answers only its own, so the open one stands.
       if (!(ambiguous && event.request_id)) close();
-      if (ambiguous) return inTurn(() => answer("deny", event));
+      if (ambiguous) return enqueue(() => answer("deny", event));
       open = new AbortController();
       const { signal } = open;
-      inTurn(() => ask(event, signal));
+      enqueue(() => ask(event, signal));
     },
   };
 }

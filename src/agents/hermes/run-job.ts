@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/index.ts";
 import type { FailReason, RunEnd, RunRequest } from "../../jobs/agent-runtime.ts";
-import { deferred, whenAborted } from "../../lib/async/promises.ts";
+import { deferred, whenAborted } from "../../lib/async/index.ts";
 import { aliasOf } from "../lanes/address.ts";
 import { markInstructions } from "../lanes/job-mark.ts";
 import type { LaneParts } from "../lanes/lane-handler.ts";
-import { Tenancy } from "../lanes/lane-session.ts";
-import { type Holding, REST_MS } from "../lanes/pool.ts";
-import { Witness } from "../lanes/run-observer.ts";
+import { LaneSession } from "../lanes/lane-session.ts";
+import { type LaneLease, REST_MS } from "../lanes/pool.ts";
+import { RunObserver } from "../lanes/run-observer.ts";
 import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
 import { relayPrompts } from "./prompts.ts";
 import type { HermesError } from "./runs-api.ts";
@@ -29,11 +29,11 @@ const NO_ANSWER = /^$|^\(empty\)$|^⚠️ No reply: /;
  */
 const NO_HISTORY = [{ role: "session_meta", content: "" }];
 
-export interface Room {
+export interface RunSlot {
   readonly link: Link;
   readonly model: string;
   /** Undefined on an agent without lanes. */
-  readonly holding: Holding | undefined;
+  readonly laneLease: LaneLease | undefined;
   /** Its aliases have been seen, and it cannot have been restarted with others since. */
   readonly aliasesKnown: boolean;
 }
@@ -45,9 +45,9 @@ export interface JobRun {
   readonly confirmed: Promise<void>;
 }
 
-/** One job, from step 1 of a lane to step 6. Whatever ends it first gives the verdict. */
-export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRun {
-  const { link, model, holding, aliasesKnown } = room;
+/** Runs one job on Hermes. Whatever ends it first gives the verdict. */
+export function runJob(parts: LaneParts, slot: RunSlot, request: RunRequest): JobRun {
+  const { link, model, laneLease, aliasesKnown } = slot;
   const ending = new AbortController();
   setMaxListeners(0, ending.signal);
   const verdict = deferred<Verdict>();
@@ -60,13 +60,13 @@ export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRu
   whenAborted(link.gone, () => finish(INTERRUPTED), ending.signal);
 
   const onLimit = (reason: FailReason, detail: string) => finish(failed(reason, detail));
-  const tenancy = holding && new Tenancy(parts, { lane: holding.lane, model, grant, onLimit });
-  const witness = tenancy?.witness ?? new Witness();
-  if (tenancy) holding.host(tenancy);
+  const session = laneLease && new LaneSession(parts, { lane: laneLease.lane, model, grant, onLimit });
+  const observer = session?.observer ?? new RunObserver();
+  if (session) laneLease.host(session);
 
   async function drive(): Promise<RunOutcome> {
-    const alias = holding && aliasOf(holding.lane);
-    if (holding && !aliasesKnown) await requireLane(link.api, holding.lane);
+    const alias = laneLease && aliasOf(laneLease.lane);
+    if (laneLease && !aliasesKnown) await requireLane(link.api, laneLease.lane);
     let runId = "";
     const prompts = relayPrompts(parts.calls, grant, (choice, prompt) =>
       link.api.answerPrompt(runId, choice, prompt).catch(({ status }: HermesError) => {
@@ -88,7 +88,7 @@ export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRu
         request.onStarted(id);
       },
       onEvent(event) {
-        if (!tenancy && event.event === "message.delta") witness.hear(event.delta ?? "");
+        if (!session && event.event === "message.delta") observer.hear(event.delta ?? "");
         prompts.hear(event);
       },
       onBlind: prompts.close,
@@ -99,14 +99,14 @@ export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRu
   const confirmed = drive()
     .catch((error): RunOutcome => ({ kind: "not_started", detail: messageOf(error), answered: true }))
     .then((outcome) => {
-      const restMs = restAfter(outcome, ending.signal.aborted, tenancy);
-      finish(judge(outcome, tenancy?.witness));
-      holding?.vacate(restMs);
+      const restMs = restAfter(outcome, ending.signal.aborted, session);
+      finish(judge(outcome, session?.observer));
+      laneLease?.release(restMs);
     });
 
   const end = verdict.promise.then(async (how): Promise<RunEnd> => {
-    await tenancy?.settled();
-    return { output: witness.said, ...how };
+    await session?.settled();
+    return { output: observer.said, ...how };
   });
   return { end, confirmed };
 }
@@ -115,7 +115,7 @@ export function runJob(parts: LaneParts, room: Room, request: RunRequest): JobRu
 const asPlainTask = (task: string) => (task.trimStart().startsWith("__HERMES_") ? `Task: ${task}` : task);
 
 /** Where we saw the model calls, our own view wins over Hermes's. */
-function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {
+function judge(outcome: RunOutcome, observer: RunObserver | undefined): Verdict {
   switch (outcome.kind) {
     case "not_started":
       return failed("agent_error", outcome.detail);
@@ -124,22 +124,22 @@ function judge(outcome: RunOutcome, witness: Witness | undefined): Verdict {
     case "cancelled":
       return failed("interrupted", "The run was stopped on Hermes's side.");
     case "failed":
-      return failed("agent_error", witness?.fault ?? "Hermes reported that the run failed. Its own log says why.");
+      return failed("agent_error", observer?.fault ?? "Hermes reported that the run failed. Its own log says why.");
     case "completed": {
       const output = outcome.output.trim();
       // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
-      const isTheModels = output !== "" && witness?.emptyAtLast === true && witness.said.includes(output);
-      if (witness?.fault && !isTheModels) return failed("agent_error", witness.fault);
+      const isTheModels = output !== "" && observer?.emptyAtLast === true && observer.said.includes(output);
+      if (observer?.fault && !isTheModels) return failed("agent_error", observer.fault);
       if (NO_ANSWER.test(output)) return failed("agent_error", "Hermes ended the run with no answer.");
       return { kind: "completed", output: outcome.output };
     }
   }
 }
 
-function restAfter(outcome: RunOutcome, stopped: boolean, tenancy: Tenancy | undefined): number {
+function restAfter(outcome: RunOutcome, stopped: boolean, session: LaneSession | undefined): number {
   if (outcome.kind === "not_started") return outcome.answered ? 0 : REST_MS.stopped;
   // A run that ended by itself has waited for its subagents and its tools.
-  const byItself = !stopped && (outcome.kind === "completed" || outcome.kind === "failed") && !tenancy?.busy;
+  const byItself = !stopped && (outcome.kind === "completed" || outcome.kind === "failed") && !session?.busy;
   if (byItself || outcome.kind === "lost") return 0;
-  return tenancy?.witness.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
+  return session?.observer.slowToStop ? REST_MS.slowToStop : REST_MS.stopped;
 }

@@ -1,6 +1,6 @@
 import type { Dispatcher } from "undici";
 import { z } from "zod";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/index.ts";
 import { request } from "../../lib/net/request.ts";
 import { eventsIn } from "../../lib/net/sse.ts";
 
@@ -29,10 +29,10 @@ export type Toolset = z.output<typeof toolset>;
 
 export interface RunOrder {
   readonly input: string;
-  readonly instructions?: string | undefined;
+  readonly instructions?: string;
   /** A lane's alias. */
-  readonly model?: string | undefined;
-  readonly conversation_history?: readonly { readonly role: string; readonly content: string }[] | undefined;
+  readonly model?: string;
+  readonly conversation_history?: readonly { readonly role: string; readonly content: string }[];
 }
 
 /** Its message is fit for a client: Hermes's own error bodies can hold anything, and are never read. */
@@ -46,13 +46,13 @@ export class HermesError extends Error {
   }
 }
 
-type Patience = { readonly bodyTimeout?: number; readonly signal?: AbortSignal };
+type Timeouts = { readonly bodyTimeout?: number; readonly signal?: AbortSignal };
 
 /** Hermes's API server. Every method rejects with a `HermesError`. */
 export type RunsApi = ReturnType<typeof runsApi>;
 
 export function runsApi(url: string, key: string | undefined, closed: AbortSignal) {
-  async function send(method: "GET" | "POST", path: string, body?: object, options: Patience = {}) {
+  async function send(method: "GET" | "POST", path: string, body?: object, options: Timeouts = {}) {
     let response: Dispatcher.ResponseData;
     try {
       response = await request(url + path, {

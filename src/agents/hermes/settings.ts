@@ -5,7 +5,7 @@ import { anyText, baseUrl, block, names, text, whole } from "../../config/schema
 import type { Settings } from "../../config/settings.ts";
 
 /** Hermes starts no run on fewer tokens. With a smaller model, the backend's context error sets off its compression. */
-export const LEAST_CONTEXT = 64_000;
+export const MIN_CONTEXT = 64_000;
 
 export const hermesSettings = block({
   kind: z.literal("hermes").default("hermes").describe("The kind of agent."),

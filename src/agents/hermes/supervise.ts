@@ -1,11 +1,8 @@
-import type { Ground } from "../../context.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Health, Service } from "../../core/health.ts";
-import { sleep } from "../../lib/async/clock.ts";
-import { orAbort, within } from "../../lib/async/promises.ts";
-import type { Round } from "../../lib/async/supervisor.ts";
-import { Supervisor } from "../../lib/async/supervisor.ts";
-import type { Host, Session } from "./host.ts";
+import type { Context } from "../../context.ts";
+import { type Health, messageOf, type Service } from "../../core/index.ts";
+import { orAbort, sleep, within } from "../../lib/async/index.ts";
+import { type Round, Supervisor } from "../../lib/async/supervisor.ts";
+import type { Host, RunningHermes } from "./host.ts";
 import { HermesError } from "./runs-api.ts";
 
 /** How long a job waits for a try that it has brought forward. */
@@ -15,30 +12,30 @@ export interface Supervised {
   readonly name: string;
   readonly host: Host;
   /** Makes a Hermes that answers ready for jobs, or throws. */
-  greet(session: Session): Promise<void>;
+  prepare(session: RunningHermes): Promise<void>;
   /** Throws when a Hermes that still answers is of no more use. */
-  examine(): void;
+  checkStuck(): void;
   onChange(): void;
 }
 
 export interface Watcher extends Service {
   health(): Health;
   /** Undefined unless the agent is up. */
-  session(): Session | undefined;
+  session(): RunningHermes | undefined;
   /** Checks now rather than at the next round, so that `health` can explain a failure that was just seen. */
-  doubt(): Promise<void>;
-  /** Brings the next try at an attached Hermes forward. A managed one that keeps crashing waits its turn. */
+  checkNow(): Promise<void>;
+  /** Brings the next try at an attached Hermes forward. A managed one that keeps crashing waits out its pause. */
   retry(): Promise<void>;
 }
 
 /** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
-export function supervise({ settings, log, clock, logger }: Ground, agent: Supervised): Watcher {
+export function supervise({ settings, log, clock, logger }: Context, agent: Supervised): Watcher {
   const { name, host } = agent;
   const supervisor = new Supervisor(clock, host.managed ? 30_000 : 5000);
   const { stopping } = supervisor;
   let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
-  let current: Session | undefined;
-  let doubt = async () => {};
+  let current: RunningHermes | undefined;
+  let checkNow = async () => {};
   /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
   let wasUnfit = false;
 
@@ -50,7 +47,9 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
     if (state === "down") logger.warn({ agent: name }, `The agent is down. ${detail}`);
     if (state !== health.state && state !== "starting") {
       log
-        .insist(async (tx) => tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }))
+        .commitWithRetry(async (tx) =>
+          tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }),
+        )
         .catch(() => {});
     }
     const httpStatus = why instanceof HermesError && why.status !== 200 ? why.status : undefined;
@@ -59,23 +58,23 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   }
 
   /** Ends only by throwing the reason. */
-  async function watch({ api, gone }: Session): Promise<never> {
+  async function watch({ api, gone }: RunningHermes): Promise<never> {
     const lost = new AbortController();
     const over = AbortSignal.any([gone, stopping, lost.signal]);
     let answeredAt = clock.monotonic();
-    doubt = async () => {
+    checkNow = async () => {
       try {
         await orAbort(api.check(), over);
         answeredAt = clock.monotonic();
       } catch (error) {
-        if (over.aborted || clock.monotonic() - answeredAt < host.check.patienceMs) return;
+        if (over.aborted || clock.monotonic() - answeredAt < host.check.graceMs) return;
         lost.abort(error);
         report("down", error);
       }
     };
-    for (; ; agent.examine()) {
+    for (; ; agent.checkStuck()) {
       await sleep(clock, host.check.everyMs, over);
-      if (!over.aborted) await doubt();
+      if (!over.aborted) await checkNow();
       over.throwIfAborted();
     }
   }
@@ -83,12 +82,12 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   async function round(): Promise<Round> {
     let wasUp = false;
     supervisor.isWoken = false;
-    let session: Session | undefined;
+    let session: RunningHermes | undefined;
     try {
       session = await host.open(stopping, (step) => logger.info({ agent: name }, `${step}.`));
       // Jobs wait for the warm-up of an attached Hermes that is back, as they do at our own start.
       if (!host.managed && health.state === "down" && !wasUnfit) report("starting");
-      await orAbort(agent.greet(session), stopping);
+      await orAbort(agent.prepare(session), stopping);
       current = session;
       [wasUp, wasUnfit] = [true, false];
       report("up");
@@ -108,7 +107,7 @@ export function supervise({ settings, log, clock, logger }: Ground, agent: Super
   return {
     health: () => health,
     session: () => (health.state === "up" && !current?.gone.aborted ? current : undefined),
-    doubt: () => doubt(),
+    checkNow: () => checkNow(),
     async retry() {
       if (host.managed || health.state !== "down") return;
       supervisor.wake();

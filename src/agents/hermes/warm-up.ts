@@ -1,15 +1,15 @@
-import { type Clock, sleep } from "../../lib/async/clock.ts";
+import { type Clock, sleep } from "../../lib/async/index.ts";
 import type { ModelReply } from "../../models/models.ts";
 import { aliasOf, LANE_API, laneToolOf } from "../lanes/address.ts";
 import { jobsNamedIn, markInstructions } from "../lanes/job-mark.ts";
-import { vacancy } from "../lanes/lane-handler.ts";
+import { emptyLane } from "../lanes/lane-handler.ts";
 import { toolNamesIn } from "../lanes/offer.ts";
-import { type Holding, REST_MS } from "../lanes/pool.ts";
+import { type LaneLease, REST_MS } from "../lanes/pool.ts";
 import { followRun, type Link } from "./follow-run.ts";
 import type { RunsApi } from "./runs-api.ts";
 
 const NAME = "warm-up";
-const LONGEST_MS = 120_000;
+const WARM_UP_TIMEOUT_MS = 120_000;
 export const RECONNECT = "Run `propylon connect hermes`, and restart Hermes.";
 
 /** Hermes runs an alias that it does not know on its default model, outside the job's limits. */
@@ -21,26 +21,26 @@ export async function requireLane(api: RunsApi, lane: number): Promise<void> {
  * One run on a lane, whose model call we answer ourselves at no cost. It spares the first job Hermes's slow first run,
  * and proves that the lanes lead to this process. Throws, saying what is wrong, when they do not.
  */
-export async function warmUp(link: Link, clock: Clock, holding: Holding, lanes: number): Promise<void> {
-  const nobody = vacancy("No job holds this lane.");
+export async function warmUp(link: Link, clock: Clock, laneLease: LaneLease, lanes: number): Promise<void> {
+  const empty = emptyLane("No job holds this lane.");
   let tools: string[] | undefined;
-  holding.host({
-    redeem: nobody.redeem,
+  laneLease.host({
+    redeem: empty.redeem,
     async callModel(request, left) {
-      if (!jobsNamedIn(request).includes(NAME)) return nobody.callModel(request, left);
+      if (!jobsNamedIn(request).includes(NAME)) return empty.callModel(request, left);
       tools = toolNamesIn(request);
       return sayReady(request.stream === true);
     },
   });
 
   const stop = new AbortController();
-  const order = { input: "Say ready.", instructions: markInstructions("", NAME), model: aliasOf(holding.lane) };
+  const order = { input: "Say ready.", instructions: markInstructions("", NAME), model: aliasOf(laneLease.lane) };
   const run = followRun(link, clock, order, { stop: stop.signal, onUnreachable: () => stop.abort() });
   const confirmed = run.then((outcome) => {
-    holding.vacate(stop.signal.aborted ? REST_MS.stopped : 0);
+    laneLease.release(stop.signal.aborted ? REST_MS.stopped : 0);
     return outcome;
   });
-  const outcome = await Promise.race([confirmed, sleep(clock, LONGEST_MS, stop.signal)]);
+  const outcome = await Promise.race([confirmed, sleep(clock, WARM_UP_TIMEOUT_MS, stop.signal)]);
   stop.abort();
 
   if (outcome?.kind === "not_started") throw new Error(outcome.detail);

@@ -1,7 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { parseObject } from "../../lib/json/parse.ts";
-import type { Json } from "../../lib/json/value.ts";
-import { isJsonObject, stringifyJson, textOf } from "../../lib/json/value.ts";
+import { isJsonObject, type Json, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
 
 const DATA_URL = /^data:[^,]*;base64,/;
 /** Shorter base64 with no label is more likely a key, a hash or a cursor that the model has to pass on. */

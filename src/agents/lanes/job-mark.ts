@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../lib/json/value.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { LANE_API } from "./address.ts";
 
 const MARK = /\n{0,2}\[propylon-job ([\w-]+)\]/g;

@@ -1,10 +1,9 @@
 import type { Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
-import type { Grant } from "../../core/grant.ts";
-import { Refusal } from "../../core/refusal.ts";
+import { type Grant, Refusal } from "../../core/index.ts";
 import type { FailReason } from "../../jobs/agent-runtime.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import { type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import type { Clock } from "../../lib/async/index.ts";
+import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
 import type { ModelReply, Models } from "../../models/models.ts";
 
 export interface LaneParts {
@@ -15,7 +14,7 @@ export interface LaneParts {
 }
 
 /** On what terms a job, or the standing caller, holds a lane. */
-export interface Terms {
+export interface LaneTerms {
   readonly lane: number;
   readonly model: string;
   readonly grant: Grant;
@@ -24,7 +23,7 @@ export interface Terms {
 }
 
 /** Whoever answers for a lane just now: a job, the standing caller, the warm-up, or nobody. */
-export interface Tenant {
+export interface LaneHandler {
   /** `left` aborts when Hermes hangs up. */
   callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply>;
   /** Runs the call that a ticket stands for. It never rejects, since Hermes shuts a lane after three errors. */
@@ -33,24 +32,24 @@ export interface Tenant {
 
 export interface Redeemed {
   readonly text: string;
-  readonly onDelivered?: (() => void) | undefined;
+  readonly onDelivered?: () => void;
 }
 
 export const JOB_ENDED: Redeemed = {
   text: stringifyJson(new Refusal("denied", "job_ended", "The job has ended. Make no more calls.")),
 };
 
-export const turnAway = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });
+export const refuseCall = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });
 
-/** Answers for a lane that nobody holds. `onKnock` hears each call, which can only come from a run that should be over. */
-export function vacancy(why: string, onKnock: () => void = () => {}): Tenant {
+/** Answers for a lane that nobody holds. `onCall` is told of each call, which can only come from a run that should be over. */
+export function emptyLane(why: string, onCall: () => void = () => {}): LaneHandler {
   return {
     async callModel() {
-      onKnock();
-      return turnAway(why);
+      onCall();
+      return refuseCall(why);
     },
     async redeem() {
-      onKnock();
+      onCall();
       return JOB_ENDED;
     },
   };

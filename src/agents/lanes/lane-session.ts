@@ -1,18 +1,22 @@
 import { setMaxListeners } from "node:events";
-import { Refusal } from "../../core/refusal.ts";
-import type { Answer } from "../../core/tools.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import { deferred, orAbort, within } from "../../lib/async/promises.ts";
-import { asAbortSignal } from "../../lib/async/signal.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import { type CallAnswer, Refusal } from "../../core/index.ts";
+import { asAbortSignal, type Clock, deferred, orAbort, within } from "../../lib/async/index.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import type { ModelReply } from "../../models/models.ts";
 import { LANE_API, laneToolOf } from "./address.ts";
 import { answerModelCall, type LaneCall } from "./answer-model-call.ts";
 import { jobsNamedIn } from "./job-mark.ts";
-import { JOB_ENDED, type LaneParts, type Redeemed, type Tenant, type Terms, turnAway } from "./lane-handler.ts";
+import {
+  JOB_ENDED,
+  type LaneHandler,
+  type LaneParts,
+  type LaneTerms,
+  type Redeemed,
+  refuseCall,
+} from "./lane-handler.ts";
 import { toolNamesIn } from "./offer.ts";
 import { resultText } from "./result-text.ts";
-import { Witness } from "./run-observer.ts";
+import { RunObserver } from "./run-observer.ts";
 import { createTickets, type Tickets } from "./tickets.ts";
 
 /**
@@ -21,17 +25,17 @@ import { createTickets, type Tickets } from "./tickets.ts";
  */
 const GRACE_MS = { tool: 250, model: 10_000 };
 
-/** One grant's stay in a lane. When the grant aborts, model calls are refused, open ones are closed, and tickets are void. */
-export class Tenancy implements Tenant {
-  readonly witness = new Witness();
+/** One grant's use of a lane. When the grant aborts, model calls are refused, open ones are closed, and tickets are void. */
+export class LaneSession implements LaneHandler {
+  readonly observer = new RunObserver();
   readonly #parts: LaneParts;
-  readonly #terms: Terms;
+  readonly #terms: LaneTerms;
   readonly #tickets: Tickets;
-  readonly #keepsakes = LANE_API.createReasoningCache();
+  readonly #reasoning = LANE_API.createReasoningCache();
   readonly #modelCalls = new OpenCalls();
   readonly #toolCalls = new OpenCalls();
 
-  constructor(parts: LaneParts, terms: Terms) {
+  constructor(parts: LaneParts, terms: LaneTerms) {
     this.#parts = parts;
     this.#terms = terms;
     this.#tickets = createTickets(parts.clock);
@@ -44,16 +48,16 @@ export class Tenancy implements Tenant {
 
   async callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply> {
     const { lane, grant, onLimit } = this.#terms;
-    if (grant.signal.aborted) return turnAway("The job has ended.");
+    if (grant.signal.aborted) return refuseCall("The job has ended.");
     // A stopped run can still make a model call, which the lane's next job must not pay for.
     const named = jobsNamedIn(request);
-    if (named.some((id) => id !== grant.job?.id)) return turnAway("This lane does not serve the job that is named.");
+    if (named.some((id) => id !== grant.job?.id)) return refuseCall("This lane does not serve the job that is named.");
 
     const isMain = named.length > 0;
     const hermesTools = toolNamesIn(request);
     if (isMain && hermesTools.length > 0 && !hermesTools.includes(laneToolOf(lane))) {
       onLimit("agent_error", "Hermes has lost the lane's MCP entry, so the job would have had no tools.");
-      return turnAway("The lane's MCP entry is not connected.");
+      return refuseCall("The lane's MCP entry is not connected.");
     }
 
     const close = this.#modelCalls.open();
@@ -88,21 +92,21 @@ export class Tenancy implements Tenant {
       ...this.#terms,
       grant: { ...grant, signal },
       isMain,
-      witness: this.witness,
-      keepsakes: this.#keepsakes,
+      observer: this.observer,
+      reasoning: this.#reasoning,
       // A ticket outlives the model call that made it, so it runs under the whole grant.
-      ticketFor: (answer, room) => this.#tickets.issue(() => this.#inWords(answer(grant), room)),
+      ticketFor: (answer, maxChars) => this.#tickets.issue(() => this.#inWords(answer(grant), maxChars)),
     };
   }
 
   #refuseTicket(): Promise<Redeemed> {
     const refusal = new Refusal("denied", "unknown_ticket", "Nothing was run. Call tools by their own names.");
-    return this.#inWords(this.#parts.calls.refuse(this.#terms.grant, "call", refusal), Number.POSITIVE_INFINITY);
+    return this.#inWords(this.#parts.calls.refuse(this.#terms.grant, "call", refusal), Infinity);
   }
 
-  async #inWords(pending: Promise<Answer>, room: number): Promise<Redeemed> {
+  async #inWords(pending: Promise<CallAnswer>, maxChars: number): Promise<Redeemed> {
     const answer = await pending.finally(this.#toolCalls.open());
-    return { text: resultText(answer, room), onDelivered: answer.onDelivered };
+    return { text: resultText(answer, maxChars), onDelivered: answer.onDelivered };
   }
 }
 
@@ -115,7 +119,7 @@ async function* andThen<T>(items: AsyncIterable<T>, onEnd: () => void): AsyncIte
 }
 
 /** Calls that have begun and are not yet on record. */
-export class OpenCalls {
+class OpenCalls {
   readonly #open = new Set<Promise<void>>();
 
   get any(): boolean {

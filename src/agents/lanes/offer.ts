@@ -1,6 +1,6 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
-import type { Grant } from "../../core/grant.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import type { Grant } from "../../core/index.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { isLaneTool, LANE_API, laneToolOf } from "./address.ts";
 
 /** Those of Hermes's own tools that are reads. Any other is a write. */
@@ -16,14 +16,14 @@ const FORMER_NAMES = new Map([
 export const stableName = (name: string): string => FORMER_NAMES.get(name) ?? name;
 
 /** The tools that one model call is given in place of Hermes's list. */
-export interface Offer {
+export interface ToolOffer {
   /** As MCP defines them: ours, and then Hermes's own. */
   readonly tools: readonly JsonObject[];
   /** Those among them that Hermes runs itself. */
   readonly builtIns: readonly AgentTool[];
 }
 
-export function offerFor(calls: Calls, grant: Grant, lane: number, request: JsonObject): Offer {
+export function offerFor(calls: Calls, grant: Grant, lane: number, request: JsonObject): ToolOffer {
   // Compression and the like come with no tools, and get none.
   const ours = toolNamesIn(request).includes(laneToolOf(lane)) ? calls.list(grant) : [];
   const builtIns = builtInsOf(request).filter(

@@ -1,25 +1,24 @@
-import type { Clock } from "../../lib/async/clock.ts";
-import type { Tenant } from "./lane-handler.ts";
-import { vacancy } from "./lane-handler.ts";
+import type { Clock } from "../../lib/async/index.ts";
+import { emptyLane, type LaneHandler } from "./lane-handler.ts";
 
 /** A stopped run's subagents do not name their job, so only time tells their late calls from the next job's. */
 export const REST_MS = { stopped: 5000, slowToStop: 120_000 };
 
 interface Lane {
   readonly number: number;
-  tenant: Tenant | undefined;
+  handler: LaneHandler | undefined;
   taken: boolean;
   /** When it became free, or will. */
   freeAt: number;
-  callOffWake(): void;
+  cancelWake(): void;
 }
 
 /** One lane, held by one job. */
-export interface Holding {
+export interface LaneLease {
   readonly lane: number;
-  host(tenant: Tenant): void;
+  host(handler: LaneHandler): void;
   /** Gives the lane back, to be free after `restMs`. Until this is called it stays set aside. */
-  vacate(restMs: number): void;
+  release(restMs: number): void;
 }
 
 /** The job lanes of one agent. */
@@ -31,17 +30,17 @@ export class LanePool {
   constructor(count: number, clock: Clock, onFree: () => void) {
     this.#lanes = Array.from({ length: count }, (_, index) => ({
       number: index + 1,
-      tenant: undefined,
+      handler: undefined,
       taken: false,
       freeAt: 0,
-      callOffWake() {},
+      cancelWake() {},
     }));
     this.#clock = clock;
     this.#onFree = onFree;
   }
 
   /** The lane that has been idle longest, which is the least likely to hear from an old run. */
-  take(): Holding | undefined {
+  take(): LaneLease | undefined {
     const now = this.#clock.monotonic();
     const [lane] = this.#lanes
       .filter(({ taken, freeAt }) => !taken && freeAt <= now)
@@ -51,22 +50,22 @@ export class LanePool {
     let held = true;
     return {
       lane: lane.number,
-      host(tenant) {
-        lane.tenant = tenant;
+      host(handler) {
+        lane.handler = handler;
       },
-      vacate: (restMs) => {
+      release: (restMs) => {
         if (!held) return;
         held = lane.taken = false;
-        lane.tenant = undefined;
+        lane.handler = undefined;
         this.#rest(lane, restMs);
       },
     };
   }
 
-  tenantOf(number: number): Tenant | undefined {
+  handlerOf(number: number): LaneHandler | undefined {
     const lane = this.#lanes[number - 1];
     // Something is still running on a lane that is called while vacant, so its rest starts again.
-    return lane && (lane.tenant ?? vacancy("No job holds this lane.", () => this.#rest(lane, REST_MS.stopped)));
+    return lane && (lane.handler ?? emptyLane("No job holds this lane.", () => this.#rest(lane, REST_MS.stopped)));
   }
 
   /** For a run that was stopped on a lane that we cannot name. */
@@ -77,7 +76,7 @@ export class LanePool {
   /** For when no run can be left, because the process that had them is gone. */
   endRests(): void {
     for (const lane of this.#lanes) {
-      lane.callOffWake();
+      lane.cancelWake();
       lane.freeAt = Math.min(lane.freeAt, this.#clock.monotonic());
     }
   }
@@ -87,10 +86,10 @@ export class LanePool {
     const wake = () => {
       const left = lane.freeAt - this.#clock.monotonic();
       // A timer can fire a moment early.
-      if (left > 0) lane.callOffWake = this.#clock.after(left, wake);
+      if (left > 0) lane.cancelWake = this.#clock.after(left, wake);
       else queueMicrotask(this.#onFree);
     };
-    lane.callOffWake();
+    lane.cancelWake();
     wake();
   }
 }

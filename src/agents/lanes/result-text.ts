@@ -1,6 +1,5 @@
-import type { Answer } from "../../core/tools.ts";
-import { replayNotice } from "../../core/tools.ts";
-import { type JsonObject, objectOf, objectsOf, stringifyJson, textOf } from "../../lib/json/value.ts";
+import { type CallAnswer, replayNotice } from "../../core/index.ts";
+import { type JsonObject, objectOf, objectsOf, stringifyJson, textOf } from "../../lib/json/index.ts";
 import { sizeNote, textWithoutBinary, withoutBinary } from "./binary.ts";
 
 const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
@@ -11,19 +10,19 @@ const WRAPPING = 800;
 export const withoutSteering = (text: string) => text.replace(STEERING, "marker removed");
 
 /** The longest result that Hermes passes on whole, when the turn has this many. It shrinks a longer one to a preview. */
-export function roomForResult(contextLength: number, resultsInTurn: number): number {
+export function maxResultChars(contextLength: number, resultsInTurn: number): number {
   const each = Math.max(8000, Math.min(100_000, contextLength * 0.6));
   const all = Math.max(16_000, Math.min(200_000, contextLength * 1.2));
   return Math.max(200, Math.floor(Math.min(each, all / resultsInTurn)) - WRAPPING);
 }
 
 /** How a call ended, as the one block of text that a lane can carry. */
-export function resultText(answer: Answer, room: number): string {
+export function resultText(answer: CallAnswer, maxChars: number): string {
   const lead = answer.replayed ? `[${replayNotice(answer.replayed)}]\n` : "";
-  return cut(lead + withoutSteering(describeAnswer(answer)), room);
+  return cut(lead + withoutSteering(describeAnswer(answer)), maxChars);
 }
 
-function describeAnswer(answer: Answer): string {
+function describeAnswer(answer: CallAnswer): string {
   if (answer.kind === "refusal") return stringifyJson(answer.refusal);
   if (answer.kind === "error") return `The tool failed: ${stringifyJson(withoutBinary(answer.error))}`;
   const { content, structuredContent, isError, resultType } = answer.result;
@@ -49,10 +48,10 @@ function describeBlock(block: JsonObject): string {
 }
 
 /** Hermes measures a result after it has quoted it as JSON, so that is the length that must fit. */
-function cut(text: string, room: number): string {
-  let kept = text.slice(0, room);
-  for (let quoted = JSON.stringify(kept).length; quoted > room + 2; quoted = JSON.stringify(kept).length) {
-    kept = kept.slice(0, Math.floor((kept.length * room) / quoted));
+function cut(text: string, maxChars: number): string {
+  let kept = text.slice(0, maxChars);
+  for (let quoted = JSON.stringify(kept).length; quoted > maxChars + 2; quoted = JSON.stringify(kept).length) {
+    kept = kept.slice(0, Math.floor((kept.length * maxChars) / quoted));
   }
   const note = `\n[Cut: these are the first ${kept.length} of ${text.length} characters. Ask for less at a time.]`;
   return (kept.length === text.length ? text : kept + note).toWellFormed();

@@ -1,5 +1,4 @@
-import { parseObject } from "../../lib/json/parse.ts";
-import { type JsonObject, stringifyJson, textOf } from "../../lib/json/value.ts";
+import { type JsonObject, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
 import type { RequestRewriting } from "../../models/apis/api.ts";
 import { ANY_LANE_TOOL, isLaneTool, LANE_API } from "./address.ts";
 import { withoutMarks } from "./job-mark.ts";
@@ -7,7 +6,7 @@ import { withoutSteering } from "./result-text.ts";
 import { withoutTickets } from "./tickets.ts";
 
 /**
- * Steps 2 and 4 of a lane: the request as the model should see it, with `tools` (MCP definitions) in place of Hermes's
+ * The request as the model should see it, with `tools` (MCP definitions) in place of Hermes's
  * list, and a history that shows the calls it made and no trace of the lane. `steerable`: a person can send a message
  * in mid-turn, which Hermes appends to a tool's result.
  */

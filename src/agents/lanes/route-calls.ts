@@ -1,11 +1,7 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Grant } from "../../core/grant.ts";
-import { Refusal } from "../../core/refusal.ts";
-import type { Answer } from "../../core/tools.ts";
-import { JsonError, parseJson } from "../../lib/json/parse.ts";
-import { isJsonObject, type JsonObject, stringifyJson } from "../../lib/json/value.ts";
-import type { Turn, WrittenCall } from "../../models/apis/api.ts";
+import { type CallAnswer, type Grant, messageOf, Refusal } from "../../core/index.ts";
+import { isJsonObject, JsonError, type JsonObject, parseJson, stringifyJson } from "../../lib/json/index.ts";
+import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
 import { stableName } from "./offer.ts";
 
 export interface Routing {
@@ -17,17 +13,17 @@ export interface Routing {
   readonly laneTool: string;
   readonly maxDepth: number;
   /** Issues a ticket. Redeeming it calls `answer`, with the grant as it then stands. */
-  ticketFor(answer: (grant: Grant) => Promise<Answer>): string;
+  ticketFor(answer: (grant: Grant) => Promise<CallAnswer>): string;
 }
 
 /** Turns each call that the model wrote into one that Hermes may see: a released built-in, or the lane's tool with a ticket. */
-export function routeCalls(turn: Turn, routing: Routing): Promise<WrittenCall[]> {
+export function routeCalls(turn: ModelTurn, routing: Routing): Promise<WrittenCall[]> {
   return Promise.all(turn.calls.map((call) => route(call, turn.cutShort, routing)));
 }
 
 async function route({ id, name, input }: WrittenCall, cutShort: boolean, routing: Routing): Promise<WrittenCall> {
   const { calls } = routing;
-  const throughLane = (answer: (grant: Grant) => Promise<Answer>) => ({
+  const throughLane = (answer: (grant: Grant) => Promise<CallAnswer>) => ({
     id,
     name: routing.laneTool,
     // `input` stays text, so that Hermes neither repairs nor coerces it. It is only there for the history.

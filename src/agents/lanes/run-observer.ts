@@ -1,6 +1,5 @@
-import type { JsonObject } from "../../lib/json/value.ts";
-import { objectOf, textOf } from "../../lib/json/value.ts";
-import type { Turn, WrittenCall } from "../../models/apis/api.ts";
+import { type JsonObject, objectOf, textOf } from "../../lib/json/index.ts";
+import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
 import type { ModelReply } from "../../models/models.ts";
 
 const THINKING = /<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/gi;
@@ -13,7 +12,7 @@ const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)
  * Our own view of a job's model calls. Hermes reports a run as `completed`, with an error sentence for its output,
  * after replies that were empty, cut short or never came.
  */
-export class Witness {
+export class RunObserver {
   #said = "";
   #fault: string | undefined = "The run ended without asking the model anything.";
   #slowToStop = false;
@@ -42,7 +41,7 @@ export class Witness {
     if (this.#said.length > 2 * KEPT_CHARACTERS) this.#said = this.#said.slice(-KEPT_CHARACTERS);
   }
 
-  sawTurn({ text, calls, cutShort }: Turn): void {
+  sawTurn({ text, calls, cutShort }: ModelTurn): void {
     if (cutShort) this.#fault = "The model's reply kept running into its output limit (max_output_tokens).";
     else if (calls.length > 0) this.#fault = "Hermes ended the run while the model was still calling tools.";
     else if (text.replace(THINKING, "").trim() === "") this.#fault = EMPTY;

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Clock } from "../../lib/async/clock.ts";
+import type { Clock } from "../../lib/async/index.ts";
 import type { Redeemed } from "./lane-handler.ts";
 
 const PREFIX = "propylon-ticket-";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import type { Ground } from "../../context.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import type { Context } from "../../context.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 import { writeWhole } from "../../lib/files.ts";
 import { readFact, writeFact } from "../../store/facts.ts";
 import type { Db } from "../../store/store.ts";
@@ -17,7 +17,7 @@ const FACT = "audit:checkpoint";
 /** So that a start takes no longer as the log grows. Older entries count by their stored hashes alone. */
 const ENTRIES_REHASHED = 10_000;
 
-const localFile = ({ settings }: Ground) => join(settings.current.data_dir, "checkpoint.txt");
+const localFile = ({ settings }: Context) => join(settings.current.data_dir, "checkpoint.txt");
 
 /** The newest checkpoint that any replica made for this origin. */
 export async function lastCheckpoint(db: Db, origin: string): Promise<Checkpoint | undefined> {
@@ -25,23 +25,24 @@ export async function lastCheckpoint(db: Db, origin: string): Promise<Checkpoint
 }
 
 /** Keeps it in the database, and beside it too: an old copy of the database brings its own old checkpoint along. */
-export async function keepCheckpoint(ground: Ground, { note }: Checkpoint): Promise<void> {
-  writeWhole(localFile(ground), note, { mode: 0o644 });
-  await ground.log.commit((tx) => writeFact(tx.db, FACT, note));
+export async function keepCheckpoint(context: Context, { note }: Checkpoint): Promise<void> {
+  writeWhole(localFile(context), note, { mode: 0o644 });
+  await context.log.commit((tx) => writeFact(tx.db, FACT, note));
 }
 
 /** Throws unless the log still begins with everything that the checkpoints within reach say it held. */
-export async function checkLog(ground: Ground): Promise<void> {
-  const db = ground.store.read;
+export async function checkLog(context: Context): Promise<void> {
+  const db = context.store.read;
   const origin = await readOrigin(db);
   if (origin === undefined) {
-    const [earlier] = findCheckpoints(await tailOf(localFile(ground)));
-    if (earlier) ground.logger.warn({ origin: earlier.origin }, "A new audit log begins where another one used to be.");
+    const [earlier] = findCheckpoints(await tailOf(localFile(context)));
+    if (earlier)
+      context.logger.warn({ origin: earlier.origin }, "A new audit log begins where another one used to be.");
     return;
   }
-  const anchorFiles = destinationsOf(ground.settings.current).filter(({ kind }) => kind === "file");
+  const anchorFiles = destinationsOf(context.settings.current).filter(({ kind }) => kind === "file");
   const found = new Map([["the database", await lastCheckpoint(db, origin)]]);
-  for (const file of [localFile(ground), ...anchorFiles.map(({ target }) => target)]) {
+  for (const file of [localFile(context), ...anchorFiles.map(({ target }) => target)]) {
     const newest = findCheckpoints(await tailOf(file)).findLast((checkpoint) => checkpoint.origin === origin);
     if (![...found.values()].some((other) => other?.note === newest?.note)) found.set(file, newest);
   }

@@ -1,4 +1,4 @@
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import type { Db } from "../../store/store.ts";
 import { HASH_BYTES } from "./hash.ts";
 import type { HashReader } from "./proofs.ts";

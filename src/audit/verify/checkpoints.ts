@@ -1,4 +1,4 @@
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { type Checkpoint, findCheckpoints } from "../checkpoint.ts";
 import { claimsKey, openNote, type Verifier } from "../note.ts";
 

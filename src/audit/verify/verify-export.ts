@@ -1,7 +1,6 @@
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
 import { grow, leafHash, linkTo, rootOf } from "../tree/hash.ts";
-import type { HeldCheckpoint } from "./checkpoints.ts";
-import { NotVerified } from "./checkpoints.ts";
+import { type HeldCheckpoint, NotVerified } from "./checkpoints.ts";
 
 export interface VerifiedExport {
   readonly kind: "export";

@@ -1,9 +1,7 @@
 import canonicalize from "canonicalize";
 import type { z } from "zod";
-import { messageOf, PropylonError } from "../../core/errors.ts";
-import { digestJson } from "../../lib/json/digest.ts";
-import { parseJson } from "../../lib/json/parse.ts";
-import { isJsonObject, type Json, withDoubles } from "../../lib/json/value.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
+import { digestJson, isJsonObject, type Json, parseJson, withDoubles } from "../../lib/json/index.ts";
 import type { Checkpoint } from "../checkpoint.ts";
 import { openNote, type Verifier } from "../note.ts";
 import {

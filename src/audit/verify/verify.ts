@@ -1,4 +1,4 @@
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { linesOf } from "../../lib/text/lines.ts";
 import type { Verifier } from "../note.ts";
 import { NotVerified, openCheckpoints } from "./checkpoints.ts";

@@ -1,5 +1,5 @@
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
-import { deferred } from "../../lib/async/promises.ts";
+import { deferred } from "../../lib/async/index.ts";
 import type { ChatParts } from "../service.ts";
 import { requestFor } from "./codes.ts";
 import { claimIdentity, identitiesFrom } from "./cross-signing.ts";
@@ -9,16 +9,15 @@ import { claimDevice, type DeviceState, type KeptDevice } from "./kept-device.ts
 import { OUTBOX_TOPIC, queueRequest } from "./outbox.ts";
 import { postNext } from "./post-notices.ts";
 import { enterRoom } from "./room.ts";
-import type { Session } from "./session.ts";
-import { pinsIn } from "./session.ts";
+import { type MatrixSession, pinsIn } from "./session.ts";
 import { type Synced, sync } from "./sync.ts";
 import { takeDecisions } from "./take-decisions.ts";
 
 /** Past this many messages without a key, the oldest are dropped. */
-const MOST_KEYLESS = 200;
-const MOST_PENDING = 1000;
+const MAX_KEYLESS = 200;
+const MAX_PENDING = 1000;
 
-export interface Attendance {
+export interface RoomOptions {
   readonly matrix: MatrixSettings;
   readonly signal: AbortSignal;
   /** Called after each round that worked, with why notices cannot be posted if they cannot. */
@@ -26,7 +25,7 @@ export interface Attendance {
 }
 
 /** Connects, then takes decisions and posts notices until the signal aborts or something fails. */
-export async function attendRoom(parts: ChatParts, attendance: Attendance): Promise<void> {
+export async function attendRoom(parts: ChatParts, attendance: RoomOptions): Promise<void> {
   const { matrix, signal } = attendance;
   const kept = await claimDevice(parts);
   const state = await loggedIn(kept, matrix, signal);
@@ -48,7 +47,7 @@ export async function attendRoom(parts: ChatParts, attendance: Attendance): Prom
       if (!warned.has(message)) parts.logger.warn({}, message);
       warned.add(message);
     };
-    const session: Session = { ...parts, server, device, room, lastNewsAt: -Infinity, warnOnce };
+    const session: MatrixSession = { ...parts, server, device, room, lastNewsAt: -Infinity, warnOnce };
     await queueUnposted(session);
     await converse(session, state, attendance);
   } catch (error) {
@@ -71,16 +70,16 @@ async function loggedIn(kept: KeptDevice, matrix: MatrixSettings, signal: AbortS
 }
 
 /** Requests from before Matrix was set up, from another room, or from before a restore. */
-async function queueUnposted({ approvals, store, log, room }: Session): Promise<void> {
+async function queueUnposted({ approvals, store, log, room }: MatrixSession): Promise<void> {
   const oldestFirst: string[] = [];
-  const { writes } = await approvals.page({ states: ["pending"], limit: MOST_PENDING });
+  const { writes } = await approvals.page({ states: ["pending"], limit: MAX_PENDING });
   for await (const { id } of writes) oldestFirst.unshift(id);
   for (const id of oldestFirst)
     if ((await requestFor(store.read, id))?.room_id !== room) await log.commit((tx) => queueRequest(tx, id));
 }
 
 /** One sync is always on its way. Only this loop touches the device, so it needs no lock. */
-async function converse(session: Session, state: DeviceState, { signal, onRound }: Attendance): Promise<void> {
+async function converse(session: MatrixSession, state: DeviceState, { signal, onRound }: RoomOptions): Promise<void> {
   const { server, room, store, clock, settings } = session;
   let woken = deferred<undefined>();
   const wake = () => woken.resolve(undefined);
@@ -103,16 +102,16 @@ async function converse(session: Session, state: DeviceState, { signal, onRound 
       }
       const { due, trouble } = await postNext(session);
       onRound(trouble);
-      const callOff = due === undefined ? undefined : clock.after(due - clock.monotonic(), wake);
+      const cancelTimer = due === undefined ? undefined : clock.after(due - clock.monotonic(), wake);
       await woken.promise;
-      callOff?.();
+      cancelTimer?.();
     }
   } finally {
     for (const unsubscribe of subscriptions) unsubscribe();
   }
 }
 
-async function absorb(session: Session, state: DeviceState, { next, keys, events }: Synced): Promise<void> {
+async function absorb(session: MatrixSession, state: DeviceState, { next, keys, events }: Synced): Promise<void> {
   const { device, settings, clock } = session;
   const operators = new Set(pinsIn(settings.current).map(({ user }) => user));
   const messages = events.filter(({ sender, type }) => operators.has(sender) && type !== "m.room.member");
@@ -123,5 +122,5 @@ async function absorb(session: Session, state: DeviceState, { next, keys, events
   // An idle gateway writes nothing: a stretch with neither keys nor messages in it can be synced again.
   if (messages.length > 0 || keys.to_device?.events?.length) await device.save();
   await device.flush();
-  if (state.unread.length > 0) state.unread = (await takeDecisions(session, state.unread)).slice(-MOST_KEYLESS);
+  if (state.unread.length > 0) state.unread = (await takeDecisions(session, state.unread)).slice(-MAX_KEYLESS);
 }

@@ -1,15 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { follow } from "../../audit/follow.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Health, Service } from "../../core/health.ts";
-import { backOff, sleep } from "../../lib/async/clock.ts";
+import { type Health, messageOf, type Service } from "../../core/index.ts";
+import { backOff, sleep } from "../../lib/async/index.ts";
 import { trackNotifier } from "../../notify/notifier-health.ts";
 import { repeat } from "../../store/repeat.ts";
 import type { ChatParts } from "../service.ts";
 import { attendRoom } from "./attend-room.ts";
 import { noticesFollower } from "./notices.ts";
 
-const LONGEST_PAUSE_MS = 60_000;
+const MAX_PAUSE_MS = 60_000;
 
 /** Propylon's own Matrix device. Every replica runs this, and the one that gets the lock holds the device. */
 export function createMatrix(parts: ChatParts): Service & { health(): Health[] } {
@@ -36,7 +35,7 @@ export function createMatrix(parts: ChatParts): Service & { health(): Health[] }
       if (signal.aborted) return;
       logger.warn({}, `Matrix is not working, and its notices wait. ${messageOf(error)}`);
       report(messageOf(error));
-      await sleep(clock, backOff(++failures, 500, LONGEST_PAUSE_MS), signal);
+      await sleep(clock, backOff(++failures, 500, MAX_PAUSE_MS), signal);
     } finally {
       over.abort();
       unsubscribe();
@@ -44,16 +43,16 @@ export function createMatrix(parts: ChatParts): Service & { health(): Health[] }
     }
   }
 
-  const holder = repeat(parts, { name: "hold the Matrix device", everyMs: 1000, run: hold });
+  const deviceTask = repeat(parts, { name: "hold the Matrix device", everyMs: 1000, run: hold });
   return {
     health,
     async start() {
       await notices.start();
       // Not awaited: a round lasts as long as the connection does.
-      void holder.start();
+      void deviceTask.start();
     },
     async stop() {
-      await Promise.all([notices.stop(), holder.stop()]);
+      await Promise.all([notices.stop(), deviceTask.stop()]);
     },
   };
 }

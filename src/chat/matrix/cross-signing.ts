@@ -1,7 +1,7 @@
 import { type KeyObject, sign } from "node:crypto";
 import canonicalize from "canonicalize";
 import type { Keys } from "../../config/keys.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 import { keyPairFrom } from "../../lib/crypto/ed25519.ts";
 import { type Account, type Homeserver, MatrixError, passwordProof } from "./homeserver.ts";
 

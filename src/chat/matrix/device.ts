@@ -17,7 +17,7 @@ const KEY_PATHS: Partial<Record<sdk.RequestType, string>> = {
 export interface DeviceParts {
   readonly server: Homeserver;
   readonly login: Login;
-  readonly snapshot?: Snapshot | undefined;
+  readonly snapshot?: Snapshot;
   /** Makes a snapshot durable. Nothing leaves the device before it has. */
   keep(snapshot: Snapshot): Promise<void>;
 }

@@ -1,14 +1,14 @@
 import { setTimeout } from "node:timers/promises";
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 import { request } from "../../lib/net/request.ts";
 import { readWithin } from "../../lib/text/bytes.ts";
 
-const PATIENCE_MS = 15_000;
-const LONGEST_RATE_LIMIT_MS = 10_000;
+const REQUEST_TIMEOUT_MS = 15_000;
+const MAX_RATE_LIMIT_MS = 10_000;
 const RATE_LIMIT_TRIES = 5;
 /** Well over a page of 100 events of 64 KiB. Without it, a homeserver could fill the memory that every call needs. */
-const LARGEST_ANSWER = 32 * 1024 * 1024;
+const MAX_ANSWER = 32 * 1024 * 1024;
 
 type Method = "GET" | "POST" | "PUT";
 
@@ -46,12 +46,12 @@ export function homeserverAt(url: string, token?: string, signal?: AbortSignal):
         method,
         headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) },
         body: typeof body === "string" ? body : JSON.stringify(body),
-        headersTimeout: waitMs + PATIENCE_MS,
-        bodyTimeout: waitMs + PATIENCE_MS,
+        headersTimeout: waitMs + REQUEST_TIMEOUT_MS,
+        bodyTimeout: waitMs + REQUEST_TIMEOUT_MS,
         signal,
       });
-      const tooLarge = () => new Error(`its answer is larger than ${LARGEST_ANSWER} bytes`);
-      return { status: response.statusCode, text: await readWithin(response.body, LARGEST_ANSWER, tooLarge) };
+      const tooLarge = () => new Error(`its answer is larger than ${MAX_ANSWER} bytes`);
+      return { status: response.statusCode, text: await readWithin(response.body, MAX_ANSWER, tooLarge) };
     } catch (cause) {
       throw new PropylonError("unavailable", `No homeserver answers at ${url} (${messageOf(cause)}).`, { cause });
     }
@@ -65,7 +65,7 @@ export function homeserverAt(url: string, token?: string, signal?: AbortSignal):
       if (status < 300) return answer as never;
       const error = new MatrixError(`${method} /${path.split(/[/?]/)[1]}`, status, answer);
       const pauseMs = error.body.retry_after_ms ?? 1000;
-      if (status !== 429 || pauseMs > LONGEST_RATE_LIMIT_MS || tries === RATE_LIMIT_TRIES) throw error;
+      if (status !== 429 || pauseMs > MAX_RATE_LIMIT_MS || tries === RATE_LIMIT_TRIES) throw error;
       await setTimeout(pauseMs, undefined, { signal });
     }
   };

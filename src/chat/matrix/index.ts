@@ -1,5 +1,5 @@
 import type { Settings } from "../../config/settings.ts";
-import type { Ask } from "../../core/ask.ts";
+import type { Ask } from "../../core/index.ts";
 import type { Db } from "../../store/store.ts";
 import type { ChatParts } from "../service.ts";
 import type { Given } from "./set-up.ts";

@@ -1,10 +1,9 @@
 import type { Settings } from "../../config/settings.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Finding } from "../../core/health.ts";
+import { type Finding, PropylonError } from "../../core/index.ts";
 import { publishedKey } from "./cross-signing.ts";
 import { type Homeserver, homeserverAt, MatrixError, visit } from "./homeserver.ts";
 import { enterRoom, type Members, membersOf } from "./room.ts";
-import { type Pin, pinsIn } from "./session.ts";
+import { type MatrixPin, pinsIn } from "./session.ts";
 
 /** Proves `notify.matrix` for `check`. It needs no running gateway, and disturbs none. */
 export async function inspectMatrix(settings: Settings): Promise<Finding[]> {
@@ -47,7 +46,7 @@ async function inspectRoom(settings: Settings, server: Homeserver, members: Memb
   return findings;
 }
 
-async function inspectPin(server: Homeserver, members: Members, { operator, user, key }: Pin): Promise<Finding> {
+async function inspectPin(server: Homeserver, members: Members, { operator, user, key }: MatrixPin): Promise<Finding> {
   const published = await publishedKey(server, user);
   const who = `${operator.name} (${user})`;
   if (published !== key) {

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, randomBytes, randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
+import type { Context } from "../../context.ts";
+import { PropylonError } from "../../core/index.ts";
 import type { Snapshot } from "./crypto-store.ts";
 import type { Login } from "./homeserver.ts";
 import type { RoomEvent } from "./sync.ts";
@@ -32,7 +32,7 @@ export interface KeptDevice {
 }
 
 /** Takes the device over. From then on an earlier holder that has not noticed cannot save, and so cannot send. */
-export async function claimDevice({ log, keys }: Pick<Ground, "log" | "keys">): Promise<KeptDevice> {
+export async function claimDevice({ log, keys }: Pick<Context, "log" | "keys">): Promise<KeptDevice> {
   const key = keys.derive("matrix device");
   const holder = randomUUID();
   const { sealed } = await log.commit(({ db }) =>

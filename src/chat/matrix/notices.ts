@@ -1,8 +1,7 @@
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
-import type { Settings } from "../../config/settings.ts";
-import { consoleUrl } from "../../config/urls.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { consoleUrl, type Settings } from "../../config/settings.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import type { Write, WriteState } from "../../writes/write.ts";
 import type { ChatParts } from "../service.ts";
 import { requestFor } from "./codes.ts";
@@ -63,7 +62,7 @@ export function noticesFollower({ settings, store, log, approvals }: ChatParts):
   async function deliver(entry: Entry): Promise<void> {
     const { event, approval_id: writeId = "" } = entry;
     const [subject, line] = NEWS[event]?.(entry, settings.current) ?? [];
-    if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: inertLine(line) }));
+    if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: escapeLine(line) }));
     if (event === "approval.requested") return log.commit((tx) => queueRequest(tx, writeId));
 
     const write = (await requestFor(store.read, writeId)) && (await approvals.get(writeId));

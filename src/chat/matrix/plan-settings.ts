@@ -4,7 +4,7 @@ import { saveEnv } from "../../config/env-file.ts";
 import { environmentIn } from "../../config/read-settings.ts";
 import { readText } from "../../config/read-text.ts";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 import { setInYaml, yamlText } from "../../lib/text/yaml.ts";
 import type { Account } from "./homeserver.ts";
 

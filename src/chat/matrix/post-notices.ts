@@ -1,13 +1,13 @@
-import { messageOf } from "../../core/errors.ts";
+import { hash } from "node:crypto";
+import { messageOf } from "../../core/index.ts";
 import { mayDecide } from "../../writes/approvals.ts";
 import { warningsFor } from "../../writes/warnings.ts";
 import { requestFor } from "./codes.ts";
 import { describeRequest } from "./describe-request.ts";
-import { MatrixError } from "./homeserver.ts";
+import { MatrixError, path } from "./homeserver.ts";
 import { dequeue, type Notice, type Waiting, waitingNotices } from "./outbox.ts";
-import { NoReaders, send } from "./send.ts";
-import type { Session } from "./session.ts";
-import { pinsIn } from "./session.ts";
+import { membersOf } from "./room.ts";
+import { type MatrixSession, pinsIn } from "./session.ts";
 
 const NEWS_LINES = 20;
 const NEWS_LINE_LENGTH = 500;
@@ -17,7 +17,7 @@ const RETRY_MS = 30_000;
  * Posts at most one message, and returns when to be called again. A homeserver may allow one every few seconds, and
  * decisions must not wait for a backlog to drain.
  */
-export async function postNext(session: Session): Promise<{ due?: number; trouble?: string }> {
+export async function postNext(session: MatrixSession): Promise<{ due?: number; trouble?: string }> {
   const { store, log, clock, settings, warnOnce } = session;
   const waiting = await waitingNotices(store.read);
   const ofKind = (...kinds: Notice["kind"][]) => waiting.filter(({ notice }) => kinds.includes(notice.kind));
@@ -44,7 +44,7 @@ export async function postNext(session: Session): Promise<{ due?: number; troubl
   return { due: clock.monotonic() };
 }
 
-async function post(session: Session, { subject, notice }: Waiting, news: readonly Waiting[]): Promise<unknown> {
+async function post(session: MatrixSession, { subject, notice }: Waiting, news: readonly Waiting[]): Promise<unknown> {
   switch (notice.kind) {
     case "request":
       return postRequest(session, notice.writeId);
@@ -61,7 +61,7 @@ async function post(session: Session, { subject, notice }: Waiting, news: readon
   }
 }
 
-async function postRequest(session: Session, writeId: string): Promise<void> {
+async function postRequest(session: MatrixSession, writeId: string): Promise<void> {
   const { store, log, approvals, settings, room } = session;
   const [write, request] = [await approvals.get(writeId), await requestFor(store.read, writeId)];
   if (write?.state !== "pending" || !request || request.room_id === room) return;
@@ -88,4 +88,33 @@ function gathered(news: readonly Waiting[]): string {
 
 function reply(eventId: string, body: string): object {
   return { msgtype: "m.notice", body, "m.relates_to": { "m.in_reply_to": { event_id: eventId } } };
+}
+
+/** What was posted now could never be read, not even by an operator who joins later. */
+class NoReaders extends Error {
+  override readonly message = "No pinned operator is in the Matrix room.";
+}
+
+/** Posts an encrypted message, and returns its id. Sent again under the same `name`, after a crash, it is the same event. */
+async function send(session: MatrixSession, name: string, content: object): Promise<string> {
+  const { server, device, room } = session;
+  const readers = await readersOf(session);
+  if (readers.length === 0) throw new NoReaders();
+  // With `m.mentions` present, an "@room" inside someone's arguments alerts nobody.
+  const encrypted = await device.encrypt(room, readers, { "m.mentions": {}, ...content });
+  const target = path`/rooms/${room}/send/m.room.encrypted/${hash("sha256", name)}`;
+  return (await server<{ event_id: string }>("PUT", target, encrypted)).event_id;
+}
+
+/** The operators in the room whose identity is the pinned one. Nobody else gets the room key, whoever has joined. */
+async function readersOf({ server, device, room, settings, warnOnce }: MatrixSession): Promise<string[]> {
+  const members = await membersOf(server, room);
+  const pins = pinsIn(settings.current).filter(({ user }) => members.has(user));
+  if (pins.length > 0) await device.lookUp(pins.map(({ user }) => user));
+  const readers: string[] = [];
+  for (const { user, key } of pins) {
+    if ((await device.masterKeyOf(user)) === key) readers.push(user);
+    else warnOnce(`The Matrix identity of ${user} is not the pinned one, so it is sent nothing.`);
+  }
+  return readers;
 }

@@ -1,4 +1,4 @@
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { type Homeserver, MatrixError, path } from "./homeserver.ts";
 
 const MEGOLM = "m.megolm.v1.aes-sha2";

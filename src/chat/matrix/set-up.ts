@@ -3,11 +3,9 @@ import { environmentIn } from "../../config/read-settings.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
 import { matrixRoom, matrixUser } from "../../config/schema/matrix.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Ask } from "../../core/ask.ts";
-import { PropylonError } from "../../core/errors.ts";
+import { type Ask, PropylonError } from "../../core/index.ts";
 import { publishedKey } from "./cross-signing.ts";
-import type { Account, Homeserver } from "./homeserver.ts";
-import { path, visit } from "./homeserver.ts";
+import { type Account, type Homeserver, path, visit } from "./homeserver.ts";
 import { PASSWORD_VARIABLE, planSettings } from "./plan-settings.ts";
 import { createRoom, enterRoom, membersOf } from "./room.ts";
 

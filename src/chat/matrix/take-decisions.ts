@@ -1,12 +1,11 @@
 import { hash } from "node:crypto";
-import { consoleUrl } from "../../config/urls.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Operator } from "../../core/grant.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { consoleUrl } from "../../config/settings.ts";
+import { type Operator, PropylonError } from "../../core/index.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import { requestCoded } from "./codes.ts";
 import type { Unread } from "./kept-device.ts";
 import { queue } from "./outbox.ts";
-import { type Pin, pinsIn, type Session } from "./session.ts";
+import { type MatrixPin, type MatrixSession, pinsIn } from "./session.ts";
 import type { RoomEvent } from "./sync.ts";
 
 /** A message can arrive ahead of its room key. */
@@ -24,7 +23,7 @@ const DOUBTS = {
 type Doubt = keyof typeof DOUBTS;
 
 /** Deals with the operators' messages, in order. Returns those that still wait for their keys. */
-export async function takeDecisions(session: Session, unread: readonly Unread[]): Promise<Unread[]> {
+export async function takeDecisions(session: MatrixSession, unread: readonly Unread[]): Promise<Unread[]> {
   const { store, log, clock, settings, device, logger } = session;
   const pins = pinsIn(settings.current);
   await device.lookUp([...new Set(unread.map(({ event }) => event.sender))]);
@@ -51,7 +50,7 @@ export async function takeDecisions(session: Session, unread: readonly Unread[])
       if (answer) await queue(tx, `answer ${digest}`, { kind: "answer", eventId: event.event_id, text: answer });
       if (!doubt) return;
       tx.record({ event: "matrix.ignored", operator: pin.operator.name, reason: doubt });
-      const text = inertLine(`A message from ${pin.user} decided nothing: ${DOUBTS[doubt]}.`);
+      const text = escapeLine(`A message from ${pin.user} decided nothing: ${DOUBTS[doubt]}.`);
       await queue(tx, `ignored ${pin.user} ${doubt}`, { kind: "news", text });
     });
   }
@@ -64,7 +63,11 @@ function digestOf({ content, event_id }: RoomEvent): string {
 }
 
 /** The command that the operator provably wrote, why a message proves nothing, or undefined for other talk. */
-async function examine({ device, room }: Session, pin: Pin, event: RoomEvent): Promise<Command | Doubt | undefined> {
+async function examine(
+  { device, room }: MatrixSession,
+  pin: MatrixPin,
+  event: RoomEvent,
+): Promise<Command | Doubt | undefined> {
   if (event.type !== "m.room.encrypted") return commandIn(event.content) && "plaintext";
   // A deleted message has no content left.
   if (event.content.ciphertext === undefined) return undefined;
@@ -87,7 +90,7 @@ function commandIn(content: unknown): Command | undefined {
 }
 
 /** Returns why nothing was decided. A decision that is taken is reported from the log, like one from any other door. */
-async function decide(session: Session, operator: Operator, command: Command): Promise<string | undefined> {
+async function decide(session: MatrixSession, operator: Operator, command: Command): Promise<string | undefined> {
   const { store, approvals, settings } = session;
   if (command.verb === "unclear") return "Nothing was decided. Send `approve CODE` alone, or `deny CODE` and any note.";
   const request = await requestCoded(store.read, command.code);
@@ -101,7 +104,7 @@ async function decide(session: Session, operator: Operator, command: Command): P
     return undefined;
   } catch (error) {
     if (!(error instanceof PropylonError) || error.httpStatus >= 500) throw error;
-    return inertLine(`${request.code}: ${error.message}`);
+    return escapeLine(`${request.code}: ${error.message}`);
   }
 }
 

@@ -5,8 +5,8 @@ import { parseVerifierKey } from "../../audit/note.ts";
 import { NotVerified } from "../../audit/verify/checkpoints.ts";
 import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import { cost, print, sharedOptions } from "../command.ts";
 
 type Verified = Awaited<ReturnType<typeof verify>>;
@@ -41,7 +41,7 @@ export async function verifyFile(file: string, options: { key: string; checkpoin
   try {
     const { lines, ...facts } = report(await verify(chunksOf(file), verifier, checkpoints));
     const result = { id: verifier.name, ...facts, state: "verified", origin: verifier.name };
-    print(command, result, () => lines.map(inertLine).join("\n"));
+    print(command, result, () => lines.map(escapeLine).join("\n"));
   } catch (error) {
     if (error instanceof NotVerified && sharedOptions(command).json)
       print(command, { id: verifier.name, state: "failed", reason: error.message }, () => "");

@@ -1,6 +1,6 @@
 import type { Entry } from "../../audit/entry.ts";
 import type { JobItem } from "../../http/admin/routes/jobs/views.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 
 export const stateOf = ({ state, reason }: JobItem): string => (reason ? `${state} (${reason})` : state);
 
@@ -48,6 +48,6 @@ export function timeline(job: JobItem): (entry: Entry) => string {
     spent = entry.event === "job.ended" ? (entry.cost_usd ?? 0) : spent + (entry.cost_usd ?? 0);
     const seconds = ((Date.parse(entry.time) - Date.parse(job.created_at)) / 1000).toFixed(1);
     const money = job.cost_usd === null ? "" : `$${spent.toFixed(4)}  `;
-    return inertLine(`${seconds.padStart(6)} s  ${money}${wordsFor(entry)}`);
+    return escapeLine(`${seconds.padStart(6)} s  ${money}${wordsFor(entry)}`);
   };
 }

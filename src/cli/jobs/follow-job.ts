@@ -1,9 +1,9 @@
 import type { Entry } from "../../audit/entry.ts";
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import type { JobView } from "../../http/admin/routes/jobs/views.ts";
 import { isOpen } from "../../jobs/job.ts";
 import { eventsIn } from "../../lib/net/sse.ts";
-import type { ApiClient } from "../api-client.ts";
+import type { ApiClient } from "../command.ts";
 
 /** Hands on each entry of a job's trail as it is made, and resolves with the job once it has ended. */
 export async function followJob(api: ApiClient, id: string, onEntry: (entry: Entry) => void): Promise<JobView> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isJsonObject } from "../../lib/json/value.ts";
+import { isJsonObject } from "../../lib/json/index.ts";
 
 export const agentName = z
   .string()
@@ -8,11 +8,11 @@ export const agentName = z
 /** What every kind of agent has in its entry under `agents`. The rest is the kind's own. */
 export interface AgentSettings {
   readonly kind: string;
-  readonly model?: string | undefined;
+  readonly model?: string;
   /** Jobs at once. With none, nothing is metered. */
   readonly lanes: number;
   /** The caller that its turns outside a job act as. */
-  readonly standing?: string | undefined;
+  readonly standing?: string;
   /** Someone else starts it. */
   readonly isAttached: boolean;
   /** Its own Matrix account, as far as the settings show it. */

@@ -1,8 +1,6 @@
 import { z } from "zod";
-import type { AgentKinds } from "./agents.ts";
-import { agentEntry, agentName } from "./agents.ts";
-import { audit } from "./audit.ts";
-import { address, baseUrl, block, count, httpUrl, named, names, seconds, text, token } from "./fields.ts";
+import { type AgentKinds, agentEntry, agentName } from "./agents.ts";
+import { address, amount, baseUrl, block, count, httpUrl, named, names, seconds, text, token } from "./fields.ts";
 import { kanban } from "./kanban.ts";
 import { matrix } from "./matrix.ts";
 import { model } from "./models.ts";
@@ -10,6 +8,18 @@ import { caller, operator } from "./people.ts";
 import { rule } from "./rules.ts";
 import { server } from "./servers.ts";
 import { access, oauth, oidc } from "./sign-in.ts";
+
+const anchor = block({
+  file: text.optional().describe("Each checkpoint is appended to this file. Relative to the settings file."),
+  url: httpUrl.optional().describe("Each checkpoint is posted here, as plain text."),
+  headers: z.record(z.string(), text).default({}).describe("Sent to `url`."),
+}).refine(({ file, url }) => (file === undefined) !== (url === undefined), "must have either `file` or `url`.");
+
+const audit = block({
+  anchors: z.array(anchor).default([]).describe("Where signed checkpoints are sent."),
+  anchor_seconds: seconds.default(120).describe("How often a log that has grown is signed and anchored."),
+  keep_content_days: amount.default(30).describe("How long prompts, arguments and results are kept."),
+});
 
 const MIB = 1024 * 1024;
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ROLES } from "../../core/grant.ts";
+import { ROLES } from "../../core/index.ts";
 import { amount, block, count, flag, names, seconds, text, token, toolNames } from "./fields.ts";
 import { matrixPin } from "./matrix.ts";
 

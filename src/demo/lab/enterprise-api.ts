@@ -1,18 +1,18 @@
 import { randomUUID } from "node:crypto";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import { z } from "zod";
-import { messageOf, PropylonError, publicError } from "../../core/errors.ts";
+import { messageOf, PropylonError, publicError } from "../../core/index.ts";
 import { readBody, sendJson, whenClientLeaves } from "../../http/messages.ts";
 import { bearerOf } from "../../identity/identity.ts";
-import { sleep, systemClock } from "../../lib/async/clock.ts";
+import { sleep, systemClock } from "../../lib/async/index.ts";
 import { isSameSecret } from "../../lib/crypto/same-secret.ts";
-import { parseJson } from "../../lib/json/parse.ts";
+import { parseJson } from "../../lib/json/index.ts";
 import { INCIDENT, INCIDENT_ID, RUNBOOK } from "./fixture.ts";
 
 export const FAILURES = ["error", "error_after_commit", "timeout"] as const;
-export type Failure = (typeof FAILURES)[number];
+export type LabFailure = (typeof FAILURES)[number];
 
-export interface Tokens {
+export interface LabTokens {
   readonly read: string;
   /** Without one, nothing can be written. */
   readonly write: string | undefined;
@@ -27,17 +27,17 @@ export interface AppliedAction {
   readonly applied_at: string;
 }
 
-type Answer = readonly [status: number, body: object];
+type LabAnswer = readonly [status: number, body: object];
 
 const STALL_MS = 60_000;
 const INJECTED = new PropylonError("failed", "This failure was injected.");
 const actionBody = z.object({ action_id: z.string(), note: z.string().nullish() });
 
 /** A mock of a company's incident API, with its records in memory. The caller makes it listen. */
-export function createEnterpriseApi(tokens: Tokens): Server {
+export function createEnterpriseApi(tokens: LabTokens): Server {
   const applied: AppliedAction[] = [];
 
-  async function answer(request: IncomingMessage, left: AbortSignal): Promise<Answer> {
+  async function answer(request: IncomingMessage, left: AbortSignal): Promise<LabAnswer> {
     const { pathname, searchParams } = new URL(request.url ?? "/", "http://lab");
     if (pathname === "/healthz") return [200, { status: "ok" }];
     if (pathname === "/readyz") return [200, { status: "ready" }];
@@ -56,7 +56,7 @@ export function createEnterpriseApi(tokens: Tokens): Server {
     return [status, body];
   }
 
-  async function route(request: IncomingMessage, path: string): Promise<Answer> {
+  async function route(request: IncomingMessage, path: string): Promise<LabAnswer> {
     const [, id, rest] = /^\/v1\/incidents\/([^/]+)(.*)$/.exec(path) ?? [];
     switch (id === INCIDENT_ID && `${request.method} ${rest}`) {
       case "GET ":
@@ -72,7 +72,7 @@ export function createEnterpriseApi(tokens: Tokens): Server {
     }
   }
 
-  function apply(key: unknown, text: string): Answer {
+  function apply(key: unknown, text: string): LabAnswer {
     if (typeof key !== "string" || key === "") throw new PropylonError("invalid", "Idempotency-Key is required.");
     const { data } = actionBody.safeParse(parseJson(text));
     if (!data) throw new PropylonError("invalid", "The body must be {action_id, note?}, both of them text.");
@@ -98,7 +98,7 @@ export function createEnterpriseApi(tokens: Tokens): Server {
   }
 
   return createServer(async (request, response) => {
-    const [status, body] = await answer(request, whenClientLeaves(response)).catch((thrown): Answer => {
+    const [status, body] = await answer(request, whenClientLeaves(response)).catch((thrown): LabAnswer => {
       const error = publicError(thrown) ?? new PropylonError("failed", messageOf(thrown));
       return [error.httpStatus, { error: { code: error.code, message: error.message } }];
     });
@@ -106,7 +106,7 @@ export function createEnterpriseApi(tokens: Tokens): Server {
   });
 }
 
-function authorize(request: IncomingMessage, { read, write }: Tokens): void {
+function authorize(request: IncomingMessage, { read, write }: LabTokens): void {
   const bearer = bearerOf(request) ?? "";
   const holds = (token: string | undefined) => !!token && isSameSecret(bearer, token);
   if (holds(write)) return;

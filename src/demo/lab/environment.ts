@@ -1,6 +1,6 @@
 import type { Env } from "../../config/env-file.ts";
-import { PropylonError } from "../../core/errors.ts";
-import { FAILURES, type Failure, type Tokens } from "./enterprise-api.ts";
+import { PropylonError } from "../../core/index.ts";
+import { FAILURES, type LabFailure, type LabTokens } from "./enterprise-api.ts";
 
 export const READ_TOOLS = ["check_enterprise_api", "get_incident_context", "propose_incident_plan"];
 export const APPLY_TOOL = "apply_incident_plan";
@@ -8,16 +8,16 @@ export const DEFAULT_API_ADDRESS = "127.0.0.1:8080";
 
 export interface LabSettings {
   readonly url: string;
-  readonly tokens: Tokens;
+  readonly tokens: LabTokens;
   readonly timeoutMs: number;
   readonly tools: readonly string[];
-  readonly inject: Failure | undefined;
+  readonly inject: LabFailure | undefined;
 }
 
 const wrong = (name: string, rule: string) => new PropylonError("settings", `${name} ${rule}`);
 const given = (env: Env, name: string) => env[name]?.trim() || undefined;
 
-export function tokensIn(env: Env): Tokens {
+export function tokensIn(env: Env): LabTokens {
   const read = given(env, "ENTERPRISE_API_TOKEN");
   if (read === undefined)
     throw wrong("ENTERPRISE_API_TOKEN", "is not set. The lab does not start without its credential.");

@@ -1,28 +1,25 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { z } from "zod";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
-import { isAtLeast } from "../../core/grant.ts";
+import type { Context } from "../../context.ts";
+import { isAtLeast, PropylonError } from "../../core/index.ts";
 import type { Identity } from "../../identity/identity.ts";
-import { sleep } from "../../lib/async/clock.ts";
-import { parseMessage } from "../../lib/json/parse-message.ts";
-import { isJsonObject, type Json, withDoubles } from "../../lib/json/value.ts";
+import { sleep } from "../../lib/async/index.ts";
+import { isJsonObject, type Json, parseMessage, withDoubles } from "../../lib/json/index.ts";
 import { EVENT_STREAM } from "../../lib/net/sse.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
-import type { Door } from "../handler.ts";
+import type { Handler } from "../handler.ts";
 import { readBody, sendJson, whenClientLeaves } from "../messages.ts";
 import { drained } from "../stalls.ts";
-import type { Route } from "./route.ts";
-import { Stream } from "./route.ts";
+import { type Route, Stream } from "./route.ts";
 
 const NO_FIELDS = z.strictObject({});
 const RECHECK_MS = 5000;
 const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
 
-type Parts = Ground & { identity: Identity; stopping: AbortSignal };
+type Parts = Context & { identity: Identity; stopping: AbortSignal };
 
 /** `/api`: finds the operator, holds the request to its route's role and schemas, and calls down. */
-export function createAdminDoor({ settings, clock, identity, stopping }: Parts, routes: readonly Route[]): Door {
+export function createAdminHandler({ settings, clock, identity, stopping }: Parts, routes: readonly Route[]): Handler {
   // A fixed path wins over one with a parameter in its place.
   const table = routes
     .map((route) => ({

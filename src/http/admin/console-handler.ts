@@ -2,8 +2,8 @@ import { readFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { PropylonError } from "../../core/errors.ts";
-import type { Door } from "../handler.ts";
+import { PropylonError } from "../../core/index.ts";
+import type { Handler } from "../handler.ts";
 
 const FOLDER = new URL("../../console/", import.meta.url);
 
@@ -37,7 +37,7 @@ const GUARDS = {
 };
 
 /** The console's files. They hold no data, so anyone may have them. Each is read on first use, and kept if its name holds its hash. */
-export function createConsoleDoor(): Door {
+export function createConsoleHandler(): Handler {
   const assets = new Map<string, Awaited<ReturnType<typeof load>>>();
 
   return {

@@ -1,5 +1,5 @@
-import type { z } from "zod";
-import type { Operator, Role } from "../../core/grant.ts";
+import { z } from "zod";
+import { type Operator, ROLES, type Role } from "../../core/index.ts";
 import { sseEvent } from "../../lib/net/sse.ts";
 
 export interface RouteRequest<Query, Body> {
@@ -12,7 +12,7 @@ export interface RouteRequest<Query, Body> {
   readonly signal: AbortSignal;
 }
 
-/** One operation of `/api`. The door checks the role and the input against it, and the OpenAPI description is made of it. */
+/** One operation of `/api`. The handler checks the role and the input against it, and the OpenAPI description is made of it. */
 export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   readonly method: "GET" | "POST" | "DELETE";
   /** Below `/api`, such as `/jobs/:id`. */
@@ -34,7 +34,7 @@ export function route<Query = undefined, Body = undefined, Result = never>(
   return definition as Route;
 }
 
-/** A route's answer in parts. The door takes the next one only when the client has room for it. */
+/** A route's answer in parts. The next one is taken only when the client has read enough. */
 export class Stream {
   readonly chunks: AsyncIterable<string>;
   readonly headers: Readonly<Record<string, string>>;
@@ -54,3 +54,40 @@ export const KEEP_ALIVE_MS = 15_000;
 
 /** An audit entry as a server-sent event. Its id is what a client passes as `after`. */
 export const entryEvent = (leaf: string, seq: number) => sseEvent(leaf, "entry", seq);
+
+// The fields that several routes take or return, so that each is spelt and checked the same way everywhere.
+
+export const time = z.iso.datetime();
+export const object = z.record(z.string(), z.unknown());
+export const operatorView = z.object({ name: z.string(), role: z.enum(ROLES) });
+export const note = z.string().max(4000).optional();
+
+/** A whole number in a query or a path. */
+export const whole = (least = 0, most = Number.MAX_SAFE_INTEGER) =>
+  z.preprocess(
+    (text) => (/^\d{1,15}$/.test(String(text)) ? Number(text) : text),
+    z.int("must be a whole number").min(least).max(most),
+  );
+
+/** Some of `states` with commas between, or `all`. */
+export const someOf = <State extends string>(states: readonly State[]) =>
+  z
+    .string()
+    .transform((list) => (list === "all" ? [...states] : list.split(",")))
+    .pipe(z.array(z.enum(states)))
+    .describe(`Some of ${states.join(", ")} with commas between, or \`all\`.`);
+
+/** What every list that grows without end returns. A list that the settings bound is a plain array. */
+export const pageOf = <Item extends z.ZodType, Cursor extends z.ZodType>(item: Item, cursor: Cursor) =>
+  z.object({
+    items: z.array(item),
+    next: cursor.nullable().describe("Pass it as `before` until it is null, even after a short page."),
+  });
+
+export const requestId = z
+  .string()
+  .min(16)
+  .max(200)
+  .describe(
+    "A random id. The same request with the same id, within `limits.retry_seconds`, makes nothing a second time.",
+  );

@@ -1,19 +1,19 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
+import type { Context } from "../../context.ts";
+import { PropylonError } from "../../core/index.ts";
 import { refuseCrossSite } from "../../identity/browser.ts";
 import type { IdentityService } from "../../identity/create-identity.ts";
 import { OIDC_CALLBACK } from "../../identity/oidc.ts";
-import { parseJson } from "../../lib/json/parse.ts";
-import type { Door } from "../handler.ts";
+import { parseJson } from "../../lib/json/index.ts";
+import type { Handler } from "../handler.ts";
 import { readBody, sendJson } from "../messages.ts";
 import { oidcSteps } from "./sign-in-oidc.ts";
 import { signInBody } from "./sign-in-paths.ts";
 
-const LARGEST_BODY = 8192;
+const MAX_BODY = 8192;
 
 /** The only part of `/api` that answers without a credential. */
-export function createSignInDoor(parts: Ground & { identity: IdentityService }): Door {
+export function createSignInHandler(parts: Context & { identity: IdentityService }): Handler {
   const { settings, identity } = parts;
   const oidc = oidcSteps(parts);
 
@@ -24,7 +24,7 @@ export function createSignInDoor(parts: Ground & { identity: IdentityService }):
   }
 
   async function signIn(request: IncomingMessage, response: ServerResponse) {
-    const body = signInBody.safeParse(parseJson(await readBody(request, LARGEST_BODY, "a sign-in's limit")));
+    const body = signInBody.safeParse(parseJson(await readBody(request, MAX_BODY, "a sign-in's limit")));
     if (!body.success) throw new PropylonError("invalid", 'Send {"token": "…"}, with the token of an operator.');
     const { operator, cookie } = await identity.signIn(request, body.data.token);
     sendJson(response, 200, { operator }, { "set-cookie": cookie });

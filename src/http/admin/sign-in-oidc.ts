@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { publicUrl } from "../../config/urls.ts";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
+import { publicUrl } from "../../config/settings.ts";
+import type { Context } from "../../context.ts";
+import { PropylonError } from "../../core/index.ts";
 import { cookieIn } from "../../identity/browser.ts";
 import type { IdentityService } from "../../identity/create-identity.ts";
 import { newSecret } from "../../identity/credential.ts";
@@ -14,7 +14,7 @@ const ATTEMPT_MS = 15 * 60_000;
 const ownPath = (path: string | null) => (path && /^\/(?![/\\])[\x21-\x7e]{0,2500}$/.test(path) ? path : "/");
 
 /** The browser's two stops on its way to the operators' provider and back. */
-export function oidcSteps(parts: Ground & { identity: IdentityService }) {
+export function oidcSteps(parts: Context & { identity: IdentityService }) {
   const { settings, identity } = parts;
   const oidc = createOidc(parts);
   const cookieOf = (request: IncomingMessage) => cookieIn(request, settings.current, "propylon_oidc");

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
-import type { Owner } from "../../core/grant.ts";
-import type { Abortable } from "../../lib/async/signal.ts";
-import { stringifyJson } from "../../lib/json/value.ts";
+import type { Owner } from "../../core/index.ts";
+import type { Abortable } from "../../lib/async/index.ts";
+import { stringifyJson } from "../../lib/json/index.ts";
 import type { RequestId } from "./rpc.ts";
 
 /**

@@ -1,7 +1,6 @@
 import { VERSION } from "../../config/version.ts";
-import type { Refusal } from "../../core/refusal.ts";
-import { type Answer, type RpcError, refusalResult, replayNotice } from "../../core/tools.ts";
-import { isJsonObject, type Json, type JsonObject, objectOf, stringifyJson } from "../../lib/json/value.ts";
+import { type CallAnswer, type Refusal, type RpcError, refusalResult, replayNotice } from "../../core/index.ts";
+import { isJsonObject, type Json, type JsonObject, objectOf, stringifyJson } from "../../lib/json/index.ts";
 import { merge } from "../../lib/merge.ts";
 import { CODES, META, MODERN_REVISION } from "../../mcp/protocol.ts";
 import type { Era } from "./revision.ts";
@@ -11,7 +10,7 @@ import { errorText, type RequestId, resultText } from "./rpc.ts";
 export interface RpcResponse {
   readonly status: number;
   readonly text: string;
-  readonly onDelivered?: (() => void) | undefined;
+  readonly onDelivered?: () => void;
 }
 
 interface Asked {
@@ -22,7 +21,7 @@ interface Asked {
   readonly errorsAsResults: boolean;
 }
 
-const NEEDS_INPUT: Answer = {
+const NEEDS_INPUT: CallAnswer = {
   kind: "error",
   error: {
     code: CODES.missingCapability,
@@ -31,7 +30,7 @@ const NEEDS_INPUT: Answer = {
 };
 
 /** Puts an answer in the form that its method, its client's era and its caller's settings call for. */
-export function respond({ id, method, era, errorsAsResults }: Asked, given: Answer): RpcResponse {
+export function respond({ id, method, era, errorsAsResults }: Asked, given: CallAnswer): RpcResponse {
   const { onDelivered, replayed } = given;
   const marked = (meta: Json | undefined) => ({ ...objectOf(meta), "propylon/replayed": replayed });
   const asksLegacy = era === "legacy" && given.kind === "result" && given.result.resultType === "input_required";
@@ -84,7 +83,7 @@ const CACHEABLE = new Set([
 ]);
 
 /** A result from a server of either era, as JSON text for a client of `era`. */
-export function encodeResult(era: Era, method: string, result: JsonObject): string {
+function encodeResult(era: Era, method: string, result: JsonObject): string {
   return stringifyJson(era === "modern" ? forModern(method, result) : forLegacy(result));
 }
 

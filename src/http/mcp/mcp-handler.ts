@@ -1,37 +1,32 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Calls } from "../../calls/calls.ts";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Owner } from "../../core/grant.ts";
-import type { Refusal } from "../../core/refusal.ts";
-import { traceparentIn } from "../../core/tracer.ts";
+import type { Context } from "../../context.ts";
+import { type Owner, PropylonError, type Refusal, traceparentIn } from "../../core/index.ts";
 import type { Identity } from "../../identity/identity.ts";
-import type { Line } from "../../lib/async/semaphore.ts";
-import { Abortable } from "../../lib/async/signal.ts";
-import type { Json } from "../../lib/json/value.ts";
+import { Abortable } from "../../lib/async/index.ts";
+import type { Semaphore } from "../../lib/async/semaphore.ts";
+import type { Json } from "../../lib/json/index.ts";
 import { CODES } from "../../mcp/protocol.ts";
-import type { Door } from "../handler.ts";
-import { createTurns } from "../large-requests.ts";
-import { sendError, sendJson } from "../messages.ts";
+import type { Handler } from "../handler.ts";
+import { limitLargeRequests, sendError, sendJson } from "../messages.ts";
 import { clientOf, LegacyClients } from "./clients.ts";
-import { allowCrossOrigin } from "./cross-origin.ts";
 import { type RpcResponse, respond } from "./encode-answer.ts";
 import { createMethods } from "./methods.ts";
-import { Reply } from "./post-response.ts";
+import { PostResponse } from "./post-response.ts";
 import { readPost } from "./read-post.ts";
 import { eraOf } from "./revision.ts";
-import { errorText, idOf, isRequestId, type Message, Rejection, readMessage, resultText } from "./rpc.ts";
+import { errorText, idOf, isRequestId, type Message, RpcRejection, readMessage, resultText } from "./rpc.ts";
 import { createUnsent } from "./unsent.ts";
 
-type Parts = Pick<Ground, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
+type Parts = Pick<Context, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
 
 /** What the messages of one POST have in common. */
-interface Exchange {
+interface Post {
   readonly request: IncomingMessage;
   readonly response: ServerResponse;
   readonly owner: Owner;
-  readonly reply: Reply;
+  readonly reply: PostResponse;
   readonly refusal: Refusal | undefined;
   /** One for each request that is under way. */
   readonly open: Abortable[];
@@ -40,20 +35,25 @@ interface Exchange {
 }
 
 /** `/mcp`: Streamable HTTP for every revision at once. Any replica can answer any request. */
-export function createMcpDoor(parts: Parts): Door {
+export function createMcpHandler(parts: Parts): Handler {
   const { settings, clock, logger, identity } = parts;
   const clients = new LegacyClients();
-  const inTurn = createTurns();
+  const withPermit = limitLargeRequests();
   const keep = createUnsent(() => settings.current.limits.result_bytes);
   const methods = createMethods(parts, clients);
 
-  async function post(request: IncomingMessage, response: ServerResponse, owner: Owner, line: Line): Promise<void> {
+  async function post(
+    request: IncomingMessage,
+    response: ServerResponse,
+    owner: Owner,
+    semaphore: Semaphore,
+  ): Promise<void> {
     const { limits } = settings.current;
-    const { isBatch, values, refusal } = await readPost(request, limits, line);
-    // It may have left while it waited for its turn.
+    const { isBatch, values, refusal } = await readPost(request, limits, semaphore);
+    // It may have left while it waited for memory.
     if (response.destroyed) return;
-    const reply = new Reply(request, response, clock);
-    const exchange: Exchange = { request, response, owner, reply, refusal, open: [], background: [] };
+    const reply = new PostResponse(request, response, clock);
+    const exchange: Post = { request, response, owner, reply, refusal, open: [], background: [] };
     response.once("close", () => {
       if (!response.writableEnded) for (const call of exchange.open) call.abort();
     });
@@ -61,7 +61,7 @@ export function createMcpDoor(parts: Parts): Door {
     await Promise.all(exchange.background);
   }
 
-  async function answerAll(isBatch: boolean, values: readonly Json[], exchange: Exchange): Promise<void> {
+  async function answerAll(isBatch: boolean, values: readonly Json[], exchange: Post): Promise<void> {
     const { reply } = exchange;
     if (!isBatch) {
       const value = values[0] as Json;
@@ -78,19 +78,19 @@ export function createMcpDoor(parts: Parts): Door {
   }
 
   /** Acts on one message. It never rejects, and gives null where no response is due. */
-  async function take(value: Json, exchange: Exchange): Promise<RpcResponse | null> {
+  async function take(value: Json, exchange: Post): Promise<RpcResponse | null> {
     try {
       const message = readMessage(value);
       return message && (await dispatch(message, exchange));
     } catch (error) {
-      if (error instanceof Rejection) return { status: error.status, text: errorText(idOf(value), error.error) };
+      if (error instanceof RpcRejection) return { status: error.status, text: errorText(idOf(value), error.error) };
       logger.error({ err: error }, "a request to /mcp failed");
       const message = "The gateway failed while answering. Its log says why.";
       return { status: 500, text: errorText(idOf(value), { code: CODES.internal, message }) };
     }
   }
 
-  async function dispatch(message: Message, exchange: Exchange): Promise<RpcResponse | null> {
+  async function dispatch(message: Message, exchange: Post): Promise<RpcResponse | null> {
     const { id, method, params, meta } = message;
     const { request, response, owner, reply, refusal } = exchange;
     const client = clientOf(owner, request.headers["mcp-session-id"]?.toString());
@@ -103,7 +103,7 @@ export function createMcpDoor(parts: Parts): Door {
     const era = eraOf(message, request.headers);
     const run = methods[era].get(method);
     // To a legacy client a 404 means that its session is gone.
-    if (!run) throw new Rejection(era === "modern" ? 404 : 200, CODES.methodNotFound, "Method not found");
+    if (!run) throw new RpcRejection(era === "modern" ? 404 : 200, CODES.methodNotFound, "Method not found");
     if (method === "initialize") response.setHeader("mcp-session-id", randomUUID());
 
     const call = new Abortable();
@@ -133,11 +133,12 @@ export function createMcpDoor(parts: Parts): Door {
         const owner = await identity.owner(request);
         // A client that left while its credential was checked would never finish its body.
         if (request.destroyed) return;
-        if (request.method === "POST") await inTurn(owner.caller, (line) => post(request, response, owner, line));
+        if (request.method === "POST")
+          await withPermit(owner.caller, (semaphore) => post(request, response, owner, semaphore));
         else if (request.method === "DELETE") response.writeHead(204).end();
-        else throw new Rejection(405, CODES.transport, "POST JSON-RPC messages here. There is no stream to GET.");
+        else throw new RpcRejection(405, CODES.transport, "POST JSON-RPC messages here. There is no stream to GET.");
       } catch (error) {
-        if (error instanceof Rejection) {
+        if (error instanceof RpcRejection) {
           sendJson(response, error.status, { jsonrpc: "2.0", id: null, error: error.error }, { allow: "POST, DELETE" });
         } else if (error instanceof PropylonError && error.code === "unauthorized") {
           sendError(response, error, { "www-authenticate": identity.challenge() });
@@ -145,4 +146,23 @@ export function createMcpDoor(parts: Parts): Door {
       }
     },
   };
+}
+
+/**
+ * Lets a page in a browser be a client, and returns whether that was all the request wanted. The guard has already
+ * turned away every origin that the settings do not allow, and cookies are never let through.
+ */
+function allowCrossOrigin({ method, headers }: IncomingMessage, response: ServerResponse): boolean {
+  if (headers.origin === undefined) return false;
+  response.setHeader("access-control-allow-origin", headers.origin);
+  response.setHeader("access-control-expose-headers", "mcp-session-id, www-authenticate");
+  response.setHeader("vary", "origin");
+  if (method !== "OPTIONS") return false;
+  response.writeHead(204, {
+    "access-control-allow-methods": "POST, GET, DELETE",
+    "access-control-allow-headers": headers["access-control-request-headers"] ?? "",
+    "access-control-max-age": "600",
+  });
+  response.end();
+  return true;
 }

@@ -1,15 +1,12 @@
 import type { Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
-import type { Grant } from "../../core/grant.ts";
-import { Refusal } from "../../core/refusal.ts";
-import type { Answer } from "../../core/tools.ts";
-import { RESOURCE_METHODS, type ResourceMethod } from "../../core/tools.ts";
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import { type CallAnswer, type Grant, RESOURCE_METHODS, Refusal, type ResourceMethod } from "../../core/index.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
 import { CODES, META, MODERN_REVISION } from "../../mcp/protocol.ts";
 import type { LegacyClients } from "./clients.ts";
 import { createToolLister, SERVER_INFO } from "./encode-answer.ts";
 import { type Era, LEGACY_REVISIONS } from "./revision.ts";
-import { isRequestId, type Message, notificationText, Rejection } from "./rpc.ts";
+import { isRequestId, type Message, notificationText, RpcRejection } from "./rpc.ts";
 
 interface McpRequest extends Pick<Message, "params" | "meta"> {
   readonly era: Era;
@@ -22,7 +19,7 @@ interface McpRequest extends Pick<Message, "params" | "meta"> {
 }
 
 /** Answers a request, or gives its result as finished JSON text. */
-type Method = (request: McpRequest) => Answer | string | Promise<Answer>;
+type Method = (request: McpRequest) => CallAnswer | string | Promise<CallAnswer>;
 
 const LOG_LEVELS: readonly unknown[] = [
   "debug",
@@ -35,7 +32,7 @@ const LOG_LEVELS: readonly unknown[] = [
   "emergency",
 ];
 
-const result = (value: JsonObject): Answer => ({ kind: "result", result: value });
+const result = (value: JsonObject): CallAnswer => ({ kind: "result", result: value });
 
 /** What each era can ask of us. */
 export function createMethods(
@@ -61,7 +58,7 @@ export function createMethods(
 
   const setLogLevel: Method = ({ client, params: { level } }) => {
     if (typeof level !== "string" || !LOG_LEVELS.includes(level)) {
-      throw new Rejection(200, CODES.invalidParams, `params.level must be one of ${LOG_LEVELS.join(", ")}.`);
+      throw new RpcRejection(200, CODES.invalidParams, `params.level must be one of ${LOG_LEVELS.join(", ")}.`);
     }
     clients.logLevels.set(client, level);
     return result({});
@@ -71,7 +68,7 @@ export function createMethods(
     const { grant, params, era, client } = request;
     const { name, inputResponses, requestState } = params;
     const args = params.arguments ?? {};
-    if (typeof name !== "string") throw new Rejection(200, CODES.invalidParams, "params.name must name a tool.");
+    if (typeof name !== "string") throw new RpcRejection(200, CODES.invalidParams, "params.name must name a tool.");
     if (request.refusal) return calls.refuse(grant, name, request.refusal);
     if (!isJsonObject(args)) {
       const nextStep = "Nothing was done. Send the arguments as one JSON object.";

@@ -1,6 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Clock } from "../../lib/async/clock.ts";
-import { every } from "../../lib/async/clock.ts";
+import { type Clock, every } from "../../lib/async/index.ts";
 import { EVENT_STREAM, SSE_KEEP_ALIVE, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 
@@ -12,15 +11,15 @@ const BACKLOG_BYTES = 256 * 1024;
  * The HTTP response to one POST. An answer that comes quickly is plain JSON. A slow one, or one with notifications
  * before it, is an event stream that is never silent for long, because proxies cut a silent response.
  */
-export class Reply {
+export class PostResponse {
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
-  readonly #callOff: () => void;
+  readonly #cancelTimer: () => void;
 
   constructor(request: IncomingMessage, response: ServerResponse, clock: Clock) {
     this.#request = request;
     this.#response = response;
-    this.#callOff = every(clock, KEEP_ALIVE_MS, () => this.#keepAlive(), QUICK_MS);
+    this.#cancelTimer = every(clock, KEEP_ALIVE_MS, () => this.#keepAlive(), QUICK_MS);
   }
 
   /** Sends a notification, unless the client is behind: nothing may pile up for one that does not read. */
@@ -30,7 +29,7 @@ export class Reply {
 
   /** `answers` is an array for a batch. `onDelivered` runs once the last byte has left for a client that is still there. */
   end(status: number, answers: string | readonly string[], onDelivered?: () => void): void {
-    this.#callOff();
+    this.#cancelTimer();
     const response = this.#response;
     const { socket } = this.#request;
     if (response.destroyed) return;
@@ -55,7 +54,7 @@ export class Reply {
   #keepAlive(): void {
     // JSON may begin with white space, which serves a client that takes no events.
     this.#write(this.#takesEvents ? SSE_KEEP_ALIVE : "\n");
-    if (this.#response.destroyed) this.#callOff();
+    if (this.#response.destroyed) this.#cancelTimer();
   }
 
   #write(text: string): void {

@@ -1,30 +1,32 @@
 import type { IncomingMessage } from "node:http";
 import type { Settings } from "../../config/settings.ts";
-import { Refusal } from "../../core/refusal.ts";
-import type { Line } from "../../lib/async/semaphore.ts";
-import { JsonError } from "../../lib/json/parse.ts";
-import { fitsHeap, parseMessage } from "../../lib/json/parse-message.ts";
+import { Refusal } from "../../core/index.ts";
+import type { Semaphore } from "../../lib/async/semaphore.ts";
+import { fitsHeap, isJsonObject, type Json, JsonError, parseMessage } from "../../lib/json/index.ts";
 import { survey } from "../../lib/json/survey.ts";
-import { isJsonObject, type Json } from "../../lib/json/value.ts";
 import { CODES, META } from "../../mcp/protocol.ts";
 import { readBody } from "../messages.ts";
-import { Rejection } from "./rpc.ts";
+import { RpcRejection } from "./rpc.ts";
 
-const LONGEST_BATCH = 100;
+const MAX_BATCH = 100;
 
 export interface Post {
   /** Whether the messages came as an array, which revision 2025-03-26 allows. */
   readonly isBatch: boolean;
   readonly values: readonly Json[];
   /** Set for JSON that we will not pass on. The message is then good only for addressing this refusal. */
-  readonly refusal?: Refusal | undefined;
+  readonly refusal?: Refusal;
 }
 
-export async function readPost(request: IncomingMessage, limits: Settings["limits"], line: Line): Promise<Post> {
+export async function readPost(
+  request: IncomingMessage,
+  limits: Settings["limits"],
+  semaphore: Semaphore,
+): Promise<Post> {
   if (!/^application\/json\s*(;|$)/i.test(request.headers["content-type"] ?? "")) {
-    throw new Rejection(415, CODES.transport, "Content-Type must be application/json.");
+    throw new RpcRejection(415, CODES.transport, "Content-Type must be application/json.");
   }
-  const text = await readBody(request, limits.request_bytes, "limits.request_bytes", line);
+  const text = await readBody(request, limits.request_bytes, "limits.request_bytes", semaphore);
   let body: Json;
   try {
     body = parseMessage(text, limits.json_depth);
@@ -32,14 +34,14 @@ export async function readPost(request: IncomingMessage, limits: Settings["limit
     if (!(error instanceof JsonError) || error.reason === "too_many_values") throw error;
     const refused = refusedCall(text, error);
     if (refused) return refused;
-    throw new Rejection(400, CODES.parse, error.message);
+    throw new RpcRejection(400, CODES.parse, error.message);
   }
   if (!Array.isArray(body)) return { isBatch: false, values: [body] };
-  if (body.length === 0 || body.length > LONGEST_BATCH) {
-    throw new Rejection(400, CODES.invalidRequest, `A batch holds 1 to ${LONGEST_BATCH} messages. Nothing was done.`);
+  if (body.length === 0 || body.length > MAX_BATCH) {
+    throw new RpcRejection(400, CODES.invalidRequest, `A batch holds 1 to ${MAX_BATCH} messages. Nothing was done.`);
   }
   if (body.some((value) => isJsonObject(value?.params?._meta) && META.version in value.params._meta)) {
-    throw new Rejection(400, CODES.invalidRequest, "This revision has no batches. Send each message by itself.");
+    throw new RpcRejection(400, CODES.invalidRequest, "This revision has no batches. Send each message by itself.");
   }
   return { isBatch: true, values: body };
 }

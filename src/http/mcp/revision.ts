@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { isJsonObject } from "../../lib/json/value.ts";
+import { isJsonObject } from "../../lib/json/index.ts";
 import { CODES, decodeHeader, META, MODERN_REVISION, NAMED_BY, subjectOf } from "../../mcp/protocol.ts";
-import { type Message, Rejection } from "./rpc.ts";
+import { type Message, RpcRejection } from "./rpc.ts";
 
 /** On `modern` revisions each request describes its client. On `legacy` ones a client opens with `initialize`. */
 export type Era = "modern" | "legacy";
@@ -39,13 +39,13 @@ function checkEnvelope({ method, params, meta }: Message, headers: IncomingHttpH
 }
 
 const lacking = (key: string) =>
-  new Rejection(400, CODES.invalidParams, `A request on revision ${MODERN_REVISION} needs a valid _meta["${key}"].`);
+  new RpcRejection(400, CODES.invalidParams, `A request on revision ${MODERN_REVISION} needs a valid _meta["${key}"].`);
 
 const mismatch = (header: string, expected: string) =>
-  new Rejection(400, CODES.headerMismatch, `The ${header} header must be present and name ${expected}.`);
+  new RpcRejection(400, CODES.headerMismatch, `The ${header} header must be present and name ${expected}.`);
 
 const unsupported = (requested: string) =>
-  new Rejection(
+  new RpcRejection(
     400,
     CODES.unsupportedVersion,
     `Unsupported protocol version. Use ${MODERN_REVISION}, or open with \`initialize\` on ${LEGACY_REVISIONS.join(", ")}.`,

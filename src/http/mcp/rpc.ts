@@ -1,5 +1,5 @@
-import type { RpcError } from "../../core/tools.ts";
-import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import type { RpcError } from "../../core/index.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../lib/json/index.ts";
 import { CODES } from "../../mcp/protocol.ts";
 
 export type RequestId = string | number | ExactNumber;
@@ -13,7 +13,7 @@ export interface Message {
 }
 
 /** A message that is turned away before it reaches the path of a call. */
-export class Rejection extends Error {
+export class RpcRejection extends Error {
   readonly status: number;
   readonly error: RpcError;
 
@@ -48,7 +48,7 @@ export function readMessage(value: Json): Message | null {
   return { id, method, params, meta };
 }
 
-const invalid = (why: string) => new Rejection(400, CODES.invalidRequest, `This is not a JSON-RPC message: ${why}.`);
+const invalid = (why: string) => new RpcRejection(400, CODES.invalidRequest, `This is not a JSON-RPC message: ${why}.`);
 
 /** Takes the result as JSON text, so that a long one can be made once and sent often. */
 export function resultText(id: RequestId, result: string): string {

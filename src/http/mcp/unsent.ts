@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import { AT_ONCE } from "../../lib/async/semaphore.ts";
-import type { Json } from "../../lib/json/value.ts";
+import type { Json } from "../../lib/json/index.ts";
 import { SMALL_BYTES } from "../../lib/text/bytes.ts";
 import { CODES } from "../../mcp/protocol.ts";
 import type { RpcResponse } from "./encode-answer.ts";
@@ -36,7 +36,7 @@ export function createUnsent(maxBytes: () => number) {
   return (post: Post, request: Json, answer: RpcResponse | null): RpcResponse | null => {
     const { owner, response } = post;
     if (!answer || answer.text.length <= ALWAYS_KEPT) return answer;
-    // A response that has closed would never give its room back.
+    // A response that has closed would never free its share.
     if (response.destroyed) return null;
     const bytes = Buffer.byteLength(answer.text);
     const why = objection(post, bytes);

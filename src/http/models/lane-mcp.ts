@@ -1,9 +1,8 @@
 import type { ServerResponse } from "node:http";
-import type { Tenant } from "../../agents/lanes/lane-handler.ts";
+import type { LaneHandler } from "../../agents/lanes/lane-handler.ts";
 import { VERSION } from "../../config/version.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import { every } from "../../lib/async/clock.ts";
-import { type Json, type JsonObject, objectOf, stringifyJson } from "../../lib/json/value.ts";
+import { type Clock, every } from "../../lib/async/index.ts";
+import { type Json, type JsonObject, objectOf, stringifyJson } from "../../lib/json/index.ts";
 import { sseComment, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
 import { CODES } from "../../mcp/protocol.ts";
 import { sendJson } from "../messages.ts";
@@ -35,7 +34,7 @@ const FIXED_RESULTS = new Map<Json | undefined, JsonObject>([
 ]);
 
 /** A lane's MCP server: one tool, revision 2025-11-25, and no session for a restart to lose. */
-export async function answerLaneMcp(message: JsonObject, tenant: Tenant, response: ServerResponse, clock: Clock) {
+export async function answerLaneMcp(message: JsonObject, handler: LaneHandler, response: ServerResponse, clock: Clock) {
   const { id, method, params } = message;
   if (id === undefined || method === undefined) return void response.writeHead(202).end();
   if (method !== "tools/call") {
@@ -46,10 +45,10 @@ export async function answerLaneMcp(message: JsonObject, tenant: Tenant, respons
 
   const keepAlive = () => writeStreamed(response, sseComment("waiting"));
   keepAlive();
-  const callOff = every(clock, KEEP_ALIVE_MS, keepAlive);
+  const cancelTimer = every(clock, KEEP_ALIVE_MS, keepAlive);
   // Only the ticket counts: what runs is the call as the model wrote it, whatever else Hermes sends.
-  const { text, onDelivered } = await tenant.redeem(objectOf(objectOf(params).arguments).ticket);
-  callOff();
+  const { text, onDelivered } = await handler.redeem(objectOf(objectOf(params).arguments).ticket);
+  cancelTimer();
   if (response.destroyed) return;
   const answer = { jsonrpc: "2.0", id, result: { content: [{ type: "text", text }] } };
   response.end(sseEvent(stringifyJson(answer), "message"), onDelivered);

@@ -1,10 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Settings } from "../../config/settings.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import type { Line } from "../../lib/async/semaphore.ts";
-import { parseMessage } from "../../lib/json/parse-message.ts";
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import { PropylonError } from "../../core/index.ts";
+import type { Clock } from "../../lib/async/index.ts";
+import type { Semaphore } from "../../lib/async/semaphore.ts";
+import { isJsonObject, type JsonObject, parseMessage } from "../../lib/json/index.ts";
 import { writeStreamed } from "../../lib/net/sse.ts";
 import type { ModelApi } from "../../models/apis/api.ts";
 import type { ModelReply } from "../../models/models.ts";
@@ -14,9 +13,9 @@ import { drained } from "../stalls.ts";
 export async function readChatRequest(
   request: IncomingMessage,
   { limits }: Settings,
-  line?: Line,
+  semaphore?: Semaphore,
 ): Promise<JsonObject> {
-  const text = await readBody(request, limits.model_request_bytes, "limits.model_request_bytes", line);
+  const text = await readBody(request, limits.model_request_bytes, "limits.model_request_bytes", semaphore);
   const body = parseMessage(text, limits.json_depth);
   if (!isJsonObject(body)) throw new PropylonError("invalid", "The request must be a JSON object.");
   return body;
@@ -58,10 +57,10 @@ export async function sendReply(
     else response.end(api.eventOf(body.error ? body : { error: body }));
   }
 
-  let callOff = () => {};
+  let cancelTimer = () => {};
   function keepAlive(): void {
     if (clock.monotonic() - wroteAt >= KEEP_ALIVE_MS) write(api.eventOf(api.emptyChunk(first)));
-    callOff = clock.after(wroteAt + KEEP_ALIVE_MS - clock.monotonic(), keepAlive);
+    cancelTimer = clock.after(wroteAt + KEEP_ALIVE_MS - clock.monotonic(), keepAlive);
   }
 
   try {
@@ -85,6 +84,6 @@ export async function sendReply(
     if (!(error instanceof PropylonError)) throw error;
     fail(error.httpStatus, api.errorBody({ message: error.message, type: "backend_error", code: error.code }));
   } finally {
-    callOff();
+    cancelTimer();
   }
 }

@@ -1,23 +1,20 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Owner } from "../../core/grant.ts";
-import { traceparentIn } from "../../core/tracer.ts";
+import type { Context } from "../../context.ts";
+import { type Owner, PropylonError, traceparentIn } from "../../core/index.ts";
 import type { Identity } from "../../identity/identity.ts";
-import type { Line } from "../../lib/async/semaphore.ts";
+import type { Semaphore } from "../../lib/async/semaphore.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import type { ModelApi } from "../../models/apis/api.ts";
 import { MODEL_APIS } from "../../models/apis/index.ts";
 import type { Models } from "../../models/models.ts";
-import type { Door } from "../handler.ts";
-import { createTurns } from "../large-requests.ts";
-import { sendJson, whenClientLeaves } from "../messages.ts";
+import type { Handler } from "../handler.ts";
+import { limitLargeRequests, sendJson, whenClientLeaves } from "../messages.ts";
 import { readChatRequest, sendReply } from "./model-call.ts";
 
 /** `/v1`: each model API, and the list of models, metered, for callers that have `models`. */
-export function createModelDoor(parts: Ground & { readonly identity: Identity; readonly models: Models }): Door {
+export function createModelHandler(parts: Context & { readonly identity: Identity; readonly models: Models }): Handler {
   const { settings, clock, identity, models } = parts;
-  const inTurn = createTurns();
+  const withPermit = limitLargeRequests();
 
   function modelsOf(caller: string) {
     const allowed = settings.current.callers.get(caller)?.models ?? [];
@@ -31,9 +28,9 @@ export function createModelDoor(parts: Ground & { readonly identity: Identity; r
     response: ServerResponse,
     api: ModelApi,
     owner: Owner,
-    line: Line,
+    semaphore: Semaphore,
   ): Promise<void> {
-    const body = await readChatRequest(request, settings.current, line);
+    const body = await readChatRequest(request, settings.current, semaphore);
     if (typeof body.model !== "string")
       throw new PropylonError("invalid", "`model` must name one of the models that GET /v1/models lists.");
     const traceparent = traceparentIn(request.headers.traceparent);
@@ -50,7 +47,7 @@ export function createModelDoor(parts: Ground & { readonly identity: Identity; r
 
       const apis: ModelApi[] = Object.values(MODEL_APIS);
       const api = apis.find(({ path }) => operation === `POST /v1${path}`);
-      if (api) return inTurn(owner.caller, (line) => complete(request, response, api, owner, line));
+      if (api) return withPermit(owner.caller, (semaphore) => complete(request, response, api, owner, semaphore));
 
       const listed = modelsOf(owner.caller);
       if (operation === "GET /v1/models") return sendJson(response, 200, { object: "list", data: listed });

@@ -1,18 +1,18 @@
 import { errors, interactionPolicy, type KoaContextWithOIDC } from "oidc-provider";
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { refuseCrossSite } from "../../identity/browser.ts";
 import { newCredentialId, SCOPE } from "../../identity/credential.ts";
 import { readBody } from "../messages.ts";
 import { PAGE_HEADERS, problemPage } from "../page/page.ts";
-import { consentPage, type Visit } from "./consent-page.ts";
+import { type ConsentRequest, consentPage } from "./consent-page.ts";
 import { ROUTES } from "./discovery.ts";
 import type { Grants } from "./grants.ts";
 import type { OauthParts } from "./records.ts";
 
 /** The parameters of OAuth 2.1. Dropping the others leaves a client no way to ask for OpenID Connect. */
 const HEEDED = /^(response_type|client_id|redirect_uri|state|code_challenge(_method)?|resource)$/;
-const LARGEST_FORM = 8192;
+const MAX_FORM = 8192;
 
 type Verdict = { readonly caller: string; readonly operator: string | null } | "declined";
 
@@ -24,10 +24,10 @@ export function createAuthorize({ settings, identity }: OauthParts, oauth: Oauth
   const verdicts = new WeakMap<object, Verdict>();
 
   /** Reads who is there, and acts on the form that they sent. */
-  async function receive(ctx: KoaContextWithOIDC): Promise<Visit & { cookie?: string }> {
+  async function receive(ctx: KoaContextWithOIDC): Promise<ConsentRequest & { cookie?: string }> {
     if (ctx.method !== "POST") return identity.greet(ctx.req);
     refuseCrossSite(ctx.req, settings.current);
-    const form = new URLSearchParams(await readBody(ctx.req, LARGEST_FORM, "a form's limit"));
+    const form = new URLSearchParams(await readBody(ctx.req, MAX_FORM, "a form's limit"));
     const token = form.get("token")?.trim();
     if (token !== undefined) return { ...(await identity.signIn(ctx.req, token)), problem: null };
 
@@ -113,7 +113,7 @@ export function createAuthorize({ settings, identity }: OauthParts, oauth: Oauth
     policy: [new Prompt({ name: "consent" }, new Check("no_verdict", "an admin must consent", needsConsent))],
 
     /** For a request that is too wrong to be answered at its own redirect address. */
-    renderError(ctx: KoaContextWithOIDC, out: { error: string; error_description?: string | undefined }): void {
+    renderError(ctx: KoaContextWithOIDC, out: { error: string; error_description?: string }): void {
       ctx.body = problemPage(
         "This app cannot connect",
         `Its request was refused: ${out.error_description ?? "no reason given"} (${out.error}). Nothing was granted. Remove the connector in the app, and add it again.`,

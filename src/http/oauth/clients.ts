@@ -7,13 +7,12 @@ import { hashOf } from "../../identity/credential.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
 import { DAY_MS } from "../../lib/text/time.ts";
 import { GRANT_TYPES } from "./discovery.ts";
-import type { OauthParts } from "./records.ts";
-import { findRecord, saveRecord, UNKEPT } from "./records.ts";
+import { findRecord, type OauthParts, saveRecord, UNKEPT } from "./records.ts";
 
 /** How long a registration waits for its consent, and for how much of that nothing can push it out. */
 const WAITS_MS = 30 * DAY_MS;
 const SAFE_MS = 10 * 60_000;
-const LARGEST_REGISTRATION = 8192;
+const MAX_REGISTRATION = 8192;
 
 /** All that we take from a client's description of itself. */
 const HEEDED =
@@ -40,8 +39,8 @@ export const clientMetadata = (oauth: OauthSettings): Configuration["extraClient
       throw new errors.InvalidClientMetadata(
         "redirect_uris must be https, loopback, or of a scheme in oauth.redirect_schemes",
       );
-    if (JSON.stringify(metadata).length > LARGEST_REGISTRATION)
-      throw new errors.InvalidClientMetadata(`a registration may hold ${LARGEST_REGISTRATION} characters`);
+    if (JSON.stringify(metadata).length > MAX_REGISTRATION)
+      throw new errors.InvalidClientMetadata(`a registration may hold ${MAX_REGISTRATION} characters`);
   },
 });
 
@@ -99,7 +98,7 @@ export function clientAdapter({ store, log, clock }: OauthParts, oauth: OauthSet
 
     async upsert(id, { client_secret, ...metadata }) {
       const payload = { ...metadata, client_secret: client_secret && hashOf(client_secret) };
-      // Asked first outside the commit, so that a flood against a full list takes no turns at the one writer.
+      // Asked first outside the commit, so that a flood against a full list never queues for the writer.
       await displaced(store.read);
       await log.commit(async (tx) => {
         for (const hash of await displaced(tx.db))

@@ -1,18 +1,16 @@
 import type { Client } from "oidc-provider";
 import type { CallerSettings } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Operator } from "../../core/grant.ts";
-import { dollars } from "../../core/money.ts";
+import { dollars, type Operator } from "../../core/index.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
-import { type Html, html } from "../page/html.ts";
-import { page } from "../page/page.ts";
+import { type Html, html, page } from "../page/page.ts";
 
-export interface Visit {
+export interface ConsentRequest {
   readonly operator: Operator | null;
   readonly problem: string | null;
 }
 
-interface Consent extends Visit {
+interface Consent extends ConsentRequest {
   /** The page's own address. */
   readonly here: string;
   readonly client: Client;

@@ -1,16 +1,15 @@
 import { generateKeyPairSync } from "node:crypto";
 import Provider, { type Adapter, errors, type KoaContextWithOIDC } from "oidc-provider";
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
-import { publicUrl } from "../../config/urls.ts";
-import { messageOf } from "../../core/errors.ts";
+import { publicUrl } from "../../config/settings.ts";
+import { messageOf } from "../../core/index.ts";
 import { OAUTH_TOKEN_LENGTH, resourceOf, SCOPE } from "../../identity/credential.ts";
 import { createPublicFetch } from "../../lib/net/public-fetch.ts";
 import { createAuthorize } from "./authorize.ts";
 import { amendClients, clientAdapter, clientMetadata } from "./clients.ts";
 import { AUTH_METHODS, ROUTES } from "./discovery.ts";
 import { CODE_SECONDS, createGrants } from "./grants.ts";
-import type { OauthParts } from "./records.ts";
-import { UNKEPT } from "./records.ts";
+import { type OauthParts, UNKEPT } from "./records.ts";
 
 const OFF = { enabled: false };
 

@@ -1,5 +1,4 @@
-import type { Settings } from "../../config/settings.ts";
-import { publicUrl } from "../../config/urls.ts";
+import { publicUrl, type Settings } from "../../config/settings.ts";
 import { resourceOf, SCOPE } from "../../identity/credential.ts";
 
 /** At the root, where hermes-mcp's clients and those that skip discovery expect them. */

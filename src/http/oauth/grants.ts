@@ -2,8 +2,7 @@ import Provider, { type Adapter, type AdapterPayload, errors } from "oidc-provid
 import type { Tx } from "../../audit/run-changes.ts";
 import type { OauthSettings } from "../../config/schema/sign-in.ts";
 import { issue, revoke } from "../../identity/issued.ts";
-import type { OauthParts } from "./records.ts";
-import { deleteRecord, findRecord, saveRecord, UNKEPT, updateRecord } from "./records.ts";
+import { deleteRecord, findRecord, type OauthParts, saveRecord, UNKEPT, updateRecord } from "./records.ts";
 
 export const CODE_SECONDS = 60;
 

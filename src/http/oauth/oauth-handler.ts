@@ -1,5 +1,5 @@
-import { PropylonError } from "../../core/errors.ts";
-import type { Door } from "../handler.ts";
+import { PropylonError } from "../../core/index.ts";
+import type { Handler } from "../handler.ts";
 import { sendJson } from "../messages.ts";
 import { DOCUMENTS, ROUTES } from "./discovery.ts";
 import type { OauthParts } from "./records.ts";
@@ -7,7 +7,7 @@ import type { OauthParts } from "./records.ts";
 const PATHS = new Set([...Object.values(ROUTES), ...DOCUMENTS.keys()]);
 
 /** The OAuth 2.1 server. It follows reloads, and oidc-provider is loaded only when a client first needs it. */
-export function createOauthDoor(parts: OauthParts): Door {
+export function createOauthHandler(parts: OauthParts): Handler {
   const { settings } = parts;
   const provider = settings.derive(async ({ oauth }) => {
     if (!oauth) throw new PropylonError("not_found", "OAuth is off. `oauth: {}` in the settings switches it on.");

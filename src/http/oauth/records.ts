@@ -1,11 +1,11 @@
 import type { Adapter, AdapterPayload } from "oidc-provider";
 import type { Tx } from "../../audit/run-changes.ts";
-import type { Ground } from "../../context.ts";
+import type { Context } from "../../context.ts";
 import type { IdentityService } from "../../identity/create-identity.ts";
 import { hashOf } from "../../identity/credential.ts";
 import type { Db } from "../../store/store.ts";
 
-export interface OauthParts extends Ground {
+export interface OauthParts extends Context {
   readonly identity: IdentityService;
   /** Fetches clients' metadata documents. Unset, from public addresses only. */
   readonly fetchDocument?: (url: string) => Promise<Response>;

@@ -5,11 +5,11 @@ export interface Clock {
   now(): number;
   /** Milliseconds since some fixed moment, for measuring durations. It never jumps. */
   monotonic(): number;
-  /** Runs `action` once after `ms`, and returns a function that calls it off. */
+  /** Runs `action` once after `ms`, and returns a function that cancels it. */
   after(ms: number, action: () => void): () => void;
 }
 
-const LONGEST_TIMER = 2 ** 31 - 1;
+const MAX_TIMER = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),
@@ -18,10 +18,7 @@ export const systemClock: Clock = {
     // Node fires a longer timer at once.
     let timer: NodeJS.Timeout;
     const arm = (left: number) => {
-      timer =
-        left > LONGEST_TIMER
-          ? setTimeout(arm, LONGEST_TIMER, left - LONGEST_TIMER)
-          : setTimeout(action, Math.max(0, left));
+      timer = left > MAX_TIMER ? setTimeout(arm, MAX_TIMER, left - MAX_TIMER) : setTimeout(action, Math.max(0, left));
     };
     arm(ms);
     return () => clearTimeout(timer);
@@ -45,11 +42,11 @@ export function sleep(clock: Clock, ms: number, signal?: Signal): Promise<void> 
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const done = () => {
-      callOff();
+      cancelTimer();
       signal?.removeEventListener("abort", done);
       resolve();
     };
-    const callOff = clock.after(ms, done);
+    const cancelTimer = clock.after(ms, done);
     signal?.addEventListener("abort", done);
   });
 }

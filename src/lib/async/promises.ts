@@ -31,8 +31,8 @@ export function orAbort<T>(work: Promise<T>, signal: Signal): Promise<T> {
 /** Settles as `work` does, or resolves with undefined after `ms`. The work itself goes on. */
 export function within<T>(clock: Clock, ms: number, work: Promise<T>): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
-    const callOff = clock.after(ms, () => resolve(undefined));
-    work.then(resolve, reject).finally(callOff);
+    const cancelTimer = clock.after(ms, () => resolve(undefined));
+    work.then(resolve, reject).finally(cancelTimer);
   });
 }
 

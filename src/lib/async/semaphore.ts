@@ -1,28 +1,28 @@
 import { HEAP_BYTES } from "../process/heap.ts";
 import { deferred } from "./promises.ts";
 
-/** The large messages of one line may together hold this many times the limit on one. */
+/** The large messages of one semaphore may together hold this many times the limit on one. */
 export const AT_ONCE = 4;
 
 /** But no more than this, since a message is on the heap several times over. */
-const MOST_BYTES = HEAP_BYTES / 8;
+const MAX_BYTES = HEAP_BYTES / 8;
 
-export interface Turn {
-  /** Resolves once there is room for the message. If the turn is given up first, it never does. */
-  readonly come: Promise<void>;
+export interface Permit {
+  /** Resolves once there is memory for the message. If the permit is released first, it never does. */
+  readonly granted: Promise<void>;
   /** Gives back what a message of unknown length did not need. */
   shrink(bytes: number): void;
-  leave(): void;
+  release(): void;
 }
 
-/** Asks for room for a message of at most `bytes`, under a limit of `maxBytes` on one. */
-export type Line = (bytes: number, maxBytes: number) => Turn;
+/** Asks for memory for a message of at most `bytes`, under a limit of `maxBytes` on one. */
+export type Semaphore = (bytes: number, maxBytes: number) => Permit;
 
 /**
- * Makes large messages take turns, in the order in which they came. Without it, one caller or one server could end the
+ * Admits large messages as memory frees up, in the order in which they came. Without it, one caller or one server could end the
  * process with messages that are each within the limit.
  */
-export function createLine(): Line {
+export function createSemaphore(): Semaphore {
   /** Each tries to enter, and says whether it did. */
   const waiting = new Set<() => boolean>();
   let held = 0;
@@ -32,15 +32,15 @@ export function createLine(): Line {
   }
 
   return (bytes, maxBytes) => {
-    const come = deferred<void>();
+    const granted = deferred<void>();
     let mine = 0;
 
     function enter(): boolean {
-      if (held > 0 && held + bytes > Math.min(AT_ONCE * maxBytes, MOST_BYTES)) return false;
+      if (held > 0 && held + bytes > Math.min(AT_ONCE * maxBytes, MAX_BYTES)) return false;
       waiting.delete(enter);
       mine = bytes;
       held += mine;
-      come.resolve();
+      granted.resolve();
       return true;
     }
 
@@ -54,9 +54,9 @@ export function createLine(): Line {
     waiting.add(enter);
     letIn();
     return {
-      come: come.promise,
+      granted: granted.promise,
       shrink,
-      leave() {
+      release() {
         waiting.delete(enter);
         shrink(0);
       },

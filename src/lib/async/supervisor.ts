@@ -1,5 +1,4 @@
-import type { Clock } from "./clock.ts";
-import { backOff, msSince, sleep } from "./clock.ts";
+import { backOff, type Clock, msSince, sleep } from "./clock.ts";
 import { deferred } from "./promises.ts";
 
 const MIN_PAUSE_MS = 200;
@@ -10,7 +9,7 @@ const STEADY_MS = 30_000;
 export interface Round {
   readonly wasUp: boolean;
   /** Set if it failed. It is told how long the pause before the next round will be. */
-  readonly onPause?: ((ms: number) => void) | undefined;
+  readonly onPause?: (ms: number) => void;
 }
 
 /** Keeps a peer connected: runs round after round, with a pause after each failure that doubles up to `maxPauseMs`. */

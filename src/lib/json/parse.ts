@@ -11,8 +11,7 @@ import {
   survey,
   survivesDouble,
 } from "./survey.ts";
-import type { JsonObject } from "./value.ts";
-import { ExactNumber, isJsonObject, type Json } from "./value.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "./value.ts";
 
 /** Numbers this short are few, and an array of measurements holds the same `0.0` a million times. So each is made once. */
 const SHORT_NUMBER = 6;

@@ -3,8 +3,8 @@ import { BlockList, isIP, type LookupFunction } from "node:net";
 import { Agent, request } from "undici";
 
 const TIMEOUT_MS = 5000;
-const LARGEST_DOCUMENT = 16 * 1024;
-const MOST_AT_ONCE = 16;
+const MAX_DOCUMENT = 16 * 1024;
+const MAX_AT_ONCE = 16;
 
 function blockListOf(ranges: readonly string[]): BlockList {
   const list = new BlockList();
@@ -45,12 +45,12 @@ export function createPublicFetch(mayReach = isPublicAddress, timeoutMs = TIMEOU
     // Sockets look up no literal address. The URL parser has already normalised its octal and decimal spellings.
     const host = new URL(url).hostname.replace(/^\[|\]$/g, "");
     if (isIP(host) && !mayReach(host)) throw new Error(`${host} is not a public address`);
-    if (underWay >= MOST_AT_ONCE) throw new Error(`${MOST_AT_ONCE} documents are being fetched already`);
+    if (underWay >= MAX_AT_ONCE) throw new Error(`${MAX_AT_ONCE} documents are being fetched already`);
     underWay++;
     const signal = AbortSignal.timeout(timeoutMs);
     const dispatcher = new Agent({
       connect: { lookup: guardedLookup, timeout: timeoutMs },
-      maxResponseSize: LARGEST_DOCUMENT,
+      maxResponseSize: MAX_DOCUMENT,
     });
     try {
       const { statusCode, headers, body } = await request(url, {

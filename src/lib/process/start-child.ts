@@ -20,7 +20,7 @@ export interface ChildOptions {
   readonly command: string;
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
-  readonly cwd?: string | undefined;
+  readonly cwd?: string;
 }
 
 export interface Child {

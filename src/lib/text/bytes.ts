@@ -1,7 +1,7 @@
 /** A message up to this size needs no care for the memory that it takes. */
 export const SMALL_BYTES = 64 * 1024;
 
-const MOST_LOOSE = 1024;
+const MAX_LOOSE = 1024;
 
 /** Bytes that arrive in parts. Small parts are joined as they come: each costs a hundred bytes, even if it holds one. */
 export class Bytes {
@@ -16,8 +16,8 @@ export class Bytes {
   add(part: Buffer): void {
     this.#parts.push(part);
     this.#size += part.length;
-    if (++this.#loose < MOST_LOOSE) return;
-    this.#parts.push(Buffer.concat(this.#parts.splice(-MOST_LOOSE)));
+    if (++this.#loose < MAX_LOOSE) return;
+    this.#parts.push(Buffer.concat(this.#parts.splice(-MAX_LOOSE)));
     this.#loose = 0;
   }
 

@@ -8,13 +8,13 @@ const spellOut = (character: string) =>
     .join("");
 
 /** Someone else's text, safe to show on a terminal or a page: what is invisible is spelt out. JSON stays valid JSON. */
-export function inert(text: string): string {
+export function escapeInvisible(text: string): string {
   return text.replace(DECEPTIVE, (character) =>
     character === "\n" || character === "\t" ? character : spellOut(character),
   );
 }
 
-/** As `inert`, for a value that must not be able to fake the line below it. */
-export function inertLine(text: string): string {
+/** As `escapeInvisible`, for a value that must not be able to fake the line below it. */
+export function escapeLine(text: string): string {
   return text.replace(DECEPTIVE, spellOut);
 }

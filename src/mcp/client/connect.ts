@@ -1,10 +1,9 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import type { Json } from "../../lib/json/value.ts";
-import { objectOf } from "../../lib/json/value.ts";
+import { type Json, objectOf } from "../../lib/json/index.ts";
 import { MODERN_REVISION } from "../protocol.ts";
 import { Connection, type Greeting } from "./connection.ts";
 import { CLIENT_INFO, inModern, LEGACY } from "./revisions.ts";
-import { type Reply, Rpc, type RpcOptions } from "./rpc.ts";
+import { Rpc, type RpcOptions, type RpcReply } from "./rpc.ts";
 import { openStdio } from "./stdio.ts";
 import { type Inbox, lost, type Transport } from "./transport.ts";
 
@@ -18,43 +17,43 @@ export interface ConnectOptions extends RpcOptions {
   redact(text: string): string;
 }
 
-export type Setback = Exclude<Reply, { kind: "answered" }>;
-type Greet = (rpc: Rpc, patience: { seconds: number; signal: AbortSignal }) => Promise<Greeting | Setback>;
+export type RpcFailure = Exclude<RpcReply, { kind: "answered" }>;
+type Greet = (rpc: Rpc, timeouts: { seconds: number; signal: AbortSignal }) => Promise<Greeting | RpcFailure>;
 
 /** Finds out which transport and revision a server speaks, and greets it. An error's message says why it could not. */
 export async function connect(entry: ServerSettings, options: ConnectOptions): Promise<Connection> {
-  const patience = { seconds: entry.url ? HTTP_SECONDS : STDIO_SECONDS, signal: options.signal };
-  const setbacks: Setback[] = [];
+  const timeouts = { seconds: entry.url ? HTTP_SECONDS : STDIO_SECONDS, signal: options.signal };
+  const failures: RpcFailure[] = [];
   for (const open of await transportsOf(entry, options)) {
     const rpc = new Rpc(open, options);
     // Some stdio servers exit, or fall silent, at any request that comes before `initialize`.
     const modernFirst = entry.revision ? entry.revision === MODERN_REVISION : rpc.transport.streamPerRequest;
     for (const greet of modernFirst ? [discover, initialize] : [initialize, discover]) {
-      const greeting = await greet(rpc, patience);
+      const greeting = await greet(rpc, timeouts);
       if (!("kind" in greeting)) return new Connection(rpc, greeting, options.clock);
-      setbacks.push(greeting);
+      failures.push(greeting);
       if (isFinal(greeting)) break;
     }
     await rpc.close();
     if (
       options.signal.aborted ||
-      setbacks.some((setback) => setback.kind !== "rejected" && isFinal(setback) && entry.type !== "sse")
+      failures.some((failure) => failure.kind !== "rejected" && isFinal(failure) && entry.type !== "sse")
     )
       break;
   }
-  const telling = setbacks.find((setback) => setback.kind !== "rejected") ?? setbacks[0];
+  const telling = failures.find((failure) => failure.kind !== "rejected") ?? failures[0];
   throw new Error(telling && describe(telling));
 }
 
-export function describe(setback: Setback): string {
-  if (setback.kind !== "rejected") return setback.detail;
-  return `The server answered with error ${setback.error.code}: ${JSON.stringify(setback.error.message.slice(0, 200))}.`;
+export function describe(failure: RpcFailure): string {
+  if (failure.kind !== "rejected") return failure.detail;
+  return `The server answered with error ${failure.error.code}: ${JSON.stringify(failure.error.message.slice(0, 200))}.`;
 }
 
 /** Whether the trouble is with reaching the server, so that asking in other words would not help. */
-function isFinal(setback: Setback): boolean {
-  if (setback.kind === "rejected") return false;
-  return setback.status === 401 || ["server_down", "timeout", "cancelled"].includes(setback.reason);
+function isFinal(failure: RpcFailure): boolean {
+  if (failure.kind === "rejected") return false;
+  return failure.status === 401 || ["server_down", "timeout", "cancelled"].includes(failure.reason);
 }
 
 async function transportsOf(entry: ServerSettings, options: ConnectOptions): Promise<((inbox: Inbox) => Transport)[]> {
@@ -69,8 +68,8 @@ async function transportsOf(entry: ServerSettings, options: ConnectOptions): Pro
   return entry.type === "sse" ? [sse, http] : [http, sse];
 }
 
-const discover: Greet = async (rpc, patience) => {
-  const reply = await rpc.request(inModern({ method: "server/discover", params: {}, ...patience }));
+const discover: Greet = async (rpc, timeouts) => {
+  const reply = await rpc.request(inModern({ method: "server/discover", params: {}, ...timeouts }));
   if (reply.kind !== "answered") return reply;
   const { supportedVersions, capabilities } = reply.result;
   if (Array.isArray(supportedVersions) && supportedVersions.includes(MODERN_REVISION))
@@ -78,9 +77,9 @@ const discover: Greet = async (rpc, patience) => {
   return lost("malformed_result", `The server speaks no revision of MCP from 2024-11-05 to ${MODERN_REVISION}.`);
 };
 
-const initialize: Greet = async (rpc, patience) => {
+const initialize: Greet = async (rpc, timeouts) => {
   const params = { protocolVersion: LEGACY, capabilities: {}, clientInfo: CLIENT_INFO };
-  const reply = await rpc.request({ method: "initialize", params, ...patience });
+  const reply = await rpc.request({ method: "initialize", params, ...timeouts });
   if (reply.kind !== "answered") return reply;
   const { protocolVersion, capabilities } = reply.result;
   rpc.headers = { "mcp-protocol-version": typeof protocolVersion === "string" ? protocolVersion : LEGACY };

@@ -1,11 +1,11 @@
-import { backOff, type Clock, sleep } from "../../lib/async/clock.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
+import { backOff, type Clock, sleep } from "../../lib/async/index.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../lib/json/index.ts";
 import { fromModern, inLegacy, inModern, mirrorArguments } from "./revisions.ts";
-import type { Reply, Rpc, RpcRequest } from "./rpc.ts";
+import type { Rpc, RpcReply, RpcRequest } from "./rpc.ts";
 
 export interface ServerRequest extends RpcRequest {
   /** A tool's input schema, which may ask for some arguments to be repeated as headers. */
-  readonly schema?: Json | undefined;
+  readonly schema?: Json;
 }
 
 export interface Greeting {
@@ -42,7 +42,7 @@ export class Connection {
     return isJsonObject(this.#greeting.capabilities[capability]);
   }
 
-  async request(request: ServerRequest): Promise<Reply> {
+  async request(request: ServerRequest): Promise<RpcReply> {
     this.#calls++;
     try {
       if (!this.#greeting.modern) return await this.#rpc.request(inLegacy(request));

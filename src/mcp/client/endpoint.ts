@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type Dispatcher, Pool } from "undici";
 import { VERSION } from "../../config/version.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/index.ts";
 import { merge } from "../../lib/merge.ts";
 import { loginIn, sentAfter } from "../../lib/net/request.ts";
 import type { Reader } from "../../lib/text/lines.ts";
@@ -10,7 +10,7 @@ import { type Failure, lost, notSent, type Outgoing } from "./transport.ts";
 
 /** The actor of the gateway's own requests, for servers that refuse any without one. */
 const OWN_ACTOR = "propylon";
-const MOST_REDIRECTS = 3;
+const MAX_REDIRECTS = 3;
 const HUNG_UP = new Error("hung up");
 /** Ours to set: a pasted value would break the exchange. */
 const OWN_HEADERS = /^(accept(-encoding)?|connection|content-(type|length)|transfer-encoding|mcp-session-id)$/;
@@ -55,7 +55,7 @@ export class Endpoint {
     const patient = { headersTimeout: 0, bodyTimeout: 0 };
     this.#pool = new Pool(origin, patient);
     // A server may close an idle connection just as a request sets out on it, and then nobody knows whether it arrived.
-    // No server's patience is as short as this.
+    // No server closes one as soon as this.
     this.#writePool = new Pool(origin, { ...patient, keepAliveTimeout: 500, keepAliveMaxTimeout: 500 });
     this.#writePool.on("connect", () => this.#writeConnects++);
   }
@@ -103,12 +103,12 @@ export class Endpoint {
       },
       onResponseStart: (controller, status, responseHeaders) => {
         if (status < 200) return;
-        const mayFollow = (status === 307 || status === 308) && redirects++ < MOST_REDIRECTS;
+        const mayFollow = (status === 307 || status === 308) && redirects++ < MAX_REDIRECTS;
         movedTo = mayFollow ? this.pathOf(String(responseHeaders.location)) : undefined;
         if (movedTo !== undefined) return;
         // Our own look at a server must not wait behind callers' results, or it would be taken for down.
         if (method === "GET" || request.actor !== undefined)
-          pace = this.#pace(controller, Number(responseHeaders["content-length"] ?? Number.POSITIVE_INFINITY));
+          pace = this.#pace(controller, Number(responseHeaders["content-length"] ?? Infinity));
         receiver.start(status, responseHeaders);
       },
       onResponseData(_controller, chunk) {

@@ -1,6 +1,5 @@
 import { createParser, type EventSourceMessage } from "eventsource-parser";
-import type { Reader } from "../../lib/text/lines.ts";
-import { splitLines } from "../../lib/text/lines.ts";
+import { type Reader, splitLines } from "../../lib/text/lines.ts";
 import type { Inbox } from "./transport.ts";
 
 /** Reads a stream that has a message on each line. */

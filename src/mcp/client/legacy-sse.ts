@@ -1,4 +1,4 @@
-import { stringifyJson } from "../../lib/json/value.ts";
+import { stringifyJson } from "../../lib/json/index.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { readEvents } from "./framing.ts";

@@ -1,4 +1,4 @@
-import { createLine, type Turn } from "../../lib/async/semaphore.ts";
+import { createSemaphore, type Permit } from "../../lib/async/semaphore.ts";
 import { SMALL_BYTES } from "../../lib/text/bytes.ts";
 
 export interface Flow {
@@ -13,27 +13,27 @@ export interface Flow {
 export type Pace = (flow: Flow, length?: number) => (unfinished: number) => void;
 
 /**
- * Makes one server's large messages take turns. One waits unread, and keeps its room until it is `recorded`: answers
+ * Queues one server's large messages. One is read only when memory is free, and keeps its permit until it is `recorded`: answers
  * that came faster than the log takes them would otherwise pile up in front of it.
  */
 export function createPace(maxBytes: () => number, recorded: () => Promise<unknown>): Pace {
-  const line = createLine();
+  const semaphore = createSemaphore();
 
-  return (flow, length = Number.POSITIVE_INFINITY) => {
-    let turn: Turn | undefined;
+  return (flow, length = Infinity) => {
+    let permit: Permit | undefined;
     let before = 0;
     return (unfinished) => {
-      if (turn && unfinished < before) {
-        turn.shrink(before);
-        recorded().then(turn.leave, turn.leave);
-        turn = undefined;
+      if (permit && unfinished < before) {
+        permit.shrink(before);
+        recorded().then(permit.release, permit.release);
+        permit = undefined;
       }
       before = unfinished;
       // Paused after its last byte, a body would be lost if the server then closed the connection.
-      if (turn || unfinished <= SMALL_BYTES || unfinished >= length) return;
+      if (permit || unfinished <= SMALL_BYTES || unfinished >= length) return;
       flow.pause();
-      turn = line(Math.min(length, maxBytes()), maxBytes());
-      void turn.come.then(() => flow.resume());
+      permit = semaphore(Math.min(length, maxBytes()), maxBytes());
+      void permit.granted.then(() => flow.resume());
     };
   };
 }

@@ -1,19 +1,19 @@
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
-import type { Setback } from "./connect.ts";
-import type { Reply } from "./rpc.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
+import type { RpcFailure } from "./connect.ts";
+import type { RpcReply } from "./rpc.ts";
 import { lost } from "./transport.ts";
 
-const MOST_PAGES = 2000;
-const MOST_ITEMS = 50_000;
+const MAX_PAGES = 2000;
+const MAX_ITEMS = 50_000;
 
 /** Reads a paged list to its end. Part of a list is never returned: it would make the rest look removed. */
 export async function readList(
   field: string,
-  page: (params: { cursor?: string }) => Promise<Reply>,
-): Promise<JsonObject[] | Setback> {
+  page: (params: { cursor?: string }) => Promise<RpcReply>,
+): Promise<JsonObject[] | RpcFailure> {
   const items: JsonObject[] = [];
   const cursors = new Set<string>();
-  for (let params = {}; cursors.size < MOST_PAGES && items.length <= MOST_ITEMS; ) {
+  for (let params = {}; cursors.size < MAX_PAGES && items.length <= MAX_ITEMS; ) {
     const reply = await page(params);
     if (reply.kind !== "answered") return reply;
     const { [field]: found, nextCursor: cursor } = reply.result;
@@ -24,8 +24,5 @@ export async function readList(
     cursors.add(cursor);
     params = { cursor };
   }
-  return lost(
-    "result_too_large",
-    `The server's list of ${field} runs past ${MOST_PAGES} pages or ${MOST_ITEMS} items.`,
-  );
+  return lost("result_too_large", `The server's list of ${field} runs past ${MAX_PAGES} pages or ${MAX_ITEMS} items.`);
 }

@@ -1,10 +1,10 @@
 // What differs between the revisions of MCP, as a client sees it.
 
 import { VERSION } from "../../config/version.ts";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../lib/json/index.ts";
 import { merge } from "../../lib/merge.ts";
 import { encodeHeader, headersFor, META, MODERN_REVISION } from "../protocol.ts";
-import type { Reply, RpcRequest } from "./rpc.ts";
+import type { RpcReply, RpcRequest } from "./rpc.ts";
 
 export const LEGACY = "2025-11-25";
 export const CLIENT_INFO = { name: "propylon", version: VERSION };
@@ -37,7 +37,7 @@ export function inLegacy(request: RpcRequest): RpcRequest {
 }
 
 /** Takes off what the new revision stamps on each result, so that a caller cannot tell which one a server speaks. */
-export function fromModern(reply: Reply): Reply {
+export function fromModern(reply: RpcReply): RpcReply {
   if (reply.kind !== "answered") return reply;
   const { resultType, _meta: meta, ...rest } = reply.result;
   const { [META.serverInfo]: _server, ..._meta } = isJsonObject(meta) ? meta : {};

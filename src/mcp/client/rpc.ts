@@ -1,33 +1,40 @@
 import type { Settings } from "../../config/settings.ts";
-import type { Outcome } from "../../core/tools.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import { deferred } from "../../lib/async/promises.ts";
-import type { Signal } from "../../lib/async/signal.ts";
-import { JsonError } from "../../lib/json/parse.ts";
-import { parseMessage } from "../../lib/json/parse-message.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
+import type { Outcome } from "../../core/index.ts";
+import { type Clock, deferred, type Signal } from "../../lib/async/index.ts";
+import { isJsonObject, type Json, JsonError, type JsonObject, parseMessage } from "../../lib/json/index.ts";
 import { merge } from "../../lib/merge.ts";
 import { CODES } from "../protocol.ts";
 import { createPace } from "./pace.ts";
-import { idOf, outcomeOf, tooLarge, unparsed } from "./read-message.ts";
-import { type Failure, type Inbox, lost, notSent, type Outgoing, type Sending, type Transport } from "./transport.ts";
+import {
+  type Failure,
+  type Inbox,
+  idOf,
+  lost,
+  notSent,
+  type Outgoing,
+  outcomeOf,
+  type Sending,
+  type Transport,
+  tooLarge,
+  unparsed,
+} from "./transport.ts";
 
 /** A server's list of tools is not a tool's result, and low limits on those must not cut the server off. */
 const OWN_LIMITS = { result_bytes: 16 * 1024 * 1024, json_depth: 1000 };
 
 export interface RpcRequest extends Omit<Outgoing, "message"> {
   readonly method: string;
-  readonly params: JsonObject & { readonly _meta?: JsonObject | undefined };
+  readonly params: JsonObject & { readonly _meta?: JsonObject };
   /** Unset, it may stay open for good. */
-  readonly seconds?: number | undefined;
+  readonly seconds?: number;
   /** The setting that `seconds` comes from, if any. */
-  readonly setting?: string | undefined;
-  readonly signal?: Signal | undefined;
-  readonly onProgress?: ((progress: JsonObject) => void) | undefined;
-  readonly onLog?: ((message: JsonObject) => void) | undefined;
+  readonly setting?: string;
+  readonly signal?: Signal;
+  readonly onProgress?: (progress: JsonObject) => void;
+  readonly onLog?: (message: JsonObject) => void;
 }
 
-export type Reply = Extract<Outcome, { kind: "answered" | "rejected" }> | Failure;
+export type RpcReply = Extract<Outcome, { kind: "answered" | "rejected" }> | Failure;
 
 export interface RpcOptions {
   readonly clock: Clock;
@@ -39,7 +46,7 @@ export interface RpcOptions {
 
 interface Pending {
   readonly request: RpcRequest;
-  settle(reply: Reply): void;
+  settle(reply: RpcReply): void;
   sending?: Sending;
 }
 
@@ -73,7 +80,7 @@ export class Rpc {
     return this.#ended.promise;
   }
 
-  request(request: RpcRequest): Promise<Reply> {
+  request(request: RpcRequest): Promise<RpcReply> {
     const { method, seconds, setting, signal, actor, isWrite, recheck } = request;
     if (this.#endDetail !== undefined) return Promise.resolve(notSent("server_down", this.#endDetail));
     if (signal?.aborted) return Promise.resolve(notSent("cancelled", "The call was cancelled."));
@@ -88,7 +95,7 @@ export class Rpc {
         settle: (reply) => {
           if (!this.#pending[id]) return;
           delete this.#pending[id];
-          callOff?.();
+          cancelTimer?.();
           signal?.removeEventListener("abort", cancel);
           resolve(reply);
         },
@@ -96,7 +103,7 @@ export class Rpc {
       const cancel = () => this.#giveUp(id, "cancelled", "The call was cancelled.");
       const timeOut = () =>
         this.#giveUp(id, "timeout", `The server did not answer within ${seconds} s${setting ? ` (${setting})` : ""}.`);
-      const callOff = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
+      const cancelTimer = seconds === undefined ? undefined : this.#options.clock.after(seconds * 1000, timeOut);
       signal?.addEventListener("abort", cancel);
       this.#pending[id] = pending;
       const headers = merge(this.headers, request.headers);
@@ -114,11 +121,11 @@ export class Rpc {
     const sending = this.transport.send({ message: { jsonrpc: "2.0", ...message }, actor, headers: this.headers }, () =>
       gone.resolve(),
     );
-    const callOff = this.#options.clock.after(10_000, () => {
+    const cancelTimer = this.#options.clock.after(10_000, () => {
       sending.hangUp();
       gone.resolve();
     });
-    return gone.promise.then(callOff);
+    return gone.promise.then(cancelTimer);
   }
 
   async close(): Promise<void> {
@@ -189,7 +196,7 @@ export class Rpc {
   }
 }
 
-function answer({ sending, settle }: Pending, reply: Reply): void {
+function answer({ sending, settle }: Pending, reply: RpcReply): void {
   sending?.finish();
   settle(reply);
 }

@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { type Clock, sleep } from "../../lib/async/clock.ts";
+import { type Clock, sleep } from "../../lib/async/index.ts";
 import { expandHome } from "../../lib/files.ts";
-import { stringifyJson } from "../../lib/json/value.ts";
+import { stringifyJson } from "../../lib/json/index.ts";
 import { type ChildOptions, startChild } from "../../lib/process/start-child.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import { readLines } from "./framing.ts";
 import { type Inbox, isRequest, NO_ANSWER, notSent, type Transport } from "./transport.ts";
 
 const GRACE_MS = 2000;
-const LARGEST_BACKLOG = 32 * 1024 * 1024;
+const MAX_BACKLOG = 32 * 1024 * 1024;
 const NOT_READING = notSent("server_down", "The server is not reading its input.");
 
 interface StdioOptions extends ChildOptions {
@@ -40,7 +40,7 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
   void child.ended.then(async (how) => {
     // Its last answers may still be in the pipe.
     await sleep(options.clock, 1000, drained.signal);
-    const said = inertLine(
+    const said = escapeLine(
       options
         .redact(complaint ?? "")
         .trim()
@@ -50,16 +50,16 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
     inbox.closed(`The server ${how}.${said && ` It said: ${said}`}`);
   });
 
-  // The lines of one turn of the event loop leave together, since waking the server costs more than a call's other work.
-  let thisTurn = { lines: 0 };
-  function joinTurn(): { readonly lines: number } {
+  // The lines of one tick of the event loop leave together, since waking the server costs more than a call's other work.
+  let thisTick = { lines: 0 };
+  function joinTick(): { readonly lines: number } {
     if (stdin.writableCorked === 0) {
-      thisTurn = { lines: 0 };
+      thisTick = { lines: 0 };
       stdin.cork();
       setImmediate(() => stdin.uncork());
     }
-    thisTurn.lines++;
-    return thisTurn;
+    thisTick.lines++;
+    return thisTick;
   }
 
   return {
@@ -67,13 +67,13 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
     send({ message, actor }, onEnd) {
       if (actor !== undefined) complaint = undefined;
       const backlog = stdin.writableLength;
-      if (backlog > LARGEST_BACKLOG) onEnd(NOT_READING);
+      if (backlog > MAX_BACKLOG) onEnd(NOT_READING);
       else {
-        const turn = joinTurn();
+        const tick = joinTick();
         stdin.write(offHeap(`${stringifyJson(message)}\n`), (error) => {
           if (!isRequest(message)) onEnd(NO_ANSWER);
           // Lines that wait are written together, and fail together though the first of them arrived.
-          else if (error && backlog === 0 && turn.lines === 1 && actor !== undefined) onEnd(NOT_READING);
+          else if (error && backlog === 0 && tick.lines === 1 && actor !== undefined) onEnd(NOT_READING);
         });
       }
       return { hangUp: () => true, finish() {} };

@@ -1,5 +1,5 @@
-import { type Clock, sleep } from "../../lib/async/clock.ts";
-import { type Json, stringifyJson } from "../../lib/json/value.ts";
+import { type Clock, sleep } from "../../lib/async/index.ts";
+import { type Json, stringifyJson } from "../../lib/json/index.ts";
 import { Bytes, offHeap } from "../../lib/text/bytes.ts";
 import type { Reader } from "../../lib/text/lines.ts";
 import type { Endpoint, HttpRequest } from "./endpoint.ts";
@@ -25,14 +25,14 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
   function exchange(first: HttpRequest, onEnd: (failure: Failure) => void, id?: Json): Sending {
     const hadSession = session !== undefined;
     let hangUp = () => false;
-    let callOff = () => {};
+    let cancelTimer = () => {};
     let open = true;
     let answered = false;
     let lastEventId: string | undefined;
     let retryMs = 1000;
 
     const stop = () => {
-      callOff();
+      cancelTimer();
       return hangUp() || lastEventId !== undefined;
     };
     const refuseSize = () => {
@@ -67,7 +67,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
           },
           end() {
             open = false;
-            callOff();
+            cancelTimer();
             if (answered) return;
             if (events) return lastEventId !== undefined && first.method === "POST" ? resume() : fail(NO_ANSWER);
             const text = body.take().toString();
@@ -83,7 +83,7 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
     /** A server may end a stream early, and have us come back for the rest. Nothing is sent again. */
     function resume(): void {
       const headers = { ...first.headers, "last-event-id": lastEventId };
-      callOff = clock.after(retryMs, () => {
+      cancelTimer = clock.after(retryMs, () => {
         open = true;
         start({ method: "GET", actor: first.actor, headers }, () => onEnd(NO_ANSWER));
       });
@@ -94,9 +94,9 @@ export function openStreamableHttp(endpoint: Endpoint, inbox: Inbox, clock: Cloc
       hangUp: stop,
       finish() {
         answered = true;
-        callOff();
+        cancelTimer();
         // A stream that the server ends by itself leaves its connection fit for the next call.
-        if (open) callOff = clock.after(LINGER_MS, hangUp);
+        if (open) cancelTimer = clock.after(LINGER_MS, hangUp);
       },
     };
   }

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Outcome, ToolRequest } from "../../core/tools.ts";
-import type { Json, JsonObject } from "../../lib/json/value.ts";
+import type { Outcome, ToolRequest } from "../../core/index.ts";
+import { isJsonObject, type Json, type JsonError, type JsonObject } from "../../lib/json/index.ts";
 import type { Pace } from "./pace.ts";
 
 export type Failure = Extract<Outcome, { kind: "not_sent" | "lost" }> & {
@@ -15,10 +15,10 @@ export const lost = (reason: string, detail: string): Failure => ({ kind: "lost"
 export interface Outgoing {
   readonly message: JsonObject;
   /** Fills `{actor}` in the configured headers. Unset, the message is the gateway's own. */
-  readonly actor?: string | undefined;
-  readonly headers?: Readonly<Record<string, string | undefined>> | undefined;
+  readonly actor?: string;
+  readonly headers?: Readonly<Record<string, string | undefined>>;
   /** It must not be put at risk: a write whose answer is lost needs a person to settle it. */
-  readonly isWrite?: boolean | undefined;
+  readonly isWrite?: boolean;
   readonly recheck?: ToolRequest["recheck"];
 }
 
@@ -74,4 +74,33 @@ export function failureOf(status: number): Failure {
     return { ...lost("server_error", `${said}, a redirect that is not followed. Set \`url\` to its target.`), status };
   }
   return { ...lost("server_error", `${said}, with no MCP answer.`), status };
+}
+
+// An answer has three members, so its id stands next to one end or the other, with at most `jsonrpc` between.
+const ID_FIRST = /^\s*\{\s*(?:"jsonrpc"\s*:\s*"2\.0"\s*,\s*)?"id"\s*:\s*(\d+)\s*,(?!\s*"(?:method|params)")/;
+const ID_LAST = /"id"\s*:\s*(\d+)\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$/;
+
+/** The request that an answer is for, when the answer cannot be parsed: it is too large, too deep or broken. */
+export function idOf(text: string): number | undefined {
+  const digits = (ID_FIRST.exec(text.slice(0, 256)) ?? ID_LAST.exec(text.slice(-256)))?.[1];
+  return digits === undefined ? undefined : Number(digits);
+}
+
+const malformed = (why: string) => lost("malformed_result", `The server's answer cannot be used. ${why}`);
+
+export const tooLarge = (bytes: number) =>
+  lost("result_too_large", `The server's answer is larger than ${bytes} bytes (limits.result_bytes).`);
+
+export function unparsed({ reason, message }: JsonError, levels: number): Failure {
+  if (reason === "too_many_values") return lost("result_too_large", `The server's answer cannot be read. ${message}`);
+  if (reason !== "too_deep") return malformed(message);
+  return lost("result_too_deep", `The server's answer is nested deeper than ${levels} levels (limits.json_depth).`);
+}
+
+export function outcomeOf({ result, error }: JsonObject): Outcome {
+  if (isJsonObject(error) && typeof error.code === "number") {
+    const message = typeof error.message === "string" ? error.message : "";
+    return { kind: "rejected", error: { code: error.code, message, data: error.data } };
+  }
+  return isJsonObject(result) ? { kind: "answered", result } : malformed("It holds neither a result nor an error.");
 }

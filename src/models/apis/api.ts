@@ -1,6 +1,6 @@
 import type { BackendSettings } from "../../config/schema/models.ts";
-import type { Tool } from "../../core/tools.ts";
-import type { Json, JsonObject } from "../../lib/json/value.ts";
+import type { Tool } from "../../core/index.ts";
+import type { Json, JsonObject } from "../../lib/json/index.ts";
 import type { Tokens } from "../prices.ts";
 import type { Reading } from "../read-answer.ts";
 
@@ -81,7 +81,7 @@ export interface WrittenCall {
   /** JSON text, or so the model claims. */
   readonly input: string;
   /** What a backend attaches to a call and wants back, such as a thought signature. */
-  readonly extra?: Json | undefined;
+  readonly extra?: Json;
 }
 
 export interface RequestRewriting {
@@ -94,7 +94,7 @@ export interface RequestRewriting {
 }
 
 /** One whole reply of the model. */
-export interface Turn {
+export interface ModelTurn {
   readonly text: string;
   /** The reasoning that the backend showed. */
   readonly reasoning: string;
@@ -106,11 +106,11 @@ export interface Turn {
 export interface TurnHandler {
   onText(text: string): void;
   /** Gives the tool calls that the agent is to see in place of the model's. It may take as long as a person does. */
-  onTurn(turn: Turn): Promise<WrittenCall[]>;
+  onTurn(turn: ModelTurn): Promise<WrittenCall[]>;
 }
 
 /** Keeps what a backend attaches to a turn with tool calls and refuses the next request without, since an agent may drop it. */
 export interface ReasoningCache {
-  keep(turn: Turn): void;
+  keep(turn: ModelTurn): void;
   giveBack(request: JsonObject): JsonObject;
 }

@@ -3,7 +3,7 @@ import { CHAT_SERVICES } from "../../chat/index.ts";
 import { openKeys } from "../../config/keys.ts";
 import type { AgentSettings } from "../../config/schema/agents.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Finding } from "../../core/health.ts";
+import type { Finding } from "../../core/index.ts";
 import { probeAccessKeys, probeOidc } from "../../identity/probes.ts";
 import { listsTool } from "../../policy/scope.ts";
 import { probeKanban } from "../../tools/kanban/probe-kanban.ts";

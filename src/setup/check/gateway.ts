@@ -1,15 +1,15 @@
 import { request } from "undici";
+import { AGENT_KINDS } from "../../agents/index.ts";
 import { modelOf } from "../../config/schema/agents.ts";
-import type { Settings } from "../../config/settings.ts";
-import { localUrl } from "../../config/urls.ts";
-import { troubleOf } from "../../core/health.ts";
+import { localUrl, type Settings } from "../../config/settings.ts";
+import { troubleOf, undotted } from "../../core/index.ts";
 import type { CallerView } from "../../http/admin/routes/callers.ts";
 import type { StatusView } from "../../http/admin/routes/status.ts";
 import type { CredentialView } from "../../http/admin/routes/tokens.ts";
 import type { ToolView } from "../../http/admin/routes/tools.ts";
 import { neverUsedWarnings, probePublicUrl } from "../../identity/probes.ts";
+import { listsTool } from "../../policy/scope.ts";
 import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
-import { idleRules } from "./idle-rules.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -67,4 +67,21 @@ export async function checkGateway(settings: Settings, token: string | undefined
 function isRunByUs({ agents, models }: Settings, name: string): boolean {
   const agent = agents.get(name);
   return agent !== undefined && !agent.isAttached && models.has(modelOf(agent));
+}
+
+/** A misspelt name loads, and a rule that was meant to deny or to hold a call then lets it by. */
+function idleRules({ rules, callers }: Settings, served: readonly string[]): Graded[] {
+  // An agent's other tools are granted only by their exact names.
+  const granted = [...callers.values()].flatMap(({ job_tools }) => job_tools.filter((name) => !name.includes("*")));
+  const known = [...served, ...granted, ...AGENT_KINDS.flatMap((kind) => kind.commonTools)].map(undotted);
+  const listsNone = (patterns: readonly string[]) => !known.some((name) => listsTool(patterns, { name }));
+  return rules.flatMap(({ tools }, index) =>
+    tools
+      .filter((pattern) => listsNone([pattern]))
+      .map((pattern) =>
+        warn(
+          `rules[${index}] names ${pattern}, and no tool has that name. \`propylon tools list\` shows the names, with their prefixes.`,
+        ),
+      ),
+  );
 }

@@ -1,4 +1,4 @@
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 
 /** Installers written for hermes-agent-bridge tell these apart. */
 export const EXIT = { failed: 1, settings: 2, keys: 3, unreachable: 4 } as const;

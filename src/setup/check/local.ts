@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/index.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
 import { compileRules } from "../../policy/rules.ts";
 import { EXIT, fail, type Graded, ok, warn } from "./graded.ts";

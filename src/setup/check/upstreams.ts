@@ -1,7 +1,7 @@
 import type { BackendSettings, ModelSettings } from "../../config/schema/models.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf } from "../../core/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { nameOf } from "../../models/backends.ts";
 import { noPriceMessage, priceOf } from "../../models/prices.ts";

@@ -1,6 +1,5 @@
 import type { CallerSettings } from "../../config/schema/people.ts";
-import type { Settings } from "../../config/settings.ts";
-import { localUrl, publicUrl } from "../../config/urls.ts";
+import { localUrl, publicUrl, type Settings } from "../../config/settings.ts";
 import { propylon } from "../self.ts";
 
 /** One caller's way in. */
@@ -22,7 +21,7 @@ export function wayIn(
   settings: Settings,
   name: string,
   caller: CallerSettings,
-  { actor, token = caller.token }: { actor?: string | undefined; token?: string | undefined } = {},
+  { actor, token = caller.token }: { actor?: string; token?: string } = {},
 ): Way {
   const headers = {
     ...(settings.access && {

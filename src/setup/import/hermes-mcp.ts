@@ -1,5 +1,5 @@
 import { token } from "../../config/schema/fields.ts";
-import type { Draft } from "../draft.ts";
+import type { SettingsDraft } from "../draft.ts";
 import { attachedNotes, type Importer, type OldEnv } from "./old-env.ts";
 
 const CALLER = "hermes-mcp";
@@ -51,7 +51,7 @@ export const hermesMcp: Importer = {
   },
 };
 
-function oauthOf(old: OldEnv, draft: Draft) {
+function oauthOf(old: OldEnv, draft: SettingsDraft) {
   const id = old.text("OAUTH_CLIENT_ID");
   const secret = old.secret("OAUTH_CLIENT_SECRET", draft);
   if (!id && !secret) return undefined;

@@ -1,5 +1,5 @@
-import { PropylonError } from "../../core/errors.ts";
-import type { Draft } from "../draft.ts";
+import { PropylonError } from "../../core/index.ts";
+import type { SettingsDraft } from "../draft.ts";
 import { bridge } from "./bridge.ts";
 import { hermesMcp } from "./hermes-mcp.ts";
 import { lab } from "./lab.ts";
@@ -8,7 +8,7 @@ import { type Importer, OldEnv } from "./old-env.ts";
 const IMPORTERS: readonly Importer[] = [hermesMcp, bridge, lab];
 
 /** Fills the draft with settings that give a replaced tool's clients what they had, and no more. Returns the tool's name. */
-export function importEnv(file: string, draft: Draft): string {
+export function importEnv(file: string, draft: SettingsDraft): string {
   const old = new OldEnv(file);
   const { tool, carry } = importerFor(old);
   carry(old, draft);

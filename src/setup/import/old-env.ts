@@ -2,8 +2,8 @@ import type { z } from "zod";
 import { parseEnvFile } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
 import { baseUrl, count } from "../../config/schema/fields.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Draft } from "../draft.ts";
+import { PropylonError } from "../../core/index.ts";
+import type { SettingsDraft } from "../draft.ts";
 
 const REFERENCE = /\$\{\w+[^}]*\}/;
 
@@ -45,7 +45,7 @@ export class OldEnv {
   }
 
   /** Moves the value to the draft's `.env`, and returns its reference. */
-  secret(name: string, draft: Draft, shape?: z.ZodType<string>): string | undefined {
+  secret(name: string, draft: SettingsDraft, shape?: z.ZodType<string>): string | undefined {
     this.#read.add(name);
     const value = this.#values.get(name);
     if (value === undefined) return undefined;
@@ -102,7 +102,7 @@ export interface Importer {
   readonly tool: string;
   /** Matches the variables that only this tool has. */
   readonly marks: RegExp;
-  carry(old: OldEnv, draft: Draft): void;
+  carry(old: OldEnv, draft: SettingsDraft): void;
 }
 
 export const attachedNotes = (tool: string) => [

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { parse } from "yaml";
 import type { Env } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
-import { PropylonError } from "../../core/errors.ts";
-import { isJsonObject, type JsonObject, objectOf } from "../../lib/json/value.ts";
+import { PropylonError } from "../../core/index.ts";
+import { isJsonObject, type JsonObject, objectOf } from "../../lib/json/index.ts";
 
 /** The user's own configs only. A project's `.mcp.json` may be a stranger's, and taking a server runs its command. */
 export function findClientConfigs(env: Env): string[] {

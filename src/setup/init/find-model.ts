@@ -1,11 +1,10 @@
 import { DEFAULT_KIND } from "../../agents/index.ts";
 import type { Env } from "../../config/env-file.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
-import type { Ask } from "../../core/ask.ts";
-import { PropylonError } from "../../core/errors.ts";
-import { inertLine } from "../../lib/text/escape.ts";
+import { type Ask, PropylonError } from "../../core/index.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import { priceOf } from "../../models/prices.ts";
-import type { Draft } from "../draft.ts";
+import type { SettingsDraft } from "../draft.ts";
 import { type Listed, listModels } from "../list-models.ts";
 import { ollamaModels, ollamaUrl } from "./ollama.ts";
 
@@ -13,10 +12,10 @@ const OPENAI = { url: "https://api.openai.com/v1", model: "gpt-5-mini" };
 const NOT_FOR_CHAT = /embed|rerank|whisper|tts|dall-e|image|audio|moderation|realtime/i;
 const NEARBY =
   /^(127\.|10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.)[\d.]+$|^\[::1\]$|^[^.[]+$|\.(local|localhost|lan|internal)$/;
-const LEAST = DEFAULT_KIND.minContext.toLocaleString("en");
+const MIN_CONTEXT = DEFAULT_KIND.minContext.toLocaleString("en");
 
-export interface Search {
-  readonly draft: Draft;
+export interface ModelSearch {
+  readonly draft: SettingsDraft;
   readonly env: Env;
   readonly ask: Ask;
   /** `--model-url` and `--model`. */
@@ -27,13 +26,13 @@ export interface Search {
 interface Found {
   readonly url: string;
   readonly model: string;
-  readonly key?: string | undefined;
-  readonly price?: "free" | undefined;
-  readonly context?: number | undefined;
+  readonly key?: string;
+  readonly price?: "free";
+  readonly context?: number;
 }
 
 /** Gives the draft its default model: from a URL that was named, or else Ollama, or else OpenAI by its key. */
-export async function findModel(search: Search): Promise<void> {
+export async function findModel(search: ModelSearch): Promise<void> {
   const { draft, env, ask } = search;
   const key = env.OPENAI_API_KEY?.trim() || undefined;
   const envUrl = env.OPENAI_BASE_URL || env.OPENAI_API_BASE;
@@ -55,7 +54,7 @@ export async function findModel(search: Search): Promise<void> {
   draft.settings.models = { default: { context_length: context, max_output_tokens, backends: [backend] } };
   if (isSmall)
     draft.notes.push(
-      `${model} has a context of ${context} tokens, below Hermes's minimum of ${LEAST}. Jobs will fail once a prompt outgrows it: choose a model with more.`,
+      `${model} has a context of ${context} tokens, below Hermes's minimum of ${MIN_CONTEXT}. Jobs will fail once a prompt outgrows it: choose a model with more.`,
     );
   if (!(await priceOf(backend))) {
     draft.comment(
@@ -68,18 +67,18 @@ export async function findModel(search: Search): Promise<void> {
   }
 }
 
-const wanted = ({ model, env }: Search) => model ?? (env.OPENAI_MODEL?.trim() || undefined);
+const wanted = ({ model, env }: ModelSearch) => model ?? (env.OPENAI_MODEL?.trim() || undefined);
 
 async function choose(ask: Ask, models: readonly Listed[]): Promise<string | undefined> {
   const [first, ...others] = models.map(({ id }) => id);
   if (others.length === 0) return first;
   return (
-    (await ask.text(inertLine(`Which model? Press Enter for ${first}. Others: ${others.slice(0, 12).join(", ")}`))) ||
+    (await ask.text(escapeLine(`Which model? Press Enter for ${first}. Others: ${others.slice(0, 12).join(", ")}`))) ||
     first
   );
 }
 
-async function atUrl(search: Search, given: string, key: string | undefined): Promise<Found | undefined> {
+async function atUrl(search: ModelSearch, given: string, key: string | undefined): Promise<Found | undefined> {
   const { draft, ask } = search;
   const base = baseUrl.safeParse(given.trim()).data?.replace(/\/chat\/completions$/, "");
   if (!base)
@@ -114,7 +113,7 @@ async function atUrl(search: Search, given: string, key: string | undefined): Pr
   };
 }
 
-async function inOllama({ draft, env, ask, model: named }: Search): Promise<Found | undefined> {
+async function inOllama({ draft, env, ask, model: named }: ModelSearch): Promise<Found | undefined> {
   const url = ollamaUrl(env);
   const models = url === undefined ? undefined : await ollamaModels(url, env);
   if (!models) return undefined;
@@ -128,13 +127,13 @@ async function inOllama({ draft, env, ask, model: named }: Search): Promise<Foun
     served,
   } = models.find(({ id }) => id === model || id === `${model}:latest`) ?? {};
   if (!callsTools) draft.notes.push(`${model} cannot call tools, which Hermes needs. Choose another with --model.`);
-  const most = context ?? Number.POSITIVE_INFINITY;
+  const most = context ?? Infinity;
   if (most >= DEFAULT_KIND.minContext && (served ?? 0) < DEFAULT_KIND.minContext) {
     const gives = served
       ? `gives ${model} a context of ${served} tokens`
       : `may give ${model} a context of only 4096 tokens`;
     draft.notes.push(
-      `Ollama ${gives}, and cuts longer prompts short. Hermes needs ${LEAST}: start Ollama with OLLAMA_CONTEXT_LENGTH=${DEFAULT_KIND.minContext}.`,
+      `Ollama ${gives}, and cuts longer prompts short. Hermes needs ${MIN_CONTEXT}: start Ollama with OLLAMA_CONTEXT_LENGTH=${DEFAULT_KIND.minContext}.`,
     );
   }
   return {
@@ -145,7 +144,7 @@ async function inOllama({ draft, env, ask, model: named }: Search): Promise<Foun
   };
 }
 
-function explainHowToAdd(draft: Draft): void {
+function explainHowToAdd(draft: SettingsDraft): void {
   draft.comment(
     ["agents"],
     `Hermes needs a model. Fill this in, and remove the # signs:

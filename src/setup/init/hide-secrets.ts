@@ -2,9 +2,9 @@ import { homedir } from "node:os";
 import type { Env } from "../../config/env-file.ts";
 import { readReference } from "../../config/read-yaml.ts";
 import { findSecrets, MIN_SECRET_LENGTH } from "../../config/secrets.ts";
-import { PropylonError } from "../../core/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../lib/json/value.ts";
-import type { Draft } from "../draft.ts";
+import { PropylonError } from "../../core/index.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../lib/json/index.ts";
+import type { SettingsDraft } from "../draft.ts";
 
 const NAMED_AS_SECRET = /(key|token|secret|pass(word)?|authorization|cookie)$/i;
 /** Long, with letters and digits: a token under a name that does not say so, or in a URL's path. */
@@ -12,7 +12,7 @@ const LOOKS_RANDOM = /(?=[\w-]*\d)(?=[\w-]*[a-z])[\w-]{24,}/gi;
 const REFERENCE = /(\$\{[^}]*\})/;
 
 /** A client's server entry with its secrets moved to the draft's `.env`, and its references made ours. */
-export function hideSecrets(server: string, entry: JsonObject, draft: Draft, env: Env): JsonObject {
+export function hideSecrets(server: string, entry: JsonObject, draft: SettingsDraft, env: Env): JsonObject {
   const known = [...findSecrets(entry, new Map()).keys()]
     .filter(({ length }) => length >= MIN_SECRET_LENGTH)
     .sort((one, other) => other.length - one.length);

@@ -1,8 +1,7 @@
-import type { Ask } from "../../core/ask.ts";
-import { messageOf } from "../../core/errors.ts";
+import { type Ask, messageOf } from "../../core/index.ts";
 import { probeServer } from "../../tools/servers/probe.ts";
 import { hasHint } from "../../tools/servers/to-tool.ts";
-import type { Block, Draft } from "../draft.ts";
+import type { Block, SettingsDraft } from "../draft.ts";
 
 const READING = new Set(["get", "list", "read", "search", "find", "describe", "show", "view", "lookup", "count"]);
 const JOINING = new Set(["and", "or", "then", "replace"]);
@@ -10,7 +9,7 @@ const JOINING = new Set(["and", "or", "then", "replace"]);
 /** With no hints every call needs approval. A name is only a guess at what a tool does, so a person has to agree to it. */
 export async function proposeReads(
   servers: Record<string, Block>,
-  { draft, ask, file }: { draft: Draft; ask: Ask; file: string },
+  { draft, ask, file }: { draft: SettingsDraft; ask: Ask; file: string },
 ): Promise<void> {
   const settings = draft.load(file);
   const probes = [...settings.servers]

@@ -2,12 +2,9 @@ import { dirname } from "node:path";
 import type { Env } from "../../config/env-file.ts";
 import { environmentIn } from "../../config/read-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
-import type { Ask } from "../../core/ask.ts";
-import { messageOf } from "../../core/errors.ts";
-import { digestJson } from "../../lib/json/digest.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
-import { stringifyJson } from "../../lib/json/value.ts";
-import { type Block, Draft } from "../draft.ts";
+import { type Ask, messageOf } from "../../core/index.ts";
+import { digestJson, type JsonObject, stringifyJson } from "../../lib/json/index.ts";
+import { type Block, SettingsDraft } from "../draft.ts";
 import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";
 import { proposeReads } from "./propose-reads.ts";
@@ -17,8 +14,8 @@ const IS_OURS = /"command":"[^"]*propylon"|"PROPYLON_TOKEN":|\/lanes\/[^"]*\/mcp
 /** Taken without a key like this, a server could expose what its owner had switched off. */
 const MAY_RESTRICT = /tool|allow|block|deny|[ie][nx]cl|[ae]bled|filter|only/i;
 
-export interface Offer {
-  readonly draft: Draft;
+export interface TakeOptions {
+  readonly draft: SettingsDraft;
   readonly env: Env;
   readonly ask: Ask;
   /** Where the settings will be. */
@@ -30,7 +27,7 @@ export interface Offer {
 }
 
 /** Offers to take the MCP servers from the configs of Claude, Cursor and Hermes. Those files are only read. */
-export async function takeServers(offer: Offer): Promise<void> {
+export async function takeServers(offer: TakeOptions): Promise<void> {
   const { draft, ask, from } = offer;
   const servers: Record<string, Block> = {};
   const seen = new Set<string>();
@@ -63,7 +60,7 @@ export async function takeServers(offer: Offer): Promise<void> {
   await proposeReads(servers, offer);
 }
 
-function entriesOf(config: string, { draft, from }: Offer): [string, JsonObject][] {
+function entriesOf(config: string, { draft, from }: TakeOptions): [string, JsonObject][] {
   try {
     const entries = serversIn(config).filter(
       ([name, entry]) => name !== "propylon" && !IS_OURS.test(JSON.stringify(entry)),
@@ -89,7 +86,7 @@ function freeName(theirs: string, taken: Block): string {
 }
 
 /** Throws with words that continue "it…". The entry is tried on a scrap draft, so that a bad one leaves no secret behind. */
-function carry(name: string, theirs: JsonObject, config: string, { draft, env }: Offer): Block {
+function carry(name: string, theirs: JsonObject, config: string, { draft, env }: TakeOptions): Block {
   // Hermes reads its references from the .env beside its config.
   const theirEnv = /\.ya?ml$/i.test(config) ? environmentIn(dirname(config), env) : env;
   // To the client that wrote it, null is as good as absent.
@@ -100,7 +97,7 @@ function carry(name: string, theirs: JsonObject, config: string, { draft, env }:
     .filter((key) => !MAY_RESTRICT.test(key));
   const known = Object.fromEntries(Object.entries(entry).filter(([key]) => !unknown.includes(key)));
 
-  const scrap = new Draft({});
+  const scrap = new SettingsDraft({});
   scrap.settings.servers = { [name]: hideSecrets(name, known, scrap, theirEnv) };
   try {
     scrap.load(config);

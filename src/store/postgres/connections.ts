@@ -1,12 +1,22 @@
 import { hash } from "node:crypto";
+import {
+  type ColumnDefinitionNode,
+  DataTypeNode,
+  Kysely,
+  PostgresDialect,
+  type PostgresPool,
+  PostgresQueryCompiler,
+  RawNode,
+} from "kysely";
 import pg from "pg";
-import { sleep, systemClock } from "../../lib/async/clock.ts";
+import { sleep, systemClock } from "../../lib/async/index.ts";
+import type { Db } from "../store.ts";
 
 /** Ours alone, so that a restore can clear it whatever else the database holds. */
 export const SCHEMA = "propylon";
 
 /** How long work waits for a database that has gone away, such as for a restart, before it is refused. */
-const PATIENCE_MS = 15_000;
+const RECONNECT_MS = 15_000;
 const RETRY_MS = 200;
 
 const SESSION_SETTINGS = [
@@ -92,10 +102,33 @@ export function createPatience(closing: AbortSignal): Patience {
         if (!isConnectionLoss(error)) throw error;
         awaySince ??= performance.now();
         since ??= awaySince;
-        if (closing.aborted || performance.now() - since > PATIENCE_MS) throw error;
+        if (closing.aborted || performance.now() - since > RECONNECT_MS) throw error;
       }
     }
   };
 }
 
 export const pause = (): Promise<void> => sleep(systemClock, RETRY_MS);
+
+/** SQLite's integers have 64 bits, and its text sorts by bytes. With these, one migration means the same on both. */
+const AS_IN_SQLITE: Partial<Record<string, string>> = { integer: "bigint", text: 'text collate "C"' };
+
+class Compiler extends PostgresQueryCompiler {
+  protected override visitColumnDefinition(node: ColumnDefinitionNode): void {
+    const type = DataTypeNode.is(node.dataType) && AS_IN_SQLITE[node.dataType.dataType];
+    super.visitColumnDefinition(type ? { ...node, dataType: RawNode.createWithSql(type) } : node);
+  }
+}
+
+class Dialect extends PostgresDialect {
+  override createQueryCompiler() {
+    return new Compiler();
+  }
+}
+
+/** Kysely over any way of running a statement. Connections are the caller's business. */
+export function kyselyOver(query: (sql: string, values: unknown[]) => Promise<pg.QueryResult>): Db {
+  const client = { query, release() {} };
+  const pool = { connect: async () => client, end: async () => {} } as unknown as PostgresPool;
+  return new Kysely({ dialect: new Dialect({ pool }) });
+}

@@ -1,12 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { sql } from "kysely";
 import pg from "pg";
-import { messageOf, PropylonError } from "../../core/errors.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
 import { markAlive, markOf } from "../sqlite/file-lock.ts";
-import type { Db, Store } from "../store.ts";
-import { Topics } from "../store.ts";
-import { configOf, connect, createPatience, drop, isConnectionLoss, prepare, SCHEMA } from "./connections.ts";
-import { kyselyOver } from "./dialect.ts";
+import { type Db, type Store, Topics } from "../store.ts";
+import {
+  configOf,
+  connect,
+  createPatience,
+  drop,
+  isConnectionLoss,
+  kyselyOver,
+  prepare,
+  SCHEMA,
+} from "./connections.ts";
 import { arrive, DeclaredGone, declareGone, leave, lookFor, othersPresent, REPLICAS, register } from "./presence.ts";
 import { openSession } from "./session.ts";
 import { createWriter } from "./writer.ts";
@@ -103,7 +110,7 @@ export async function openPostgres(url: string, dataDir: string): Promise<Store>
   };
 }
 
-/** So that a door answers 503 with the cause, and not as if the gateway had a bug. */
+/** So that a handler answers 503 with the cause, and not as if the gateway had a bug. */
 function nameOutage(cause: unknown): never {
   if (!isConnectionLoss(cause)) throw cause;
   throw new PropylonError("unavailable", `The database cannot be reached (${messageOf(cause)}).`, { cause });

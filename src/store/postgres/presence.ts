@@ -2,7 +2,7 @@
 // for it. A free lock proves no death, since a restart of the database frees them all. So a process is declared gone
 // only when it has had time to come back, and the declaration is binding: one that returns after it can never commit.
 import type pg from "pg";
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import { lockNumber, SCHEMA } from "./connections.ts";
 
 export const REPLICAS = "replicas";

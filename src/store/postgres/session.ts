@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { sleep, systemClock } from "../../lib/async/clock.ts";
+import { sleep, systemClock } from "../../lib/async/index.ts";
 import type { Lock } from "../store.ts";
 import { connect, drop, lockNumber, pause } from "./connections.ts";
 
@@ -9,7 +9,7 @@ const PING_EVERY_MS = 2000;
 /** Shorter than the server waits before it frees our locks, so that we know that we have lost them first. */
 const PING_ANSWER_MS = 15_000;
 
-export interface Session {
+export interface PostgresSession {
   /** Runs one step on the connection, after the steps before it. Undefined while there is none, or if it is lost. */
   use<T>(step: (client: pg.Client) => Promise<T>): Promise<T | undefined>;
   tryLock(name: string): Promise<Lock | null>;
@@ -28,10 +28,10 @@ export interface SessionParts {
 }
 
 /** The connection that listens and holds locks. It is replaced as soon as it is lost. */
-export async function openSession({ url, greet, hear, onSilence, over }: SessionParts): Promise<Session> {
+export async function openSession({ url, greet, hear, onSilence, over }: SessionParts): Promise<PostgresSession> {
   const held = new Map<string, AbortController>();
   let current: pg.Client | undefined;
-  let turn: Promise<unknown> = Promise.resolve();
+  let queued: Promise<unknown> = Promise.resolve();
 
   async function open(): Promise<void> {
     const client = await connect(url, async (fresh) => {
@@ -51,20 +51,20 @@ export async function openSession({ url, greet, hear, onSilence, over }: Session
     held.clear();
   }
 
-  const use: Session["use"] = (step) => {
-    const result = turn.then(async () => {
+  const use: PostgresSession["use"] = (step) => {
+    const result = queued.then(async () => {
       const client = current;
       if (!client) return undefined;
-      const callOff = systemClock.after(PING_ANSWER_MS, () => {
+      const cancelTimer = systemClock.after(PING_ANSWER_MS, () => {
         lose(client);
         onSilence();
       });
       // After a failure nobody knows which locks the connection holds, so it is given up with all of them.
       return step(client)
         .catch(() => void lose(client))
-        .finally(callOff);
+        .finally(cancelTimer);
     });
-    turn = result;
+    queued = result;
     return result;
   };
 

@@ -1,8 +1,7 @@
 import type pg from "pg";
-import { PropylonError } from "../../core/errors.ts";
+import { PropylonError } from "../../core/index.ts";
 import type { Store, Topics } from "../store.ts";
-import { connect, drop, isConnectionLoss, lockNumber, type Patience, pause } from "./connections.ts";
-import { kyselyOver } from "./dialect.ts";
+import { connect, drop, isConnectionLoss, kyselyOver, lockNumber, type Patience, pause } from "./connections.ts";
 import { REPLICAS } from "./presence.ts";
 import { CHANNEL } from "./session.ts";
 
@@ -10,7 +9,7 @@ import { CHANNEL } from "./session.ts";
 const BEGIN = `begin isolation level read committed; select pg_advisory_xact_lock(${lockNumber("writer")})`;
 
 /** A replica that stalls while it is the writer stops all others, until the server throws it out. */
-const LONGEST_STALL_MS = 10_000;
+const MAX_STALL_MS = 10_000;
 
 export interface WriterParts {
   readonly url: string;
@@ -26,12 +25,12 @@ export interface WriterParts {
 export function createWriter({ url, processId, topics, patiently, closing, greet }: WriterParts) {
   let current: pg.Client | undefined;
   let commits = 0;
-  let turn: Promise<unknown> = Promise.resolve();
+  let queued: Promise<unknown> = Promise.resolve();
 
   const open = () =>
     connect(url, async (client) => {
       await greet(client);
-      await client.query(`set idle_in_transaction_session_timeout = ${LONGEST_STALL_MS}`);
+      await client.query(`set idle_in_transaction_session_timeout = ${MAX_STALL_MS}`);
     });
 
   function disconnect(): void {
@@ -98,8 +97,8 @@ export function createWriter({ url, processId, topics, patiently, closing, greet
   }
 
   const transaction: Store["transaction"] = (work) => {
-    const result = turn.then(() => patiently(() => attempt(work)));
-    turn = result.catch(() => {});
+    const result = queued.then(() => patiently(() => attempt(work)));
+    queued = result.catch(() => {});
     return result;
   };
 
@@ -107,7 +106,7 @@ export function createWriter({ url, processId, topics, patiently, closing, greet
     transaction,
     disconnect,
     async close() {
-      await turn;
+      await queued;
       await current?.end();
     },
   };

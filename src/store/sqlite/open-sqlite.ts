@@ -5,8 +5,7 @@ import { setTimeout } from "node:timers/promises";
 import Database from "better-sqlite3";
 import { Kysely, SqliteDialect, sql } from "kysely";
 import { LRUCache } from "lru-cache";
-import type { Db, Row, Store } from "../store.ts";
-import { Topics } from "../store.ts";
+import { type Db, type Row, type Store, Topics } from "../store.ts";
 import { isAnyoneIn, locksIn, markAlive, markOf, tryFileLock } from "./file-lock.ts";
 
 export const SQLITE_FILE = "propylon.db";
@@ -26,7 +25,7 @@ export async function openSqlite(dataDir: string): Promise<Store> {
   const topics = new Topics();
   const processId = randomBytes(8).toString("hex");
   const alive = markAlive(dataDir, processId);
-  let turn: Promise<unknown> = Promise.resolve();
+  let queued: Promise<unknown> = Promise.resolve();
 
   return {
     dialect: "sqlite",
@@ -40,7 +39,7 @@ export async function openSqlite(dataDir: string): Promise<Store> {
     subscribe: (topic, listener) => topics.subscribe(topic, listener),
 
     transaction(work) {
-      const result = turn.then(async () => {
+      const result = queued.then(async () => {
         const announced = new Set<string>();
         begin.run();
         try {
@@ -53,7 +52,7 @@ export async function openSqlite(dataDir: string): Promise<Store> {
           if (writing.inTransaction) writing.exec("rollback");
         }
       });
-      turn = result.catch(() => {});
+      queued = result.catch(() => {});
       return result;
     },
 
@@ -69,7 +68,7 @@ export async function openSqlite(dataDir: string): Promise<Store> {
     },
 
     async close() {
-      await turn;
+      await queued;
       await read.destroy();
       await write.destroy();
       await alive?.release();

@@ -1,11 +1,10 @@
 import { z } from "zod";
-import { Refusal } from "../../core/refusal.ts";
-import { answerWith, type Outcome, type Tool } from "../../core/tools.ts";
+import { answerWith, type Outcome, Refusal, type Tool } from "../../core/index.ts";
 import { isOpen, type JobReport } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
-import { stringifyJson } from "../../lib/json/value.ts";
+import { stringifyJson } from "../../lib/json/index.ts";
 import { ownTool } from "../own-tool.ts";
-import { type DelegationParts, type Desk, failureOf, JOB_MAY_RUN, replayFields } from "./delegator.ts";
+import { type DelegationParts, type Delegator, failureOf, JOB_MAY_RUN, replayFields } from "./delegator.ts";
 
 // hermes-mcp's clients send null for what they leave out.
 const input = z.object({
@@ -20,8 +19,8 @@ const input = z.object({
 });
 
 /** hermes-mcp's `hermes_ask`: the answer as plain text, and a failure as a tool error. */
-export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
-  const { agent } = desk;
+export function agentAsk(delegator: Delegator, { toolsOf }: DelegationParts): Tool {
+  const { agent } = delegator;
 
   function toolsIn(toolset: string): string[] {
     const [own, served] = [agent.toolset(toolset), toolsOf(toolset)];
@@ -34,7 +33,7 @@ export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
   }
 
   return ownTool({
-    ...desk.tool("ask"),
+    ...delegator.tool("ask"),
     ifWithheld: JOB_MAY_RUN,
     description: `Ask the agent ${agent.name} to answer or do something, and get its reply as text. If you get a job_id, the job goes on: get its result from ${agent.name}_check.`,
     annotations: { readOnlyHint: false, openWorldHint: true },
@@ -42,11 +41,11 @@ export function agentAsk(desk: Desk, { toolsOf }: DelegationParts): Tool {
     async run({ prompt, session_id, toolsets, async_mode }, request) {
       // Without lanes any list is refused, and for that reason, whatever it names.
       const tools = agent.metered ? toolsets?.flatMap(toolsIn) : (toolsets ?? undefined);
-      const accepted = await desk.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
+      const accepted = await delegator.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
       if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state, ...replayFields(accepted) });
-      const job = await desk.wait(request, accepted);
-      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
-      return asText(job, replayFields(accepted), desk.receipt(request, job));
+      const job = await delegator.wait(request, accepted);
+      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(job)) });
+      return asText(job, replayFields(accepted), delegator.receipt(request, job));
     },
   });
 }
@@ -63,10 +62,10 @@ function asText(
 }
 
 /** hermes-agent-bridge's `ask`: `{reply}`, or `{error}` as an ordinary result. It is listed even when there is no agent. */
-export function ask(desk: Desk | undefined): Tool {
+export function ask(delegator: Delegator | undefined): Tool {
   return ownTool({
     name: "ask",
-    server: desk?.agent.name ?? "ask",
+    server: delegator?.agent.name ?? "ask",
     effect: "read",
     reach: "direct",
     ifWithheld: JOB_MAY_RUN,
@@ -78,20 +77,23 @@ export function ask(desk: Desk | undefined): Tool {
       model: z.string().default("").describe("Ignored. The gateway's settings choose the model."),
     }),
     async run({ prompt }, request) {
-      if (!desk) return answerWith({ error: "ask is disabled: this gateway has no agent." });
-      await desk.agent.retry();
-      const { state, detail } = desk.agent.health();
+      if (!delegator) return answerWith({ error: "ask is disabled: this gateway has no agent." });
+      await delegator.agent.retry();
+      const { state, detail } = delegator.agent.health();
       if (state === "down") {
-        return answerWith({ error: `ask is disabled: ${desk.agent.name} is down${detail ? ` (${detail})` : ""}.` });
+        return answerWith({
+          error: `ask is disabled: ${delegator.agent.name} is down${detail ? ` (${detail})` : ""}.`,
+        });
       }
-      const accepted = await desk.accept(request, { task: prompt });
-      const job = await desk.wait(request, accepted);
-      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await desk.outlook(job)) });
+      const accepted = await delegator.accept(request, { task: prompt });
+      const job = await delegator.wait(request, accepted);
+      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(job)) });
       if (job.state === "completed")
-        return answerWith({ reply: job.result, ...replayFields(accepted) }, desk.receipt(request, job));
+        return answerWith({ reply: job.result, ...replayFields(accepted) }, delegator.receipt(request, job));
       // An agent checks its health as soon as a job fails, so this job may be the one that found it gone.
-      const lead = desk.agent.health().state === "down" ? `ask is disabled: ${desk.agent.name} is down. ` : "";
-      return answerWith({ error: lead + failureOf(job), ...replayFields(accepted) }, desk.receipt(request, job));
+      const lead =
+        delegator.agent.health().state === "down" ? `ask is disabled: ${delegator.agent.name} is down. ` : "";
+      return answerWith({ error: lead + failureOf(job), ...replayFields(accepted) }, delegator.receipt(request, job));
     },
   });
 }

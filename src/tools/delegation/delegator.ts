@@ -1,10 +1,9 @@
-import type { Ground } from "../../context.ts";
-import { toUsd } from "../../core/money.ts";
-import type { ToolRequest } from "../../core/tools.ts";
+import type { Context } from "../../context.ts";
+import { type ToolRequest, toUsd } from "../../core/index.ts";
 import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
 import { isOpen, type Job, type JobReport, type JobSummary } from "../../jobs/job.ts";
 import type { JobRequest, Jobs } from "../../jobs/job-service.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { rfc3339 } from "../../lib/text/time.ts";
 import type { Approvals } from "../../writes/approvals.ts";
 
@@ -14,7 +13,7 @@ const PROGRESS_MS = 5000;
 export const JOB_MAY_RUN =
   "A job may have been started. Once the log is mended, repeat the same request: that starts no second job.";
 
-export interface DelegationParts extends Pick<Ground, "settings" | "clock"> {
+export interface DelegationParts extends Pick<Context, "settings" | "clock"> {
   readonly jobs: Jobs;
   readonly agents: ReadonlyMap<string, AgentRuntime>;
   readonly approvals: Pick<Approvals, "list">;
@@ -22,10 +21,10 @@ export interface DelegationParts extends Pick<Ground, "settings" | "clock"> {
   toolsOf(server: string): string[] | undefined;
 }
 
-export type Desk = ReturnType<typeof deskFor>;
+export type Delegator = ReturnType<typeof createDelegator>;
 
 /** What all the delegating tools of one agent do alike: hand a job in, wait for it, and say how it stands. */
-export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, agent: AgentRuntime) {
+export function createDelegator({ settings, clock, jobs, approvals }: DelegationParts, agent: AgentRuntime) {
   return {
     agent,
 
@@ -33,13 +32,13 @@ export function deskFor({ settings, clock, jobs, approvals }: DelegationParts, a
     tool: (verb: string) =>
       ({ name: `${agent.name}_${verb}`, server: agent.name, effect: "read", reach: "direct" }) as const,
 
-    shelf: ({ grant }: ToolRequest) => ({ owner: grant.owner, agent: agent.name }),
+    scope: ({ grant }: ToolRequest) => ({ owner: grant.owner, agent: agent.name }),
 
     accept: ({ grant }: ToolRequest, wanted: Omit<JobRequest, "agent" | "owner">) =>
       jobs.accept({ ...wanted, agent: agent.name, owner: grant.owner }, { traceparent: grant.traceparent }),
 
     /** Waits for the job's end, for the caller's `wait_seconds` at most. */
-    wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Number.POSITIVE_INFINITY): Promise<JobReport> {
+    wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Infinity): Promise<JobReport> {
       const longest = settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0;
       let last = { progress: 0, message: "", at: 0 };
       const onLook = ({ id, state, steps }: JobReport) => {

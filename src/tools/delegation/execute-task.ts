@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { answerWith, type Tool } from "../../core/tools.ts";
+import { answerWith, type Tool } from "../../core/index.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { checkActor, ownTool } from "../own-tool.ts";
-import { type Desk, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
+import { type Delegator, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 
@@ -24,17 +24,17 @@ const input = z.strictObject({
     .describe("These can only narrow the limits that you already have."),
 });
 
-export function executeTask(desk: Desk): Tool {
-  const { name } = desk.agent;
+export function executeTask(delegator: Delegator): Tool {
+  const { name } = delegator.agent;
   return ownTool({
-    ...desk.tool("execute_task"),
+    ...delegator.tool("execute_task"),
     ifWithheld: JOB_MAY_RUN,
     description: `Hand a task of several steps to the agent ${name}, which works on it with its own tools under limits of time and money. If status is pending or running, the job goes on: get its result from ${name}_check.`,
     annotations: { readOnlyHint: false, openWorldHint: true },
     input,
     async run({ task, context, constraints }, request) {
       checkActor(request.grant.owner, context?.actor_omni);
-      const accepted = await desk.accept(request, {
+      const accepted = await delegator.accept(request, {
         task,
         sessionId: context?.session_id || undefined,
         memory: context?.memory_namespaces,
@@ -42,10 +42,10 @@ export function executeTask(desk: Desk): Tool {
         maxUsd: constraints?.max_cost_usd,
         tools: constraints?.tools_allowed,
       });
-      const job = await desk.wait(request, accepted);
+      const job = await delegator.wait(request, accepted);
       return answerWith(
-        { ...standingOf(job), result: job.result, ...(await desk.outlook(job)), ...replayFields(accepted) },
-        desk.receipt(request, job),
+        { ...standingOf(job), result: job.result, ...(await delegator.outlook(job)), ...replayFields(accepted) },
+        delegator.receipt(request, job),
       );
     },
   });

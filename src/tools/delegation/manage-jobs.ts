@@ -1,27 +1,27 @@
 import { z } from "zod";
-import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/tools.ts";
+import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/index.ts";
 import { isOpen, type JobReport, type JobSummary } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/job-service.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { ownTool } from "../own-tool.ts";
-import { type Desk, standingOf } from "./delegator.ts";
+import { type Delegator, standingOf } from "./delegator.ts";
 
 const RECENT_JOBS = 20;
 
 const jobId = z.string().describe("The job's id.");
 
 /** The tools with which an owner looks after its jobs: check, cancel and reset. */
-export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
+export function jobTools(delegator: Delegator, jobs: Jobs): Tool[] {
   async function answerFor(request: ToolRequest, job: JobReport): Promise<Outcome> {
     const error = job.state === "failed" ? job.ending?.detail : undefined;
-    const fields = { ...recordOf(job), result: job.result ?? undefined, error, ...(await desk.outlook(job)) };
-    return answerWith(fields, desk.receipt(request, job));
+    const fields = { ...recordOf(job), result: job.result ?? undefined, error, ...(await delegator.outlook(job)) };
+    return answerWith(fields, delegator.receipt(request, job));
   }
   const unknown = (job_id: string) => answerWith({ job_id, status: "unknown" });
 
   return [
     ownTool({
-      ...desk.tool("check"),
+      ...delegator.tool("check"),
       description: "Get a job's status and, once it has ended, its result. With no job_id, list your recent jobs.",
       annotations: { readOnlyHint: true },
       input: z.object({
@@ -29,37 +29,37 @@ export function lookAfter(desk: Desk, jobs: Jobs): Tool[] {
         wait_s: z.number().min(0).optional().describe("Wait up to this many seconds for the job to end."),
       }),
       async run({ job_id, wait_s }, request) {
-        const shelf = desk.shelf(request);
+        const scope = delegator.scope(request);
         if (!job_id) {
-          const recent = await jobs.list({ shelf, limit: RECENT_JOBS });
+          const recent = await jobs.list({ scope, limit: RECENT_JOBS });
           return answerWith({ jobs: recent.map((job) => ({ ...recordOf(job), task: job.excerpt })) });
         }
-        const job = await jobs.get(job_id, shelf);
+        const job = await jobs.get(job_id, scope);
         if (!job) return unknown(job_id);
-        return answerFor(request, wait_s && isOpen(job) ? await desk.wait(request, job, wait_s) : job);
+        return answerFor(request, wait_s && isOpen(job) ? await delegator.wait(request, job, wait_s) : job);
       },
     }),
 
     ownTool({
-      ...desk.tool("cancel"),
+      ...delegator.tool("cancel"),
       stops: true,
       description: "Stop a job. What it has already done stays done, and a job that has ended is unchanged.",
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true },
       input: z.object({ job_id: jobId }),
       async run({ job_id }, request) {
-        const job = await jobs.get(job_id, desk.shelf(request));
+        const job = await jobs.get(job_id, delegator.scope(request));
         return job ? answerFor(request, await jobs.cancel(job)) : unknown(job_id);
       },
     }),
 
     ownTool({
-      ...desk.tool("reset"),
+      ...delegator.tool("reset"),
       ifWithheld: "Your jobs were stopped and cleared.",
       description: "Stop all your open jobs and clear your list of jobs. Sessions, and other people's jobs, are kept.",
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true },
       input: z.object({}),
       async run(_args, request) {
-        const by_status = await jobs.reset(desk.shelf(request));
+        const by_status = await jobs.reset(delegator.scope(request));
         return answerWith({ cleared: Object.values(by_status).reduce((sum, count) => sum + count, 0), by_status });
       },
     }),

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import { Refusal } from "../../core/refusal.ts";
-import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/tools.ts";
-import { asAbortSignal } from "../../lib/async/signal.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import { answerWith, type Outcome, Refusal, type Tool, type ToolRequest } from "../../core/index.ts";
+import { asAbortSignal } from "../../lib/async/index.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { type OwnTool, ownTool } from "../own-tool.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued, hasWildcard, isAllowed } from "./boards.ts";
 import type { Dashboard } from "./dashboard.ts";

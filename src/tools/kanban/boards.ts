@@ -1,4 +1,4 @@
-import { isJsonObject } from "../../lib/json/value.ts";
+import { isJsonObject } from "../../lib/json/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import type { Dashboard } from "./dashboard.ts";
 

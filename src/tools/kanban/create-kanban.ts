@@ -1,8 +1,8 @@
 import { hostname } from "node:os";
 import { z } from "zod";
 import { defaultAgent } from "../../config/schema/agents.ts";
-import type { Ground } from "../../context.ts";
-import { answerWith, type Tool, type ToolSource } from "../../core/tools.ts";
+import type { Context } from "../../context.ts";
+import { answerWith, type Tool, type ToolSource } from "../../core/index.ts";
 import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
 import { ownTool } from "../own-tool.ts";
 import { boardTools } from "./board-tools.ts";
@@ -10,7 +10,7 @@ import { type Dashboard, openDashboard } from "./dashboard.ts";
 
 const HEALTH_TIMEOUT_MS = 5000;
 
-interface KanbanParts extends Pick<Ground, "settings" | "clock"> {
+interface KanbanParts extends Pick<Context, "settings" | "clock"> {
   readonly agents: ReadonlyMap<string, Pick<AgentRuntime, "health">>;
 }
 

@@ -1,13 +1,13 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import type { Clock } from "../../lib/async/clock.ts";
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
-import { DashboardFault, type Exchange, exchange, type Reply } from "./exchange.ts";
+import type { Clock } from "../../lib/async/index.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
+import { DashboardFault, type DashboardReply, type DashboardRequest, exchange } from "./exchange.ts";
 
 const LOGIN_TIMEOUT_MS = 10_000;
 /** The dashboard shuts an address out after ten logins in a minute, which would lock out its people too. */
 const LOGIN_PAUSE_MS = 15_000;
 
-type Post = Pick<Exchange, "body" | "lastLook">;
+type Post = Pick<DashboardRequest, "body" | "lastLook">;
 
 export interface Dashboard {
   /** Asks its kanban API. Throws a `DashboardFault` for anything but a JSON object. */
@@ -21,7 +21,7 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
   let login: { done: Promise<void>; standsUntil: number } | undefined;
   let logins = 0;
 
-  async function send(path: string, signal: AbortSignal, post?: Post): Promise<Reply> {
+  async function send(path: string, signal: AbortSignal, post?: Post): Promise<DashboardReply> {
     // Never both: the dashboard would judge the token, and not look at the login.
     const headers: Record<string, string> =
       jar.size > 0 ? { cookie: [...jar.values()].join("; ") } : token ? { authorization: `Bearer ${token}` } : {};
@@ -49,7 +49,7 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
   /** Requests that are turned away together share one login, and its refusal stands for a while. */
   function renew(): Promise<void> {
     if (login && clock.monotonic() < login.standsUntil) return login.done;
-    const next = { done: logIn(), standsUntil: Number.POSITIVE_INFINITY };
+    const next = { done: logIn(), standsUntil: Infinity };
     const settled = (fault?: DashboardFault) => {
       next.standsUntil = fault?.code.startsWith("http_") ? clock.monotonic() + LOGIN_PAUSE_MS : 0;
       if (!fault) logins++;
@@ -74,9 +74,9 @@ export function openDashboard(kanban: KanbanSettings, clock: Clock, maxBytes: nu
   };
 }
 
-const wantsLogin = ({ status, json }: Reply) => status === 401 || (status < 400 && (status >= 300 || !json));
+const wantsLogin = ({ status, json }: DashboardReply) => status === 401 || (status < 400 && (status >= 300 || !json));
 
-function faultOf(reply: Reply, { token, username }: KanbanSettings): DashboardFault {
+function faultOf(reply: DashboardReply, { token, username }: KanbanSettings): DashboardFault {
   const { status, json } = reply;
   const code = status < 300 ? "error:NotJson" : `http_${status}`;
   // Only a redirect or a refusal shows that nothing was done. A success that cannot be read does not.

@@ -1,6 +1,5 @@
-import { messageOf } from "../../core/errors.ts";
-import { parseObject } from "../../lib/json/parse.ts";
-import { type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import { messageOf } from "../../core/index.ts";
+import { type JsonObject, parseObject, stringifyJson } from "../../lib/json/index.ts";
 import { neverLeft, request, sentAfter } from "../../lib/net/request.ts";
 import { readWithin } from "../../lib/text/bytes.ts";
 
@@ -21,18 +20,18 @@ export class DashboardFault extends Error {
   }
 }
 
-export interface Exchange {
+export interface DashboardRequest {
   readonly url: string;
   readonly headers?: Readonly<Record<string, string>>;
   /** Makes it a POST. */
-  readonly body?: JsonObject | undefined;
+  readonly body?: JsonObject;
   /** Runs just before the first byte leaves, and stops the request by throwing a `DashboardFault`. */
-  readonly lastLook?: (() => Promise<void>) | undefined;
+  readonly lastLook?: () => Promise<void>;
   readonly signal: AbortSignal;
   readonly maxBytes: number;
 }
 
-export interface Reply {
+export interface DashboardReply {
   readonly status: number;
   /** Undefined unless the body is a JSON object. The dashboard answers any path that it does not know with a page. */
   readonly json: JsonObject | undefined;
@@ -41,7 +40,14 @@ export interface Reply {
 }
 
 /** One request. It follows no redirect, so a credential goes nowhere but to the address in the settings. */
-export async function exchange({ url, headers, body, lastLook, signal, maxBytes }: Exchange): Promise<Reply> {
+export async function exchange({
+  url,
+  headers,
+  body,
+  lastLook,
+  signal,
+  maxBytes,
+}: DashboardRequest): Promise<DashboardReply> {
   const options = {
     method: body ? "POST" : "GET",
     headers: { ...headers, accept: "application/json", ...(body && { "content-type": "application/json" }) },

@@ -1,7 +1,6 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Finding } from "../../core/health.ts";
-import { systemClock } from "../../lib/async/clock.ts";
+import { type Finding, messageOf } from "../../core/index.ts";
+import { systemClock } from "../../lib/async/index.ts";
 import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued } from "./boards.ts";
 import { openDashboard } from "./dashboard.ts";
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
-import type { Grant } from "../../core/grant.ts";
-import type { Tool } from "../../core/tools.ts";
+import type { Grant, Tool } from "../../core/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
 
@@ -10,7 +9,7 @@ const actor = z.string().nullish().describe("Leave it out. If given, it must be 
 /** The arguments of an AgentKeys tool. Each may name the actor, which can never choose whose data is used. */
 export const withActor = <Shape extends z.ZodRawShape>(shape: Shape) => z.looseObject({ ...shape, actor });
 
-export function agentKeysTool<Args extends { actor?: string | null | undefined; actor_omni?: unknown }>(
+export function agentKeysTool<Args extends { actor?: string | null; actor_omni?: unknown }>(
   tool: Omit<OwnTool<Args>, "server">,
 ): Tool {
   return ownTool<Args>({

@@ -3,12 +3,12 @@ import canonicalize from "canonicalize";
 import { z } from "zod";
 import { type Entry, under } from "../../audit/entry.ts";
 import { leafHash } from "../../audit/tree/hash.ts";
-import type { Ground } from "../../context.ts";
-import { answerWith, type Tool } from "../../core/tools.ts";
-import { deferred } from "../../lib/async/promises.ts";
+import type { Context } from "../../context.ts";
+import { answerWith, type Tool } from "../../core/index.ts";
+import { deferred } from "../../lib/async/index.ts";
 import { agentKeysTool, withActor } from "./agentkeys.ts";
 
-export function auditAppend({ log }: Ground): Tool {
+export function auditAppend({ log }: Context): Tool {
   return agentKeysTool({
     name: "agentkeys_audit_append",
     effect: "read",

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { Calls } from "../../calls/calls.ts";
-import type { Ground } from "../../context.ts";
-import { answerWith, type Tool, type ToolSource, undotted } from "../../core/tools.ts";
-import { objectOf } from "../../lib/json/value.ts";
+import type { Context } from "../../context.ts";
+import { answerWith, type Tool, type ToolSource, undotted } from "../../core/index.ts";
+import { objectOf } from "../../lib/json/index.ts";
 import { agentKeysTool, mayUse, namespacesOf, withActor } from "./agentkeys.ts";
 import { auditAppend } from "./audit-append.ts";
 import { noteTools } from "./note-tools.ts";
 
-type MemoryParts = Ground & Pick<Calls, "explain" | "list">;
+type MemoryParts = Context & Pick<Calls, "explain" | "list">;
 
 const VERDICTS = { allow: "accept", deny: "deny", approve: "ask_parent" } as const;
 

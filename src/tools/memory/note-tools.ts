@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { under } from "../../audit/entry.ts";
-import type { Ground } from "../../context.ts";
-import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/tools.ts";
+import type { Context } from "../../context.ts";
+import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/index.ts";
 import { agentKeysTool, mayUse, withActor } from "./agentkeys.ts";
 import { addVersion, readVersions } from "./notes.ts";
 
 const namespace = z.string().min(1).max(200).describe("The subject of the note, such as travel.");
 
-export function noteTools({ settings, store, log, clock }: Ground): Tool[] {
+export function noteTools({ settings, store, log, clock }: Context): Tool[] {
   async function violation({ grant, name }: ToolRequest, namespace: string): Promise<Outcome> {
     const entry = { ...under(grant), tool: name, outcome: "denied", reason: "namespace_violation" };
     await log.record({ event: "memory.refused", ...entry, content: { namespace } });

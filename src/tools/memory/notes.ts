@@ -1,5 +1,5 @@
 import type { Tx } from "../../audit/run-changes.ts";
-import type { Owner } from "../../core/grant.ts";
+import type { Owner } from "../../core/index.ts";
 import type { Db } from "../../store/store.ts";
 
 /** An owner has one note in each namespace. */
@@ -31,7 +31,7 @@ const versionsOf = (db: Db, name: NoteName) =>
 export async function readVersions(
   db: Db,
   name: NoteName,
-  { limit, before }: { limit: number; before?: number | undefined },
+  { limit, before }: { limit: number; before?: number },
 ): Promise<(NoteVersion & { version: number })[]> {
   const query = versionsOf(db, name).selectAll().limit(limit);
   const rows = await (before === undefined ? query : query.where("version", "<", before)).execute();

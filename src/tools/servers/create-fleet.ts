@@ -1,11 +1,16 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Operator } from "../../core/grant.ts";
-import type { Health, Service } from "../../core/health.ts";
-import type { ResourceSource, Tool, ToolSource } from "../../core/tools.ts";
-import { within } from "../../lib/async/promises.ts";
-import { digestJson } from "../../lib/json/digest.ts";
+import type { Context } from "../../context.ts";
+import {
+  type Health,
+  type Operator,
+  PropylonError,
+  type ResourceSource,
+  type Service,
+  type Tool,
+  type ToolSource,
+} from "../../core/index.ts";
+import { within } from "../../lib/async/index.ts";
+import { digestJson } from "../../lib/json/index.ts";
 import { prefixOf } from "./names.ts";
 import { enabledServers, type Pin, takesTool } from "./pin.ts";
 import { createPins } from "./pin-cache.ts";
@@ -32,16 +37,16 @@ export interface Fleet extends ToolSource, ResourceSource, Service {
 }
 
 /** The MCP servers of the settings, as one source of tools, resources and prompts. */
-export function createFleet(ground: Ground): Fleet {
-  const { settings, log, logger, clock } = ground;
+export function createFleet(context: Context): Fleet {
+  const { settings, log, logger, clock } = context;
   const retiring = new Set<Upstream>();
   let members = new Map<string, Member>();
   let tools: Tool[] | undefined;
   let stopFollowing = () => {};
-  const pins = createPins(ground, () => (tools = undefined));
+  const pins = createPins(context, () => (tools = undefined));
 
   function enlist(server: string, entry: ServerSettings): Upstream {
-    return new Upstream(ground, server, entry, {
+    return new Upstream(context, server, entry, {
       onOffers: (offers) => pins.note(server, offers),
       onHealth({ state, detail }, before) {
         if (state === "down")
@@ -95,12 +100,12 @@ export function createFleet(ground: Ground): Fleet {
   });
 
   return {
-    ...createResources(ground, () => [...members.values()]),
+    ...createResources(context, () => [...members.values()]),
 
     tools() {
       tools ??= [...members.values()].flatMap((member) =>
         pinsOf(member).flatMap((pin) =>
-          pin.pinned && pin.offered ? toTool(ground, member.upstream, member.entry, pin, pin.pinned) : [],
+          pin.pinned && pin.offered ? toTool(context, member.upstream, member.entry, pin, pin.pinned) : [],
         ),
       );
       return tools;

@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { undotted } from "../../core/tools.ts";
+import { undotted } from "../../core/index.ts";
 
-const LONGEST = 50;
+const MAX_NAME_LENGTH = 50;
 
 const legal = (text: string) => text.replace(/[^A-Za-z0-9_-]/gu, "_");
 
@@ -26,8 +26,8 @@ export function nameTools(
   for (const tool of tools.toSorted().sort((one, other) => distance(one) - distance(other))) {
     const plain = prefix + legal(tool);
     let name = plain;
-    for (let attempt = 0; name.length > LONGEST || used.has(name); attempt++) {
-      name = `${plain.slice(0, LONGEST - 7)}_${hash("sha256", JSON.stringify([server, tool, attempt])).slice(0, 6)}`;
+    for (let attempt = 0; name.length > MAX_NAME_LENGTH || used.has(name); attempt++) {
+      name = `${plain.slice(0, MAX_NAME_LENGTH - 7)}_${hash("sha256", JSON.stringify([server, tool, attempt])).slice(0, 6)}`;
     }
     used.add(name);
     names.set(tool, name);

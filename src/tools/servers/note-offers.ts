@@ -1,6 +1,6 @@
 import type { Tx } from "../../audit/run-changes.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import { digestJson } from "../../lib/json/digest.ts";
+import { digestJson } from "../../lib/json/index.ts";
 import { nameTools, prefixOf } from "./names.ts";
 import type { Offers } from "./offers.ts";
 import { isHeld, type Pin, readPins, replacePins, stateOf, takesTool } from "./pin.ts";

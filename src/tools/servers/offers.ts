@@ -1,6 +1,5 @@
-import { digestJson } from "../../lib/json/digest.ts";
-import { isJsonObject, type JsonObject, mapText } from "../../lib/json/value.ts";
-import type { Setback } from "../../mcp/client/connect.ts";
+import { digestJson, isJsonObject, type JsonObject, mapText } from "../../lib/json/index.ts";
+import type { RpcFailure } from "../../mcp/client/connect.ts";
 import type { Connection } from "../../mcp/client/connection.ts";
 import { readList } from "../../mcp/client/read-list.ts";
 import { CODES } from "../../mcp/protocol.ts";
@@ -21,7 +20,7 @@ export const versionOf = (definition: JsonObject): Version => ({ definition, dig
 export async function readOffers(
   connection: Connection,
   { signal, redact }: { signal: AbortSignal; redact(text: string): string },
-): Promise<Offers | Setback> {
+): Promise<Offers | RpcFailure> {
   const listed = await readList("tools", (params) =>
     connection.request({ method: "tools/list", params, signal, seconds: PAGE_SECONDS }),
   );

@@ -1,6 +1,6 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
-import type { Grant } from "../../core/grant.ts";
+import type { Grant } from "../../core/index.ts";
 import { merge } from "../../lib/merge.ts";
 import type { ServerRequest } from "../../mcp/client/connection.ts";
 

@@ -1,8 +1,6 @@
-import type { Ground } from "../../context.ts";
-import { PropylonError } from "../../core/errors.ts";
-import type { Operator } from "../../core/grant.ts";
-import type { Service } from "../../core/health.ts";
-import { digestJson } from "../../lib/json/digest.ts";
+import type { Context } from "../../context.ts";
+import { type Operator, PropylonError, type Service } from "../../core/index.ts";
+import { digestJson } from "../../lib/json/index.ts";
 import { repeat } from "../../store/repeat.ts";
 import { noteOffers, PINS_TOPIC } from "./note-offers.ts";
 import type { Offers } from "./offers.ts";
@@ -22,8 +20,8 @@ export interface Pins extends Service {
 }
 
 /** The pins, which live in the database for all replicas, and this process's copy of them. */
-export function createPins(ground: Ground, onChange: () => void): Pins {
-  const { store, log, settings } = ground;
+export function createPins(context: Context, onChange: () => void): Pins {
+  const { store, log, settings } = context;
   const copies = new Map<string, { revision: number; pins: Pin[] }>();
   const lastLists = new Map<string, string | undefined>();
 
@@ -37,7 +35,7 @@ export function createPins(ground: Ground, onChange: () => void): Pins {
       onChange();
     }
   }
-  const { start, stop } = repeat(ground, { name: "read the pins", everyMs: 5000, topic: PINS_TOPIC, run: catchUp });
+  const { start, stop } = repeat(context, { name: "read the pins", everyMs: 5000, topic: PINS_TOPIC, run: catchUp });
 
   return {
     start,

@@ -1,7 +1,6 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
-import { parseJson } from "../../lib/json/parse.ts";
-import { type JsonObject, stringifyJson } from "../../lib/json/value.ts";
+import { type JsonObject, parseJson, stringifyJson } from "../../lib/json/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import type { Db } from "../../store/store.ts";
 import { type Version, versionOf } from "./offers.ts";

@@ -1,9 +1,9 @@
 import { createRedactor } from "../../config/redactor.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf, PropylonError } from "../../core/errors.ts";
-import { systemClock } from "../../lib/async/clock.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
+import { messageOf, PropylonError } from "../../core/index.ts";
+import { systemClock } from "../../lib/async/index.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { connect, describe } from "../../mcp/client/connect.ts";
 import { readOffers } from "./offers.ts";
 

@@ -1,7 +1,7 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import type { Ground } from "../../context.ts";
-import type { Outcome, ResourceRequest, ResourceSource } from "../../core/tools.ts";
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import type { Context } from "../../context.ts";
+import type { Outcome, ResourceRequest, ResourceSource } from "../../core/index.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { readList } from "../../mcp/client/read-list.ts";
 import { CODES } from "../../mcp/protocol.ts";
@@ -26,7 +26,7 @@ export interface Member {
 }
 
 /** Resources keep their URIs, which tool results link to. Prompts take their server's prefix, like tools. */
-export function createResources({ settings }: Ground, members: () => readonly Member[]): ResourceSource {
+export function createResources({ settings }: Context, members: () => readonly Member[]): ResourceSource {
   const prefix = ({ upstream, entry }: Member) => prefixOf(upstream.name, entry);
 
   /** Asked afresh and as the caller's actor, since a server may show each actor its own. One that fails shows nothing. */

@@ -1,11 +1,9 @@
 import { createHmac } from "node:crypto";
 import { REDACTED } from "../../config/redactor.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import type { Ground } from "../../context.ts";
-import { toNanos } from "../../core/money.ts";
-import type { Tool } from "../../core/tools.ts";
-import { sortedJson } from "../../lib/json/digest.ts";
-import { isJsonObject, type JsonObject } from "../../lib/json/value.ts";
+import type { Context } from "../../context.ts";
+import { type Tool, toNanos } from "../../core/index.ts";
+import { isJsonObject, type JsonObject, sortedJson } from "../../lib/json/index.ts";
 import { merge } from "../../lib/merge.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { notSent } from "../../mcp/client/transport.ts";
@@ -28,7 +26,7 @@ export function effectOf(entry: ServerSettings, tool: string, { annotations }: J
 }
 
 export function toTool(
-  { settings, keys }: Pick<Ground, "settings" | "keys">,
+  { settings, keys }: Pick<Context, "settings" | "keys">,
   upstream: Upstream,
   entry: ServerSettings,
   pin: Pin,

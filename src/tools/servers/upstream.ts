@@ -1,25 +1,22 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
-import type { Ground } from "../../context.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { Health } from "../../core/health.ts";
-import { within } from "../../lib/async/promises.ts";
-import type { Signal } from "../../lib/async/signal.ts";
-import type { Round } from "../../lib/async/supervisor.ts";
-import { Supervisor } from "../../lib/async/supervisor.ts";
-import { connect, describe, type Setback } from "../../mcp/client/connect.ts";
+import type { Context } from "../../context.ts";
+import { type Health, messageOf } from "../../core/index.ts";
+import { type Signal, within } from "../../lib/async/index.ts";
+import { type Round, Supervisor } from "../../lib/async/supervisor.ts";
+import { connect, describe, type RpcFailure } from "../../mcp/client/connect.ts";
 import type { Connection, ServerRequest } from "../../mcp/client/connection.ts";
-import type { Reply } from "../../mcp/client/rpc.ts";
+import type { RpcReply } from "../../mcp/client/rpc.ts";
 import { type Failure, notSent } from "../../mcp/client/transport.ts";
 import { type Offers, readOffers } from "./offers.ts";
 
 /** Not every server announces a change, or its own death. */
-const LOOK_EVERY_MS = 30_000;
-const LONGEST_PAUSE_MS = 30_000;
+const RELIST_MS = 30_000;
+const MAX_PAUSE_MS = 30_000;
 /** How long calls wait for a server that is expected to come up, and for one that was down at the last try. */
-const HOPEFUL_MS = 10_000;
-const DOUBTFUL_MS = 2000;
+const WAIT_WHILE_STARTING_MS = 10_000;
+const WAIT_WHILE_DOWN_MS = 2000;
 
-export interface Overseer {
+export interface UpstreamListener {
   /** Takes each list of tools before any call is made against it. */
   onOffers(offers: Offers): Promise<void>;
   onHealth(health: { state: "up" | "down"; detail: string | undefined }, before: Health["state"]): void;
@@ -31,8 +28,8 @@ export class Upstream {
   offers: Offers = new Map();
   readonly name: string;
   readonly entry: ServerSettings;
-  readonly #ground: Ground;
-  readonly #overseer: Overseer;
+  readonly #context: Context;
+  readonly #listener: UpstreamListener;
   /** Every connection not yet closed: the current one, and old ones that still owe answers. */
   readonly #open = new Set<Connection>();
   /** Waking it reads the list again while the server is up, and tries to connect while it is down. */
@@ -42,14 +39,14 @@ export class Upstream {
   #callsWaitUntil: number;
   #callTimedOut = false;
 
-  constructor(ground: Ground, name: string, entry: ServerSettings, overseer: Overseer) {
+  constructor(context: Context, name: string, entry: ServerSettings, listener: UpstreamListener) {
     this.name = name;
     this.entry = entry;
-    this.#ground = ground;
-    this.#overseer = overseer;
-    this.#supervisor = new Supervisor(ground.clock, LONGEST_PAUSE_MS);
-    this.health = { kind: "server", name, state: "starting", since: ground.clock.now() };
-    this.#callsWaitUntil = ground.clock.monotonic() + HOPEFUL_MS;
+    this.#context = context;
+    this.#listener = listener;
+    this.#supervisor = new Supervisor(context.clock, MAX_PAUSE_MS);
+    this.health = { kind: "server", name, state: "starting", since: context.clock.now() };
+    this.#callsWaitUntil = context.clock.monotonic() + WAIT_WHILE_STARTING_MS;
   }
 
   /** Resolves after the first try, which begins once `after` has resolved. */
@@ -84,7 +81,7 @@ export class Upstream {
    * A request that never reached the server is tried once more, on a new connection. So is a read whose connection
    * broke, but never such a write. `veto` has the last word before each try, and its `recheck` is asked after a wait.
    */
-  async send(request: ServerRequest, veto?: () => Failure | undefined): Promise<Reply> {
+  async send(request: ServerRequest, veto?: () => Failure | undefined): Promise<RpcReply> {
     for (let isRetry = false; ; isRetry = true) {
       const waits = this.#connection === undefined;
       const connection = this.#connection ?? (await this.#awaitConnection(request.signal));
@@ -93,7 +90,7 @@ export class Upstream {
       const reply = (waits ? await request.recheck?.() : undefined) ?? veto?.() ?? (await connection.request(request));
       if (reply.kind === "answered" || reply.kind === "rejected") return reply;
       const broken = reply.kind === "not_sent" && ["session_lost", "server_down"].includes(reply.reason);
-      if (broken) this.#letGo(connection);
+      if (broken) this.#drop(connection);
       else if (["timeout", "connection_lost", "server_refused"].includes(reply.reason)) this.#supervisor.wake();
       this.#callTimedOut ||= reply.reason === "timeout";
       const mayRetry = broken || (reply.reason === "connection_lost" && !request.isWrite);
@@ -102,11 +99,11 @@ export class Upstream {
   }
 
   async #awaitConnection(signal: Signal | undefined): Promise<Connection | undefined> {
-    const { clock } = this.#ground;
-    // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits its turn.
+    const { clock } = this.#context;
+    // A try over HTTP is cheap, so a call brings the next one forward. A program that keeps crashing waits out its pause.
     if (this.entry.url && this.#supervisor.isWaiting) {
       this.#supervisor.wake();
-      this.#callsWaitUntil = clock.monotonic() + DOUBTFUL_MS;
+      this.#callsWaitUntil = clock.monotonic() + WAIT_WHILE_DOWN_MS;
     }
     const waitMs = this.#callsWaitUntil - clock.monotonic();
     if (waitMs > 0 && !signal?.aborted) await within(clock, waitMs, this.#supervisor.tried);
@@ -118,8 +115,8 @@ export class Upstream {
     const wasUp = this.health.state === "up";
     if (trouble === undefined) return { wasUp };
     const onPause = (ms: number) => {
-      this.#report("down", this.#ground.settings.redact(trouble));
-      if (!wasUp || ms > DOUBTFUL_MS) this.#endLook();
+      this.#report("down", this.#context.settings.redact(trouble));
+      if (!wasUp || ms > WAIT_WHILE_DOWN_MS) this.#endTry();
       this.#supervisor.isWoken = false;
     };
     return { wasUp, onPause };
@@ -127,7 +124,7 @@ export class Upstream {
 
   /** Connects, and serves until the connection is no good. Resolves with the trouble, or with none if a new one may do. */
   async #serve(): Promise<string | undefined> {
-    const { clock, settings, log } = this.#ground;
+    const { clock, settings, log } = this.#context;
     const options = {
       clock,
       signal: this.#supervisor.stopping,
@@ -144,17 +141,17 @@ export class Upstream {
     void connection.watch(() => this.#supervisor.wake());
     void connection.ended.then((detail) => {
       ending = detail;
-      this.#letGo(connection);
+      this.#drop(connection);
     });
     try {
-      const setback = await this.#readList(connection, true);
-      if (setback) return describe(setback);
+      const failure = await this.#readList(connection, true);
+      if (failure) return describe(failure);
       if (ending !== undefined) return ending;
       this.#connection = this.#lastConnection = connection;
       this.#report("up");
       return (await this.#follow(connection)) ?? ending;
     } finally {
-      this.#letGo(connection);
+      this.#drop(connection);
       void connection.retire().then(() => this.#open.delete(connection));
     }
   }
@@ -162,40 +159,40 @@ export class Upstream {
   /** Reads the list again and again, which also shows that the server still answers. */
   async #follow(connection: Connection): Promise<string | undefined> {
     while (this.#connection === connection) {
-      this.#endLook();
-      await this.#supervisor.wait(LOOK_EVERY_MS);
+      this.#endTry();
+      await this.#supervisor.wait(RELIST_MS);
       if (this.#supervisor.stopping.aborted || this.#connection !== connection) break;
-      const setback = await this.#readList(connection, false);
-      const timedOut = setback?.kind !== "rejected" && setback?.reason === "timeout";
+      const failure = await this.#readList(connection, false);
+      const timedOut = failure?.kind !== "rejected" && failure?.reason === "timeout";
       // A server that does one thing at a time is slow to list while it works, and is not to be restarted for that.
       const isAtWork = timedOut && connection.busy && !this.#callTimedOut;
       this.#callTimedOut = false;
       // Over HTTP a restart looks the same as a failure, and a new session tells them apart.
-      if (setback && !isAtWork) return this.entry.url && !timedOut ? undefined : describe(setback);
+      if (failure && !isAtWork) return this.entry.url && !timedOut ? undefined : describe(failure);
     }
     return undefined;
   }
 
-  async #readList(connection: Connection, isFirst: boolean): Promise<Setback | undefined> {
-    const options = { signal: this.#supervisor.stopping, redact: this.#ground.settings.redact };
+  async #readList(connection: Connection, isFirst: boolean): Promise<RpcFailure | undefined> {
+    const options = { signal: this.#supervisor.stopping, redact: this.#context.settings.redact };
     this.#supervisor.isWoken = false;
     let offers = await readOffers(connection, options);
     // Many servers add tools as soon as they are greeted, and those belong to what is first seen.
     if (isFirst && this.#supervisor.isWoken && !("kind" in offers)) offers = await readOffers(connection, options);
     if ("kind" in offers) return offers;
     this.offers = offers;
-    await this.#overseer.onOffers(offers);
+    await this.#listener.onOffers(offers);
     return undefined;
   }
 
-  #letGo(connection: Connection): void {
+  #drop(connection: Connection): void {
     if (this.#connection !== connection) return;
     this.#connection = undefined;
-    this.#callsWaitUntil = this.#ground.clock.monotonic() + HOPEFUL_MS;
+    this.#callsWaitUntil = this.#context.clock.monotonic() + WAIT_WHILE_STARTING_MS;
     this.#supervisor.wake();
   }
 
-  #endLook(): void {
+  #endTry(): void {
     this.#callsWaitUntil = 0;
     this.#supervisor.endTry();
   }
@@ -203,7 +200,7 @@ export class Upstream {
   #report(state: "up" | "down", detail?: string): void {
     const before = this.health.state;
     const changed = state !== before;
-    this.health = { ...this.health, state, detail, since: changed ? this.#ground.clock.now() : this.health.since };
-    if (changed) this.#overseer.onHealth({ state, detail }, before);
+    this.health = { ...this.health, state, detail, since: changed ? this.#context.clock.now() : this.health.since };
+    if (changed) this.#listener.onHealth({ state, detail }, before);
   }
 }

@@ -1,7 +1,7 @@
 import { useState } from "react";
 import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
 import type { ToolView } from "../../../../src/http/admin/routes/tools.ts";
-import { inertLine } from "../../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { useApi } from "../../api.ts";
 import { count } from "../../format.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -11,7 +11,7 @@ import { type Column, Table } from "../../ui/table.tsx";
 import { Message, Name, When, Words } from "../../ui/text.tsx";
 import { HeldTool } from "./held-tool.tsx";
 
-const MOST_SHOWN = 100;
+const MAX_SHOWN = 100;
 const KINDS = { agent: "Agent", backend: "Model backend", server: "MCP server", notifier: "Notifier" };
 const SINCE = { up: "came up", down: "went down", starting: "started", untried: "has not answered; waiting since" };
 
@@ -20,7 +20,7 @@ const COLUMNS: Column<ToolView>[] = [
   {
     title: "Description",
     cell: ({ description }) =>
-      description && <span className="excerpt soft">{inertLine(description.replace(/\s+/g, " "))}</span>,
+      description && <span className="excerpt soft">{escapeLine(description.replace(/\s+/g, " "))}</span>,
   },
   { title: "Effect", kind: "short", cell: ({ effect }) => effect },
   { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },
@@ -107,9 +107,9 @@ function Tools({ tools }: { tools: readonly ToolView[] }) {
       {found.length === 0 ? (
         <Empty title="No tool matches">Names and descriptions are searched.</Empty>
       ) : (
-        <Table columns={COLUMNS} rows={found.slice(0, MOST_SHOWN)} keyOf={({ id }) => id} />
+        <Table columns={COLUMNS} rows={found.slice(0, MAX_SHOWN)} keyOf={({ id }) => id} />
       )}
-      {found.length > MOST_SHOWN && <p className="soft small">Search to find the other {found.length - MOST_SHOWN}.</p>}
+      {found.length > MAX_SHOWN && <p className="soft small">Search to find the other {found.length - MAX_SHOWN}.</p>}
     </Section>
   );
 }

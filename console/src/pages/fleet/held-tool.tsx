@@ -1,5 +1,5 @@
 import type { ToolView } from "../../../../src/http/admin/routes/tools.ts";
-import { inertLine } from "../../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { api, useAction } from "../../api.ts";
 import { useMay } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -25,7 +25,7 @@ export function HeldTool({ tool: { id, state, effect, digest, diff }, isHeld }: 
       <pre className="diff">
         {lines.map(({ text, number }) => (
           <span key={number} className="words" data-tone={{ "+": "good", "-": "bad" }[text.charAt(0)]}>
-            {inertLine(text)}
+            {escapeLine(text)}
           </span>
         ))}
       </pre>

@@ -1,7 +1,7 @@
 import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
 import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
 import { stringifyJson } from "../../../../src/lib/json/value.ts";
-import { inertLine } from "../../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count } from "../../format.ts";
 import { linkTo, useRoute } from "../../route.ts";
@@ -86,7 +86,7 @@ function Request({ write }: { write: ApprovalView }) {
         </a>
         <WriteBadge write={write} />
       </div>
-      <code className="excerpt soft">{inertLine(preview.join(", ")) || "No arguments"}</code>
+      <code className="excerpt soft">{escapeLine(preview.join(", ")) || "No arguments"}</code>
       <p className="small soft">
         <Owner {...write} /> asked <When time={write.created_at} />
         {write.state === "pending" && (

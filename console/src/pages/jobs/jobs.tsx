@@ -1,5 +1,5 @@
 import type { JobItem } from "../../../../src/http/admin/routes/jobs/views.ts";
-import { inertLine } from "../../../../src/lib/text/escape.ts";
+import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count, duration, spoken, usd } from "../../format.ts";
 import { goTo, linkTo, useRoute } from "../../route.ts";
@@ -27,7 +27,7 @@ const COLUMNS: Column<JobItem>[] = [
     kind: "lead",
     cell: ({ id, task }) => (
       <a className="row-link excerpt" href={linkTo(`jobs/${id}`)}>
-        {task === null ? "(no longer kept)" : inertLine(task.replace(/\s+/g, " "))}
+        {task === null ? "(no longer kept)" : escapeLine(task.replace(/\s+/g, " "))}
       </a>
     ),
   },

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { type Document, parseDocument, visit, type YAMLMap } from "yaml";
-import { PropylonError } from "../../../core/errors.ts";
-import { isJsonObject, type Json, type JsonObject, objectOf } from "../../../lib/json/value.ts";
+import { PropylonError } from "../../../core/index.ts";
+import { isJsonObject, type Json, type JsonObject, objectOf } from "../../../lib/json/index.ts";
 import { setInYaml, yamlText } from "../../../lib/text/yaml.ts";
 import type { Edit } from "./edits.ts";
 

@@ -1,10 +1,8 @@
 import { modelOf } from "../../../config/schema/agents.ts";
 import type { Settings } from "../../../config/settings.ts";
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { objectOf } from "../../../lib/json/value.ts";
+import { type Json, type JsonObject, objectOf } from "../../../lib/json/index.ts";
 import { aliasOf, type LaneAddresses, STANDING_LANE } from "../../lanes/address.ts";
-import type { HermesSettings } from "../settings.ts";
-import { LEAST_CONTEXT } from "../settings.ts";
+import { type HermesSettings, MIN_CONTEXT } from "../settings.ts";
 
 /** One change to Hermes's config.yaml. */
 export interface Edit {
@@ -87,7 +85,7 @@ export function laneEdits(settings: Settings, agent: HermesSettings, lanes: Lane
         provider: "custom",
         default: MODEL,
         ...routeOf(STANDING_LANE),
-        context_length: Math.max(LEAST_CONTEXT, context_length),
+        context_length: Math.max(MIN_CONTEXT, context_length),
         // A lane is a local address, which Hermes would otherwise probe five times at each run to see if it is Ollama.
         ollama_num_ctx: 0,
       },

@@ -3,11 +3,9 @@ import { join } from "node:path";
 import { stringify } from "yaml";
 import { modelOf } from "../../../config/schema/agents.ts";
 import type { Settings } from "../../../config/settings.ts";
-import type { JsonObject } from "../../../lib/json/value.ts";
-import { objectOf } from "../../../lib/json/value.ts";
+import { type JsonObject, objectOf } from "../../../lib/json/index.ts";
 import type { LaneAddresses } from "../../lanes/address.ts";
-import type { HermesSettings } from "../settings.ts";
-import { LEAST_CONTEXT } from "../settings.ts";
+import { type HermesSettings, MIN_CONTEXT } from "../settings.ts";
 import { applyEdits, HERMES_YAML } from "./apply-edits.ts";
 import { type Edit, laneEdits, prefer, set, toolsetEdits, usesLanes } from "./edits.ts";
 import { CONFIG_FILE, hookFiles, retentionFile, writeHome } from "./write-home.ts";
@@ -84,7 +82,7 @@ function unmeteredEdits(settings: Settings, agent: HermesSettings, config: JsonO
   const [backend] = model?.backends ?? [];
   if (!model || !backend || config.model) return toolsets;
   const { url: base_url, api_key = "none" } = backend;
-  const context_length = Math.max(LEAST_CONTEXT, model.context_length);
+  const context_length = Math.max(MIN_CONTEXT, model.context_length);
   return [...toolsets, set("model", { provider: "custom", default: backend.model, base_url, api_key, context_length })];
 }
 

@@ -1,17 +1,15 @@
 import { z } from "zod";
-import type { Ground } from "../../../context.ts";
-import { PropylonError } from "../../../core/errors.ts";
-import type { Operator } from "../../../core/grant.ts";
-import { stringifyJson } from "../../../lib/json/value.ts";
+import type { Context } from "../../../context.ts";
+import { type Operator, PropylonError } from "../../../core/index.ts";
+import { stringifyJson } from "../../../lib/json/index.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { PAGE_CURSOR, type WritePage } from "../../../writes/find-writes.ts";
 import { warningsFor } from "../../../writes/warnings.ts";
 import { WRITE_STATES, type Write } from "../../../writes/write.ts";
-import { note, pageOf, someOf, whole } from "../fields.ts";
-import { type Route, route, Stream } from "../route.ts";
+import { note, pageOf, type Route, route, Stream, someOf, whole } from "../route.ts";
 import { type ApprovalView, approvalView, briefOf, viewOf } from "./approvals/views.ts";
 
-export function approvalsRoutes(parts: Ground & { approvals: Approvals }): Route[] {
+export function approvalsRoutes(parts: Context & { approvals: Approvals }): Route[] {
   const { settings, approvals } = parts;
   const view = async (write: Write, operator: Operator) =>
     viewOf(write, operator, settings.redact, await warningsFor(parts, write));

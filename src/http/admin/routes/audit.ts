@@ -6,11 +6,10 @@ import { findEntries, valuesOf } from "../../../audit/find-entries.ts";
 import { leafAt } from "../../../audit/prove.ts";
 import { entrySchema } from "../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../audit/tree/stored.ts";
-import type { Ground } from "../../../context.ts";
-import { parseJson } from "../../../lib/json/parse.ts";
+import type { Context } from "../../../context.ts";
+import { parseJson } from "../../../lib/json/index.ts";
 import { EVENT_STREAM } from "../../../lib/net/sse.ts";
-import { pageOf, whole } from "../fields.ts";
-import { type Route, route, Stream } from "../route.ts";
+import { pageOf, type Route, route, Stream, whole } from "../route.ts";
 import { byField, feed, filters, matchingLines, searchOf, seqOf } from "./audit/search.ts";
 
 const VALUES_SUGGESTED = 200;
@@ -23,8 +22,8 @@ const entryView = z.object({
 });
 export type EntryView = z.output<typeof entryView>;
 
-export function auditRoutes(ground: Ground): Route[] {
-  const db = ground.store.read;
+export function auditRoutes(context: Context): Route[] {
+  const db = context.store.read;
 
   return [
     route({
@@ -88,7 +87,7 @@ export function auditRoutes(ground: Ground): Route[] {
       returns: EVENT_STREAM,
       async handle({ query: { after, ...wanted }, signal }) {
         const from = after === undefined ? await sizeOfLog(db) : after + 1;
-        return new Stream(feed(ground, wanted, from, signal), EVENT_STREAM);
+        return new Stream(feed(context, wanted, from, signal), EVENT_STREAM);
       },
     }),
     route({

@@ -1,11 +1,9 @@
 import { z } from "zod";
 import type { Calls } from "../../../calls/calls.ts";
 import type { CallerSettings } from "../../../config/schema/people.ts";
-import type { Ground } from "../../../context.ts";
-import { PropylonError } from "../../../core/errors.ts";
-import type { Grant } from "../../../core/grant.ts";
-import { undotted } from "../../../core/tools.ts";
-import { isJsonObject, type JsonObject } from "../../../lib/json/value.ts";
+import type { Context } from "../../../context.ts";
+import { type Grant, PropylonError, undotted } from "../../../core/index.ts";
+import { isJsonObject, type JsonObject } from "../../../lib/json/index.ts";
 import { listsTool } from "../../../policy/scope.ts";
 import { type Route, route } from "../route.ts";
 
@@ -35,7 +33,7 @@ const explanation = z.object({
 export type CallerView = z.output<typeof caller>;
 export type ExplanationView = z.output<typeof explanation>;
 
-export function callersRoutes({ settings, calls }: Ground & { calls: Calls }): Route[] {
+export function callersRoutes({ settings, calls }: Context & { calls: Calls }): Route[] {
   function grantFor(name: string, actor: string, inJob: boolean, signal: AbortSignal): Grant {
     const tools = settings.current.callers.get(name)?.job_tools;
     if (!tools)

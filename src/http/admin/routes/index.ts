@@ -7,9 +7,8 @@ import { auditRoutes } from "./audit.ts";
 import { callersRoutes } from "./callers.ts";
 import { jobsRoutes } from "./jobs.ts";
 import { memoryRoutes } from "./memory.ts";
-import { reloadRoutes } from "./reload.ts";
 import { spendRoutes } from "./spend.ts";
-import { statusRoutes } from "./status.ts";
+import { reloadRoutes, statusRoutes } from "./status.ts";
 import { tokensRoutes } from "./tokens.ts";
 import { toolsRoutes } from "./tools.ts";
 

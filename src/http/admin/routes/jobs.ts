@@ -1,14 +1,12 @@
 import { z } from "zod";
-import type { Ground } from "../../../context.ts";
-import { type ErrorCode, PropylonError } from "../../../core/errors.ts";
-import { Refusal, type RefusalStatus } from "../../../core/refusal.ts";
+import type { Context } from "../../../context.ts";
+import { type ErrorCode, PropylonError, Refusal, type RefusalStatus } from "../../../core/index.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/job-service.ts";
 import { EVENT_STREAM } from "../../../lib/net/sse.ts";
 import { cutPage } from "../../../lib/page.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
-import { pageOf, someOf, whole } from "../fields.ts";
-import { type Route, route, Stream } from "../route.ts";
+import { pageOf, type Route, route, Stream, someOf, whole } from "../route.ts";
 import { jobEvents } from "./jobs/events.ts";
 import { requestOf, startBody } from "./jobs/start.ts";
 import { itemOf, jobItem, jobView, viewOf } from "./jobs/views.ts";
@@ -17,7 +15,7 @@ const CODES: Partial<Record<RefusalStatus, ErrorCode>> = { limit_reached: "limit
 
 const name = z.string().regex(/^[\x20-\x7e]+$/, "must be a name from the settings");
 
-export function jobsRoutes(parts: Ground & { jobs: Jobs; approvals: Pick<Approvals, "list"> }): Route[] {
+export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approvals, "list"> }): Route[] {
   const { settings, jobs, approvals } = parts;
 
   async function find(id: string): Promise<JobReport> {

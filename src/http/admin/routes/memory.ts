@@ -1,10 +1,9 @@
 import { z } from "zod";
-import type { Ground } from "../../../context.ts";
+import type { Context } from "../../../context.ts";
 import { cutPage } from "../../../lib/page.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
 import { readVersions } from "../../../tools/memory/notes.ts";
-import { pageOf, time, whole } from "../fields.ts";
-import { type Route, route } from "../route.ts";
+import { pageOf, type Route, route, time, whole } from "../route.ts";
 
 const name = z.string().regex(/^\P{Cc}*$/u, "must hold no control character");
 
@@ -15,7 +14,7 @@ const noteVersion = z.object({
   content: z.string(),
 });
 
-export function memoryRoutes({ store }: Ground): Route[] {
+export function memoryRoutes({ store }: Context): Route[] {
   return [
     route({
       method: "GET",

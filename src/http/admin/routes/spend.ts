@@ -1,10 +1,9 @@
 import { z } from "zod";
 import { dayOf } from "../../../budget/accounts.ts";
-import type { Ground } from "../../../context.ts";
-import { toUsd } from "../../../core/money.ts";
+import type { Context } from "../../../context.ts";
+import { toUsd } from "../../../core/index.ts";
 import { DAY_MS } from "../../../lib/text/time.ts";
-import { whole } from "../fields.ts";
-import { type Route, route } from "../route.ts";
+import { type Route, route, whole } from "../route.ts";
 
 const spend = z.object({
   id: z.string(),
@@ -22,7 +21,7 @@ const spend = z.object({
 
 export type SpendView = z.output<typeof spend>;
 
-export function spendRoutes({ store, clock }: Ground): Route[] {
+export function spendRoutes({ store, clock }: Context): Route[] {
   return [
     route({
       method: "GET",

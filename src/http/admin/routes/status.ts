@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { VERSION } from "../../../config/version.ts";
-import type { Ground } from "../../../context.ts";
-import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../core/health.ts";
+import type { Context } from "../../../context.ts";
+import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../core/index.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
+import type { Reload } from "../../../policy/reload.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import type { Freeze } from "../../../writes/freeze.ts";
-import { note, operatorView, time } from "../fields.ts";
-import { type Route, route } from "../route.ts";
+import { note, operatorView, type Route, route, time } from "../route.ts";
 
 const frozen = z.object({ by: z.string(), since: time, note: z.string().nullable() });
 const freeze = z.object({ id: z.literal("freeze"), state: z.enum(["frozen", "unfrozen"]), frozen: frozen.nullable() });
@@ -40,7 +40,7 @@ const freezeView = (found: Freeze | undefined): FreezeView => ({
   frozen: frozenView(found),
 });
 
-type Parts = Ground & { approvals: Approvals; health(): Health[] };
+type Parts = Context & { approvals: Approvals; health(): Health[] };
 
 export function statusRoutes({ store, log, settings, approvals, health }: Parts): Route[] {
   return [
@@ -85,6 +85,34 @@ export function statusRoutes({ store, log, settings, approvals, health }: Parts)
         await approvals.unfreeze(operator);
         return freezeView(undefined);
       },
+    }),
+  ];
+}
+
+const reloaded = z.object({
+  id: z.literal("settings"),
+  state: z.literal("reloaded"),
+  gained: z.array(z.string()).describe("What the settings grant that they did not before, one line a grant."),
+  lost: z.array(z.string()).describe("What they no longer grant."),
+  needs_restart: z.array(z.string()).describe("Changed settings that keep their old values until a restart."),
+});
+
+export type ReloadView = z.output<typeof reloaded>;
+
+export function reloadRoutes({ reload }: { reload: Reload }): Route[] {
+  return [
+    route({
+      method: "POST",
+      path: "/reload",
+      summary:
+        "Have this replica load its settings file again, as SIGHUP does. A bad one leaves the old settings running",
+      role: "admin",
+      returns: reloaded,
+      handle: async ({ operator }): Promise<ReloadView> => ({
+        id: "settings",
+        state: "reloaded",
+        ...(await reload(operator.name)),
+      }),
     }),
   ];
 }

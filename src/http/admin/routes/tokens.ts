@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { PropylonError } from "../../../core/errors.ts";
+import { PropylonError } from "../../../core/index.ts";
 import type { IdentityService } from "../../../identity/create-identity.ts";
 import type { ListedCredential } from "../../../identity/credentials.ts";
 import { DAY_MS, rfc3339 } from "../../../lib/text/time.ts";
-import { requestId, time } from "../fields.ts";
-import { type Route, route } from "../route.ts";
+import { type Route, requestId, route, time } from "../route.ts";
 
 const credential = z.object({
   id: z.string(),

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { type JsonObject, stringifyJson } from "../../../lib/json/value.ts";
+import { type JsonObject, stringifyJson } from "../../../lib/json/index.ts";
 import type { Fleet, PinnedTool } from "../../../tools/servers/create-fleet.ts";
 import { isHeld, PIN_STATES, stateOf } from "../../../tools/servers/pin.ts";
-import { object } from "../fields.ts";
-import { type Route, route } from "../route.ts";
+import { object, type Route, route } from "../route.ts";
 
 const toolView = z.object({
   id: z.string().describe("The listed name."),

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { objectOf, stringifyJson, textOf } from "../../../lib/json/value.ts";
+import { type Json, type JsonObject, objectOf, stringifyJson, textOf } from "../../../lib/json/index.ts";
 import type { WrittenCall } from "../api.ts";
 
 type Draft = { -readonly [Key in keyof WrittenCall]: WrittenCall[Key] };

@@ -1,11 +1,10 @@
-import { stringifyJson } from "../../../lib/json/value.ts";
+import { stringifyJson } from "../../../lib/json/index.ts";
 import { sseEvent } from "../../../lib/net/sse.ts";
 import type { ModelApi } from "../api.ts";
 import { asChunks, completionFrom, readChunks } from "./read.ts";
-import { ChatReasoningCache } from "./reasoning-cache.ts";
 import { parseChatRequest } from "./request.ts";
 import { rewriteStream, rewriteWhole } from "./rewrite-reply.ts";
-import { rewriteChatRequest, systemTextsIn, toolsIn } from "./rewrite-request.ts";
+import { ChatReasoningCache, rewriteChatRequest, systemTextsIn, toolsIn } from "./rewrite-request.ts";
 import { ChatTranscript } from "./transcript.ts";
 
 /** OpenAI's chat completions, which most other servers speak too. */

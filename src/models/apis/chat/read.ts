@@ -1,10 +1,7 @@
-import type { JsonObject } from "../../../lib/json/value.ts";
-import { isJsonObject, objectOf, objectsOf } from "../../../lib/json/value.ts";
+import { isJsonObject, type JsonObject, objectOf, objectsOf } from "../../../lib/json/index.ts";
 import { eventsIn } from "../../../lib/net/sse.ts";
-import type { Reading } from "../../read-answer.ts";
-import { BadAnswer, objectFrom, tooLargeAnswer } from "../../read-answer.ts";
-import type { Piece } from "../../split-secrets.ts";
-import { guardSplitSecrets } from "../../split-secrets.ts";
+import { BadAnswer, objectFrom, type Reading, tooLargeAnswer } from "../../read-answer.ts";
+import { guardSplitSecrets, type Piece } from "../../split-secrets.ts";
 
 /** A whole completion, or one chunk of it. */
 export function completionFrom(text: string, reading: Reading): JsonObject {
@@ -35,10 +32,10 @@ function* piecesOf(chunk: JsonObject): Generator<Piece> {
   for (const { index, delta } of objectsOf(chunk.choices)) {
     if (!isJsonObject(delta)) continue;
     for (const field of ["content", "reasoning", "reasoning_content"])
-      if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), holder: delta, field };
-    for (const { index: call, function: holder } of objectsOf(delta.tool_calls))
-      if (isJsonObject(holder) && typeof holder.arguments === "string")
-        yield { run: JSON.stringify([index, call]), holder, field: "arguments" };
+      if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), parent: delta, field };
+    for (const { index: call, function: parent } of objectsOf(delta.tool_calls))
+      if (isJsonObject(parent) && typeof parent.arguments === "string")
+        yield { run: JSON.stringify([index, call]), parent, field: "arguments" };
   }
 }
 

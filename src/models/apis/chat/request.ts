@@ -1,11 +1,18 @@
 import type { BackendSettings } from "../../../config/schema/models.ts";
-import { PropylonError } from "../../../core/errors.ts";
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { isJsonObject, mapText, objectsOf, stringifyJson, withDoubles } from "../../../lib/json/value.ts";
+import { PropylonError } from "../../../core/index.ts";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mapText,
+  objectsOf,
+  stringifyJson,
+  withDoubles,
+} from "../../../lib/json/index.ts";
 import type { ModelRequest } from "../api.ts";
 import { sizeOfInput } from "./tokens.ts";
 
-export const MOST_CHOICES = 128;
+export const MAX_CHOICES = 128;
 
 /** Each names the output limit to some backend, where it would override ours. */
 const LIMIT_FIELDS = ["max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "n_predict"];
@@ -27,7 +34,7 @@ export function parseChatRequest(body: JsonObject, redact: (text: string) => str
   // A backend that reads "true" as true would stream, past a meter that expects one JSON body.
   if (typeof stream !== "boolean") throw invalid("`stream` must be true or false.");
   const choices = countIn(body, "n") ?? 1;
-  if (choices > MOST_CHOICES) throw invalid(`\`n\` must be at most ${MOST_CHOICES}.`);
+  if (choices > MAX_CHOICES) throw invalid(`\`n\` must be at most ${MAX_CHOICES}.`);
   refuseUnmetered(body);
 
   // Backends refuse an empty list of tools, and a choice among none.

@@ -1,5 +1,4 @@
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { objectOf, objectsOf, textOf } from "../../../lib/json/value.ts";
+import { type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
 import type { TurnHandler, WrittenCall } from "../api.ts";
 import { gatherCalls } from "./gather-calls.ts";
 

@@ -1,12 +1,19 @@
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { isJsonObject, objectOf, objectsOf, stringifyJson, withDoubles } from "../../../lib/json/value.ts";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  objectOf,
+  objectsOf,
+  stringifyJson,
+  withDoubles,
+} from "../../../lib/json/index.ts";
 import { estimateTokens } from "../../estimate-tokens.ts";
 import type { Tokens } from "../../prices.ts";
 import type { ModelRequest } from "../api.ts";
 
 const TOKENS_PER_IMAGE = 1600;
 // No call uses so many, and sums of larger numbers would stop being exact.
-const MOST_TOKENS = 1e9;
+const MAX_TOKENS = 1e9;
 
 /** An image costs about the same as a link and as a megabyte of base64, so it is counted apart from the text. */
 export function sizeOfInput({ messages, ...fields }: JsonObject): ModelRequest["input"] {
@@ -49,5 +56,5 @@ export function reportedTokens(usage: Json | undefined): Tokens | undefined {
 
 function countOf(value: Json = null): number | undefined {
   const count = withDoubles(value);
-  return typeof count === "number" && Number.isInteger(count) && count >= 0 && count <= MOST_TOKENS ? count : undefined;
+  return typeof count === "number" && Number.isInteger(count) && count >= 0 && count <= MAX_TOKENS ? count : undefined;
 }

@@ -1,17 +1,16 @@
-import type { Json, JsonObject } from "../../../lib/json/value.ts";
-import { isJsonObject, objectsOf } from "../../../lib/json/value.ts";
+import { isJsonObject, type Json, type JsonObject, objectsOf } from "../../../lib/json/index.ts";
 import { estimateTokens } from "../../estimate-tokens.ts";
 import type { Tokens } from "../../prices.ts";
 import type { Transcript } from "../api.ts";
-import { MOST_CHOICES } from "./request.ts";
+import { MAX_CHOICES } from "./request.ts";
 import { reportedTokens } from "./tokens.ts";
 
 // Ordinary text has about four. Counting low means that a backend which keeps to its limit is not cut short.
-const MOST_CHARACTERS_PER_TOKEN = 6;
+const MAX_CHARACTERS_PER_TOKEN = 6;
 // Every choice, and every piece of a tool call, is kept until the answer ends. So it counts even if it says nothing,
 // at half a token or more, or a backend could fill our memory without ever reaching its limit.
 const BULK_PER_TOKEN = 1000;
-const LEAST_BULK = 500;
+const MIN_BULK = 500;
 
 interface Choice {
   content: string;
@@ -45,7 +44,7 @@ export class ChatTranscript implements Transcript {
       if (isJsonObject(said)) this.#addTo(choice, said);
       if (this.#characters > before) this.#pieces++;
       if (this.#characters > before || this.#bulk > bulkBefore) this.#ranOn ||= choice.finishReason !== undefined;
-      this.#ranOn ||= this.#choices.size > MOST_CHOICES;
+      this.#ranOn ||= this.#choices.size > MAX_CHOICES;
       choice.finishReason ??= finish_reason || undefined;
     }
     return this.#characters + this.#bulk > size;
@@ -66,7 +65,7 @@ export class ChatTranscript implements Transcript {
   }
 
   #keep(value: Json): void {
-    this.#bulk += Math.max(LEAST_BULK, JSON.stringify(value).length);
+    this.#bulk += Math.max(MIN_BULK, JSON.stringify(value).length);
   }
 
   #counted(value: Json | undefined): string {
@@ -92,7 +91,7 @@ export class ChatTranscript implements Transcript {
   get leastOutput(): number {
     return Math.max(
       this.#pieces,
-      Math.floor(this.#characters / MOST_CHARACTERS_PER_TOKEN),
+      Math.floor(this.#characters / MAX_CHARACTERS_PER_TOKEN),
       Math.floor(this.#bulk / BULK_PER_TOKEN),
       this.#reported?.output ?? 0,
     );

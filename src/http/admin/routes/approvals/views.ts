@@ -1,12 +1,11 @@
 import { z } from "zod";
-import type { Operator } from "../../../../core/grant.ts";
-import { type JsonObject, mapText, stringifyJson } from "../../../../lib/json/value.ts";
+import type { Operator } from "../../../../core/index.ts";
+import { type JsonObject, mapText, stringifyJson } from "../../../../lib/json/index.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
 import { mayDecide } from "../../../../writes/approvals.ts";
-import type { Warning } from "../../../../writes/warnings.ts";
-import { WARNING_CODES } from "../../../../writes/warnings.ts";
+import { WARNING_CODES, type Warning } from "../../../../writes/warnings.ts";
 import { needsSettling, WRITE_STATES, type Write } from "../../../../writes/write.ts";
-import { object, time } from "../../fields.ts";
+import { object, time } from "../../route.ts";
 
 const BRIEF_ARGUMENTS = 10;
 const BRIEF_LENGTH = 200;

@@ -3,10 +3,9 @@ import type { Anchors } from "../../../../audit/create-anchors.ts";
 import { consistencyOf, makeReceipt, proveEntry } from "../../../../audit/prove.ts";
 import { consistencySchema, entryProofSchema, receiptSchema } from "../../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../../audit/tree/stored.ts";
-import type { Ground } from "../../../../context.ts";
+import type { Context } from "../../../../context.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
-import { time, whole } from "../../fields.ts";
-import { type Route, route } from "../../route.ts";
+import { type Route, route, time, whole } from "../../route.ts";
 import { seqOf } from "./search.ts";
 
 const proofOptions = z.strictObject({
@@ -45,7 +44,7 @@ const checkpointView = z.object({
 });
 export type CheckpointView = z.output<typeof checkpointView>;
 
-export function auditProofRoutes({ store, settings, anchors }: Ground & { anchors: Anchors }): Route[] {
+export function auditProofRoutes({ store, settings, anchors }: Context & { anchors: Anchors }): Route[] {
   const { notary } = anchors;
   return [
     route({

@@ -3,13 +3,12 @@ import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
 import { type Search, scanEntries } from "../../../../audit/find-entries.ts";
 import { rangeAround } from "../../../../audit/times.ts";
 import { sizeOfLog } from "../../../../audit/tree/stored.ts";
-import type { Ground } from "../../../../context.ts";
-import { PropylonError } from "../../../../core/errors.ts";
+import type { Context } from "../../../../context.ts";
+import { PropylonError } from "../../../../core/index.ts";
 import { SSE_KEEP_ALIVE } from "../../../../lib/net/sse.ts";
 import type { Db } from "../../../../store/store.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
-import { whole } from "../../fields.ts";
-import { entryEvent, KEEP_ALIVE_MS } from "../../route.ts";
+import { entryEvent, KEEP_ALIVE_MS, whole } from "../../route.ts";
 
 // A form sends the fields that were left empty too.
 const unlessEmpty = <Schema extends z.ZodType>(schema: Schema) =>
@@ -51,12 +50,12 @@ export async function* matchingLines(
 }
 
 /** The entries from `start` on as server-sent events, until the signal aborts. */
-export async function* feed(ground: Ground, wanted: z.output<typeof byField>, start: number, signal: AbortSignal) {
-  const db = ground.store.read;
+export async function* feed(context: Context, wanted: z.output<typeof byField>, start: number, signal: AbortSignal) {
+  const db = context.store.read;
   const grown = () => sizeOfLog(db).then((size) => (size > start ? size : undefined));
   yield SSE_KEEP_ALIVE;
   while (!signal.aborted) {
-    const end = (await waitFor(ground, { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS }, grown)) ?? start;
+    const end = (await waitFor(context, { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS }, grown)) ?? start;
     yield* matchingLines(db, { ...wanted, start, end }, entryEvent, SSE_KEEP_ALIVE);
     start = end;
   }

@@ -1,5 +1,5 @@
 import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
-import type { Ground } from "../../../../context.ts";
+import type { Context } from "../../../../context.ts";
 import { isOpen } from "../../../../jobs/job.ts";
 import { SSE_KEEP_ALIVE, sseEvent } from "../../../../lib/net/sse.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
@@ -20,10 +20,10 @@ interface Watch {
  * A job as server-sent events: an `entry` for each entry of its trail, and after each batch of them a `job` with its
  * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
  */
-export async function* jobEvents(ground: Ground, { id, after, signal, view }: Watch): AsyncGenerator<string> {
+export async function* jobEvents(context: Context, { id, after, signal, view }: Watch): AsyncGenerator<string> {
   let seen = after;
   async function unseen() {
-    const rows = await ground.store.read
+    const rows = await context.store.read
       .selectFrom("audit_entries")
       .select(["seq", "leaf"])
       .where("job_id", "=", id)
@@ -46,6 +46,6 @@ export async function* jobEvents(ground: Ground, { id, after, signal, view }: Wa
     yield sseEvent(JSON.stringify(latest), "job");
     if (!isOpen(latest)) return;
     const wait = { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS };
-    while (!(await waitFor(ground, wait, unseen)) && !signal.aborted) yield SSE_KEEP_ALIVE;
+    while (!(await waitFor(context, wait, unseen)) && !signal.aborted) yield SSE_KEEP_ALIVE;
   }
 }

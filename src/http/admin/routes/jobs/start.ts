@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { defaultAgent } from "../../../../config/schema/agents.ts";
 import type { Settings } from "../../../../config/settings.ts";
-import { PropylonError } from "../../../../core/errors.ts";
+import { PropylonError } from "../../../../core/index.ts";
 import { jobFields } from "../../../../jobs/job-fields.ts";
 import type { JobRequest } from "../../../../jobs/job-service.ts";
 import { admits } from "../../../../lib/text/wildcard.ts";
 import { listsTool } from "../../../../policy/scope.ts";
-import { requestId } from "../../fields.ts";
+import { requestId } from "../../route.ts";
 
 export const startBody = z
   .strictObject({

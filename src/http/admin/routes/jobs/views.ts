@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { toUsd } from "../../../../core/money.ts";
+import { toUsd } from "../../../../core/index.ts";
 import { isOpen, JOB_STATES, type JobReport, type JobSummary } from "../../../../jobs/job.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
 import type { Write } from "../../../../writes/write.ts";
-import { time } from "../../fields.ts";
+import { time } from "../../route.ts";
 
 export const jobItem = z.object({
   id: z.string(),

@@ -1,0 +1,4 @@
+// Time, cancellation and waiting.
+export * from "./clock.ts";
+export * from "./promises.ts";
+export * from "./signal.ts";
