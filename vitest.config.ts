@@ -1,8 +1,9 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 // A test's file name says what it needs: `x.test.ts` only Node, `x.hermes.test.ts` Python too, and so on.
 const suites = ["hermes", "system", "matrix", "slow", "live"];
-const needMore = suites.map((name) => `**/*.${name}.test.ts`);
+const needMore = [...suites, "alone"].map((name) => `**/*.${name}.test.ts`);
 
 const project = (name: string, options: object) => ({
   test: {
@@ -19,6 +20,8 @@ export default defineConfig({
     projects: [
       project("core", { include: ["test/**/*.test.ts"], exclude: needMore }),
       ...suites.map((name) => project(name, { include: [`test/**/*.${name}.test.ts`] })),
+      // For a peer with deadlines of its own: these files run last, one at a time.
+      project("alone", { include: ["test/**/*.alone.test.ts"], maxWorkers: 1, sequence: { groupOrder: 1 } }),
       // The suites that lean on the database, once more on a real PostgreSQL. The kill hook lives in SQLite's driver.
       project("postgres", {
         globalSetup: "test/support/postgres.ts",
@@ -29,6 +32,7 @@ export default defineConfig({
         exclude: [...needMore, "test/writes/kill.test.ts"],
       }),
     ],
-    maxWorkers: 3,
+    // A worker starts gateways and peers of its own, so more than one a core starves them.
+    maxWorkers: Math.min(availableParallelism(), 8),
   },
 });

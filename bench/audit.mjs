@@ -3,7 +3,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, cpSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
@@ -12,6 +11,7 @@ import { gunzipSync } from "node:zlib";
 import { request } from "undici";
 import { sizeOfLog } from "../dist/audit/tree/stored.js";
 import { LiveSettings } from "../dist/config/live-settings.js";
+import { freePort } from "../dist/lib/net/free-port.js";
 import { loadSettings } from "../dist/setup/load-settings.js";
 import { openContext } from "../dist/setup/open-context.js";
 
@@ -32,14 +32,6 @@ const PEAK_MEMORY = `data:text/javascript,
 
 const unpacked = (name) => gunzipSync(readFileSync(new URL(name, FIXTURE)));
 const idOf = (number) => number.toString(16).padStart(32, "0");
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
-}
 
 async function writeSettings(folder) {
   const { secret_key, audit } = JSON.parse(unpacked("facts.json.gz")).settings;

@@ -34,7 +34,9 @@ export function lineOf(value: Header | Item | { end: true }): string {
   const encoded = (cell: unknown) => (Buffer.isBuffer(cell) ? { base64: cell.toString("base64") } : cell);
   const cells = (object: object) =>
     Object.fromEntries(Object.entries(object).map(([key, cell]) => [key, encoded(cell)]));
-  return `${JSON.stringify("row" in value ? { ...value, row: cells(value.row) } : cells(value))}\n`;
+  const json = JSON.stringify("row" in value ? { ...value, row: cells(value.row) } : cells(value));
+  // JSON allows these two in a string, and some line readers split at them.
+  return `${json.replaceAll("\u2028", "\\u2028").replaceAll("\u2029", "\\u2029")}\n`;
 }
 
 async function* valuesIn(file: string): AsyncGenerator<unknown> {

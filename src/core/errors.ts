@@ -48,7 +48,6 @@ export function messageOf(error: unknown): string {
 
 /** The error as the person who asked may see it; undefined for a fault of our own, whose words are for the log alone. */
 export function publicError(error: unknown): PropylonError | undefined {
-  if (error instanceof JsonError)
-    return new PropylonError(error.reason === "too_many_values" ? "too_large" : "invalid", error.message);
+  if (error instanceof JsonError) return new PropylonError(error.code, error.message);
   return error instanceof PropylonError ? error : undefined;
 }

@@ -139,7 +139,7 @@ test.each([
 ])("after a %i a job's owner is told why, and only in our words", async (status, message, told) => {
   const models = { call: async () => ({ kind: "error", status, body: { error: { message } } }) };
   const { signal } = new AbortController();
-  const tenancy = new LaneSession({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
-  await tenancy.callModel({ messages: [] }, signal);
-  expect(tenancy.witness.fault).toMatch(told);
+  const session = new LaneSession({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
+  await session.callModel({ messages: [] }, signal);
+  expect(session.observer.fault).toMatch(told);
 });

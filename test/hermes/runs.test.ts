@@ -56,7 +56,7 @@ async function jobAgainst(routes, { lanes = 0 } = {}) {
   cleanUp(() => gone.abort());
   const run = runJob(
     { clock, calls: { release: async () => null } },
-    { link, model: "default", holding: pool.take() },
+    { link, model: "default", laneLease: pool.take() },
     request,
   );
   return { ...run, pool, stop: () => stopper.abort(), times };

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { probeAccessKeys } from "../../src/identity/probes.ts";
 import { tokenOf } from "../support/gateway.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
-import { ADMIN, bearer, openDoors } from "./doors.ts";
+import { ADMIN, bearer, startSignInServer } from "./sign-in-server.ts";
 
 const pairs = { old: await generateKeyPair("RS256"), new: await generateKeyPair("RS256") };
 const header = (jwt) => ({ "cf-access-jwt-assertion": jwt });
@@ -22,7 +22,7 @@ async function behindAccess(callers = {}) {
   });
   const access = { team_domain: "https://team.example/", aud: "our-tag", certs_url: await listenOnLoopback(server) };
   const speaker = { access: ["speaker.access", "Lee@example.com"] };
-  const doors = await openDoors({
+  const site = await startSignInServer({
     access,
     oauth: {},
     callers: { phone: { token: tokenOf("phone") }, ...callers, speaker },
@@ -30,53 +30,53 @@ async function behindAccess(callers = {}) {
   const claims = (fields) => ({
     iss: "https://team.example",
     aud: ["our-tag"],
-    exp: doors.clock.now() / 1000 + 600,
+    exp: site.clock.now() / 1000 + 600,
     ...fields,
   });
   const signed = async (fields, kid = "old", key = pairs[kid].privateKey, alg = "RS256") =>
     header(await new SignJWT(claims(fields)).setProtectedHeader({ alg, kid }).sign(key));
-  const statusOf = async (kid = "old") => (await doors.asCaller(await signed(SERVICE, kid))).status;
-  return { ...doors, team, claims, signed, statusOf };
+  const statusOf = async (kid = "old") => (await site.asCaller(await signed(SERVICE, kid))).status;
+  return { ...site, team, claims, signed, statusOf };
 }
 
 describe("behind Cloudflare Access", () => {
-  let doors;
+  let site;
   beforeAll(async () => {
-    doors = await behindAccess({ guests: { access: ["*.access", "*@example.com"] } });
+    site = await behindAccess({ guests: { access: ["*.access", "*@example.com"] } });
   });
 
   test("a service token is known by its name and a person by their email, and a name beats a wildcard", async () => {
     for (const who of [SERVICE, { sub: "1", email: "lee@EXAMPLE.com" }])
-      expect((await doors.asCaller(await doors.signed(who))).body).toEqual({ caller: "speaker", actor: "" });
+      expect((await site.asCaller(await site.signed(who))).body).toEqual({ caller: "speaker", actor: "" });
   });
 
   test("two service tokens with an empty sub are two identities, and neither is an operator", async () => {
     for (const common_name of ["one.access", "two.access", "kim@example.com"]) {
-      const headers = await doors.signed({ sub: "", common_name });
-      expect((await doors.asCaller(headers)).body).toEqual({ caller: "guests", actor: common_name });
-      expect((await doors.asOperator(headers)).status).toBe(401);
+      const headers = await site.signed({ sub: "", common_name });
+      expect((await site.asCaller(headers)).body).toEqual({ caller: "guests", actor: common_name });
+      expect((await site.asOperator(headers)).status).toBe(401);
     }
   });
 
   test("an operator is no caller, even where a wildcard would admit them", async () => {
-    const headers = await doors.signed({ email: "kim@example.com" });
-    expect((await doors.asOperator(headers, "POST")).body).toEqual(ADMIN);
-    expect((await doors.asCaller(headers)).status).toBe(401);
-    expect((await doors.asOperator(await doors.signed({ email: "\u212Aim@example.com" }))).status).toBe(401);
+    const headers = await site.signed({ email: "kim@example.com" });
+    expect((await site.asOperator(headers, "POST")).body).toEqual(ADMIN);
+    expect((await site.asCaller(headers)).status).toBe(401);
+    expect((await site.asOperator(await site.signed({ email: "\u212Aim@example.com" }))).status).toBe(401);
   });
 
   test("another site cannot ride on an operator's Access cookie", async () => {
-    const headers = { ...(await doors.signed({ email: "kim@example.com" })), "sec-fetch-site": "cross-site" };
-    expect((await doors.asOperator(headers, "POST")).status).toBe(403);
+    const headers = { ...(await site.signed({ email: "kim@example.com" })), "sec-fetch-site": "cross-site" };
+    expect((await site.asOperator(headers, "POST")).status).toBe(403);
   });
 
   test("a bearer of ours decides, and one that is not ours is passed over", async () => {
-    const headers = await doors.signed(SERVICE);
-    const revoked = await doors.issue("phone");
-    await doors.identity.credentials.revoke(revoked.credential.id, ADMIN);
-    expect((await doors.asCaller({ ...headers, ...bearer(tokenOf("phone")) })).body.caller).toBe("phone");
-    expect((await doors.asCaller({ ...headers, ...bearer(revoked.token) })).status).toBe(401);
-    expect((await doors.asCaller({ ...headers, ...bearer("cloudflares-own") })).body.caller).toBe("speaker");
+    const headers = await site.signed(SERVICE);
+    const revoked = await site.issue("phone");
+    await site.identity.credentials.revoke(revoked.credential.id, ADMIN);
+    expect((await site.asCaller({ ...headers, ...bearer(tokenOf("phone")) })).body.caller).toBe("phone");
+    expect((await site.asCaller({ ...headers, ...bearer(revoked.token) })).status).toBe(401);
+    expect((await site.asCaller({ ...headers, ...bearer("cloudflares-own") })).body.caller).toBe("speaker");
   });
 
   test.each([
@@ -89,17 +89,17 @@ describe("behind Cloudflare Access", () => {
     ["no name", { common_name: "" }],
     ["a name that nobody lists", { common_name: "stranger" }],
   ])("a token with %s gets 401", async (_, fields) => {
-    expect((await doors.asCaller(await doors.signed({ ...SERVICE, ...fields }))).status).toBe(401);
+    expect((await site.asCaller(await site.signed({ ...SERVICE, ...fields }))).status).toBe(401);
   });
 
   test("a token with another algorithm or key gets 401", async () => {
     const forgeries = [
       header("not.a.jwt"),
-      header(new UnsecuredJWT(doors.claims(SERVICE)).encode()),
-      await doors.signed(SERVICE, "old", Buffer.from(await exportSPKI(pairs.old.publicKey)), "HS256"),
-      await doors.signed(SERVICE, "old", pairs.new.privateKey),
+      header(new UnsecuredJWT(site.claims(SERVICE)).encode()),
+      await site.signed(SERVICE, "old", Buffer.from(await exportSPKI(pairs.old.publicKey)), "HS256"),
+      await site.signed(SERVICE, "old", pairs.new.privateKey),
     ];
-    for (const headers of forgeries) expect((await doors.asCaller(headers)).status).toBe(401);
+    for (const headers of forgeries) expect((await site.asCaller(headers)).status).toBe(401);
   });
 });
 

@@ -5,21 +5,21 @@ import { createGuard } from "../../src/http/guard.ts";
 import { OAUTH_TOKEN_LENGTH } from "../../src/identity/credential.ts";
 import { settingsFrom } from "../support/context.ts";
 import { tokenOf } from "../support/gateway.ts";
-import { ADMIN, bearer, openDoors } from "./doors.ts";
+import { ADMIN, bearer, startSignInServer } from "./sign-in-server.ts";
 
 describe("a token in the settings", () => {
-  let doors;
+  let site;
   beforeAll(async () => {
     const many = Array.from({ length: 1000 }, (_, index) => [`c${index}`, { token: tokenOf(`c${index}`) }]);
     const speaker = { token: tokenOf("speaker"), actors: ["family-*"] };
-    doors = await openDoors({ callers: { ...Object.fromEntries(many), speaker } });
+    site = await startSignInServer({ callers: { ...Object.fromEntries(many), speaker } });
   });
 
   test("names its caller among a thousand, or its operator, and is never both", async () => {
-    expect((await doors.asCaller(bearer(tokenOf("c999")))).body).toEqual({ caller: "c999", actor: "" });
-    expect((await doors.asOperator({ authorization: `bearer  ${tokenOf("admin")}` })).body).toEqual(ADMIN);
-    expect((await doors.asCaller(bearer(tokenOf("admin")))).status).toBe(401);
-    expect((await doors.asOperator(bearer(tokenOf("c999")))).status).toBe(401);
+    expect((await site.asCaller(bearer(tokenOf("c999")))).body).toEqual({ caller: "c999", actor: "" });
+    expect((await site.asOperator({ authorization: `bearer  ${tokenOf("admin")}` })).body).toEqual(ADMIN);
+    expect((await site.asCaller(bearer(tokenOf("admin")))).status).toBe(401);
+    expect((await site.asOperator(bearer(tokenOf("c999")))).status).toBe(401);
   });
 
   test.each([
@@ -30,12 +30,12 @@ describe("a token in the settings", () => {
     `Bearer ${tokenOf("c1")}0`,
     `Bearer ${tokenOf("c1").slice(0, -1)}`,
   ])("is not %j", async (authorization) => {
-    expect((await doors.asCaller({ authorization })).status).toBe(401);
+    expect((await site.asCaller({ authorization })).status).toBe(401);
   });
 
   test("an operator's request from loopback with no credential gets 401, whatever it says of itself", async () => {
     const claims = { "x-forwarded-for": "127.0.0.1", "cf-access-authenticated-user-email": "kim@example.com" };
-    expect((await doors.asOperator(claims)).status).toBe(401);
+    expect((await site.asOperator(claims)).status).toBe(401);
   });
 
   test.each([
@@ -49,15 +49,15 @@ describe("a token in the settings", () => {
     ["stranger", "family-ana", 401],
   ])("%s acting for %j gets %i", async (caller, actor, status) => {
     const named = actor === undefined ? {} : { "x-agentkeys-actor": actor };
-    const answer = await doors.asCaller({ ...bearer(tokenOf(caller)), ...named });
+    const answer = await site.asCaller({ ...bearer(tokenOf(caller)), ...named });
     expect(answer).toMatchObject({ status, body: status === 200 ? { caller, actor } : {} });
   });
 });
 
 describe("an issued token", () => {
   test("ends on every replica the moment it is revoked, and its neighbour goes on", async () => {
-    const one = await openDoors();
-    const other = await openDoors({}, { folder: one.folder });
+    const one = await startSignInServer();
+    const other = await startSignInServer({}, { folder: one.folder });
     const [lost, kept] = [await one.issue("phone"), await one.issue("phone")];
     expect((await other.asCaller(bearer(lost.token))).body.caller).toBe("phone");
     await one.identity.credentials.revoke(lost.credential.id, ADMIN);
@@ -69,58 +69,58 @@ describe("an issued token", () => {
   });
 
   test("ends with its time, or with its holder, and does not pass to a namesake on the other side", async () => {
-    const doors = await openDoors();
-    const [brief, lasting] = [await doors.issue("laptop", { lifeMs: 1000 }), await doors.issue("phone")];
-    doors.clock.advance(1000);
-    doors.reload({ callers: { laptop: {} }, operators: { phone: { role: "admin" } } });
-    for (const { token } of [brief, lasting]) expect((await doors.asCaller(bearer(token))).status).toBe(401);
-    expect((await doors.asOperator(bearer(lasting.token))).status).toBe(401);
-    expect((await doors.identity.credentials.list()).map(({ state }) => state).sort()).toEqual(["expired", "orphaned"]);
+    const site = await startSignInServer();
+    const [brief, lasting] = [await site.issue("laptop", { lifeMs: 1000 }), await site.issue("phone")];
+    site.clock.advance(1000);
+    site.reload({ callers: { laptop: {} }, operators: { phone: { role: "admin" } } });
+    for (const { token } of [brief, lasting]) expect((await site.asCaller(bearer(token))).status).toBe(401);
+    expect((await site.asOperator(bearer(lasting.token))).status).toBe(401);
+    expect((await site.identity.credentials.list()).map(({ state }) => state).sort()).toEqual(["expired", "orphaned"]);
   });
 
   test("has its first use saved at once, and later ones once a minute", async () => {
-    const doors = await openDoors();
-    const { token } = await doors.issue("phone");
+    const site = await startSignInServer();
+    const { token } = await site.issue("phone");
     const saved = async () =>
-      (await doors.store.read.selectFrom("credential_uses").selectAll().execute())[0]?.last_used_at;
-    const first = doors.clock.now();
-    await doors.asCaller(bearer(token));
+      (await site.store.read.selectFrom("credential_uses").selectAll().execute())[0]?.last_used_at;
+    const first = site.clock.now();
+    await site.asCaller(bearer(token));
     await expect.poll(saved).toBe(first);
 
-    doors.clock.advance(1000);
-    await doors.asCaller(bearer(token));
-    await doors.log.commit(async () => {});
+    site.clock.advance(1000);
+    await site.asCaller(bearer(token));
+    await site.log.commit(async () => {});
     expect(await saved()).toBe(first);
-    doors.clock.advance(60_000);
+    site.clock.advance(60_000);
     await expect.poll(saved).toBe(first + 1000);
   });
 });
 
 test("a flood of guesses is throttled, takes two entries, and locks nobody out", async () => {
-  const doors = await openDoors({ oauth: {} });
-  const revoked = await doors.issue("phone");
-  await doors.identity.credentials.revoke(revoked.credential.id, ADMIN);
+  const site = await startSignInServer({ oauth: {} });
+  const revoked = await site.issue("phone");
+  await site.identity.credentials.revoke(revoked.credential.id, ADMIN);
   const statuses = [];
-  for (let guess = 0; guess < 200; guess++) statuses.push((await doors.asCaller(bearer(`guess-${guess}`))).status);
+  for (let guess = 0; guess < 200; guess++) statuses.push((await site.asCaller(bearer(`guess-${guess}`))).status);
   expect(statuses).toEqual([...Array(60).fill(401), ...Array(140).fill(429)]);
 
-  expect((await doors.asCaller(bearer(tokenOf("phone")))).status).toBe(200);
-  expect((await doors.asOperator(bearer(tokenOf("admin")))).status).toBe(200);
+  expect((await site.asCaller(bearer(tokenOf("phone")))).status).toBe(200);
+  expect((await site.asOperator(bearer(tokenOf("admin")))).status).toBe(200);
   // An OAuth client needs its 401: to begin, and to refresh a token that has been swept away.
-  expect((await doors.asCaller({})).status).toBe(401);
-  expect((await doors.asCaller(bearer("x".repeat(OAUTH_TOKEN_LENGTH)))).status).toBe(401);
-  expect((await doors.asCaller(bearer(revoked.token))).status).toBe(401);
+  expect((await site.asCaller({})).status).toBe(401);
+  expect((await site.asCaller(bearer("x".repeat(OAUTH_TOKEN_LENGTH)))).status).toBe(401);
+  expect((await site.asCaller(bearer(revoked.token))).status).toBe(401);
 
-  doors.clock.advance(60_000);
+  site.clock.advance(60_000);
   await expect
-    .poll(() => doors.events("sign_in.failed"))
+    .poll(() => site.events("sign_in.failed"))
     .toMatchObject([
       { reason: "unknown_token", count: 1 },
       { reason: "token_revoked", count: 1 },
       { reason: "repeated", count: 200 },
     ]);
-  expect(JSON.stringify(await doors.entries())).not.toContain("guess-");
-  expect((await doors.asCaller(bearer("guess"))).status).toBe(401);
+  expect(JSON.stringify(await site.entries())).not.toContain("guess-");
+  expect((await site.asCaller(bearer("guess"))).status).toBe(401);
 });
 
 describe("the guard", () => {

@@ -7,7 +7,7 @@ import { FIXED, flowAt, WITH_FIXED } from "../oauth/flow.ts";
 import { settingsFrom } from "../support/context.ts";
 import { startGateway } from "../support/gateway.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
-import { askAt, bearer } from "./doors.ts";
+import { askAt, bearer } from "./sign-in-server.ts";
 
 let gateway;
 beforeAll(async () => {

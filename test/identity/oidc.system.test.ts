@@ -6,7 +6,7 @@ import { probeOidc } from "../../src/identity/probes.ts";
 import { authorizePath, flowAt } from "../oauth/flow.ts";
 import { openPage } from "../support/browser.ts";
 import { freePort, listenOnLoopback } from "../support/scratch.ts";
-import { ADMIN, openDoors } from "./doors.ts";
+import { ADMIN, startSignInServer } from "./sign-in-server.ts";
 
 const jwks = { keys: [generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" })] };
 const KIM = { email: "kim@example.com", email_verified: true };
@@ -35,45 +35,45 @@ async function withProvider(account, overrides = {}) {
   });
   await listenOnLoopback(server, providerPort);
   const settings = { oauth: {}, oidc: { issuer: `${issuer}/`, ...client, ...overrides } };
-  const [doors, page] = [await openDoors(settings, { port }), await openPage()];
-  const signIn = (next = "/api/me", at = doors.url) =>
+  const [site, page] = [await startSignInServer(settings, { port }), await openPage()];
+  const signIn = (next = "/api/me", at = site.url) =>
     page.goto(`${at}/api/sign-in/oidc?next=${encodeURIComponent(next)}`);
-  const me = async () => (await page.goto(`${doors.url}/api/me`)).status();
-  return { doors, page, settings, signIn, me };
+  const me = async () => (await page.goto(`${site.url}/api/me`)).status();
+  return { site, page, settings, signIn, me };
 }
 
 test("an operator signs in at the provider, lands where they were going, and is out when their email is", async () => {
-  const { doors, page, settings, signIn, me } = await withProvider(KIM);
-  expect(await probeOidc(doors.settings.current.oidc)).toContain("answers");
-  const landed = await signIn("/#/inbox/7", doors.url.replace("127.0.0.1", "localhost"));
-  expect([page.url(), await landed.json()]).toEqual([`${doors.url}/#/inbox/7`, ADMIN]);
-  expect(await doors.events("operator.signed_in")).toMatchObject([{ operator: "admin", method: "oidc" }]);
+  const { site, page, settings, signIn, me } = await withProvider(KIM);
+  expect(await probeOidc(site.settings.current.oidc)).toContain("answers");
+  const landed = await signIn("/#/inbox/7", site.url.replace("127.0.0.1", "localhost"));
+  expect([page.url(), await landed.json()]).toEqual([`${site.url}/#/inbox/7`, ADMIN]);
+  expect(await site.events("operator.signed_in")).toMatchObject([{ operator: "admin", method: "oidc" }]);
 
-  doors.reload({ ...settings, operators: { admin: { role: "admin", email: "successor@example.com" } } });
+  site.reload({ ...settings, operators: { admin: { role: "admin", email: "successor@example.com" } } });
   expect(await me()).toBe(401);
 });
 
 test("`next` never leads to another site", async () => {
-  const { doors, page, signIn } = await withProvider(KIM);
+  const { site, page, signIn } = await withProvider(KIM);
   for (const next of ["//localhost/", "/\\localhost/", "/\t/localhost/", "http://localhost/"]) {
     await signIn(next);
-    expect(page.url()).toBe(`${doors.url}/`);
+    expect(page.url()).toBe(`${site.url}/`);
   }
 });
 
 test("an admin can sign in by OIDC on the consent page", async () => {
-  const { doors, page } = await withProvider(KIM);
-  await page.goto(doors.url + authorizePath(await flowAt(doors).newClient()));
+  const { site, page } = await withProvider(KIM);
+  await page.goto(site.url + authorizePath(await flowAt(site).newClient()));
   await page.getByRole("link", { name: /^Use localhost/ }).click();
   await page.getByRole("button", { name: "Allow" }).waitFor();
   expect(await page.textContent("main")).toContain("Signed in as admin");
 });
 
 test("a sign-in that began in another browser cannot be finished in this one", async () => {
-  const { doors, page, me } = await withProvider(KIM);
-  const theirs = await doors.ask("/api/sign-in/oidc");
+  const { site, page, me } = await withProvider(KIM);
+  const theirs = await site.ask("/api/sign-in/oidc");
   expect((await page.goto(theirs.headers.get("location"))).status()).toBe(401);
-  await page.request.get(`${doors.url}/api/sign-in/oidc`, { maxRedirects: 0 });
+  await page.request.get(`${site.url}/api/sign-in/oidc`, { maxRedirects: 0 });
   await page.goto(theirs.headers.get("location"));
   expect(await page.textContent("main")).toContain("did not confirm");
   expect(await me()).toBe(401);
@@ -85,10 +85,10 @@ test.each([
   ["an email that nobody vouches for", { email: KIM.email }, {}, "no verified email"],
   ["a wrong client secret", KIM, { client_secret: "wrong" }, "(invalid_client). Check oidc.client_id"],
 ])("%s gets a page that says why, and no session", async (_, account, overrides, words) => {
-  const { doors, page, signIn, me } = await withProvider(account, overrides);
+  const { site, page, signIn, me } = await withProvider(account, overrides);
   await signIn();
   expect(await page.textContent("main")).toContain(words);
-  expect([await me(), (await doors.events("sign_in.failed")).length]).toEqual([401, 1]);
+  expect([await me(), (await site.events("sign_in.failed")).length]).toEqual([401, 1]);
 });
 
 test("`trust_email` admits an email from a provider that never says whether it is verified", async () => {
@@ -97,10 +97,10 @@ test("`trust_email` admits an email from a provider that never says whether it i
 });
 
 test("a provider that is down is named", async () => {
-  const { doors, page, signIn } = await withProvider(KIM, {
+  const { site, page, signIn } = await withProvider(KIM, {
     issuer: await listenOnLoopback(createServer((_, response) => response.writeHead(502).end())),
   });
   expect((await signIn()).status()).toBe(503);
   expect(await page.textContent("main")).toContain("oidc.issuer");
-  await expect(probeOidc(doors.settings.current.oidc)).rejects.toMatchObject({ exitCode: 3 });
+  await expect(probeOidc(site.settings.current.oidc)).rejects.toMatchObject({ exitCode: 3 });
 });

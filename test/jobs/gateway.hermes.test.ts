@@ -148,7 +148,7 @@ test("planning a trip, Hermes reads the actor's travel memory, checks a permissi
 });
 
 describe("an operator", () => {
-  test("runs a job, and sees its steps, time and cost apart from its result, as inert text", async () => {
+  test("runs a job, and sees its steps, time and cost apart from its result, as plain text", async () => {
     scripts.set("Who am I?", ({ results }) =>
       results.length ? "You are \x1b[2Jyou." : { calls: [{ name: "agentkeys_identity_whoami" }] },
     );

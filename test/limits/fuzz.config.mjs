@@ -3,10 +3,10 @@
 export default {
   test: {
     include: [
-      "test/ground/{json,settings}.test.ts",
+      "test/base/{json,settings}.test.ts",
       "test/models/streams.test.ts",
       "test/hermes/rewriting.test.ts",
-      "test/mcp/door.test.ts",
+      "test/mcp/handler.test.ts",
       "test/fleet/wire.test.ts",
       "test/audit/{note,receipt}.test.ts",
     ],

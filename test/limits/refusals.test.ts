@@ -1,4 +1,4 @@
-// Each limit at its default, through the doors of a gateway with a small heap.
+// Each limit at its default, through the endpoints of a gateway with a small heap.
 import { once } from "node:events";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startScriptedModel } from "../support/scripted-model.ts";

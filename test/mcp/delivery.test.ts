@@ -1,4 +1,4 @@
-// The door alone, over a scripted path, so that the test sees exactly when an answer counts as delivered.
+// The handler alone, over a scripted path, so that the test sees exactly when an answer counts as delivered.
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { connect } from "node:net";
@@ -12,7 +12,7 @@ import { legacy, send } from "./wire.ts";
 
 const MIB = 1024 * 1024;
 
-async function startDoor(clock = systemClock) {
+async function startHandler(clock = systemClock) {
   const calls = [];
   const responses = [];
   const call = (grant, { onProgress }) =>
@@ -22,14 +22,14 @@ async function startDoor(clock = systemClock) {
       made.answer = (text) => resolve({ kind: "result", result: { content: [{ type: "text", text }] }, onDelivered });
       calls.push(made);
     });
-  const door = createMcpHandler({
+  const handler = createMcpHandler({
     settings: new LiveSettings(settingsFrom({})),
     clock,
     logger: quietLogger,
     identity: { owner: async () => ({ caller: "phone", actor: "" }) },
     calls: { call },
   });
-  const server = createServer((request, response) => responses.push(response) && door.handle(request, response));
+  const server = createServer((request, response) => responses.push(response) && handler.handle(request, response));
   const url = await listenOnLoopback(server);
 
   /** A client that sends a call and reads nothing. */
@@ -46,7 +46,7 @@ async function startDoor(clock = systemClock) {
 }
 
 test("an answer counts as delivered once a client has been sent all of it", async () => {
-  const { calls, responses, deafClient } = await startDoor();
+  const { calls, responses, deafClient } = await startHandler();
   const socket = await deafClient();
   calls[0].answer("x".repeat(32 * MIB));
   await expect.poll(() => responses[0].writableEnded).toBe(true);
@@ -57,7 +57,7 @@ test("an answer counts as delivered once a client has been sent all of it", asyn
 
 test("an answer is not delivered to a client that left before it, or in the middle of it", async () => {
   for (const leavesFirst of [true, false]) {
-    const { calls, responses, deafClient } = await startDoor();
+    const { calls, responses, deafClient } = await startHandler();
     const socket = await deafClient();
     if (!leavesFirst) {
       calls[0].answer("x".repeat(32 * MIB));
@@ -72,7 +72,7 @@ test("an answer is not delivered to a client that left before it, or in the midd
 });
 
 test("an answer is not delivered to a client that has cancelled", async () => {
-  const { url, calls } = await startDoor();
+  const { url, calls } = await startHandler();
   const answer = send(url, legacy("tools/call", { name: "a" }, 5));
   await expect.poll(() => calls).toHaveLength(1);
   await send(url, { body: { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: 5 } } });
@@ -82,7 +82,7 @@ test("an answer is not delivered to a client that has cancelled", async () => {
 });
 
 test("progress does not pile up for a client that does not read, and others are served", async () => {
-  const { url, calls, responses, deafClient } = await startDoor();
+  const { url, calls, responses, deafClient } = await startHandler();
   await deafClient();
   const message = "x".repeat(64 * 1024);
   for (let progress = 0; progress < 1000; progress++) calls[0].onProgress({ progress, message });
@@ -92,7 +92,7 @@ test("progress does not pile up for a client that does not read, and others are 
 
 test("a held answer is never silent for more than five seconds, and no timer outlives it", async () => {
   const clock = manualClock();
-  const { calls, responses, deafClient } = await startDoor(clock);
+  const { calls, responses, deafClient } = await startHandler(clock);
   const socket = await deafClient();
   let received = "";
   socket.on("data", (chunk) => (received += chunk)).resume();

@@ -1,11 +1,11 @@
-// The door is our own code, so the SDK's server is its referee: the same request gets the same verdict from both.
+// The MCP handler is our own code, so the SDK's server is its referee: the same request gets the same verdict from both.
 import { beforeAll, expect, test } from "vitest";
 import { startGateway } from "../support/gateway.ts";
 import { startSdkServer } from "./sdk-server.ts";
 import { ENVELOPE, legacy, MODERN, modern, send } from "./wire.ts";
 
 let sdk;
-let door;
+let ours;
 
 beforeAll(async () => {
   sdk = await startSdkServer();
@@ -13,7 +13,7 @@ beforeAll(async () => {
     servers: { fixture: { url: sdk, prefix: "", read_only: ["*"] } },
     callers: { phone: { tools: ["*"], resources_from: ["fixture"] } },
   });
-  door = `${gateway.url}/mcp`;
+  ours = `${gateway.url}/mcp`;
 });
 
 const VERSION = "io.modelcontextprotocol/protocolVersion";
@@ -90,17 +90,17 @@ function verdict({ status, id = null, result, error }) {
 }
 
 test("the log messages of a call reach a client at the level that it asked for, and only then", async () => {
-  const logged = async (request) => (await send(door, request)).messages.filter(({ method }) => method).length;
+  const logged = async (request) => (await send(ours, request)).messages.filter(({ method }) => method).length;
   const params = { name: "test_tool_with_logging" };
   const at = (level) => modern("tools/call", { ...params, _meta: { "io.modelcontextprotocol/logLevel": level } });
   expect([await logged(at("info")), await logged(at("error")), await logged(at(undefined))]).toEqual([3, 0, 0]);
 
   const inSession = (id, request) => withHeaders(request, { "mcp-session-id": id });
-  await send(door, inSession("one", legacy("logging/setLevel", { level: "debug" })));
+  await send(ours, inSession("one", legacy("logging/setLevel", { level: "debug" })));
   expect(await logged(inSession("one", legacy("tools/call", params)))).toBe(3);
   expect(await logged(inSession("other", legacy("tools/call", params)))).toBe(0);
 });
 
 test.each(Object.keys(REQUESTS))("%s is answered as the SDK answers it", async (name) => {
-  expect(verdict(await send(door, REQUESTS[name]))).toEqual(verdict(await send(sdk, REQUESTS[name])));
+  expect(verdict(await send(ours, REQUESTS[name]))).toEqual(verdict(await send(sdk, REQUESTS[name])));
 });

@@ -1,15 +1,15 @@
 import { createServer } from "node:http";
 import { beforeAll, expect, test } from "vitest";
-import { openDoors } from "../identity/doors.ts";
+import { startSignInServer } from "../identity/sign-in-server.ts";
 import { openPage, PHONE, seriousFaults } from "../support/browser.ts";
 import { tokenOf } from "../support/gateway.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { authorizePath, flowAt } from "./flow.ts";
 
-let doors, flow;
+let site, flow;
 beforeAll(async () => {
-  doors = await openDoors({ oauth: {} });
-  flow = flowAt(doors);
+  site = await startSignInServer({ oauth: {} });
+  flow = flowAt(site);
 });
 
 async function signIn(page, name) {
@@ -20,7 +20,7 @@ async function signIn(page, name) {
 async function atConsent(redirect_uri, { client_name = "Notes", ...options } = {}) {
   const client = await flow.newClient({ redirect_uris: [redirect_uri], client_name });
   const page = await openPage(options);
-  await page.goto(doors.url + authorizePath({ ...client, redirect_uri }));
+  await page.goto(site.url + authorizePath({ ...client, redirect_uri }));
   return { client, page };
 }
 

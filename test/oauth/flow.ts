@@ -1,6 +1,6 @@
 // OAuth's steps as plain requests, so that a test can get any one of them wrong.
 import { createHash } from "node:crypto";
-import { bearer } from "../identity/doors.ts";
+import { bearer } from "../identity/sign-in-server.ts";
 import { tokenOf } from "../support/gateway.ts";
 
 const VERIFIER = "a-verifier-of-the-test-that-is-long-enough-for-pkce";

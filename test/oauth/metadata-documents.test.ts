@@ -1,14 +1,16 @@
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
 import { createPublicFetch, isPublicAddress } from "../../src/lib/net/public-fetch.ts";
-import { openDoors } from "../identity/doors.ts";
+import { startSignInServer } from "../identity/sign-in-server.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { CALLBACK, flowAt } from "./flow.ts";
 
 const client = { client_id: "https://app.example/client.json" };
 const document = { ...client, client_name: "Notes", redirect_uris: [CALLBACK], token_endpoint_auth_method: "none" };
 const describedBy = async (fields) =>
-  flowAt(await openDoors({ oauth: {} }, { fetchDocument: async () => Response.json({ ...document, ...fields }) }));
+  flowAt(
+    await startSignInServer({ oauth: {} }, { fetchDocument: async () => Response.json({ ...document, ...fields }) }),
+  );
 
 async function documentServer(answer) {
   const seen = { connections: 0, port: "", url: "" };
@@ -49,7 +51,7 @@ describe("a client whose id is its metadata document", () => {
 
   test("cannot make the gateway connect to loopback, by any spelling", async () => {
     const server = await documentServer((_, response) => response.end());
-    const flow = flowAt(await openDoors({ oauth: {} }));
+    const flow = flowAt(await startSignInServer({ oauth: {} }));
     for (const host of ["127.0.0.1", "localhost", "2130706433", "0x7f.1", "[::ffff:127.0.0.1]"])
       expect((await flow.authorize({ client_id: `https://${host}:${server.port}/client.json` })).status).toBe(400);
     expect(server.connections).toBe(0);

@@ -1,24 +1,24 @@
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { bearer, openDoors } from "../identity/doors.ts";
+import { bearer, startSignInServer } from "../identity/sign-in-server.ts";
 import { tokenOf } from "../support/gateway.ts";
 import { authorizePath, CALLBACK, flowAt, sentOn } from "./flow.ts";
 
 describe("a client that registers itself", () => {
-  let doors, flow;
+  let site, flow;
   beforeAll(async () => {
-    doors = await openDoors({ oauth: {} });
-    flow = flowAt(doors);
+    site = await startSignInServer({ oauth: {} });
+    flow = flowAt(site);
   });
 
   test("finds the server from the challenge", async () => {
-    const { body: resource } = await doors.ask(/resource_metadata="(.+?)"/.exec(doors.identity.challenge())[1]);
-    expect(resource).toMatchObject({ resource: `${doors.url}/mcp`, authorization_servers: [doors.url] });
-    expect((await doors.ask("/.well-known/oauth-authorization-server")).body).toMatchObject({
-      issuer: doors.url,
-      authorization_endpoint: `${doors.url}/authorize`,
-      token_endpoint: `${doors.url}/token`,
-      registration_endpoint: `${doors.url}/register`,
+    const { body: resource } = await site.ask(/resource_metadata="(.+?)"/.exec(site.identity.challenge())[1]);
+    expect(resource).toMatchObject({ resource: `${site.url}/mcp`, authorization_servers: [site.url] });
+    expect((await site.ask("/.well-known/oauth-authorization-server")).body).toMatchObject({
+      issuer: site.url,
+      authorization_endpoint: `${site.url}/authorize`,
+      token_endpoint: `${site.url}/token`,
+      registration_endpoint: `${site.url}/register`,
       code_challenge_methods_supported: ["S256"],
       client_id_metadata_document_supported: true,
       token_endpoint_auth_methods_supported: expect.arrayContaining(["none"]),
@@ -30,7 +30,7 @@ describe("a client that registers itself", () => {
     const client = await flow.newClient();
     const refusals = [
       await flow.authorize({ ...client, prompt: "none", decision: "allow", caller: "phone" }),
-      await doors.ask(authorizePath(client), bearer(tokenOf("admin"))),
+      await site.ask(authorizePath(client), bearer(tokenOf("admin"))),
       await flow.decide(client, {}),
       await flow.decide(client, bearer(tokenOf("auditor"))),
       await flow.decide(client, bearer(tokenOf("phone"))),
@@ -42,8 +42,8 @@ describe("a client that registers itself", () => {
     expect(refusals.map(sentOn)).toEqual(refusals.map(() => ({})));
 
     const { access_token } = await flow.tokens(client);
-    expect((await doors.asCaller(bearer(access_token))).body.caller).toBe("laptop");
-    expect(await doors.events("oauth.consented")).toMatchObject([{ operator: "admin", caller: "laptop" }]);
+    expect((await site.asCaller(bearer(access_token))).body.caller).toBe("laptop");
+    expect(await site.events("oauth.consented")).toMatchObject([{ operator: "admin", caller: "laptop" }]);
     // One consent is good for one code.
     expect(sentOn(await flow.authorize(client))).toEqual({});
   });
@@ -54,18 +54,18 @@ describe("a client that registers itself", () => {
       error: "access_denied",
       error_description: expect.any(String),
       state: "s1",
-      iss: doors.url,
+      iss: site.url,
     });
   });
 
   test("cannot choose its id, or have us fetch from an address", async () => {
     const { body } = await flow.register({
       client_id: "fixed",
-      sector_identifier_uri: `${doors.url}/a`,
-      jwks_uri: `${doors.url}/b`,
+      sector_identifier_uri: `${site.url}/a`,
+      jwks_uri: `${site.url}/b`,
     });
     expect(body.client_id).toMatch(/^[\w-]{20,}$/);
-    expect(JSON.stringify(body)).not.toContain(doors.url);
+    expect(JSON.stringify(body)).not.toContain(site.url);
   });
 
   test.each([
@@ -138,30 +138,30 @@ describe("a client that registers itself", () => {
 });
 
 test("registrations are capped, the longest wait makes room, and a client with consent is never pushed out", async () => {
-  const doors = await openDoors({ oauth: { max_registrations: 2 } });
-  const flow = flowAt(doors);
+  const site = await startSignInServer({ oauth: { max_registrations: 2 } });
+  const flow = flowAt(site);
   const admitted = await flow.newClient();
   const { refresh_token } = await flow.tokens(admitted);
   const oldest = await flow.newClient();
-  doors.clock.advance(1000);
+  site.clock.advance(1000);
 
   const rush = await Promise.all([1, 2, 3, 4].map(() => flow.register()));
   expect(rush.map(({ status }) => status).sort()).toEqual([201, 429, 429, 429]);
   expect((await flow.register()).body.error_description).toContain("oauth.max_registrations");
 
-  doors.clock.advance(600_000);
+  site.clock.advance(600_000);
   expect((await flow.register()).status).toBe(201);
   expect((await flow.authorize(oldest)).status).toBe(400);
   expect((await flow.refresh(admitted, refresh_token)).status).toBe(200);
 });
 
 test("no mix of odd parameters gets a code, or a server error", async () => {
-  const doors = await openDoors({ oauth: {} });
-  const flow = flowAt(doors);
+  const site = await startSignInServer({ oauth: {} });
+  const flow = flowAt(site);
   const client = await flow.newClient();
   const value = fc.oneof(
     fc.string({ unit: "binary-ascii" }),
-    fc.constantFrom(client.client_id, CALLBACK, doors.url, "a:", "\0"),
+    fc.constantFrom(client.client_id, CALLBACK, site.url, "a:", "\0"),
   );
   const name = fc.constantFrom(
     ..."client_id redirect_uri resource state response_type response_mode code_challenge request grant_type code token".split(
@@ -187,12 +187,12 @@ test("no mix of odd parameters gets a code, or a server error", async () => {
 
 test("`registration: false` leaves static clients only", async () => {
   const fetched = [];
-  const doors = await openDoors(
+  const site = await startSignInServer(
     { oauth: { registration: false } },
     { fetchDocument: async (url) => fetched.push(url) },
   );
-  expect((await flowAt(doors).register()).status).toBe(404);
-  expect((await flowAt(doors).authorize({ client_id: "https://app.example/client.json" })).status).toBe(400);
-  expect((await doors.ask("/.well-known/oauth-authorization-server")).body).not.toHaveProperty("registration_endpoint");
+  expect((await flowAt(site).register()).status).toBe(404);
+  expect((await flowAt(site).authorize({ client_id: "https://app.example/client.json" })).status).toBe(400);
+  expect((await site.ask("/.well-known/oauth-authorization-server")).body).not.toHaveProperty("registration_endpoint");
   expect(fetched).toEqual([]);
 });

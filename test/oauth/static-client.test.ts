@@ -1,21 +1,21 @@
 import { beforeAll, describe, expect, test } from "vitest";
-import { bearer, openDoors } from "../identity/doors.ts";
+import { bearer, startSignInServer } from "../identity/sign-in-server.ts";
 import { CALLBACK, FIXED, flowAt, sentOn, WITH_FIXED } from "./flow.ts";
 
 describe("a static client, as hermes-mcp has one", () => {
-  let doors, flow;
+  let site, flow;
   const codeFor = async (fields = {}) => sentOn(await flow.authorize({ ...FIXED, ...fields })).code;
 
   beforeAll(async () => {
-    doors = await openDoors(WITH_FIXED);
-    flow = flowAt(doors);
+    site = await startSignInServer(WITH_FIXED);
+    flow = flowAt(site);
   });
 
   test("gets its code in one redirect, with no consent page and no cookie", async () => {
     const answer = await flow.authorize(FIXED);
     expect(answer.status).toBe(302);
     expect(answer.headers.get("set-cookie")).toBeNull();
-    expect(sentOn(answer)).toEqual({ code: expect.any(String), state: "s1", iss: doors.url });
+    expect(sentOn(answer)).toEqual({ code: expect.any(String), state: "s1", iss: site.url });
 
     const { body } = await flow.redeem(FIXED, sentOn(answer).code);
     expect(body).toEqual({
@@ -25,20 +25,20 @@ describe("a static client, as hermes-mcp has one", () => {
       expires_in: 3600,
       scope: "mcp",
     });
-    expect((await doors.asCaller(bearer(body.access_token))).body).toEqual({ caller: "phone", actor: "" });
-    expect((await doors.asOperator(bearer(body.access_token))).status).toBe(401);
+    expect((await site.asCaller(bearer(body.access_token))).body).toEqual({ caller: "phone", actor: "" });
+    expect((await site.asOperator(bearer(body.access_token))).status).toBe(401);
   });
 
   test.each([undefined, "", "wrong"])("gets no token from the URL, its id and the secret %j", async (client_secret) => {
     const { refresh_token } = await flow.tokens(FIXED);
-    const before = await doors.identity.credentials.list();
+    const before = await site.identity.credentials.list();
     expect(await flow.redeem({ ...FIXED, client_secret }, await codeFor())).toMatchObject({
       status: 401,
       body: { error: "invalid_client" },
     });
     expect((await flow.refresh({ ...FIXED, client_secret }, refresh_token)).status).toBe(401);
-    expect(await doors.identity.credentials.list()).toEqual(before);
-    expect(await doors.events("sign_in.failed")).toContainEqual(expect.objectContaining({ reason: "oauth_client" }));
+    expect(await site.identity.credentials.list()).toEqual(before);
+    expect(await site.events("sign_in.failed")).toContainEqual(expect.objectContaining({ reason: "oauth_client" }));
   });
 
   test("gets no token by any other flow", async () => {
@@ -98,9 +98,9 @@ describe("a static client, as hermes-mcp has one", () => {
   });
 
   test("may name this gateway as the resource, and nothing else", async () => {
-    for (const resource of [doors.url, `${doors.url}/`, `${doors.url}/mcp`]) {
+    for (const resource of [site.url, `${site.url}/`, `${site.url}/mcp`]) {
       const { access_token } = await flow.tokens(FIXED, { resource });
-      expect((await doors.asCaller(bearer(access_token))).status).toBe(200);
+      expect((await site.asCaller(bearer(access_token))).status).toBe(200);
     }
     const resource = "https://other.example/mcp";
     expect(sentOn(await flow.authorize({ ...FIXED, resource })).error).toBe("invalid_target");
@@ -115,25 +115,25 @@ describe("a static client, as hermes-mcp has one", () => {
     const second = await codeFor();
     const { access_token } = (await flow.redeem(FIXED, second)).body;
     expect((await flow.redeem(FIXED, second)).body.error).toBe("invalid_grant");
-    expect((await doors.asCaller(bearer(access_token))).status).toBe(401);
+    expect((await site.asCaller(bearer(access_token))).status).toBe(401);
   });
 });
 
 test("a code lives a minute, and one that is never redeemed leaves nothing behind", async () => {
-  const doors = await openDoors(WITH_FIXED);
-  const flow = flowAt(doors);
+  const site = await startSignInServer(WITH_FIXED);
+  const flow = flowAt(site);
   const { code } = sentOn(await flow.authorize(FIXED));
-  doors.clock.advance(60_000);
+  site.clock.advance(60_000);
   expect((await flow.redeem(FIXED, code)).body.error).toBe("invalid_grant");
-  doors.clock.advance(60_000);
+  site.clock.advance(60_000);
   await flow.authorize(FIXED);
-  expect(await doors.store.read.selectFrom("oauth_records").select("model").execute()).toHaveLength(2);
-  expect(await doors.entries()).toEqual([]);
+  expect(await site.store.read.selectFrom("oauth_records").select("model").execute()).toHaveLength(2);
+  expect(await site.entries()).toEqual([]);
 });
 
 test("`redirect_uris` holds a static client to those addresses", async () => {
   const fixed = { ...WITH_FIXED.oauth.clients.fixed, redirect_uris: [CALLBACK] };
-  const flow = flowAt(await openDoors({ oauth: { clients: { fixed } } }));
+  const flow = flowAt(await startSignInServer({ oauth: { clients: { fixed } } }));
   expect((await flow.authorize(FIXED)).status).toBe(302);
   expect((await flow.authorize({ ...FIXED, redirect_uri: "https://other.example/callback" })).status).toBe(400);
 });
@@ -145,10 +145,10 @@ test.each([
   ["OAuth is switched off", {}],
   ["the gateway's address changes", { ...WITH_FIXED, public_url: "https://moved.example" }],
 ])("a static client's token ends when %s", async (_, settings) => {
-  const doors = await openDoors(WITH_FIXED);
-  const { access_token } = await flowAt(doors).tokens(FIXED);
-  doors.reload(WITH_FIXED);
-  expect((await doors.asCaller(bearer(access_token))).status).toBe(200);
-  doors.reload(settings);
-  expect((await doors.asCaller(bearer(access_token))).status).toBe(401);
+  const site = await startSignInServer(WITH_FIXED);
+  const { access_token } = await flowAt(site).tokens(FIXED);
+  site.reload(WITH_FIXED);
+  expect((await site.asCaller(bearer(access_token))).status).toBe(200);
+  site.reload(settings);
+  expect((await site.asCaller(bearer(access_token))).status).toBe(401);
 });

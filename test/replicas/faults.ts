@@ -7,7 +7,7 @@ import { verifyLogOf } from "../audit/sample.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
 import { managedHermes } from "../support/hermes.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";
-import { cleanUp, freePort } from "../support/scratch.ts";
+import { cleanUp } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { startUpstream } from "../support/upstream.ts";
 
@@ -17,7 +17,7 @@ const PURCHASES_AFFORDED = 25;
 const PATIENT = { timeout: 240_000, interval: 200 };
 
 async function startCluster(rounds) {
-  const postgres = await startPostgres(await freePort());
+  const postgres = await startPostgres();
   cleanUp(postgres.remove);
   const slowly = () => setTimeout(30, "done");
   const bank = await startUpstream({ pay: slowly, toll: slowly });

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test, vi } from "vitest";
 import { stringify } from "yaml";
-import { askAt } from "../identity/doors.ts";
+import { askAt } from "../identity/sign-in-server.ts";
 import { FIXED, flowAt, sentOn } from "../oauth/flow.ts";
 import { connectTo } from "../support/clients.ts";
 import { attachedHermes, plainConfig } from "../support/hermes.ts";

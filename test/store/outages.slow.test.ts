@@ -3,10 +3,10 @@ import { expect, test } from "vitest";
 import { deferred } from "../../src/lib/async/promises.ts";
 import { testContext } from "../support/context.ts";
 import { onDatabase, startPostgres } from "../support/postgres.ts";
-import { cleanUp, freePort } from "../support/scratch.ts";
+import { cleanUp } from "../support/scratch.ts";
 
 async function twoReplicas() {
-  const postgres = await startPostgres(await freePort());
+  const postgres = await startPostgres();
   cleanUp(postgres.remove);
   return [postgres, await testContext(onDatabase(postgres.url)), await testContext(onDatabase(postgres.url))];
 }

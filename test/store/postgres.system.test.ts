@@ -10,7 +10,7 @@ import { cleanUp, freePort, listenOnLoopback, scratchFolder } from "../support/s
 
 let postgres;
 beforeAll(async () => {
-  postgres = await startPostgres(await freePort());
+  postgres = await startPostgres();
   cleanUp(postgres.remove);
 });
 

@@ -1,14 +1,14 @@
 // A real PostgreSQL on loopback. As a vitest `globalSetup`, this file gives a whole run one server, and with it
-// `testGround` and `startGateway` use PostgreSQL in place of SQLite.
+// `testContext` and `startGateway` use PostgreSQL in place of SQLite.
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
+import { freePort } from "../../src/lib/net/free-port.ts";
 
 const DEBIAN = "/usr/lib/postgresql";
 
@@ -54,14 +54,14 @@ async function databaseOn(serverUrl, name) {
 }
 
 /** A server of the caller's own, who must `remove` it. */
-export async function startPostgres(port = undefined) {
+export async function startPostgres() {
   const bin = binaries();
   const as = { ...account(), cwd: tmpdir() };
   const folder = mkdtempSync(join(tmpdir(), "propylon-pg-"));
   if (as.uid) chownSync(folder, as.uid, as.gid);
   const initial = ["-D", folder, "-U", "propylon", "--auth=trust", "--no-sync", "--encoding=UTF8", "--locale=C"];
   await promisify(execFile)(join(bin, "initdb"), initial, as);
-  port ??= await anyPort();
+  const port = await freePort();
   const url = `postgres://propylon@127.0.0.1:${port}/postgres`;
   // Tests kill processes, never the machine, so what has been written is safe without fsync.
   const settings = { port, listen_addresses: "127.0.0.1", unix_socket_directories: "", fsync: "off" };
@@ -97,14 +97,6 @@ export async function startPostgres(port = undefined) {
   };
   await server.start();
   return server;
-}
-
-async function anyPort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return port;
 }
 
 export const onDatabase = (database) => ({ database, secret_key: "a-secret-that-the-replicas-of-a-test-share" });

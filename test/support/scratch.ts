@@ -1,8 +1,9 @@
 import { mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, onTestFinished } from "vitest";
+
+export { freePort } from "../../src/lib/net/free-port.ts";
 
 const atEndOfFile = [];
 afterAll(async () => {
@@ -22,18 +23,6 @@ export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "propylon-"));
   cleanUp(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
-}
-
-/** A loopback port below the range that the kernel hands out by itself, so that it stays free across a restart. */
-export async function freePort() {
-  for (;;) {
-    const port = 10_000 + Math.floor(Math.random() * 22_000);
-    const server = createServer();
-    const free = await new Promise((resolve) =>
-      server.once("error", () => resolve(false)).listen(port, "127.0.0.1", () => resolve(true)),
-    );
-    if (free) return new Promise((resolve) => server.close(() => resolve(port)));
-  }
 }
 
 /** Starts a Node HTTP server on loopback until the test ends, and returns its URL. */

@@ -57,11 +57,11 @@ test("nothing that a client chooses becomes a label", async () => {
 
 test("a scrape works without the database, and says that it is gone", async () => {
   const context = await testContext();
-  const door = createMetricsHandler({ ...context, anchors: { states: async () => [] }, health: () => [] });
+  const handler = createMetricsHandler({ ...context, anchors: { states: async () => [] }, health: () => [] });
   await context.log.record({ event: "job.ended", agent: "hermes", caller: "a", outcome: "failed", duration_ms: 7000 });
   await context.store.read.selectFrom("facts").selectAll().execute();
   await context.close();
-  const samples = await scrape(await listenOnLoopback(createServer(door.handle)));
+  const samples = await scrape(await listenOnLoopback(createServer(handler.handle)));
   expect(samples).toMatchObject({
     propylon_store_up: 0,
     'propylon_jobs_total{agent="hermes",caller="a",status="failed"}': 1,

@@ -3,22 +3,22 @@ import { expect, test } from "vitest";
 import { gate } from "../hermes/rig.ts";
 import { settableClock, startGateway, tokenOf } from "../support/gateway.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { startLedger } from "./desk.ts";
+import { startLedger } from "./start-ledger.ts";
 
 const HOUR = 3_600_000;
 
 async function startLater(more = {}) {
   const clock = settableClock();
-  const desk = await startLedger(more, clock.options);
+  const ledger = await startLedger(more, clock.options);
   /** Asks, has it approved, and never collects the result. */
   async function abandon(tool, args, state = "done") {
-    const { approval_id } = await desk.ask(tool, args);
-    await desk.decide("approve", approval_id);
-    await expect.poll(() => desk.stateOf(approval_id)).toBe(state);
+    const { approval_id } = await ledger.ask(tool, args);
+    await ledger.decide("approve", approval_id);
+    await expect.poll(() => ledger.stateOf(approval_id)).toBe(state);
     return approval_id;
   }
-  const viewOf = async (id) => (await desk.gateway.api("GET", `/approvals/${id}`)).body;
-  return { ...desk, clock, abandon, viewOf };
+  const viewOf = async (id) => (await ledger.gateway.api("GET", `/approvals/${id}`)).body;
+  return { ...ledger, clock, abandon, viewOf };
 }
 
 test("a result that nobody collected is given to a retry, which is told when it ran", async () => {

@@ -4,9 +4,9 @@ import { deferred } from "../../src/lib/async/promises.ts";
 import { certificate } from "../support/certificate.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { startUpstream } from "../support/upstream.ts";
-import { startLedger } from "./desk.ts";
+import { startLedger } from "./start-ledger.ts";
 
-/** A desk with a server behind TLS, whose new connections wait in their handshake from `stall` until it is ended. */
+/** A ledger with a server behind TLS, whose new connections wait in their handshake from `stall` until it is ended. */
 async function behindStall(transport) {
   const tls = certificate();
   const far = await startUpstream({ allowed: () => ({ written: true }) }, { tls, transport });
@@ -18,13 +18,13 @@ async function behindStall(transport) {
     socket.pipe(onward).pipe(socket);
   });
   const url = far.url.replace(far.port, new URL(await listenOnLoopback(relay)).port);
-  const desk = await startLedger({ servers: { far: { url } } }, { env: { NODE_EXTRA_CA_CERTS: tls.file } });
+  const ledger = await startLedger({ servers: { far: { url } } }, { env: { NODE_EXTRA_CA_CERTS: tls.file } });
   const stall = () => {
     const { promise, resolve } = deferred();
     gate = promise;
     return resolve;
   };
-  return { ...desk, far, stall };
+  return { ...ledger, far, stall };
 }
 
 test.for(["http", "sse"])(

@@ -35,7 +35,9 @@ export function managedHost({ settings, clock, logger }: Context, name: string, 
     // New keys at each start: whatever an earlier Hermes leaked or left behind opens nothing.
     lanes = newLanes();
     prepareHome(settings.current, agent, place, lanes);
-    const server = { port: await freePort(), key: randomBytes(32).toString("hex") };
+    const gone = new AbortController();
+    setMaxListeners(0, gone.signal);
+    const server = { port: await freePort(gone.signal), key: randomBytes(32).toString("hex") };
     written = settings.current;
     settings.hide(`keys of ${name}`, [
       server.key,
@@ -43,9 +45,6 @@ export function managedHost({ settings, clock, logger }: Context, name: string, 
     ]);
     const child = startChild({ command, args: ARGS, env: managedEnv(agent, place, server), cwd: place.workspace });
     const lastLines = drainOutput(child);
-
-    const gone = new AbortController();
-    setMaxListeners(0, gone.signal);
     void child.ended.then((how) => gone.abort(new Error(`Hermes ${how}. Its logs are in ${place.profile}/logs.`)));
     const api = runsApi(`http://127.0.0.1:${server.port}`, server.key, gone.signal);
 

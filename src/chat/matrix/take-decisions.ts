@@ -89,7 +89,7 @@ function commandIn(content: unknown): Command | undefined {
   return msgtype === "m.text" && typeof body === "string" ? readCommand(body) : undefined;
 }
 
-/** Returns why nothing was decided. A decision that is taken is reported from the log, like one from any other door. */
+/** Returns why nothing was decided. A decision that is taken is reported from the log, like one made anywhere else. */
 async function decide(session: MatrixSession, operator: Operator, command: Command): Promise<string | undefined> {
   const { store, approvals, settings } = session;
   if (command.verb === "unclear") return "Nothing was decided. Send `approve CODE` alone, or `deny CODE` and any note.";

@@ -18,10 +18,12 @@ const SHORT_NUMBER = 6;
 
 export class JsonError extends Error {
   readonly reason: "malformed_json" | "duplicate_key" | "too_deep" | "too_many_values";
+  readonly code: "invalid" | "too_large";
 
   constructor(reason: JsonError["reason"], message: string) {
     super(message);
     this.reason = reason;
+    this.code = reason === "too_many_values" ? "too_large" : "invalid";
   }
 }
 

@@ -61,22 +61,18 @@ async function faultsOf(...args) {
   return faults;
 }
 
-// Some of the suite's checks give a server half a second, which a busy machine can miss.
-test.each(Object.keys(EXCLUDED))(
-  "the official suite for %s passes through the gateway",
-  { retry: 2 },
-  async (revision) => {
-    const required = parse(readFileSync(join(SUITE, "requirements", `${revision}.yaml`), "utf8")).server;
-    const faults = await faultsOf("--requirements", revision);
+// Some of the suite's checks give a server half a second, so this file runs with no other beside it.
+test.each(Object.keys(EXCLUDED))("the official suite for %s passes through the gateway", async (revision) => {
+  const required = parse(readFileSync(join(SUITE, "requirements", `${revision}.yaml`), "utf8")).server;
+  const faults = await faultsOf("--requirements", revision);
 
-    const expected = required.filter((scenario) => !EXCLUDED[revision].includes(scenario));
-    expect(expected.length).toBeGreaterThan(20);
-    expect(Object.fromEntries(expected.map((scenario) => [scenario, faults[scenario]]))).toEqual(
-      Object.fromEntries(expected.map((scenario) => [scenario, []])),
-    );
-    for (const scenario of EXCLUDED[revision]) expect(faults[scenario], scenario).not.toEqual([]);
-  },
-);
+  const expected = required.filter((scenario) => !EXCLUDED[revision].includes(scenario));
+  expect(expected.length).toBeGreaterThan(20);
+  expect(Object.fromEntries(expected.map((scenario) => [scenario, faults[scenario]]))).toEqual(
+    Object.fromEntries(expected.map((scenario) => [scenario, []])),
+  );
+  for (const scenario of EXCLUDED[revision]) expect(faults[scenario], scenario).not.toEqual([]);
+});
 
 test("every excluded scenario is listed in the manual", () => {
   const manual = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");

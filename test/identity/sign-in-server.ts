@@ -1,4 +1,4 @@
-// The sign-in and OAuth doors in the test's own process, where it can move the clock. `/mcp` and `/api/me` say who asked.
+// The sign-in and OAuth handlers in the test's own process, where it can move the clock. `/mcp` and `/api/me` say who asked.
 import { createServer } from "node:http";
 import { createSignInHandler } from "../../src/http/admin/sign-in-handler.ts";
 import { createGuard } from "../../src/http/guard.ts";
@@ -30,7 +30,7 @@ export const askAt =
   };
 
 /** Two of these over one `folder` are replicas. */
-export async function openDoors(settings = {}, { folder = undefined, port = undefined, ...parts } = {}) {
+export async function startSignInServer(settings = {}, { folder = undefined, port = undefined, ...parts } = {}) {
   const listen = `127.0.0.1:${port ?? (await freePort())}`;
   const clock = manualClock(Date.now());
   const context = await testContext({ listen, ...PEOPLE, ...settings }, { clock, folder });
@@ -38,13 +38,15 @@ export async function openDoors(settings = {}, { folder = undefined, port = unde
   await identity.start();
   cleanUp(identity.stop);
   const guard = createGuard(context);
-  const doors = [createSignInHandler, createOauthHandler].map((create) => create({ ...context, identity, ...parts }));
+  const handlers = [createSignInHandler, createOauthHandler].map((create) =>
+    create({ ...context, identity, ...parts }),
+  );
 
   const server = createServer(async (request, response) => {
     try {
       guard(request);
-      const door = doors.find((one) => one.owns(request.url.split("?")[0]));
-      if (door) await door.handle(request, response);
+      const handler = handlers.find((one) => one.owns(request.url.split("?")[0]));
+      if (handler) await handler.handle(request, response);
       else sendJson(response, 200, await (request.url === "/mcp" ? identity.owner : identity.operator)(request));
     } catch (error) {
       if (!error.httpStatus) throw error;
