@@ -16,7 +16,7 @@ import { createGuard } from "./http/guard.ts";
 import { behind } from "./http/handler.ts";
 import { listen } from "./http/listen.ts";
 import { createMcpHandler } from "./http/mcp/mcp-handler.ts";
-import { createLaneHandler } from "./http/models/lane-handler.ts";
+import { createLaneHandler } from "./http/models/lane-endpoints.ts";
 import { createModelHandler } from "./http/models/v1-handler.ts";
 import { createOauthHandler } from "./http/oauth/oauth-handler.ts";
 import { createHealthHandler, createReadyHandler } from "./http/probes.ts";

@@ -4,8 +4,7 @@ import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
 import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { apiOf, cost, type DefineVerb, print, table } from "./command.ts";
-import { secondsOf, stateOf, timeline } from "./jobs/describe.ts";
-import { followJob } from "./jobs/follow-job.ts";
+import { followJob, secondsOf, stateOf, timeline } from "./show-job.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
 

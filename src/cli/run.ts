@@ -4,8 +4,7 @@ import { dollars, messageOf } from "../core/index.ts";
 import type { JobView } from "../http/admin/routes/jobs/views.ts";
 import { escapeInvisible } from "../lib/text/escape.ts";
 import { apiOf, type DefineVerb, print } from "./command.ts";
-import { timeline } from "./jobs/describe.ts";
-import { followJob } from "./jobs/follow-job.ts";
+import { followJob, timeline } from "./show-job.ts";
 
 interface Options {
   readonly as?: string;

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { INCIDENT_ID, RUNBOOK } from "./lab/enterprise-api.ts";
 import { APPLY_TOOL } from "./lab/environment.ts";
-import { INCIDENT_ID, RUNBOOK } from "./lab/fixture.ts";
 import type { Narrator } from "./narrator.ts";
 import type { Script } from "./scripted-model.ts";
 import type { Stage } from "./stage.ts";

@@ -1,6 +1,5 @@
-import type { AppliedAction } from "./lab/enterprise-api.ts";
+import { type AppliedAction, INCIDENT_ID } from "./lab/enterprise-api.ts";
 import { APPLY_TOOL } from "./lab/environment.ts";
-import { INCIDENT_ID } from "./lab/fixture.ts";
 import type { Narrator } from "./narrator.ts";
 import type { Stage } from "./stage.ts";
 

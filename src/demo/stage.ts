@@ -16,8 +16,7 @@ import { freePort } from "../lib/net/free-port.ts";
 import { drainOutput, startChild } from "../lib/process/start-child.ts";
 import { propylon } from "../setup/self.ts";
 import { type Cast, demoSettings } from "./demo-settings.ts";
-import { type AppliedAction, createEnterpriseApi } from "./lab/enterprise-api.ts";
-import { INCIDENT_ID } from "./lab/fixture.ts";
+import { type AppliedAction, createEnterpriseApi, INCIDENT_ID } from "./lab/enterprise-api.ts";
 
 const START_MS = 120_000;
 

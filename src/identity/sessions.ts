@@ -1,9 +1,9 @@
 import type { Context } from "../context.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import type { Tables } from "../store/tables.ts";
+import type { Credentials } from "./bearers.ts";
 import { cookieIn } from "./browser.ts";
 import { hashOf, newSecret } from "./credential.ts";
-import type { Credentials } from "./credentials.ts";
 import { operatorWithEmail } from "./email.ts";
 import type { RequestHead } from "./identity.ts";
 

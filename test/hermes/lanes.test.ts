@@ -5,7 +5,7 @@ import { relayPrompts } from "../../src/agents/hermes/prompts.ts";
 import { LaneSession } from "../../src/agents/lanes/lane-session.ts";
 import { LanePool, REST_MS } from "../../src/agents/lanes/pool.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";
-import { answerLaneMcp } from "../../src/http/models/lane-mcp.ts";
+import { answerLaneMcp } from "../../src/http/models/lane-endpoints.ts";
 import { manualClock } from "../support/context.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { gate } from "./rig.ts";

@@ -1,16 +1,15 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { rewriteRequest } from "../../src/agents/lanes/answer-model-call.ts";
 import { jobsNamedIn, markInstructions } from "../../src/agents/lanes/job-mark.ts";
 import { builtInsOf } from "../../src/agents/lanes/offer.ts";
 import { maxResultChars, resultText } from "../../src/agents/lanes/result-text.ts";
-import { rewriteRequest } from "../../src/agents/lanes/rewrite-request.ts";
 import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";
 import { Refusal } from "../../src/core/refusal.ts";
 import { parseJson } from "../../src/lib/json/parse.ts";
 import { stringifyJson } from "../../src/lib/json/value.ts";
-import { gatherCalls } from "../../src/models/apis/chat/gather-calls.ts";
-import { rewriteStream, rewriteWhole } from "../../src/models/apis/chat/rewrite-reply.ts";
+import { gatherCalls, rewriteStream, rewriteWhole } from "../../src/models/apis/chat/rewrite-reply.ts";
 import { ChatReasoningCache } from "../../src/models/apis/chat/rewrite-request.ts";
 import { manualClock } from "../support/context.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { describeRequest } from "../../src/chat/matrix/describe-request.ts";
+import { describeRequest } from "../../src/chat/matrix/notices.ts";
 import { readCommand } from "../../src/chat/matrix/take-decisions.ts";
 import { LiveSettings } from "../../src/config/live-settings.ts";
 import { parseJson } from "../../src/lib/json/parse.ts";

@@ -1,15 +1,16 @@
 import type { AgentTool } from "../../calls/calls.ts";
 import type { CallAnswer, Grant } from "../../core/index.ts";
-import type { JsonObject } from "../../lib/json/index.ts";
-import type { ReasoningCache, TurnHandler } from "../../models/apis/api.ts";
+import { type JsonObject, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
+import type { ReasoningCache, RequestRewriting, TurnHandler } from "../../models/apis/api.ts";
 import type { ModelReply } from "../../models/models.ts";
-import { LANE_API, laneToolOf } from "./address.ts";
+import { ANY_LANE_TOOL, isLaneTool, LANE_API, laneToolOf } from "./address.ts";
+import { withoutMarks } from "./job-mark.ts";
 import type { LaneParts, LaneTerms } from "./lane-handler.ts";
 import { offerFor } from "./offer.ts";
-import { maxResultChars } from "./result-text.ts";
-import { rewriteRequest } from "./rewrite-request.ts";
+import { maxResultChars, withoutSteering } from "./result-text.ts";
 import { routeCalls } from "./route-calls.ts";
 import type { RunObserver } from "./run-observer.ts";
+import { withoutTickets } from "./tickets.ts";
 
 /** One model call that a lane session has accepted. Its grant also aborts when Hermes hangs up. */
 export interface LaneCall extends LaneTerms {
@@ -69,3 +70,25 @@ function turnHandler(parts: LaneParts, call: LaneCall, builtIns: readonly AgentT
     },
   };
 }
+
+/**
+ * The request as the model should see it, with `tools` (MCP definitions) in place of Hermes's
+ * list, and a history that shows the calls it made and no trace of the lane. `steerable`: a person can send a message
+ * in mid-turn, which Hermes appends to a tool's result.
+ */
+export function rewriteRequest(request: JsonObject, tools: readonly JsonObject[], steerable: boolean): JsonObject {
+  function cleanText(text: string, tool: string | undefined): string {
+    const plain = withoutMarks(withoutTickets(text)).replace(ANY_LANE_TOOL, () => tool ?? "tool");
+    return tool !== undefined && !steerable ? withoutSteering(plain) : plain;
+  }
+  return LANE_API.rewriteRequest(request, { tools, restoreCall, cleanText });
+}
+
+/** Needs nothing but the call itself, so a conversation that outlives the gateway is still turned back. */
+const restoreCall: RequestRewriting["restoreCall"] = (call) => {
+  if (!isLaneTool(call.name)) return undefined;
+  const { tool, input } = parseObject(call.input) ?? {};
+  const text = textOf(input);
+  // Compression shortens a long input in mid-string, and backends refuse a history that holds invalid JSON.
+  return { name: textOf(tool) || "unnamed", input: parseObject(text) ? text : stringifyJson({ unparsed: text }) };
+};

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
+import { type HeldCheckpoint, NotVerified } from "../checkpoint.ts";
 import { grow, leafHash, linkTo, rootOf } from "../tree/hash.ts";
-import { type HeldCheckpoint, NotVerified } from "./checkpoints.ts";
 
 export interface VerifiedExport {
   readonly kind: "export";

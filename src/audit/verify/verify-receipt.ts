@@ -2,7 +2,7 @@ import canonicalize from "canonicalize";
 import type { z } from "zod";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import { digestJson, isJsonObject, type Json, parseJson, withDoubles } from "../../lib/json/index.ts";
-import type { Checkpoint } from "../checkpoint.ts";
+import { type Checkpoint, type HeldCheckpoint, NotVerified, openCheckpoints } from "../checkpoint.ts";
 import { openNote, type Verifier } from "../note.ts";
 import {
   type EntryProof,
@@ -15,7 +15,6 @@ import {
 } from "../receipt.ts";
 import { contentHash, leafHash, sealOf } from "../tree/hash.ts";
 import { checkConsistency, checkInclusion, type Tree } from "../tree/proofs.ts";
-import { type HeldCheckpoint, NotVerified, openCheckpoints } from "./checkpoints.ts";
 
 export type VerifiedDocument =
   | { readonly kind: "receipt"; readonly receipt: Receipt; readonly afterEnd: number }

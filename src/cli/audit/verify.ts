@@ -1,8 +1,8 @@
 import { createReadStream, existsSync } from "node:fs";
 import type { Command } from "commander";
+import { NotVerified } from "../../audit/checkpoint.ts";
 import { counted } from "../../audit/entry.ts";
 import { parseVerifierKey } from "../../audit/note.ts";
-import { NotVerified } from "../../audit/verify/checkpoints.ts";
 import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";

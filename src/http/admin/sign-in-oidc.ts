@@ -6,7 +6,7 @@ import { cookieIn } from "../../identity/browser.ts";
 import type { IdentityService } from "../../identity/create-identity.ts";
 import { newSecret } from "../../identity/credential.ts";
 import { createOidc } from "../../identity/oidc.ts";
-import { redirect, withProblemPage } from "../page/page.ts";
+import { redirect, withProblemPage } from "../page.ts";
 
 const ATTEMPT_MS = 15 * 60_000;
 

@@ -4,7 +4,7 @@ import { PropylonError } from "../../core/index.ts";
 import { refuseCrossSite } from "../../identity/browser.ts";
 import { newCredentialId, SCOPE } from "../../identity/credential.ts";
 import { readBody } from "../messages.ts";
-import { PAGE_HEADERS, problemPage } from "../page/page.ts";
+import { PAGE_HEADERS, problemPage } from "../page.ts";
 import { type ConsentRequest, consentPage } from "./consent-page.ts";
 import { ROUTES } from "./discovery.ts";
 import type { Grants } from "./grants.ts";

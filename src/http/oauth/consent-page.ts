@@ -3,7 +3,7 @@ import type { CallerSettings } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
 import { dollars, type Operator } from "../../core/index.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
-import { type Html, html, page } from "../page/page.ts";
+import { type Html, html, page } from "../page.ts";
 
 export interface ConsentRequest {
   readonly operator: Operator | null;

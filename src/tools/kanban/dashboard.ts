@@ -1,6 +1,7 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
 import type { Clock } from "../../lib/async/index.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
+import { admits } from "../../lib/text/wildcard.ts";
 import { DashboardFault, type DashboardReply, type DashboardRequest, exchange } from "./exchange.ts";
 
 const LOGIN_TIMEOUT_MS = 10_000;
@@ -97,3 +98,22 @@ function faultOf(reply: DashboardReply, { token, username }: KanbanSettings): Da
   if (status === 400) return fault("answered 400. It takes only the host name that it listens on: check kanban.url.");
   return fault(`answered ${status}.`);
 }
+
+export const isAllowed = (boards: readonly string[], board: string): boolean =>
+  /^[a-z0-9][a-z0-9_-]{0,63}$/.test(board) && admits(boards, board);
+
+export const hasWildcard = (boards: readonly string[]): boolean => boards.some((board) => board.includes("*"));
+
+/** The slugs that the settings allow. The dashboard is asked only if a wildcard has to be filled in. */
+export async function allowedBoards(boards: readonly string[], dashboard: Dashboard, signal: AbortSignal) {
+  const existing = hasWildcard(boards) ? [(await dashboard.ask("/boards", signal)).boards].flat() : [];
+  const slugs = existing.flatMap((board) => (isJsonObject(board) ? String(board.slug) : []));
+  return [...new Set([...boards, ...slugs])].filter((slug) => isAllowed(boards, slug));
+}
+
+/** Whether Hermes would leave a triage card alone. By default it rewrites, assigns and starts one within a minute. */
+export async function cardsStayQueued(dashboard: Dashboard, signal: AbortSignal): Promise<boolean> {
+  return (await dashboard.ask("/orchestration", signal)).auto_decompose === false;
+}
+
+export const AUTO_DECOMPOSE_FIX = "Set `kanban.auto_decompose: false` in Hermes's config.yaml.";

@@ -1,8 +1,7 @@
 import type { KanbanSettings } from "../../config/schema/kanban.ts";
 import { type Finding, messageOf } from "../../core/index.ts";
 import { systemClock } from "../../lib/async/index.ts";
-import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued } from "./boards.ts";
-import { openDashboard } from "./dashboard.ts";
+import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued, openDashboard } from "./dashboard.ts";
 
 const TIMEOUT_MS = 10_000;
 

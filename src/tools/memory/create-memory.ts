@@ -4,8 +4,7 @@ import type { Context } from "../../context.ts";
 import { answerWith, type Tool, type ToolSource, undotted } from "../../core/index.ts";
 import { objectOf } from "../../lib/json/index.ts";
 import { agentKeysTool, mayUse, namespacesOf, withActor } from "./agentkeys.ts";
-import { auditAppend } from "./audit-append.ts";
-import { noteTools } from "./note-tools.ts";
+import { auditAppend, noteTools } from "./tools.ts";
 
 type MemoryParts = Context & Pick<Calls, "explain" | "list">;
 

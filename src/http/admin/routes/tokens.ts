@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { PropylonError } from "../../../core/index.ts";
+import type { ListedCredential } from "../../../identity/bearers.ts";
 import type { IdentityService } from "../../../identity/create-identity.ts";
-import type { ListedCredential } from "../../../identity/credentials.ts";
 import { DAY_MS, rfc3339 } from "../../../lib/text/time.ts";
 import { type Route, requestId, route, time } from "../route.ts";
 
