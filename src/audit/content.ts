@@ -31,7 +31,7 @@ export function readContent(db: Db, seq: number): Promise<{ salt: Buffer; body: 
 }
 
 /** Deletes content once it is `keep_content_days` old. The entries keep its hash, so the log verifies as before. */
-export function expireContent(context: Context): Service & { wake(): void } {
+export function expireContent(context: Context): Service {
   const { settings, store, log, clock } = context;
   const keepMs = () => settings.current.audit.keep_content_days * DAY_MS;
   const cutoff = createCutoff(context);
@@ -54,6 +54,7 @@ export function expireContent(context: Context): Service & { wake(): void } {
 
   return repeat(context, {
     name: "expire content",
+    wakeOn: (wake) => [context.settings.onChange(wake)],
     get everyMs() {
       return Math.min(60_000, Math.max(1000, keepMs() / 10));
     },

@@ -101,10 +101,10 @@ export async function createAnchors(context: Context): Promise<Anchors> {
     get everyMs() {
       return failures === 0 ? usualMs() : backOff(failures, 1000, usualMs());
     },
+    wakeOn: (wake) => [settings.onChange(wake)],
     run: round,
   });
   const tasks = [anchoring, expireContent(context)];
-  let stopHearing = () => {};
 
   return {
     notary,
@@ -121,15 +121,11 @@ export async function createAnchors(context: Context): Promise<Anchors> {
       ),
 
     async start() {
-      stopHearing = settings.onChange(() => {
-        for (const task of tasks) task.wake();
-      });
       // Not awaited: an anchor that is down must not hold up the gateway's start.
       for (const task of tasks) void task.start();
     },
 
     async stop() {
-      stopHearing();
       await Promise.all(tasks.map((task) => task.stop()));
       await allSent(AbortSignal.timeout(LAST_ROUND_MS), sending.values());
       await round(AbortSignal.timeout(LAST_ROUND_MS)).catch((err) =>

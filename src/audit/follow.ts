@@ -42,6 +42,7 @@ export function follow(context: Context, follower: Follower): Service {
   const task = repeat(context, {
     name: `deliver to ${follower.name}`,
     everyMs: 1000,
+    wakeOn: (wake) => [log.onEntry((entry) => wants(entry) && wake())],
     async run(stopping) {
       if (failures > 0) await sleep(clock, backOff(failures, 1000, 300_000) - 1000, stopping);
       if (stopping.aborted) return;
@@ -68,7 +69,6 @@ export function follow(context: Context, follower: Follower): Service {
       }
     },
   });
-  let stopHearing = () => {};
 
   return {
     async start() {
@@ -76,12 +76,10 @@ export function follow(context: Context, follower: Follower): Service {
         if ((await readFact(db, fact)) !== undefined) return;
         await writeFact(db, fact, (await sizeOfLog(db)) - 1);
       });
-      stopHearing = log.onEntry((entry) => wants(entry) && task.wake());
       // Not awaited: a receiver that is down must not hold up the gateway's start.
       void task.start();
     },
     async stop() {
-      stopHearing();
       await task.stop();
     },
   };

@@ -2,16 +2,8 @@ import { LogUnwritable } from "../audit/audit-log.ts";
 import { type EntryDraft, under } from "../audit/entry.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
-import {
-  type CallAnswer,
-  type Grant,
-  messageOf,
-  type Nanos,
-  type Outcome,
-  Refusal,
-  stoppedRefusal,
-  toUsd,
-} from "../core/index.ts";
+import type { CallAnswer, Grant, Nanos, Outcome } from "../core/index.ts";
+import { messageOf, Refusal, stoppedRefusal, toUsd } from "../core/index.ts";
 import { msSince } from "../lib/async/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";

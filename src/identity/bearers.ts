@@ -3,17 +3,8 @@ import type { Context } from "../context.ts";
 import { type Operator, PropylonError } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Tables } from "../store/tables.ts";
-import {
-  type Credential,
-  hashOf,
-  indexSettings,
-  newCredentialId,
-  newSecret,
-  OAUTH_TOKEN_LENGTH,
-  resourceOf,
-  type Side,
-  type SignInRejection,
-} from "./credential.ts";
+import type { Credential, Side, SignInRejection } from "./credential.ts";
+import { hashOf, indexSettings, newCredentialId, newSecret, OAUTH_TOKEN_LENGTH, resourceOf } from "./credential.ts";
 import { issue, revoke } from "./issued.ts";
 import type { LastUse } from "./last-use.ts";
 

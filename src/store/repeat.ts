@@ -8,6 +8,8 @@ export interface Task {
   readonly everyMs: number;
   /** Also runs it whenever this topic is announced. */
   readonly topic?: string;
+  /** Subscribes to whatever else should run it, and returns the functions that unsubscribe. */
+  wakeOn?(wake: () => void): (() => void)[];
   run(stopping: AbortSignal): Promise<void>;
 }
 
@@ -15,13 +17,14 @@ export interface Task {
 export function repeat(
   { store, clock, logger }: { store: Store; clock: Clock; logger: Logger },
   task: Task,
-): Service & { wake(): void } {
+): Service & { wake(): void; setAlarm(ms: number): void } {
   const stopping = new AbortController();
   let started = false;
   let running: Promise<void> | undefined;
   let again = false;
   let cancelTimer = () => {};
-  let unsubscribe = () => {};
+  let cancelAlarm = () => {};
+  const subscriptions: (() => void)[] = [];
 
   async function rounds(): Promise<void> {
     do {
@@ -41,17 +44,24 @@ export function repeat(
 
   return {
     wake,
+    /** Also runs it once after `ms`, in place of any earlier alarm. */
+    setAlarm(ms) {
+      cancelAlarm();
+      cancelAlarm = clock.after(ms, wake);
+    },
     async start() {
       started = true;
-      if (task.topic) unsubscribe = store.subscribe(task.topic, wake);
+      if (task.topic) subscriptions.push(store.subscribe(task.topic, wake));
+      subscriptions.push(...(task.wakeOn?.(wake) ?? []));
       wake();
       await running;
     },
     async stop() {
       stopping.abort();
-      unsubscribe();
+      for (const unsubscribe of subscriptions) unsubscribe();
       cancelTimer();
       await running;
+      cancelAlarm();
     },
   };
 }

@@ -33,7 +33,6 @@ export function sendDue(
     }
   }
 
-  let cancelWake = () => {};
   const worker = repeat(parts, {
     name: "send approved writes",
     topic: DUE_TOPIC,
@@ -57,16 +56,8 @@ export function sendDue(
         (soonest, { due_at }) => (due_at > now ? Math.min(soonest, due_at) : soonest),
         now + 1000,
       );
-      cancelWake();
-      cancelWake = clock.after(Math.min(next - clock.now(), next - now), worker.wake);
+      worker.setAlarm(Math.min(next - clock.now(), next - now));
     },
   });
-
-  return {
-    ...worker,
-    async stop() {
-      await worker.stop();
-      cancelWake();
-    },
-  };
+  return worker;
 }

@@ -1,13 +1,6 @@
 import type { Context } from "../context.ts";
-import {
-  type CallAnswer,
-  type Grant,
-  type Listeners,
-  type Refusal,
-  type Refuser,
-  stoppedRefusal,
-  type Tool,
-} from "../core/index.ts";
+import type { CallAnswer, Grant, Listeners, Refusal, Refuser, Tool } from "../core/index.ts";
+import { stoppedRefusal } from "../core/index.ts";
 import { msSince, within } from "../lib/async/index.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";

@@ -6,14 +6,8 @@ import type { ModelReply } from "../../models/models.ts";
 import { LANE_API, laneToolOf } from "./address.ts";
 import { answerModelCall, type LaneCall } from "./answer-model-call.ts";
 import { jobsNamedIn } from "./job-mark.ts";
-import {
-  JOB_ENDED,
-  type LaneHandler,
-  type LaneParts,
-  type LaneTerms,
-  type Redeemed,
-  refuseCall,
-} from "./lane-handler.ts";
+import type { LaneHandler, LaneParts, LaneTerms, Redeemed } from "./lane-handler.ts";
+import { JOB_ENDED, refuseCall } from "./lane-handler.ts";
 import { toolNamesIn } from "./offer.ts";
 import { resultText } from "./result-text.ts";
 import { RunObserver } from "./run-observer.ts";

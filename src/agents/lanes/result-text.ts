@@ -1,15 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { type CallAnswer, replayNotice } from "../../core/index.ts";
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  objectOf,
-  objectsOf,
-  parseObject,
-  stringifyJson,
-  textOf,
-} from "../../lib/json/index.ts";
+import type { Json, JsonObject } from "../../lib/json/index.ts";
+import { isJsonObject, objectOf, objectsOf, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
 
 const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
 /** Room for Hermes's wrapping of a result, and for our note on a cut. */

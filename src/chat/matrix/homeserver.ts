@@ -1,6 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
+import { parseObject } from "../../lib/json/parse.ts";
 import { request } from "../../lib/net/request.ts";
 import { readWithin } from "../../lib/text/bytes.ts";
 
@@ -60,7 +61,7 @@ export function homeserverAt(url: string, token?: string, signal?: AbortSignal):
   return async (method, path, body, waitMs = 0) => {
     for (let tries = 1; ; tries++) {
       const { status, text } = await ask(method, path, body, waitMs);
-      const answer = objectIn(text);
+      const answer = parseObject(text, JSON.parse);
       if (!answer) throw new PropylonError("unavailable", `${url} answered ${status}, and not as a homeserver does.`);
       if (status < 300) return answer as never;
       const error = new MatrixError(`${method} /${path.split(/[/?]/)[1]}`, status, answer);
@@ -69,15 +70,6 @@ export function homeserverAt(url: string, token?: string, signal?: AbortSignal):
       await setTimeout(pauseMs, undefined, { signal });
     }
   };
-}
-
-function objectIn(text: string): object | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return typeof value === "object" && value !== null ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 export type Account = Pick<MatrixSettings, "homeserver" | "user" | "password">;

@@ -6,6 +6,7 @@ import { parseVerifierKey } from "../../audit/note.ts";
 import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
+import { parseObject } from "../../lib/json/parse.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
 import { cost, print, sharedOptions } from "../command.ts";
 
@@ -18,13 +19,7 @@ export function readCheckpoints(file: string): string {
     .concat("\n");
 }
 
-function fromJson(text: string, field: string): string {
-  try {
-    return String(JSON.parse(text)[field] ?? text);
-  } catch {
-    return text;
-  }
-}
+const fromJson = (text: string, field: string) => String(parseObject(text)?.[field] ?? text);
 
 async function* chunksOf(file: string): AsyncGenerator<Buffer> {
   try {

@@ -3,6 +3,7 @@ import type { Settings } from "../../config/settings.ts";
 import { Refusal } from "../../core/index.ts";
 import type { Semaphore } from "../../lib/async/semaphore.ts";
 import { fitsHeap, isJsonObject, type Json, JsonError, parseMessage } from "../../lib/json/index.ts";
+import { parseObject } from "../../lib/json/parse.ts";
 import { survey } from "../../lib/json/survey.ts";
 import { CODES, META } from "../../mcp/protocol.ts";
 import { readBody } from "../messages.ts";
@@ -49,13 +50,8 @@ export async function readPost(
 /** A tool call with a duplicate key or too much nesting is refused like any bad call: in its result, and on record. */
 function refusedCall(text: string, error: JsonError): Post | undefined {
   if (!fitsHeap(survey(text))) return undefined;
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-  if (!isJsonObject(value) || value.method !== "tools/call") return undefined;
+  const value = parseObject(text, JSON.parse);
+  if (value?.method !== "tools/call") return undefined;
   const status = error.reason === "too_deep" ? "limit_reached" : "invalid_arguments";
   const refusal = new Refusal(status, error.reason, `${error.message} Nothing was done.`);
   return { isBatch: false, values: [value], refusal };

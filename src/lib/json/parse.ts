@@ -122,10 +122,10 @@ function withDigits(value: Json, text: string): Json {
   return root[0];
 }
 
-/** Undefined for any text that is not one JSON object, as `parseJson` reads it. */
-export function parseObject(text: string): JsonObject | undefined {
+/** Undefined for any text that is not one JSON object, as `parse` reads it. */
+export function parseObject(text: string, parse: (text: string) => unknown = parseJson): JsonObject | undefined {
   try {
-    const value = parseJson(text);
+    const value = parse(text);
     return isJsonObject(value) ? value : undefined;
   } catch {
     return undefined;

@@ -2,16 +2,8 @@ import { stringifyJson } from "../../lib/json/index.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { readEvents } from "./framing.ts";
-import {
-  type Failure,
-  failureOf,
-  type Inbox,
-  isEventStream,
-  isRequest,
-  NO_ANSWER,
-  notSent,
-  type Transport,
-} from "./transport.ts";
+import type { Failure, Inbox, Transport } from "./transport.ts";
+import { failureOf, isEventStream, isRequest, NO_ANSWER, notSent } from "./transport.ts";
 
 /** The transport of revision 2024-11-05: every answer comes on one stream, whose first event says where to post. */
 export function openLegacySse(endpoint: Endpoint, inbox: Inbox): Transport {

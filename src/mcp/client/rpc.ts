@@ -5,19 +5,8 @@ import { isJsonObject, type Json, JsonError, type JsonObject, parseMessage } fro
 import { merge } from "../../lib/merge.ts";
 import { CODES } from "../protocol.ts";
 import { createPace } from "./pace.ts";
-import {
-  type Failure,
-  type Inbox,
-  idOf,
-  lost,
-  notSent,
-  type Outgoing,
-  outcomeOf,
-  type Sending,
-  type Transport,
-  tooLarge,
-  unparsed,
-} from "./transport.ts";
+import type { Failure, Inbox, Outgoing, Sending, Transport } from "./transport.ts";
+import { idOf, lost, notSent, outcomeOf, tooLarge, unparsed } from "./transport.ts";
 
 /** A server's list of tools is not a tool's result, and low limits on those must not cut the server off. */
 const OWN_LIMITS = { result_bytes: 16 * 1024 * 1024, json_depth: 1000 };

@@ -4,16 +4,8 @@ import { Bytes, offHeap } from "../../lib/text/bytes.ts";
 import type { Reader } from "../../lib/text/lines.ts";
 import type { Endpoint, HttpRequest } from "./endpoint.ts";
 import { readEvents } from "./framing.ts";
-import {
-  type Failure,
-  failureOf,
-  type Inbox,
-  isEventStream,
-  NO_ANSWER,
-  notSent,
-  type Sending,
-  type Transport,
-} from "./transport.ts";
+import type { Failure, Inbox, Sending, Transport } from "./transport.ts";
+import { failureOf, isEventStream, NO_ANSWER, notSent } from "./transport.ts";
 
 const SESSION_LOST = notSent("session_lost", "The server has forgotten the gateway's session.");
 const LINGER_MS = 1000;

@@ -1,13 +1,6 @@
 import { hash } from "node:crypto";
-import {
-  type ColumnDefinitionNode,
-  DataTypeNode,
-  Kysely,
-  PostgresDialect,
-  type PostgresPool,
-  PostgresQueryCompiler,
-  RawNode,
-} from "kysely";
+import type { ColumnDefinitionNode, PostgresPool } from "kysely";
+import { DataTypeNode, Kysely, PostgresDialect, PostgresQueryCompiler, RawNode } from "kysely";
 import pg from "pg";
 import { sleep, systemClock } from "../../lib/async/index.ts";
 import type { Db } from "../store.ts";

@@ -4,14 +4,8 @@ import { answerWith, type Outcome, Refusal, type Tool, type ToolRequest } from "
 import { asAbortSignal } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { type OwnTool, ownTool } from "../own-tool.ts";
-import {
-  AUTO_DECOMPOSE_FIX,
-  allowedBoards,
-  cardsStayQueued,
-  type Dashboard,
-  hasWildcard,
-  isAllowed,
-} from "./dashboard.ts";
+import type { Dashboard } from "./dashboard.ts";
+import { AUTO_DECOMPOSE_FIX, allowedBoards, cardsStayQueued, hasWildcard, isAllowed } from "./dashboard.ts";
 import { DashboardFault } from "./exchange.ts";
 
 interface BoardTool<Args> extends Omit<OwnTool<Args>, "server" | "run"> {

@@ -1,14 +1,7 @@
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Context } from "../../context.ts";
-import {
-  type Health,
-  type Operator,
-  PropylonError,
-  type ResourceSource,
-  type Service,
-  type Tool,
-  type ToolSource,
-} from "../../core/index.ts";
+import type { Health, Operator, ResourceSource, Service, Tool, ToolSource } from "../../core/index.ts";
+import { PropylonError } from "../../core/index.ts";
 import { within } from "../../lib/async/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
 import { prefixOf } from "./names.ts";

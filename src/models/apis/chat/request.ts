@@ -1,14 +1,7 @@
 import type { BackendSettings } from "../../../config/schema/models.ts";
 import { PropylonError } from "../../../core/index.ts";
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  mapText,
-  objectsOf,
-  stringifyJson,
-  withDoubles,
-} from "../../../lib/json/index.ts";
+import type { Json, JsonObject } from "../../../lib/json/index.ts";
+import { isJsonObject, mapText, objectsOf, stringifyJson, withDoubles } from "../../../lib/json/index.ts";
 import type { ModelRequest } from "../api.ts";
 import { sizeOfInput } from "./tokens.ts";
 

@@ -1,12 +1,5 @@
-import {
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  objectOf,
-  objectsOf,
-  stringifyJson,
-  withDoubles,
-} from "../../../lib/json/index.ts";
+import type { Json, JsonObject } from "../../../lib/json/index.ts";
+import { isJsonObject, objectOf, objectsOf, stringifyJson, withDoubles } from "../../../lib/json/index.ts";
 import { estimateTokens } from "../../estimate-tokens.ts";
 import type { Tokens } from "../../prices.ts";
 import type { ModelRequest } from "../api.ts";
