@@ -1,5 +1,5 @@
 import { PropylonError } from "../core/index.ts";
-import { claimsKey, openNote, type Verifier } from "./note.ts";
+import { claimsKey, openNote, type Verifier } from "./signed-note.ts";
 import type { Tree } from "./tree/proofs.ts";
 
 /** What a log once was, as c2sp.org/tlog-checkpoint writes it. */

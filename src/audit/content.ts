@@ -1,7 +1,7 @@
 import type { Context } from "../context.ts";
 import type { Service } from "../core/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import type { Db } from "../store/store.ts";
 import type { Range } from "./postings.ts";
 import { firstAt, risingRanges, timeOfEntry } from "./times.ts";

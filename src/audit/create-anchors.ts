@@ -2,7 +2,7 @@ import type { Context } from "../context.ts";
 import { messageOf, type Service } from "../core/index.ts";
 import { backOff, deferred } from "../lib/async/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import { type Destination, destinationsOf } from "./anchors/destinations.ts";
 import { checkLog, keepCheckpoint, lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import type { Checkpoint } from "./checkpoint.ts";

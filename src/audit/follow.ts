@@ -2,7 +2,7 @@ import type { Context } from "../context.ts";
 import type { Service } from "../core/index.ts";
 import { backOff, sleep } from "../lib/async/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import type { Entry } from "./entry.ts";
 import { findEntries } from "./find-entries.ts";
 import { sizeOfLog } from "./tree/stored.ts";

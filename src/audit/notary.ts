@@ -4,7 +4,7 @@ import { PropylonError } from "../core/index.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
 import { type Checkpoint, checkpointText } from "./checkpoint.ts";
-import { createSigner, type Signer } from "./note.ts";
+import { createSigner, type Signer } from "./signed-note.ts";
 import { readTree, type Tree } from "./tree/proofs.ts";
 import { sizeOfLog, storedHashes } from "./tree/stored.ts";
 

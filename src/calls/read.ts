@@ -7,7 +7,7 @@ import { messageOf, Refusal, stoppedRefusal, toUsd } from "../core/index.ts";
 import { msSince } from "../lib/async/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
-import { attempt } from "../writes/attempt.ts";
+import { attempt } from "../writes/run-tool.ts";
 
 export interface Read {
   readonly grant: Grant;

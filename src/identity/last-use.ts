@@ -1,6 +1,6 @@
 import type { Context } from "../context.ts";
 import { prepared } from "../store/prepared.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 
 const SAVE_EVERY_MS = 60_000;
 

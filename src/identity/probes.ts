@@ -3,7 +3,7 @@ import { request } from "undici";
 import type { AccessSettings, OidcSettings } from "../config/schema/sign-in.ts";
 import { publicUrl, type Settings } from "../config/settings.ts";
 import { messageOf, PropylonError } from "../core/index.ts";
-import { certsUrlOf, fetchAccessKeys } from "./access-keys.ts";
+import { certsUrlOf, fetchAccessKeys } from "./cloudflare-keys.ts";
 import { resourceOf } from "./credential.ts";
 import { fetchJson } from "./fetch-json.ts";
 import { discoverOidc } from "./oidc.ts";

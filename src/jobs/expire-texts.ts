@@ -1,7 +1,7 @@
 import { createCutoff } from "../audit/content.ts";
 import type { Context } from "../context.ts";
 import type { Service } from "../core/index.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 
 const HOUR_MS = 3_600_000;
 const BATCH = 500;

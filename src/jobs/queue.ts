@@ -1,5 +1,5 @@
 import type { Service } from "../core/index.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import { FREEZE_TOPIC } from "../writes/freeze.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { claimJob, nextFor } from "./claim-job.ts";

@@ -7,7 +7,7 @@ import { type Grant, PropylonError, Refusal, type RefusalStatus, type Service } 
 import type { JsonObject } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import type { ModelApi } from "./apis/api.ts";
 import { attempt } from "./attempt.ts";
 import { createBackends, nameOf } from "./backends.ts";

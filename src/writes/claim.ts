@@ -4,9 +4,9 @@ import { type Nanos, Refusal } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import { readFreeze } from "./freeze.ts";
+import { actionTaken, contentOf, isLapsed } from "./join-or-create.ts";
 import { about, close, expire, move, withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
-import { actionTaken, contentOf, isLapsed } from "./take-in.ts";
 import { isOpen, type Write } from "./write.ts";
 
 const LOOK_AGAIN_MS = 500;

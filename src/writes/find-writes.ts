@@ -1,8 +1,8 @@
 import { sql } from "kysely";
 import { cutPage } from "../lib/page.ts";
 import type { Db } from "../store/store.ts";
+import { callDigestOf } from "./join-or-create.ts";
 import { findWrite } from "./rows.ts";
-import { callDigestOf } from "./take-in.ts";
 import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
 
 export interface WriteFilter {

@@ -2,7 +2,7 @@ import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
 import type { Service, Tool } from "../core/index.ts";
-import { repeat } from "../store/repeat.ts";
+import { repeat } from "../store/repeat-task.ts";
 import { MAX_PAUSE_MS } from "./conclude.ts";
 import { readFreeze } from "./freeze.ts";
 import { DUE_TOPIC } from "./moves.ts";

@@ -7,13 +7,13 @@ import { type Listeners, messageOf, Refusal, type Service, type Tool } from "../
 import { Abortable, deferred, msSince } from "../lib/async/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import type { Policy } from "../policy/policy.ts";
-import { repeat } from "../store/repeat.ts";
-import { attempt } from "./attempt.ts";
+import { repeat } from "../store/repeat-task.ts";
 import { claim, stopOn } from "./claim.ts";
 import { conclude, type SendOutcome } from "./conclude.ts";
 import { close } from "./moves.ts";
 import { objectionTo } from "./request.ts";
 import { findWrite, isInFlight } from "./rows.ts";
+import { attempt } from "./run-tool.ts";
 import { sendDue } from "./send-due.ts";
 import { forgetOld } from "./upkeep.ts";
 import type { Write } from "./write.ts";

@@ -5,10 +5,10 @@ import { msSince, within } from "../lib/async/index.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
+import { takeIn } from "./join-or-create.ts";
 import { withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
 import type { Sender } from "./sender.ts";
-import { takeIn } from "./take-in.ts";
 import { isOpen, type Write, type WriteRequest } from "./write.ts";
 
 /** Even with `wait_seconds: 0`, a quick write answers with its result. No client gives up sooner than this. */

@@ -3,9 +3,9 @@ import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
 import { conclude } from "./conclude.ts";
 import { startFreeze } from "./freeze.ts";
+import { isLapsed } from "./join-or-create.ts";
 import { expire, markUnknown } from "./moves.ts";
 import { findWrite, fromRow } from "./rows.ts";
-import { isLapsed } from "./take-in.ts";
 
 const PAGE = 500;
 

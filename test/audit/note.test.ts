@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { checkpointText, findCheckpoints } from "../../src/audit/checkpoint.ts";
-import { createSigner, openNote, parseVerifierKey } from "../../src/audit/note.ts";
+import { createSigner, openNote, parseVerifierKey } from "../../src/audit/signed-note.ts";
 import { PropylonError } from "../../src/core/errors.ts";
 
 const signer = createSigner("example.com/log", Buffer.alloc(32, 1));

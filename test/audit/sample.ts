@@ -1,7 +1,7 @@
 // A small log with a job in it, and the ways in which tests look at one.
 import { Readable } from "node:stream";
 import { createAnchors } from "../../src/audit/create-anchors.ts";
-import { parseVerifierKey } from "../../src/audit/note.ts";
+import { parseVerifierKey } from "../../src/audit/signed-note.ts";
 import { verify } from "../../src/audit/verify/verify.ts";
 import { testContext } from "../support/context.ts";
 

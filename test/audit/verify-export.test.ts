@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { checkpointText } from "../../src/audit/checkpoint.ts";
-import { createSigner } from "../../src/audit/note.ts";
+import { createSigner } from "../../src/audit/signed-note.ts";
 import { grow, leafHash, linkTo, rootOf } from "../../src/audit/tree/hash.ts";
 import { leavesOf, sampleLog, verifyText } from "./sample.ts";
 

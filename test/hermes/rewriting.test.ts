@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { rewriteRequest } from "../../src/agents/lanes/answer-model-call.ts";
 import { jobsNamedIn, markInstructions } from "../../src/agents/lanes/job-mark.ts";
-import { builtInsOf } from "../../src/agents/lanes/offer.ts";
+import { builtInsOf } from "../../src/agents/lanes/offered-tools.ts";
 import { maxResultChars, resultText } from "../../src/agents/lanes/result-text.ts";
 import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { createHermesAgent } from "../../src/agents/hermes/hermes-agent.ts";
 import { runJob } from "../../src/agents/hermes/run-job.ts";
 import { runsApi } from "../../src/agents/hermes/runs-api.ts";
-import { offerFor } from "../../src/agents/lanes/offer.ts";
+import { offerFor } from "../../src/agents/lanes/offered-tools.ts";
 import { LanePool } from "../../src/agents/lanes/pool.ts";
 import { routeCalls } from "../../src/agents/lanes/route-calls.ts";
 import { systemClock } from "../../src/lib/async/clock.ts";

@@ -8,7 +8,7 @@ import type { Agent, AgentParts } from "../kind.ts";
 import { STANDING_LANE } from "../lanes/address.ts";
 import { emptyLane } from "../lanes/lane-handler.ts";
 import { LaneSession } from "../lanes/lane-session.ts";
-import { stableName } from "../lanes/offer.ts";
+import { stableName } from "../lanes/offered-tools.ts";
 import { LanePool } from "../lanes/pool.ts";
 import { settingsInConfig } from "./config/edits.ts";
 import { attachedHost, attachedLanes, type RunningHermes } from "./host.ts";

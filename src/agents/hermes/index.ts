@@ -1,5 +1,5 @@
 import type { AgentKind } from "../kind.ts";
-import { READS } from "../lanes/offer.ts";
+import { READS } from "../lanes/offered-tools.ts";
 import { PROMPT } from "./prompts.ts";
 import { type HermesSettings, hermesSettings, MIN_CONTEXT, usersHome } from "./settings.ts";
 

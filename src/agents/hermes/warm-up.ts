@@ -3,7 +3,7 @@ import type { ModelReply } from "../../models/models.ts";
 import { aliasOf, LANE_API, laneToolOf } from "../lanes/address.ts";
 import { jobsNamedIn, markInstructions } from "../lanes/job-mark.ts";
 import { emptyLane } from "../lanes/lane-handler.ts";
-import { toolNamesIn } from "../lanes/offer.ts";
+import { toolNamesIn } from "../lanes/offered-tools.ts";
 import { type LaneLease, REST_MS } from "../lanes/pool.ts";
 import { followRun, type Link } from "./follow-run.ts";
 import type { RunsApi } from "./runs-api.ts";

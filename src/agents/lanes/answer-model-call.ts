@@ -6,7 +6,7 @@ import type { ModelReply } from "../../models/models.ts";
 import { ANY_LANE_TOOL, isLaneTool, LANE_API, laneToolOf } from "./address.ts";
 import { withoutMarks } from "./job-mark.ts";
 import type { LaneParts, LaneTerms } from "./lane-handler.ts";
-import { offerFor } from "./offer.ts";
+import { offerFor } from "./offered-tools.ts";
 import { maxResultChars, withoutSteering } from "./result-text.ts";
 import { routeCalls } from "./route-calls.ts";
 import type { RunObserver } from "./run-observer.ts";

@@ -8,7 +8,7 @@ import { answerModelCall, type LaneCall } from "./answer-model-call.ts";
 import { jobsNamedIn } from "./job-mark.ts";
 import type { LaneHandler, LaneParts, LaneTerms, Redeemed } from "./lane-handler.ts";
 import { JOB_ENDED, refuseCall } from "./lane-handler.ts";
-import { toolNamesIn } from "./offer.ts";
+import { toolNamesIn } from "./offered-tools.ts";
 import { resultText } from "./result-text.ts";
 import { RunObserver } from "./run-observer.ts";
 import { createTickets, type Tickets } from "./tickets.ts";

@@ -2,7 +2,7 @@ import type { AgentTool, Calls } from "../../calls/calls.ts";
 import { type CallAnswer, type Grant, messageOf, Refusal } from "../../core/index.ts";
 import { isJsonObject, JsonError, type JsonObject, parseJson, stringifyJson } from "../../lib/json/index.ts";
 import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
-import { stableName } from "./offer.ts";
+import { stableName } from "./offered-tools.ts";
 
 export interface Routing {
   readonly calls: Calls;

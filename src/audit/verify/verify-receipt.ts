@@ -3,9 +3,9 @@ import type { z } from "zod";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import { digestJson, isJsonObject, type Json, parseJson, withDoubles } from "../../lib/json/index.ts";
 import { type Checkpoint, type HeldCheckpoint, NotVerified, openCheckpoints } from "../checkpoint.ts";
-import { openNote, type Verifier } from "../note.ts";
 import type { EntryProof, Proven, Receipt } from "../receipt.ts";
 import { entryProofSchema, receiptSchema, statementText, summaryOf } from "../receipt.ts";
+import { openNote, type Verifier } from "../signed-note.ts";
 import { contentHash, leafHash, sealOf } from "../tree/hash.ts";
 import { checkConsistency, checkInclusion, type Tree } from "../tree/proofs.ts";
 

@@ -1,7 +1,7 @@
 import { PropylonError } from "../../core/index.ts";
 import { linesOf } from "../../lib/text/lines.ts";
 import { NotVerified, openCheckpoints } from "../checkpoint.ts";
-import type { Verifier } from "../note.ts";
+import type { Verifier } from "../signed-note.ts";
 import { type VerifiedExport, verifyExport } from "./verify-export.ts";
 import { type VerifiedDocument, verifyDocument } from "./verify-receipt.ts";
 

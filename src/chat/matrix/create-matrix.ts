@@ -3,7 +3,7 @@ import { follow } from "../../audit/follow.ts";
 import { type Health, messageOf, type Service } from "../../core/index.ts";
 import { backOff, sleep } from "../../lib/async/index.ts";
 import { trackNotifier } from "../../notify/notifier-health.ts";
-import { repeat } from "../../store/repeat.ts";
+import { repeat } from "../../store/repeat-task.ts";
 import type { ChatParts } from "../service.ts";
 import { attendRoom } from "./attend-room.ts";
 import { noticesFollower } from "./notices.ts";

@@ -2,7 +2,7 @@ import { createReadStream, existsSync } from "node:fs";
 import type { Command } from "commander";
 import { NotVerified } from "../../audit/checkpoint.ts";
 import { counted } from "../../audit/entry.ts";
-import { parseVerifierKey } from "../../audit/note.ts";
+import { parseVerifierKey } from "../../audit/signed-note.ts";
 import { verify } from "../../audit/verify/verify.ts";
 import { readText } from "../../config/read-text.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";

@@ -1,10 +1,10 @@
 import type { Context } from "../../context.ts";
 import { type Operator, PropylonError, type Service } from "../../core/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
-import { repeat } from "../../store/repeat.ts";
-import { noteOffers, PINS_TOPIC } from "./note-offers.ts";
+import { repeat } from "../../store/repeat-task.ts";
 import type { Offers } from "./offers.ts";
 import { enabledServers, isHeld, type Pin, readPins, replacePins, stateOf } from "./pin.ts";
+import { noteOffers, PINS_TOPIC } from "./update-pins.ts";
 
 export interface Pins extends Service {
   of(server: string): readonly Pin[];

@@ -3,7 +3,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
 import { PropylonError } from "../core/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
-import { cachedAccessKeys, certsUrlOf } from "./access-keys.ts";
+import { cachedAccessKeys, certsUrlOf } from "./cloudflare-keys.ts";
 import type { Side, SignInRejection } from "./credential.ts";
 import { folded, operatorWithEmail } from "./email.ts";
 
