@@ -2,9 +2,22 @@ import { MIN_SECRET_LENGTH } from "./secrets.ts";
 
 export const REDACTED = "[redacted]";
 
-/** Lines of base64 as `base64`, MIME and PEM write them. */
-const WRAPPED = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,76}\r?\n[A-Za-z0-9+/\r\n]*/g;
-const MAY_BE_WRAPPED = /\n(?<=[A-Za-z0-9+/]{60}\r?\n)/;
+/** Lines of base64 as `base64`, MIME and PEM write them. In JSON text a break is `\n`, whose letter can seem to start a line. */
+const WRAPPED = /(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{60,77}[\r\n\\][A-Za-z0-9+/\r\n\\]*/g;
+const MAY_BE_WRAPPED = /[\r\n\\](?<=[A-Za-z0-9+/]{60}.)/s;
+const BREAK = /([\r\n]|\\{1,4}[rn])/;
+
+/** What stands in a result for binary content. */
+export const sizeNote = (base64: string): string => `${Buffer.byteLength(base64, "base64")} bytes, not shown`;
+
+const PLACEHOLDERS = [
+  REDACTED,
+  " bytes, not shown]",
+  ...base64Forms("x".repeat(MIN_SECRET_LENGTH)).map(([, it]) => it),
+];
+
+/** Whether text holds something that we put in the place of a secret or of binary content. */
+export const holdsPlaceholder = (text: string): boolean => PLACEHOLDERS.some((form) => text.includes(form));
 
 /** Returns a function that blanks the secrets out of text, also where they are JSON- or URL-escaped, or in base64. */
 export function createRedactor(all: readonly string[]): (text: string) => string {
@@ -18,14 +31,17 @@ export function createRedactor(all: readonly string[]): (text: string) => string
   const replace = createReplacer(new Map([...encoded, ...plain.map((form) => [form, REDACTED] as const)]));
 
   function replaceInLines(lines: string): string {
-    const joined = lines.replace(/[\r\n]/g, "");
+    // Lines and breaks by turns.
+    const parts = lines.split(BREAK);
+    const joined = parts.filter((_, index) => index % 2 === 0).join("");
     const clean = replace(joined);
     if (clean === joined || clean.length !== joined.length) return lines;
     let at = 0;
-    return lines.replace(/[^\r\n]+/g, ({ length }) => {
+    const next = ({ length }: string) => {
       at += length;
       return clean.slice(at - length, at);
-    });
+    };
+    return parts.map((part, index) => (index % 2 === 0 ? next(part) : part)).join("");
   }
   return (text) => replace(MAY_BE_WRAPPED.test(text) ? text.replace(WRAPPED, replaceInLines) : text);
 }

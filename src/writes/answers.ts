@@ -55,7 +55,7 @@ export function answerFor(write: Write): CallAnswer {
       return refusal(
         "pending_approval",
         "sending",
-        `It has been sent, and the server has not answered yet. ${check} Repeating this exact call does the same, and sends nothing twice.`,
+        `It has been sent, and the server has not answered yet. ${check} Repeating this exact call does the same for now, but once the answer is older than limits.retry_seconds it is a new write.`,
         open,
       );
     case "denied": {

@@ -6,7 +6,7 @@ import { digestJson, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
-import { findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
+import { findUnknown, findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import { isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
@@ -28,7 +28,7 @@ export function actionTaken(earlier: Write): Objection {
 }
 
 /** Joins the record of the same call, or makes a new one. Throws a refusal where there may be none. */
-export async function takeIn(
+export async function joinOrCreate(
   tx: Tx,
   request: WriteRequest,
   settings: Settings,
@@ -39,6 +39,11 @@ export async function takeIn(
   if (same && isLapsed(same, now)) same = await expire(tx, same);
   if (same && takesRetry(same, now, settings.limits.retry_seconds * 1000)) return { write: same, joined: true };
   if (same?.joinable) await updateWrites(tx.db, { joinable: null }, { id: same.id });
+  // A new definition or address does not make it safe to send again what may have happened.
+  const callDigest = callDigestOf(request);
+  const isSameCall = (write: Write) => write.joinable && fingerprintOf({ ...write, pin: request.pin }) === fingerprint;
+  const inDoubt = (await findUnknown(tx.db, callDigest)).find(isSameCall);
+  if (inDoubt) return { write: inDoubt, joined: true };
 
   if (await readFreeze(tx.db)) throw frozenRefusal();
   const earlier = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);
@@ -58,7 +63,7 @@ export async function takeIn(
     job_id: request.job?.id ?? null,
     sender: request.sender,
     joinable: fingerprint,
-    call_digest: callDigestOf(request),
+    call_digest: callDigest,
     created_at: now,
     due_at: now,
     deadline: Math.round(request.needsApproval ? decideBy : now + use_seconds * 1000),

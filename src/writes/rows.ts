@@ -64,3 +64,11 @@ export async function isInFlight(db: Db, { id, tries }: Pick<Write, "id" | "trie
   const [row] = (await selectAttempt(db, id)).rows;
   return row?.state === "dispatching" && row.tries === tries;
 }
+
+const selectUnknown = prepared((db, digest: string) =>
+  db.selectFrom("writes").selectAll().where("state", "=", "unknown").where("call_digest", "=", digest),
+);
+
+/** The writes of one call, by any owner, whose outcome is unknown. */
+export const findUnknown = async (db: Db, callDigest: string): Promise<Write[]> =>
+  (await selectUnknown(db, callDigest)).rows.map(fromRow);

@@ -5,7 +5,7 @@ import { msSince, within } from "../lib/async/index.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
-import { takeIn } from "./join-or-create.ts";
+import { joinOrCreate } from "./join-or-create.ts";
 import { withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
 import type { Sender } from "./sender.ts";
@@ -97,7 +97,7 @@ function enter(
     if (grant.signal.aborted) throw stoppedRefusal();
     const { write, joined } =
       capability === undefined
-        ? await takeIn(tx, request, settings.current, clock.now())
+        ? await joinOrCreate(tx, request, settings.current, clock.now())
         : { write: await redeem(tx, capability, request, settings.current, clock.now()), joined: true };
     const mine = write.sender === "gateway" ? !joined : write.sender === "agent" || capability !== undefined;
     const claimed = mine && write.state === "approved";

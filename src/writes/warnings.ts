@@ -1,4 +1,4 @@
-import { REDACTED } from "../config/redactor.ts";
+import { holdsPlaceholder, REDACTED } from "../config/redactor.ts";
 import type { Context } from "../context.ts";
 import { mapText, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
@@ -23,8 +23,8 @@ export async function warningsFor(
     const text = `This call holds one of the gateway's own secrets, which is hidden here. Approving sends the real secret to ${write.server}.`;
     warnings.push({ code: "sends_secret", text });
   }
-  if (stringifyJson(write.call).includes(REDACTED)) {
-    const text = `This call holds the very text ${REDACTED}. If that stood for a secret in something that was read, approving writes the placeholder over it.`;
+  if (holdsPlaceholder(stringifyJson(write.call))) {
+    const text = `This call holds a placeholder: ${REDACTED}, perhaps in base64, or "bytes, not shown". If that stood for a secret or a picture in something that was read, approving writes the placeholder over it.`;
     warnings.push({ code: "sends_placeholder", text });
   }
   const run = await approvals.recentRunOf(write);

@@ -56,6 +56,18 @@ test("a secret is hidden in base64, wherever it starts and however the lines bre
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
+test.each([60, 64, 76])("a secret is hidden in lines of %i base64 characters inside JSON text", (width) => {
+  const redact = redactorFor({ API_KEY: TOKEN });
+  for (const lineEnd of ["\n", "\r\n"]) {
+    for (let before = 0; before < 120; before++) {
+      const lines = btoa(`${"#".repeat(before)}${TOKEN}${"#".repeat(90)}`).match(new RegExp(`.{1,${width}}`, "g"));
+      const stdout = ["$ base64 .env", ...lines].join(lineEnd);
+      const clean = atob(JSON.parse(redact(JSON.stringify({ stdout }))).stdout.slice(13));
+      expect(clean).toMatch(/^#*.{1,2}edacted\]\*+.{0,2}#{90}$/s);
+    }
+  }
+});
+
 test("two keys that are both hidden stay two members", () => {
   const redact = redactorFor({ A_KEY: TOKEN, B_KEY: `${TOKEN}2` });
   const clean = mapText({ [TOKEN]: 1, [`${TOKEN}2`]: 2, "[redacted]": 3 }, redact);

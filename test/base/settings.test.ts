@@ -3,8 +3,10 @@ import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { parseDocument } from "yaml";
 import { parseEnvFile, saveEnv, withValues } from "../../src/config/env-file.ts";
 import { createRedactor } from "../../src/config/redactor.ts";
+import { setInYaml, yamlText } from "../../src/lib/text/yaml.ts";
 import { loadSettings, parseSettings } from "../../src/setup/load-settings.ts";
 import { propylon } from "../support/gateway.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -193,4 +195,10 @@ describe("secrets", () => {
       seeded,
     );
   });
+});
+
+test("a value that is changed in a YAML file keeps its anchor and its comment", () => {
+  const document = parseDocument("server: &url http://old # ours\nsame: *url\n");
+  setInYaml(document, ["server"], "http://new");
+  expect(yamlText(document)).toBe("server: &url http://new # ours\nsame: *url\n");
 });

@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join, relative } from "node:path";
 import { expect, test } from "vitest";
@@ -34,4 +35,17 @@ test("Hermes's own copies of a conversation go with keep_content_days, and a rel
   expect(body.needs_restart).toEqual(["models.default.context_length"]);
   await expect.poll(holders, { interval: 500 }).toEqual([]);
   expect(await run(() => "Still here.")).toMatchObject({ result: "Still here." });
+});
+
+test("Hermes's copies outlast a clock that is a year ahead for less than an hour", () => {
+  const script = `
+import hook, types
+hook.time = clock = types.SimpleNamespace()
+times = hook.believed_times()
+for wall, elapsed in [(0, 0), (3e7, 2), (4, 4), (3e7, 6), (3e7 + 3600, 3606)]:
+    clock.time, clock.monotonic = lambda: wall, lambda: elapsed
+    print(int(next(times)))`;
+  const cwd = join(import.meta.dirname, "../../src/agents/hermes/config");
+  const printed = execFileSync("python3", ["-B", "-c", script], { cwd, encoding: "utf8" });
+  expect(printed.trim().split("\n").map(Number)).toEqual([0, 2, 4, 6, 30_003_600]);
 });

@@ -283,6 +283,15 @@ describe("a tool's result", () => {
     expect([1, 2, 4].map((count) => maxResultChars(100_000, count))).toEqual([59_200, 59_200, 29_200]);
   });
 
+  test("loses the binary content in its JSON, and no other character", () => {
+    const image = (data) => ` [\n  {"type": "image", "data": "${data}"},\n  1.50, "\\u00e9 \\"image\\""\n]\n`;
+    const shown = (block) => resultText({ kind: "result", result: { content: [block] } }, 1000);
+    const [text, clean] = [image("/9j/".repeat(20)), image("[60 bytes, not shown]")];
+
+    expect(shown({ type: "text", text })).toBe(clean);
+    expect(shown({ type: "resource", resource: { uri: "a", text } })).toBe(`[resource a]\n${clean}`);
+  });
+
   test("is put in words when it is not text", () => {
     const content = [
       { type: "audio", data: "AAAA", mimeType: "audio/wav" },

@@ -118,7 +118,9 @@ test("an approver is told when a secret of the gateway's, or the placeholder for
     expect(view.warnings).toMatchObject([{ code: "sends_secret" }]);
     expect(JSON.stringify(view)).not.toContain(tokenOf("admin"));
   }
-  expect((await shown({ text: "KEY=[redacted]" })).warnings).toMatchObject([{ code: "sends_placeholder" }]);
+  const encoded = ["", "a", "ab"].map((lead) => btoa(`${lead}[redacted]******`));
+  for (const text of ["KEY=[redacted]", '{"png":"[970 bytes, not shown]"}', ...encoded])
+    expect((await shown({ text })).warnings).toMatchObject([{ code: "sends_placeholder" }]);
 });
 
 async function startShop(once_per, server = {}) {
@@ -161,6 +163,38 @@ test("a once_per action is not started afresh by a new prefix, nor taken by a ca
   await expect.poll(() => refund("1")).toContain("action_already_applied");
   expect(await refund("2")).toBe("Refunded.");
   expect(shop.calls).toHaveLength(2);
+});
+
+test("a server that takes another's old prefix does not take its once_per actions", async () => {
+  const { shop, gateway, settingsWith } = await startShop(["order_id"]);
+  await gateway.call("phone", "shop_refund", { order_id: "1" });
+  const settings = settingsWith({ prefix: "staging_" });
+
+  await gateway.reload({ ...settings, servers: { ...settings.servers, live: { ...shop.entry, prefix: "shop_" } } });
+
+  await expect.poll(async () => (await gateway.call("phone", "shop_refund", { order_id: "1" })).text).toBe("Refunded.");
+  await expect
+    .poll(async () => (await gateway.call("phone", "staging_refund", { order_id: "1" })).text)
+    .toContain("action_already_applied");
+});
+
+test("a write whose outcome is unknown is not sent again when its server's address changes", async () => {
+  const { gateway, settings, ask, effects, faults } = await startLedger();
+  faults.push("drop");
+  const first = await ask("plain_allowed", { id: 1 });
+  const plain = { ...settings.servers.plain, url: `${settings.servers.plain.url}?token=Sunflower&page=Sunflowers` };
+  await gateway.reload({ ...settings, servers: { ...settings.servers, plain } });
+  const address = async () => {
+    const { approval_id } = await ask("plain_ask", {});
+    return (await gateway.api("GET", `/approvals/${approval_id}`)).body.address;
+  };
+  await expect.poll(address).toBe(`${settings.servers.plain.url}?token=[redacted]&page=Sunflowers`);
+
+  expect(await ask("plain_allowed", { id: 1 })).toMatchObject({
+    status: "outcome_unknown",
+    approval_id: first.approval_id,
+  });
+  expect(effects).toHaveLength(1);
 });
 
 test("an approval does not carry over to its server under other credentials", async () => {

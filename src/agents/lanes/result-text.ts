@@ -1,4 +1,5 @@
 import { isUtf8 } from "node:buffer";
+import { sizeNote } from "../../config/redactor.ts";
 import { type CallAnswer, replayNotice } from "../../core/index.ts";
 import type { Json, JsonObject } from "../../lib/json/index.ts";
 import { isJsonObject, objectOf, objectsOf, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
@@ -25,13 +26,13 @@ export function resultText(answer: CallAnswer, maxChars: number): string {
 
 function describeAnswer(answer: CallAnswer): string {
   if (answer.kind === "refusal") return stringifyJson(answer.refusal);
-  if (answer.kind === "error") return `The tool failed: ${stringifyJson(withoutBinary(answer.error))}`;
+  if (answer.kind === "error") return `The tool failed: ${withoutBinary(stringifyJson(answer.error))}`;
   const { content, structuredContent, isError, resultType } = answer.result;
   if (resultType === "input_required") return "The tool asked a person for more input, which a job cannot give.";
   const blocks = objectsOf(content);
   const parts = blocks.map(describeBlock);
   if (structuredContent !== undefined && !blocks.some((block) => textOf(block.text) !== "")) {
-    parts.push(stringifyJson(withoutBinary(structuredContent)));
+    parts.push(withoutBinary(stringifyJson(structuredContent)));
   }
   const text = parts.filter(Boolean).join("\n") || "(no content)";
   return isError === true ? `The tool failed: ${text}` : text;
@@ -39,9 +40,9 @@ function describeAnswer(answer: CallAnswer): string {
 
 // Hermes would save an image on its host, and show the model the path.
 function describeBlock(block: JsonObject): string {
-  if (block.type === "text") return textWithoutBinary(textOf(block.text));
+  if (block.type === "text") return withoutBinary(textOf(block.text));
   const resource = block.type === "resource" ? objectOf(block.resource) : block;
-  if (typeof resource.text === "string") return `[resource ${textOf(resource.uri)}]\n${resource.text}`;
+  if (typeof resource.text === "string") return `[resource ${textOf(resource.uri)}]\n${withoutBinary(resource.text)}`;
   const encoded = textOf(resource.data ?? resource.blob);
   const size = encoded && sizeNote(encoded);
   const facts = [resource.uri, resource.name, resource.description, resource.mimeType].map(textOf);
@@ -61,31 +62,35 @@ function cut(text: string, maxChars: number): string {
 const DATA_URL = /^data:[^,]*;base64,/;
 /** Shorter base64 with no label is more likely a key, a hash or a cursor that the model has to pass on. */
 const MIN_UNLABELLED = 1024;
+const MIN_LABELLED = 32;
+const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
 
-const sizeNote = (base64: string): string => `${Buffer.byteLength(base64, "base64")} bytes, not shown`;
-
-/** Replaces binary content with a note. As base64 it tells a model nothing, and costs a token for every byte or two. */
-function withoutBinary(value: Json): Json {
-  if (typeof value === "string") return isBinary(value) ? `[${sizeNote(value.replace(DATA_URL, ""))}]` : value;
-  if (Array.isArray(value)) return value.map(withoutBinary);
-  if (!isJsonObject(value)) return value;
-  const isMedia =
-    /^(image|audio|video|blob|base64)$/.test(textOf(value.type)) ||
-    /^(image|audio|video|application\/(octet|pdf|zip))/.test(textOf(value.mimeType ?? value.mime_type));
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item = null]) => {
-      const isLabelled = key === "blob" ? "uri" in value : key === "data" && isMedia;
-      return [key, isLabelled && typeof item === "string" ? `[${sizeNote(item)}]` : withoutBinary(item)];
-    }),
+/**
+ * Replaces binary content with a note, where text is base64 as a whole or is JSON that holds some. As base64 it tells a
+ * model nothing, and costs a token for every byte or two. Every other character stays, since a job may write the text back.
+ */
+function withoutBinary(text: string): string {
+  const note = (base64: string) => `[${sizeNote(base64.replace(DATA_URL, ""))}]`;
+  if (isBinary(text)) return note(text);
+  const found = new Set(/^\s*[[{]/.test(text) ? binaryIn(parseObject(`{"value":${text}}`)) : []);
+  if (found.size === 0) return text;
+  return text.replace(JSON_STRING, (quoted) =>
+    found.has(JSON.parse(quoted)) ? `"${note(JSON.parse(quoted))}"` : quoted,
   );
 }
 
-/** The same for a block of text, which may be base64 as a whole, or JSON that holds some. Any other text stays as it is. */
-function textWithoutBinary(text: string): string {
-  const value = (text.startsWith("{") && parseObject(text)) || text;
-  const clean = withoutBinary(value);
-  if (typeof clean === "string") return clean;
-  return stringifyJson(clean) === stringifyJson(value) ? text : stringifyJson(clean);
+function binaryIn(value: Json | undefined): string[] {
+  if (typeof value === "string") return isBinary(value) ? [value] : [];
+  if (Array.isArray(value)) return value.flatMap(binaryIn);
+  if (!isJsonObject(value)) return [];
+  const isMedia =
+    /^(image|audio|video|blob|base64)$/.test(textOf(value.type)) ||
+    /^(image|audio|video|application\/(octet|pdf|zip))/.test(textOf(value.mimeType ?? value.mime_type));
+  return Object.entries(value).flatMap(([key, item]) => {
+    const isLabelled = key === "blob" ? "uri" in value : key === "data" && isMedia;
+    // An empty or a short value would also match the same word elsewhere in the text.
+    return isLabelled && typeof item === "string" && item.length >= MIN_LABELLED ? item : binaryIn(item);
+  });
 }
 
 function isBinary(text: string): boolean {

@@ -11,9 +11,12 @@ export function setInYaml(document: Document, path: readonly string[], value: un
   }
   if (value === undefined) document.deleteIn(path);
   else {
-    // The old value's comment stays on its line.
-    const { comment = null } = Object(document.getIn(path, true));
-    document.setIn(path, Object.assign(document.createNode(value, { flow: Array.isArray(value) }), { comment }));
+    // The old value's comment stays on its line, and its aliases keep their anchor.
+    const { comment = null, anchor } = Object(document.getIn(path, true));
+    document.setIn(
+      path,
+      Object.assign(document.createNode(value, { flow: Array.isArray(value) }), { comment, anchor }),
+    );
   }
 }
 

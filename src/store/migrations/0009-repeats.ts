@@ -1,4 +1,5 @@
 import { type Kysely, type SchemaModule, sql } from "kysely";
+import { digestJson, objectOf, parseJson } from "../../lib/json/index.ts";
 
 export async function up(schema: SchemaModule, database: unknown): Promise<void> {
   const db = database as Kysely<unknown>;
@@ -15,6 +16,13 @@ export async function up(schema: SchemaModule, database: unknown): Promise<void>
 
   await sql`update pins set first_name = name`.execute(db);
   await sql`update writes set answered_at = coalesce(decided_at, created_at)`.execute(db);
+  const open = sql`select id, request from writes where state in ('pending', 'approved', 'dispatching', 'unknown')`;
+  for (const { id, request } of (await open.execute(db)).rows as { id: string; request: string }[]) {
+    const { tool = null, call } = objectOf(parseJson(request));
+    const { args = null, continuation = null } = objectOf(call);
+    const digest = digestJson([tool, args, continuation]).slice(0, 24);
+    await sql`update writes set call_digest = ${digest} where id = ${id}`.execute(db);
+  }
   // Format 8 wrote a settler's note over the approver's, which only the log still has.
   const settled = await sql<{ leaf: string }>`select leaf from audit_entries where event = 'write.settled'`.execute(db);
   for (const { approval_id: id, content_hash } of settled.rows.map(({ leaf }) => JSON.parse(leaf))) {

@@ -4,11 +4,11 @@ import { digestJson } from "../../lib/json/index.ts";
 import { repeat } from "../../store/repeat-task.ts";
 import type { Offers } from "./offers.ts";
 import { enabledServers, isHeld, type Pin, readPins, replacePins, stateOf } from "./pin.ts";
-import { noteOffers, PINS_TOPIC } from "./update-pins.ts";
+import { PINS_TOPIC, updatePins } from "./update-pins.ts";
 
 export interface Pins extends Service {
   of(server: string): readonly Pin[];
-  /** As `noteOffers`. Once it resolves, `of` shows the result. */
+  /** As `updatePins`. Once it resolves, `of` shows the result. */
   note(server: string, offers?: Offers): Promise<void>;
   /**
    * A list that this process has noted before is passed over, or two replicas that see different versions of a server
@@ -47,7 +47,7 @@ export function createPins(context: Context, onChange: () => void): Pins {
     async note(server, offers) {
       const list = offers && digestJson([...offers].map(([tool, { digest }]) => [tool, digest]));
       if (list !== undefined && list === lastLists.get(server)) return;
-      await log.commit((tx) => noteOffers(tx, enabledServers(settings.current), server, offers));
+      await log.commit((tx) => updatePins(tx, enabledServers(settings.current), server, offers));
       lastLists.set(server, list);
       await catchUp();
     },

@@ -1,6 +1,7 @@
 import { createHmac } from "node:crypto";
 import { REDACTED } from "../../config/redactor.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
+import { findSecrets } from "../../config/secrets.ts";
 import type { Context } from "../../context.ts";
 import { type Tool, toNanos } from "../../core/index.ts";
 import { isJsonObject, type JsonObject, sortedJson } from "../../lib/json/index.ts";
@@ -107,8 +108,10 @@ function priceOf({ price }: ServerSettings, tool: string): number {
 }
 
 function addressOf({ url, command, args }: ServerSettings, redact: (text: string) => string): string {
-  return redact(
+  const address =
     url?.replace(/\/\/[^/?#]*@/, "//") ??
-      [command, ...args].join(" ").replace(/(\/\/[^/:@\s]*:)[^/@\s]+@/g, `$1${REDACTED}@`),
-  );
+    [command, ...args].join(" ").replace(/(\/\/[^/:@\s]*:)[^/@\s]+@/g, `$1${REDACTED}@`);
+  // Here even a password that is a plain word can be told by its place.
+  const secrets = findSecrets({ url, args }, new Map());
+  return redact(address.replace(/(?<=[= ])[^=& ]+(?=$|[& ])/g, (value) => (secrets.has(value) ? REDACTED : value)));
 }

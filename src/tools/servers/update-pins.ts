@@ -11,7 +11,7 @@ export const PINS_TOPIC = "pins";
  * Brings one server's pins in line with its settings, and with `offers` when it has been reached. Its first list is
  * pinned as it stands. After that a new or changed tool waits for an operator, unless the server is trusted.
  */
-export async function noteOffers(
+export async function updatePins(
   tx: Tx,
   servers: ReadonlyMap<string, ServerSettings>,
   server: string,
@@ -31,6 +31,10 @@ export async function noteOffers(
   const unnamed = tools.filter((tool) => before.get(tool)?.prefix !== prefix);
   const names = await claimNames(tx, servers, server, prefix, unnamed);
 
+  // Two servers' tools must not share their `once_per` actions because one has taken the other's old name.
+  const others = unnamed.length > 0 ? await tx.db.selectFrom("pins").select(["server", "first_name"]).execute() : [];
+  const inUse = new Set(others.filter((pin) => servers.has(pin.server)).map((pin) => pin.first_name));
+
   const from: Pin[] = [];
   const to: Pin[] = [];
   for (const tool of tools) {
@@ -38,7 +42,8 @@ export async function noteOffers(
     const offered = (offers ? offers.get(tool) : old?.offered) ?? null;
     const pinned = (!known || entry.trust_changes ? offered : null) ?? old?.pinned ?? null;
     const name = names.get(tool) ?? (old as Pin).name;
-    const pin = { name, first_name: old?.first_name ?? name, server, tool, prefix, pinned, offered };
+    const first_name = old?.first_name ?? (inUse.has(name) ? `${server}/${name}` : name);
+    const pin = { name, first_name, server, tool, prefix, pinned, offered };
     const moved = offered?.digest !== old?.offered?.digest;
     const accepted = pinned?.digest !== old?.pinned?.digest;
     if (!names.has(tool) && !moved && !accepted) continue;

@@ -32,16 +32,28 @@ async def handle(event_type, context):
 def keep_erasing():
     """Hermes prunes only sessions that have ended, which a run's never does, and it never prunes its logs."""
     erased_at = float("-inf")
+    clock = believed_times()
     while True:
+        now = next(clock)
         try:
             retention = json.loads((HERE / "retention.json").read_text())
             if time.monotonic() - erased_at >= min(600, retention["keep_seconds"] / 10):
                 erased_at = time.monotonic()
                 for erase in (erase_files, erase_log_lines, erase_messages):
-                    erase(time.time() - retention["keep_seconds"], retention["model"])
+                    erase(now - retention["keep_seconds"], retention["model"])
         except (OSError, ValueError, sqlite3.Error) as error:
             logging.getLogger("propylon").warning("Could not erase old conversations; will try again: %s", error)
         time.sleep(2)
+
+
+def believed_times():
+    """A jump of the clock into the future is believed only after an hour, since one that is taken back would have erased everything."""
+    offset, believed_at = time.time() - time.monotonic(), time.monotonic()
+    while True:
+        now, elapsed = time.time(), time.monotonic()
+        if now - elapsed - offset < 3600 or elapsed - believed_at > 3600:
+            offset, believed_at = now - elapsed, elapsed
+        yield offset + elapsed
 
 
 def erase_messages(before, model):
