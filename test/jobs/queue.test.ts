@@ -63,7 +63,7 @@ test("a session's jobs run one after another, each with the completed turns befo
   expect((await agent.runOf("later")).history.map(({ content }) => content)).toEqual(["another caller", "Hello."]);
 });
 
-test("the next job is never one that its session or its caller's room rules out, and none is passed over", () => {
+test("the next job is never one that its session or its caller's limit rules out, and none is passed over", () => {
   const job = fc.record({
     owner: fc.record({ caller: fc.constantFrom("a", "b", "c"), actor: fc.constantFrom("", "x") }),
     sessionId: fc.constantFrom(null, "s", "t"),
@@ -78,7 +78,7 @@ test("the next job is never one that its session or its caller's room rules out,
         !open.slice(0, index).some((earlier) => one.sessionId && sessionOf(earlier) === sessionOf(one)),
     );
     const longestAgo = Math.min(...mayStart.map(({ owner }) => served.indexOf(owner.caller)));
-    const next = pickNext(open, { served, hasRoom: (_, running) => running.length < 2 });
+    const next = pickNext(open, { served, mayRunAnother: (_, running) => running.length < 2 });
     expect(next).toBe(mayStart.find(({ owner }) => served.indexOf(owner.caller) === longestAgo));
   });
   fc.assert(property, { seed: 42, numRuns: 500 });
