@@ -8,6 +8,8 @@ const needMore = [...suites, "alone"].map((name) => `**/*.${name}.test.ts`);
 const project = (name: string, options: object) => ({
   test: {
     name,
+    setupFiles: "test/support/each-file.ts",
+    unstubEnvs: true,
     testTimeout: 120_000,
     hookTimeout: 900_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
@@ -18,12 +20,14 @@ const project = (name: string, options: object) => ({
 export default defineConfig({
   test: {
     projects: [
-      project("core", { include: ["test/**/*.test.ts"], exclude: needMore }),
+      // Its files are many and short, so they share their workers, and the libraries are loaded once.
+      project("core", { include: ["test/**/*.test.ts"], exclude: needMore, isolate: false }),
       ...suites.map((name) => project(name, { include: [`test/**/*.${name}.test.ts`] })),
       // For a peer with deadlines of its own: these files run last, one at a time.
       project("alone", { include: ["test/**/*.alone.test.ts"], maxWorkers: 1, sequence: { groupOrder: 1 } }),
       // The suites that lean on the database, once more on a real PostgreSQL. The kill hook lives in SQLite's driver.
       project("postgres", {
+        isolate: false,
         globalSetup: "test/support/postgres.ts",
         include: [
           "test/{store,audit,writes,budget,jobs}/**/*.test.ts",

@@ -59,8 +59,12 @@ test("the image holds the Hermes that the gateway is tested with, and does not r
   ).toMatch(/^USER 65532:65532$/m);
 });
 
-test("actionlint passes the release workflow, which stops at a tag that is not the version", async () => {
-  await run(join(linters, "actionlint"), ["-shellcheck", systemProgram("shellcheck"), WORKFLOW], { cwd: CHECKOUT });
+test("actionlint passes the workflows, and the release stops at a tag that is not the version", async () => {
+  await run(
+    join(linters, "actionlint"),
+    ["-shellcheck", systemProgram("shellcheck"), WORKFLOW, ".github/workflows/ci.yaml"],
+    { cwd: CHECKOUT },
+  );
   const step = parse(read(WORKFLOW)).jobs.package.steps.find(({ name }) => name?.includes("against the tag"));
   const withTag = (tag) =>
     run("sh", ["-ec", step.run], { cwd: CHECKOUT, env: { ...process.env, GITHUB_REF_NAME: tag } });

@@ -10,7 +10,7 @@ export default {
       "test/fleet/wire.test.ts",
       "test/audit/{note,receipt}.test.ts",
     ],
-    setupFiles: "test/limits/fuzz-longer.mjs",
+    setupFiles: ["test/support/each-file.ts", "test/limits/fuzz-longer.mjs"],
     testTimeout: 0,
     hookTimeout: 0,
     expect: { poll: { timeout: 30_000, interval: 25 } },

@@ -1,14 +1,15 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, onTestFinished } from "vitest";
+import { onTestFinished } from "vitest";
 
-export { freePort } from "../../src/lib/net/free-port.ts";
+import { freePort as takePort } from "../../src/lib/net/free-port.ts";
 
 const atEndOfFile = [];
-afterAll(async () => {
+
+export async function cleanUpFile() {
   for (const action of atEndOfFile.splice(0).reverse()) await action();
-});
+}
 
 /** Runs `action` when the current test ends; from `beforeAll`, when the file ends. Last in, first out. */
 export function cleanUp(action) {
@@ -23,6 +24,13 @@ export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "propylon-"));
   cleanUp(() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 }));
   return folder;
+}
+
+/** A loopback port that no other test is given until this one ends, so it stays free across a restart. */
+export function freePort() {
+  const ended = new AbortController();
+  cleanUp(() => ended.abort());
+  return takePort(ended.signal);
 }
 
 /** Starts a Node HTTP server on loopback until the test ends, and returns its URL. */
