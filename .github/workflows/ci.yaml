@@ -25,6 +25,10 @@ jobs:
         with:
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: test/audit/tlog/go.mod
+          cache: false
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
