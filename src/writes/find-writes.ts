@@ -78,7 +78,7 @@ export async function findRunSince(db: Db, write: Write, since: number): Promise
     .select("id")
     .where("call_digest", "=", callDigestOf(write))
     .where("answered_at", ">", since)
-    // Asked as an expression, so that the planner keeps to the index on calls.
+    // Asked as an expression, so that the planner keeps to the index on answers.
     .where(sql`state || ''`, "in", ["done", "released", "unknown"])
     .orderBy("answered_at", "desc")
     .limit(1)

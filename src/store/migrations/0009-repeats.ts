@@ -6,10 +6,11 @@ export async function up(schema: SchemaModule, database: unknown): Promise<void>
   await schema.alterTable("writes").addColumn("answered_at", "bigint").execute();
   await schema.alterTable("writes").addColumn("call_digest", "text").execute();
   await schema.alterTable("writes").addColumn("settle_note", "text").execute();
+  // Time first, so that entries land on one page. Led by the digest, each write would dirty another, at a tenth of its cost.
   await schema
-    .createIndex("writes_by_call")
+    .createIndex("writes_by_answer")
     .on("writes")
-    .columns(["call_digest", "answered_at"])
+    .columns(["answered_at", "call_digest"])
     .where("answered_at", "is not", null)
     .execute();
   await schema.alterTable("pins").addColumn("first_name", "text").execute();

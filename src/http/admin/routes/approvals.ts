@@ -28,7 +28,7 @@ export function approvalsRoutes(parts: Context & { approvals: Approvals }): Rout
         brief: z
           .stringbool()
           .default(false)
-          .describe("Cuts the arguments short and leaves results out. Never decide on this form."),
+          .describe("Cuts the arguments short and leaves results and warnings out. Never decide on this form."),
       }),
       returns: pageOf(approvalView, z.string()),
       async handle({ operator, query: { state, job_id, before, limit, brief } }) {
@@ -38,7 +38,8 @@ export function approvalsRoutes(parts: Context & { approvals: Approvals }): Rout
           before,
           limit,
         });
-        const show = async (write: Write) => (brief ? briefOf(await view(write, operator)) : view(write, operator));
+        const show = async (write: Write) =>
+          brief ? briefOf(viewOf(write, operator, settings.redact, [])) : view(write, operator);
         return new Stream(asJson(page, show), "application/json");
       },
     }),
