@@ -28,7 +28,8 @@ const SERVES = {
   "1.0.0": null,
   "1.1.0": null,
   "2.0.0-crashes": "",
-  "2.0.0-migrates": `const { findSettings, loadSettings } = await import("../config/load-settings.js");
+  "2.0.0-migrates": `const { findSettings } = await import("../config/read-settings.js");
+    const { loadSettings } = await import("../setup/load-settings.js");
     const { default: Database } = await import("better-sqlite3");
     new Database(loadSettings(findSettings()).data_dir + "/propylon.db").exec("insert into migrations values (999)");`,
 };
