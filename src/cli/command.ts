@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import { type Dispatcher, request } from "undici";
+import type { Dispatcher } from "undici";
 import type { Env } from "../config/env-file.ts";
 import { findSettings, loadListen } from "../config/read-settings.ts";
 import { localUrl, type Settings } from "../config/settings.ts";
 import { dollars, isErrorCode, messageOf, PropylonError } from "../core/index.ts";
 import { parseJson, stringifyJson } from "../lib/json/index.ts";
+import { request } from "../lib/net/request.ts";
 import { escapeLine } from "../lib/text/escape.ts";
 import { loadSettings } from "../setup/load-settings.ts";
 
