@@ -6,14 +6,14 @@ const layers = {
   decisions: ["identity", "policy", "budget"],
   ledger: ["writes"],
   paths: ["calls", "models"],
-  work: ["jobs"],
+  work: ["jobs", "sandbox"],
   providers: ["agents", "tools"],
   edges: ["http", "chat", "notify", "telemetry", "backup"],
   entry: ["cli", "setup", "demo", "gateway"],
 };
 
-// Each has a folder for each thing that it lists in its index.ts. `shared` is a folder in there that is no such thing.
-const registries = [{ folder: "agents", shared: "lanes" }, { folder: "models/apis" }, { folder: "chat" }];
+// Each has a folder for each thing that it lists in its index.ts. `shared` matches the folders in there that are no such thing.
+const registries = [{ folder: "agents", shared: "(?:lanes|sandboxed)" }, { folder: "models/apis" }, { folder: "chat" }];
 
 const anyOf = (folders) => `^src/(${folders.join("|")})(/|\\.ts$)`;
 const rule = (name, from, to) => ({ name, severity: "error", from, to });

@@ -11,10 +11,17 @@ import {
   writeFileSync,
 } from "node:fs";
 import { homedir } from "node:os";
-import { dirname } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 
 /** A path with a leading `~` read as a shell would read it. */
 export const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, homedir);
+
+/** A path with its links resolved, as far as it exists. */
+export const realPath = (path: string): string =>
+  existsSync(path) ? realpathSync(path) : join(realPath(dirname(path)), basename(path));
+
+/** Whether `path` is `folder`, or is below it. */
+export const isWithin = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
 /** A file that is written beside its place, and then appears there whole and durable, or not at all. */
 export function draftFile(file: string, suffix = randomBytes(6).toString("hex")) {

@@ -1,8 +1,8 @@
-import { existsSync, realpathSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import type { ServerSettings } from "../config/schema/servers.ts";
 import type { Settings } from "../config/settings.ts";
-import { expandHome } from "../lib/files.ts";
+import { expandHome, isWithin, realPath } from "../lib/files.ts";
 
 /** A variable that names folders for the program's own sake, and not for its tools to serve. */
 const PLUMBING = /^(HOME|PWD|TMPDIR|\w*PYTHONPATH|NODE_PATH|PATH)$/;
@@ -22,14 +22,11 @@ export function exposedSecrets({ command, args, env, cwd }: ServerSettings, { so
     existsSync,
   );
   for (const folder of folders) {
-    const held = [join(source.folder, ".env"), data_dir].filter((secret) => isWithin(real(folder), real(secret)));
+    const held = [join(source.folder, ".env"), data_dir].filter((secret) =>
+      isWithin(realPath(folder), realPath(secret)),
+    );
     if (held.length > 0)
       return `It is given ${folder}, which holds the gateway's secrets (${held.join(", ")}), and whoever may call its tools can reach them. Give it a narrower folder, or move the settings.`;
   }
   return undefined;
 }
-
-const real = (path: string): string =>
-  existsSync(path) ? realpathSync(path) : join(real(dirname(path)), basename(path));
-
-const isWithin = (folder: string, path: string) => !/^\.\.(\/|$)/.test(relative(folder, path));

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { block, count, text } from "./fields.ts";
+
+const atLeast = (least: number) => count.pipe(z.int().min(least).max(1e7));
+
+const limits = block({
+  memory_mb: atLeast(256).default(2048).describe("The memory of a job's processes together."),
+  disk_mb: atLeast(8)
+    .default(2048)
+    .describe("A job's workspace, home folder and /tmp together. They are kept in memory."),
+  processes: atLeast(32).default(512).describe("A job's processes and threads at once."),
+  read: z
+    .array(text)
+    .default([])
+    .describe("Paths of this machine that every job sees, read-only and in their own places."),
+});
+
+export type SandboxSettings = z.output<typeof limits>;
+
+/** An agent's `sandbox`: its limits, or `false`. */
+export const sandbox = z.preprocess(
+  (value) => (String(value) === "true" ? {} : String(value) === "false" ? false : value),
+  z.union([limits, z.literal(false)], {
+    error: "must be false, or a mapping of memory_mb, disk_mb, processes and read.",
+  }),
+);
+
+export const SANDBOX_DEFAULTS: SandboxSettings = limits.parse({});
+
+const HOST = /^(\[[\da-f:.]+\]|[\w*-]+(?:\.[\w*-]+)*)\.?(?::(\d{1,5}))?$/;
+
+/** An entry of a caller's `hosts`, taken apart. An IPv6 address keeps its brackets. */
+export function parseHost(entry: string): { name: string; ports: number[] } | undefined {
+  const [, name, port] = HOST.exec(entry.toLowerCase()) ?? [];
+  if (name === undefined || Number(port) > 65535) return undefined;
+  return { name, ports: port === undefined ? [80, 443] : [Number(port)] };
+}
+
+export const hosts = z.array(
+  text.refine(parseHost, "must be a host with no scheme or path, such as example.com, *.example.com or nas.lan:8080."),
+  "must be a list, such as [example.com].",
+);
+
+export const folders = z.record(z.string().regex(/^\w[\w.-]*$/, "must be letters, digits, _ . or -."), text);

@@ -1,0 +1,55 @@
+import { execFile } from "node:child_process";
+import { readFile } from "node:fs/promises";
+import { promisify } from "node:util";
+import { hasFilter } from "./seccomp.ts";
+
+/** Every namespace is new, and nothing inside can make a further user namespace, or type into our terminal. */
+export const ISOLATION = [
+  ...["--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"],
+  ...["--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--new-session", "--die-with-parent"],
+];
+
+export const INSTALL_BUBBLEWRAP =
+  "Install bubblewrap 0.8 or later: `sudo apt-get install bubblewrap`, or the same with dnf, pacman or zypper.";
+
+export interface NoSandbox {
+  readonly why: string;
+  readonly remedy: string;
+}
+
+/** Makes an empty sandbox, to see whether this host can. Undefined when it can. */
+export async function whyNoSandbox(): Promise<NoSandbox | undefined> {
+  if (process.platform !== "linux" || !hasFilter()) {
+    const why = `Sandboxes need Linux on x64 or arm64, and this is ${process.platform} on ${process.arch}.`;
+    return { why, remedy: "Run the gateway in a Linux virtual machine." };
+  }
+  const mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--size", "4096", "--tmpfs", "/tmp"];
+  try {
+    await promisify(execFile)("bwrap", [...ISOLATION, ...mounts, "/bin/sh", "-c", ":"], { timeout: 60_000 });
+    return undefined;
+  } catch (error) {
+    const { code, stderr } = error as { code?: unknown; stderr?: string };
+    if (code === "ENOENT") return { why: "bubblewrap is not installed.", remedy: INSTALL_BUBBLEWRAP };
+    const said = stderr?.trim().split("\n")[0]?.replace(/\.$/, "") || "it gave no reason";
+    return { why: `bubblewrap could not make a sandbox (${said}).`, remedy: await remedyFor(said) };
+  }
+}
+
+async function remedyFor(said: string): Promise<string> {
+  const read = (path: string) => readFile(path, "utf8").then((text) => text.trim(), String);
+  if (/Unknown option/.test(said)) return INSTALL_BUBBLEWRAP;
+  if ((await read("/proc/sys/user/max_user_namespaces")) === "0")
+    return "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`.";
+  if ((await read("/proc/sys/kernel/unprivileged_userns_clone")) === "0")
+    return "Allow user namespaces: `sudo sysctl kernel.unprivileged_userns_clone=1`.";
+  if (/^Seccomp:\s+2/m.test(await read("/proc/self/status")) || /mount proc/.test(said))
+    return "The container or service that runs the gateway forbids it. docs/deploy.md has the settings that allow it.";
+  if ((await read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) === "1") {
+    return (
+      "AppArmor keeps bubblewrap from making user namespaces. Allow it with: " +
+      "`echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | " +
+      "sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+    );
+  }
+  return "Allow this user to make user namespaces. `unshare --user --map-root-user true` shows whether it can.";
+}

@@ -1,0 +1,100 @@
+// What a sandbox sees of the host's files, as arguments for bubblewrap.
+import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
+import { basename, dirname, join, relative, resolve } from "node:path";
+import type { Settings } from "../config/settings.ts";
+import { isWithin, realPath } from "../lib/files.ts";
+
+/** A host path, and where a sandbox sees it. */
+export interface Mount {
+  readonly source: string;
+  readonly target: string;
+}
+
+export const inPlace = (path: string): Mount => ({ source: path, target: path });
+
+const PROGRAMS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
+/** The rest of /etc has the host's accounts, keys and passwords. */
+const IN_ETC =
+  /^(alternatives|ld\.so\..*|localtime|timezone|os-release|fonts|mime\.types|protocols|services|terminfo|crypto-policies|matplotlibrc|java.*|ImageMagick.*|python3.*)$/;
+const CERTIFICATES = [
+  "ssl/certs",
+  "ssl/cert.pem",
+  "ca-certificates",
+  "pki/ca-trust",
+  "pki/tls/certs",
+  "pki/tls/cert.pem",
+];
+
+/** The system's programs, and the Node that runs us. */
+export function systemMounts(): Mount[] {
+  const inEtc = [...readdirSync("/etc").filter((name) => IN_ETC.test(name)), ...CERTIFICATES];
+  return [...PROGRAMS, ...inEtc.map((name) => join("/etc", name)), ...filesOfNode()].map(inPlace);
+}
+
+let nodeFiles: string[] | undefined;
+
+/** One by one, since their folders may be a user's own `~/bin` and `~/lib`. */
+function filesOfNode(): string[] {
+  const libraries = () => (process.report.getReport() as { sharedObjects: string[] }).sharedObjects;
+  nodeFiles ??= [process.execPath, ...libraries().filter((file) => /^\/.*\.so[.\d]*$/.test(file))];
+  return nodeFiles.map((file) => resolve(file));
+}
+
+/** What nothing that we start may read: the settings, their `.env`, and the data. */
+export const privatePaths = ({ source, data_dir }: Settings): string[] => [
+  resolve(source.file),
+  join(source.folder, ".env"),
+  data_dir,
+];
+
+/** Mounts each that exists read-only, less whatever is `hidden`. One that an earlier mount already shows is skipped. */
+export function readOnly(mounts: readonly Mount[], hidden: readonly string[]): string[] {
+  const made: Mount[] = [];
+  for (const mount of mounts)
+    if (existsSync(mount.source) && !made.some(({ target }) => isWithin(target, mount.target))) made.push(mount);
+  return made.flatMap((mount) => mountWithout("--ro-bind", mount, hidden));
+}
+
+/** A secret's backups and an editor's drafts of it, such as `.env.bak`, `propylon.yaml~` and `.propylon.yaml.swp`. */
+function isCopyOf(name: string, secret: string): boolean {
+  const [before = "", after] = name.split(secret);
+  // A plain word, such as `data`, starts the names of files that have nothing to do with it.
+  return secret.includes(".") && after !== undefined && /^[.#]?$/.test(before) && /^[.~#_-]/.test(after);
+}
+
+/**
+ * Binds a path, less whatever is `hidden` in it. A mount over a file would drop away when that file is replaced by a
+ * rename, as editors do. So a folder that holds a hidden path is made anew, read-only, out of its other entries.
+ */
+export function mountWithout(bind: "--ro-bind" | "--dev-bind", mount: Mount, hidden: readonly string[]): string[] {
+  const source = realPath(mount.source);
+  // Where it is a link, both its name and the file behind it.
+  const secrets = hidden.flatMap((path) => [join(realPath(dirname(path)), basename(path)), realPath(path)]);
+  if (secrets.some((secret) => isWithin(secret, source))) return [];
+  const folders = [...new Set(secrets.map(dirname))]
+    .filter((folder) => isWithin(source, folder) && existsSync(folder))
+    .sort();
+  const placeOf = (path: string) => join(mount.target, relative(source, path));
+  const isShown = (path: string) =>
+    !secrets.some((secret) => isWithin(secret, path)) &&
+    !secrets.some((secret) => dirname(secret) === dirname(path) && isCopyOf(basename(path), basename(secret)));
+
+  function remake(folder: string): string[] {
+    const entries = readdirSync(folder).map((name) => join(folder, name));
+    const shown = entries.filter(isShown).flatMap((path) => {
+      const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+      return isLink ? ["--symlink", readlinkSync(path), placeOf(path)] : [`${bind}-try`, path, placeOf(path)];
+    });
+    return ["--tmpfs", placeOf(folder), ...shown];
+  }
+
+  const remade = folders.filter(isShown);
+  return [
+    ...(remade.includes(source) ? [] : [bind, source, mount.target]),
+    ...remade.flatMap(remake),
+    ...remade.flatMap((folder) => ["--remount-ro", placeOf(folder)]),
+  ];
+}
+
+/** Differs once a path has been replaced, which a mount that was made earlier would not show. */
+export const identityOf = ({ source }: Mount): number | undefined => statSync(source, { throwIfNoEntry: false })?.ino;
