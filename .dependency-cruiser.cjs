@@ -13,7 +13,11 @@ const layers = {
 };
 
 // Each has a folder for each thing that it lists in its index.ts. `shared` matches the folders in there that are no such thing.
-const registries = [{ folder: "agents", shared: "(?:lanes|sandboxed)" }, { folder: "models/apis" }, { folder: "chat" }];
+const registries = [
+  { folder: "agents", shared: "(?:lanes|sandboxed|shared)" },
+  { folder: "models/apis" },
+  { folder: "chat" },
+];
 
 const anyOf = (folders) => `^src/(${folders.join("|")})(/|\\.ts$)`;
 const rule = (name, from, to) => ({ name, severity: "error", from, to });

@@ -20,6 +20,7 @@ import { createLaneHandler } from "./http/models/lane-endpoints.ts";
 import { createModelHandler } from "./http/models/v1-handler.ts";
 import { createOauthHandler } from "./http/oauth/oauth-handler.ts";
 import { createHealthHandler, createReadyHandler } from "./http/probes.ts";
+import { createSocketServer } from "./http/sandbox/serve-socket.ts";
 import { createIdentity } from "./identity/create-identity.ts";
 import { createJobs } from "./jobs/create-jobs.ts";
 import { sleep } from "./lib/async/index.ts";
@@ -28,9 +29,11 @@ import { createWebhook } from "./notify/webhook.ts";
 import { recordLoad } from "./policy/authority.ts";
 import { createPolicy } from "./policy/policy.ts";
 import { createReload, type Reload } from "./policy/reload.ts";
+import { delegatedCgroup } from "./sandbox/cgroup.ts";
 import { type ContextOptions, openContext } from "./setup/open-context.ts";
 import { createMetricsHandler } from "./telemetry/metrics-handler.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
+import { createHome } from "./tools/home/create-home.ts";
 import { createKanban } from "./tools/kanban/create-kanban.ts";
 import { createMemory } from "./tools/memory/create-memory.ts";
 import { createFleet } from "./tools/servers/create-fleet.ts";
@@ -71,12 +74,13 @@ async function build(context: Context) {
   const sources: ToolSource[] = [];
   const calls: Calls & Service = createCalls({ ...decisions, sources, resources: fleet });
   const paths = { ...decisions, approvals, models, fleet, calls };
-  const agents = await createAgents(paths);
+  const agents = await createAgents({ ...paths, serveSocket: createSocketServer(context) });
   const jobs = createJobs({ ...paths, agents });
   const parts = { ...paths, agents, jobs, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
   // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, or an `ask` with no agent.
   const delegation = createDelegation(parts);
   sources.push(
+    createHome(parts),
     ...(agents.size > 0 ? [delegation, fleet] : [fleet, delegation]),
     createKanban(parts),
     createMemory(parts),
@@ -103,6 +107,7 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
 
   try {
     const { settings } = options;
+    if ([...settings.current.agents.values()].some(({ sandbox }) => sandbox)) delegatedCgroup();
     const tracer = settings.current.telemetry.otlp_url
       ? await (await import("./telemetry/create-tracer.ts")).createTracer(settings, options.logger)
       : undefined;
@@ -116,7 +121,10 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     const health = () => [
       ...fleet.health(),
       ...models.health(),
-      ...[...agents.values()].map((agent) => agent.health()),
+      ...[...agents.values()].flatMap((agent) => [
+        agent.health(),
+        ...(agent.standingHealth ? [agent.standingHealth()] : []),
+      ]),
       ...webhook.health(),
       ...[...chats.values()].flatMap((chat) => chat.health()),
     ];

@@ -1,17 +1,22 @@
 import type { AgentSettings, KindSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
-import type { Finding, Service } from "../core/index.ts";
+import type { Finding, Health, Service } from "../core/index.ts";
 import type { AgentRuntime } from "../jobs/agent-runtime.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { ServeSocket } from "../sandbox/guest.ts";
+import type { HomeLayout } from "../sandbox/home/versions.ts";
 import type { LaneHandler, LaneParts } from "./lanes/lane-handler.ts";
 
 /** A running agent. */
 export interface Agent extends AgentRuntime, Service {
   /** For an agent with lanes: whoever answers for this one now. Undefined unless `key` is the lane's. */
   enter?(lane: number, key: string): LaneHandler | undefined;
+  /** For a sandboxed agent that also has a standing caller: the process that serves that caller. */
+  standingHealth?(): Health;
 }
 
-export type AgentParts = Context & LaneParts;
+export type AgentParts = Context & LaneParts & { readonly policy: Policy; readonly serveSocket: ServeSocket };
 
 /** All that the gateway knows of one kind of agent. Its methods load their code when first called, since every verb reads the settings. */
 export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends KindSettings {
@@ -19,8 +24,10 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   readonly minContext: number;
   /** Those of its own tools that no caller has to be granted by name. */
   readonly commonTools: readonly string[];
-  /** The folder below `data_dir` that holds its homes, and the paths in there that a backup leaves out. */
-  readonly homes: { readonly folder: string; readonly leftOut: readonly RegExp[] };
+  /** What it keeps for an owner from one sandboxed job to the next. */
+  readonly home: HomeLayout;
+  /** The folder below `data_dir` in which its shared processes live, and the paths in there that a backup leaves out. */
+  readonly processFiles: { readonly folder: string; readonly leftOut: readonly RegExp[] };
   create(parts: AgentParts, name: string, entry: Entry): Promise<Agent>;
   /** What `check` can see of it, with no gateway running. `home` is where the user says its own config is. */
   check(

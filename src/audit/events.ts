@@ -6,13 +6,22 @@ export const EVENTS = {
   "job.accepted": {
     means: "A job was queued, with its limits",
     fields: "agent operator max_duration_s max_cost_usd max_steps",
-    content: "task session_id memory_namespaces tools_allowed",
+    content: "task session_id memory_namespaces tools_allowed files",
   },
   "job.started": { means: "It left the queue", fields: "agent" },
   "job.ended": {
-    means: "It ended as `completed`, `failed` or `cancelled`. `trail` seals its entries",
-    fields: "agent operator outcome reason cost_usd steps duration_ms trail",
-    content: "result error",
+    means:
+      "It ended as `completed`, `failed` or `cancelled`. `trail` seals its entries, and `files` has the SHA-256 of each file that it made",
+    fields: "agent operator outcome reason cost_usd steps duration_ms files trail",
+    content: "result error files left_out",
+  },
+  "files.dropped": {
+    means: "An owner's oldest sets of files went, to fit `limits.owner_files_bytes`",
+    fields: "count",
+  },
+  "home.changed": {
+    means: "An operator changed a home, by an `undo` or an `import`",
+    fields: "agent operator reason version",
   },
   "jobs.cleared": { means: "An owner reset its jobs", fields: "agent count" },
 
@@ -36,6 +45,12 @@ export const EVENTS = {
     means: "A read, or one attempt at a write: `ok`, `error`, `unavailable`, `cancelled`, `unknown` or `released`",
     fields: "tool server approval_id operator outcome reason cost_usd duration_ms",
     content: "arguments result error",
+  },
+  "tool.finished": {
+    means:
+      "A tool that was released in a sandbox has ended, as the agent reports it; or a connection has, as we saw it",
+    fields: "tool outcome reason bytes_sent bytes_received duration_ms",
+    content: "arguments result",
   },
   "tool.refused": {
     means: "The gateway answered in a tool's place. `outcome` is that answer's `status`",

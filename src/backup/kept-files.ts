@@ -14,14 +14,14 @@ const PIECE_BYTES = 1 << 20;
 export function isKept(path: string): boolean {
   const parts = path.split("/");
   if (parts.some((part) => part === "" || part === "." || part === "..")) return false;
-  const inHomes = ({ homes }: AgentKind) =>
-    parts[0] === homes.folder && !homes.leftOut.some((pattern) => pattern.test(path));
+  const inHomes = ({ processFiles }: AgentKind) =>
+    parts[0] === processFiles.folder && !processFiles.leftOut.some((pattern) => pattern.test(path));
   return path === SECRET_KEY_FILE || AGENT_KINDS.some(inHomes);
 }
 
 export async function* keptFiles(dataDir: string, wanted: { key: boolean; homes: boolean }): AsyncGenerator<Item> {
   if (wanted.key) yield* piecesOf(join(dataDir, SECRET_KEY_FILE), SECRET_KEY_FILE);
-  if (wanted.homes) for (const { homes } of AGENT_KINDS) yield* walk(dataDir, homes.folder);
+  if (wanted.homes) for (const { processFiles } of AGENT_KINDS) yield* walk(dataDir, processFiles.folder);
 }
 
 /** A running agent removes files as we look. */

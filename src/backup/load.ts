@@ -35,7 +35,8 @@ async function* inBatches(items: AsyncIterable<Item>) {
       batch = { table: item.table, rows: [], characters: 0 };
     }
     batch.rows.push(item.row);
-    for (const cell of Object.values(item.row)) if (typeof cell === "string") batch.characters += cell.length;
+    for (const cell of Object.values(item.row))
+      if (typeof cell === "string" || Buffer.isBuffer(cell)) batch.characters += cell.length;
   }
   if (batch) yield batch;
 }

@@ -3,8 +3,11 @@ import type { JsonObject } from "../lib/json/index.ts";
 
 /** A tool that an agent runs by itself, once we have let it. */
 export interface AgentTool extends Pick<Tool, "name" | "definition"> {
-  /** `prompt` is the agent's own request for permission: it needs no grant, and an approval unless a rule decides. */
-  readonly effect: "read" | "write" | "prompt";
+  /**
+   * `prompt` is the agent's own request for permission: it needs no grant, and an approval unless a rule decides.
+   * `connection` needs both, but `*` grants it. `approved` is one that a person has already let this job make.
+   */
+  readonly effect: "read" | "write" | "prompt" | "connection" | "approved";
 }
 
 export interface Explanation {
@@ -22,12 +25,16 @@ export interface Calls {
   list(grant: Grant): readonly JsonObject[];
   /** In a job's lane, a call that needs approval is held until it has run, was refused, or the grant aborts. */
   call(grant: Grant, call: ToolCall): Promise<CallAnswer>;
+  /** Makes a write in the name of a job that is ending. One that needs approval is left waiting for it, past the job's end. */
+  leave(grant: Grant, call: ToolCall): Promise<CallAnswer>;
+  /** The tool of this name, whoever may call it. */
+  find(name: string): Tool | undefined;
   /** Whether the grant's scope holds one of the agent's own tools. */
   offers(grant: Grant, tool: AgentTool): boolean;
   /** Takes an agent's own tool down the same path. Null: the agent may run it now. Aborting withdraws a held request. */
   release(grant: Grant, tool: AgentTool, args: JsonObject): Promise<Refusal | null>;
   /** Records a call that a handler refuses before it can take the path, such as one whose arguments do not parse. */
-  refuse(grant: Grant, name: string, refusal: Refusal): Promise<CallAnswer>;
+  refuse(grant: Grant, name: string, refusal: Refusal, args?: JsonObject): Promise<CallAnswer>;
   /** Resources, prompts and completions, within the caller's `resources_from`. */
   ask(request: ResourceRequest): Promise<CallAnswer>;
   /** A dry run of the steps before dispatch. It changes and records nothing. */
@@ -38,6 +45,18 @@ export interface Calls {
   toolsOf(server: string): string[] | undefined;
 }
 
+/** As much of the path as an MCP endpoint needs. */
+export type McpCalls = Pick<Calls, "list" | "call" | "refuse" | "ask">;
+
+const AS_TOOL = {
+  read: { effect: "read" },
+  approved: { effect: "read" },
+  // A `*` that was meant for the fleet must not hand out a terminal on the agent's host.
+  write: { effect: "write", reach: "exact" },
+  prompt: { effect: "write", reach: "lane", allowedByName: true },
+  connection: { effect: "write", allowedByName: true },
+} satisfies Record<AgentTool["effect"], Partial<Tool>>;
+
 /** An agent's own tool in the shape that the path's steps take. It is released to the agent, never run. */
 export function asTool({ agent }: Grant, { name, definition, effect }: AgentTool): Tool {
   return {
@@ -45,9 +64,7 @@ export function asTool({ agent }: Grant, { name, definition, effect }: AgentTool
     definition,
     server: agent ?? "",
     address: `agent:${agent}`,
-    effect: effect === "read" ? "read" : "write",
-    // A `*` that was meant for the fleet must not hand out a terminal.
-    ...(effect !== "read" && { reach: effect === "prompt" ? "lane" : "exact" }),
+    ...AS_TOOL[effect],
     run: () => Promise.reject(new Error(`${name} is the agent's to run.`)),
   };
 }

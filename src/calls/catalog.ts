@@ -46,24 +46,28 @@ export function createListing({
 }) {
   const kept = settings.derive(() => new WeakMap<object, Lists>());
 
-  function define(tool: Tool, grant: Grant): JsonObject {
-    const { outputSchema, ...definition } = tool.definition;
+  function define(tool: Tool, grant: Grant): JsonObject[] {
+    const shown = tool.listedFor ? tool.listedFor(grant, tool.definition) : tool.definition;
+    if (!shown) return [];
+    const { outputSchema, ...definition } = shown;
     // Without `isError`, a client would check a refusal against the tool's output schema, and throw.
     const keepsSchema =
       outputSchema !== undefined && !settings.current.callers.get(grant.owner.caller)?.errors_as_results;
     const listed = { name: tool.name, ...definition, ...(keepsSchema && { outputSchema }) };
-    return grant.agent === null && policy.takesCapability(tool) ? withCapability(listed) : listed;
+    return grant.agent === null && policy.takesCapability(tool) ? [withCapability(listed)] : [listed];
   }
 
   return (grant: Grant): readonly JsonObject[] => {
     const tools = catalog.all();
     const lists: Lists = kept().get(tools) ?? new LRUCache({ max: 2000 });
     kept().set(tools, lists);
-    const key = JSON.stringify([grant.owner, grant.agent, grant.job?.tools, grant.job?.narrowedTo]);
+    const key = JSON.stringify([grant.owner, grant.agent, grant.job?.tools, grant.job?.narrowedTo, grant.job?.memory]);
     let list = lists.get(key);
     if (!list) {
-      const granted = [...tools.values()].filter((tool) => inScope(settings.current, grant, tool));
-      list = granted.sort((one, other) => (one.name < other.name ? -1 : 1)).map((tool) => define(tool, grant));
+      const granted = [...tools.values()].filter(
+        (tool) => tool.reach !== "gateway" && inScope(settings.current, grant, tool),
+      );
+      list = granted.sort((one, other) => (one.name < other.name ? -1 : 1)).flatMap((tool) => define(tool, grant));
       lists.set(key, list);
     }
     return list;

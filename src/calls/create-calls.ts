@@ -69,6 +69,11 @@ export function createCalls(given: CallParts): Calls & Service {
     return readTool(grant, tool, call, listeners);
   }
 
+  function findCallable(name: string): Tool | undefined {
+    const tool = catalog.find(name);
+    return tool?.reach === "gateway" ? undefined : tool;
+  }
+
   function admit(grant: Grant, tool?: Tool): void {
     if (tool?.stops && inScope(settings.current, grant, tool)) return;
     const refusal =
@@ -111,11 +116,11 @@ export function createCalls(given: CallParts): Calls & Service {
     stop: parts.sender.stop,
     list: createListing(parts),
     // Counted like any call, or malformed ones could fill the log at any rate.
-    refuse: (grant, name, refusal) => refused(grant, name, policy.admit(grant.owner.caller) ?? refusal),
+    refuse: (grant, name, refusal, args) => refused(grant, name, policy.admit(grant.owner.caller) ?? refusal, args),
     offers: (grant, tool) => inScope(settings.current, grant, asTool(grant, tool)),
 
     async call(grant, asked) {
-      const tool = catalog.find(asked.name);
+      const tool = findCallable(asked.name);
       const { args, capability } = takeCapability(policy, grant, tool, asked.args);
       const span = tracer.start(`tools/call ${tool?.name ?? "unknown"}`, grant.traceparent, {
         "propylon.caller": grant.owner.caller,
@@ -129,13 +134,25 @@ export function createCalls(given: CallParts): Calls & Service {
       return answer;
     },
 
+    find: catalog.find,
+
+    async leave(grant, call) {
+      try {
+        const tool = scope(grant, catalog.find(call.name), call.name);
+        const request = { ...writeRequest(grant, tool, call, rules(grant, tool, call.args)), outlivesJob: true };
+        return await write(parts, { grant, tool, request });
+      } catch (thrown) {
+        return refused(grant, call.name, thrown, call.args);
+      }
+    },
+
     async release(grant, agentTool, args) {
       const tool = asTool(grant, agentTool);
       try {
         admit(grant);
         await checkArguments(scope(grant, tool, tool.name), args);
         const ruling = rules(grant, tool, args);
-        if (isRead(tool, ruling)) {
+        if (isRead(tool, ruling) || agentTool.effect === "approved") {
           await log.record({
             event: "tool.called",
             ...under(grant),
@@ -175,7 +192,7 @@ export function createCalls(given: CallParts): Calls & Service {
 
     async explain(grant, call) {
       try {
-        const tool = scope(grant, catalog.find(call.name), call.name);
+        const tool = scope(grant, findCallable(call.name), call.name);
         const { args } = takeCapability(policy, grant, tool, call.args);
         await checkArguments(tool, args);
         const ruling = policy.decide(grant.owner, tool, args);

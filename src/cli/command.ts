@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import type { Command } from "commander";
 import type { Dispatcher } from "undici";
 import type { Env } from "../config/env-file.ts";
@@ -75,8 +76,11 @@ export function apiOf(command: Command): ApiClient {
   const stream: ApiClient["stream"] = async (method, path, body) => {
     const response = await request(`${url}/api${path}`, {
       method,
-      headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
-      body: body === undefined ? null : stringifyJson(body),
+      headers: {
+        authorization: `Bearer ${token}`,
+        "content-type": `application/${body instanceof Readable ? "octet-stream" : "json"}`,
+      },
+      body: body instanceof Readable ? body : body === undefined ? null : stringifyJson(body),
       headersTimeout: 0,
       bodyTimeout: 0,
     }).catch((error) => {

@@ -92,6 +92,7 @@ function addFirstAgentAndCaller(draft: SettingsDraft): void {
       me: {
         token: draft.secret("PROPYLON_CALLER_TOKEN", draft.token("PROPYLON_CALLER_TOKEN")),
         tools: ["*"],
+        memory: ["notes"],
       },
     },
   });

@@ -1,9 +1,10 @@
 import { Option } from "commander";
-import { roundedDollars } from "../core/index.ts";
+import { PropylonError, roundedDollars } from "../core/index.ts";
 import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
 import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { apiOf, cost, type DefineVerb, print, table } from "./command.ts";
+import { describeFiles, downloadFiles, makeFolder } from "./job-files.ts";
 import { followJob, secondsOf, stateOf, timeline } from "./show-job.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
@@ -31,6 +32,20 @@ export const define: DefineVerb = (command) => {
       const lineFor = timeline(job);
       if (steps) job = await followJob(api, id, (entry) => process.stderr.write(`${lineFor(entry)}\n`));
       print(command, job, details);
+    });
+
+  command
+    .command("files <id>")
+    .description("List the files that a job made")
+    .option("--out <folder>", "and save them there")
+    .action(async (id: string, { out }: { out?: string }) => {
+      const api = apiOf(command);
+      const job = await api.json<JobView>("GET", pathOf(id));
+      if (isOpen(job))
+        throw new PropylonError("conflict", `Job ${job.id} is ${job.state}. Its files come when it ends.`);
+      if (out !== undefined) makeFolder(out);
+      const lines = out === undefined ? describeFiles(job) : await downloadFiles(api, job, out);
+      print(command, job, () => lines.join("\n") || `Job ${job.id} made no files, or they are no longer kept.`);
     });
 
   command
@@ -82,6 +97,7 @@ function details(job: JobView): string {
     Memory: memory_namespaces.join(", "),
     "Waits for": job.approvals.map(({ id, tool }) => `${tool} (approval ${id})`).join(", "),
   };
+  const files = describeFiles(job);
   // Indented, so that no line of someone's text can pass for one of ours.
   const quoted = (title: string, text: string | null) =>
     `\n${title}\n${escapeInvisible(text ?? "(none kept)").replace(/^/gm, "  ")}`;
@@ -89,5 +105,6 @@ function details(job: JobView): string {
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${escapeLine(value)}` : [])),
     quoted("Task", job.task),
     ...(isOpen(job) ? [] : [quoted("Result", job.result)]),
+    ...(files.length > 0 ? [quoted("Files", files.join("\n"))] : []),
   ].join("\n");
 }

@@ -3,7 +3,8 @@ import { InvalidArgumentError } from "commander";
 import { dollars, messageOf } from "../core/index.ts";
 import type { JobView } from "../http/admin/routes/jobs/views.ts";
 import { escapeInvisible } from "../lib/text/escape.ts";
-import { apiOf, type DefineVerb, print } from "./command.ts";
+import { apiOf, type DefineVerb, print, sharedOptions } from "./command.ts";
+import { describeFiles, downloadFiles, makeFolder, uploadFiles } from "./job-files.ts";
 import { followJob, timeline } from "./show-job.ts";
 
 interface Options {
@@ -11,6 +12,8 @@ interface Options {
   readonly actor?: string;
   readonly agent?: string;
   readonly session?: string;
+  readonly file?: string[];
+  readonly out?: string;
   readonly memory?: string[];
   readonly maxCost?: number;
   readonly maxDuration?: number;
@@ -26,18 +29,27 @@ export const define: DefineVerb = (command) => {
     .option("--actor <actor>", "the end user, for a caller that has actors")
     .option("--agent <agent>", "the agent (default: hermes, or else the first)")
     .option("--session <id>", "carry on the conversation of this name")
+    .option(
+      "--file <path>",
+      "a file or a folder for its workspace; give it again for more",
+      (path, all: string[] = []) => [...all, path],
+    )
+    .option("--out <folder>", "save the files that it makes there")
     .option("--memory <namespaces>", "the memory that it may use, with commas between", names)
     .option("--max-cost <usd>", "the most that it may cost", amount)
     .option("--max-duration <seconds>", "the longest that it may take", amount)
     .option("--tools <names>", "the only tools that it may call, with commas between", names)
     .action(async (task: string, options: Options) => {
       const api = apiOf(command);
+      // Now, and not once the job has been paid for.
+      if (options.out !== undefined) makeFolder(options.out);
       const started = await api.json<JobView>("POST", "/jobs", {
         task: task === "-" ? await text(process.stdin) : task,
         caller: options.as,
         actor: options.actor,
         agent: options.agent,
         session_id: options.session,
+        files: await uploadFiles(api, options.file ?? []),
         memory_namespaces: options.memory,
         max_cost_usd: options.maxCost,
         max_duration_s: options.maxDuration,
@@ -53,11 +65,39 @@ export const define: DefineVerb = (command) => {
       tell(`Job ${started.id}: at most ${max_duration_s} s${metered}. Ctrl-C cancels it.`);
 
       const lineFor = timeline(started);
-      const job = await followJob(api, started.id, (entry) => tell(lineFor(entry)));
-      print(command, job, ({ result, error }) => escapeInvisible(result ?? error ?? ""));
+      const words = liveWords(!sharedOptions(command).json && process.stdout.isTTY ? process.stdout : process.stderr);
+      const job = await followJob(api, started.id, (entry) => words.tellBetween(lineFor(entry)), words.add);
+      if (!words.areOnStdout(job.result))
+        print(command, job, ({ result, error }) => escapeInvisible(result ?? error ?? ""));
+      const lines = options.out === undefined ? describeFiles(job) : await downloadFiles(api, job, options.out);
+      for (const line of lines) tell(`File: ${line}`);
+      if (job.files?.length && options.out === undefined)
+        tell(`Get them with: propylon jobs files ${job.id} --out DIR`);
       if (job.state !== "completed") process.exitCode = 1;
     });
 };
+
+/** Shows the agent's words as they come. Only its answer belongs in a pipe, and which words those are shows at the end. */
+function liveWords(stream: NodeJS.WriteStream) {
+  let said = "";
+  let isMidLine = false;
+  return {
+    add(text: string): void {
+      said += text;
+      const shown = escapeInvisible(isMidLine ? text : text.replace(/^\n+/, ""));
+      if (shown === "") return;
+      stream.write(shown);
+      isMidLine = !shown.endsWith("\n");
+    },
+    tellBetween(line: string): void {
+      if (isMidLine) stream.write("\n");
+      isMidLine = false;
+      tell(line);
+    },
+    areOnStdout: (result: string | null) =>
+      stream === process.stdout && !!result && said.trimEnd().endsWith(result.trim()),
+  };
+}
 
 function amount(value: string): number {
   if (!/^(\d+\.?\d*|\.\d+)(e-?\d+)?$/i.test(value))

@@ -70,6 +70,7 @@ function announce(command: Command, { current, redact }: LiveSettings, gateway: 
       `  MCP      ${serving.url}`,
       `  Console  ${serving.console}`,
       ...(local === origin ? [] : [`  Local    ${local}`]),
+      ...gateway.health().flatMap(({ name, mode }) => (mode ? `${name}: ${mode}` : [])),
       ...troubles,
       ...steps,
     ].join("\n"),

@@ -37,6 +37,9 @@ export function timeline(job: JobItem): (entry: Entry) => string {
       case "tool.refused":
       case "write.closed":
         return `tool ${tool}: ${how}`;
+      case "tool.finished":
+        if (entry.bytes_sent === undefined) return `tool ${tool}: ${how || "finished"}`;
+        return `tool ${tool}: closed${reason ? ` (${reason})` : ""}, ${entry.bytes_sent} bytes out, ${entry.bytes_received} in`;
       case "approval.requested":
         return `tool ${tool} waits for a decision: propylon approvals show ${approval_id}`;
       case "approval.decided":
@@ -57,14 +60,20 @@ export function timeline(job: JobItem): (entry: Entry) => string {
 }
 
 /** Hands on each entry of a job's trail as it is made, and resolves with the job once it has ended. */
-export async function followJob(api: ApiClient, id: string, onEntry: (entry: Entry) => void): Promise<JobView> {
+export async function followJob(
+  api: ApiClient,
+  id: string,
+  onEntry: (entry: Entry) => void,
+  onText = (_text: string) => {},
+): Promise<JobView> {
   let job: JobView | undefined;
   const body = await api.stream("GET", `/jobs/${encodeURIComponent(id)}/events`);
   let cause: unknown;
   try {
     for await (const { event, data } of eventsIn(body)) {
       if (event === "entry") onEntry(JSON.parse(data));
-      else job = JSON.parse(data);
+      else if (event === "text") onText(JSON.parse(data));
+      else if (event === "job") job = JSON.parse(data);
     }
   } catch (error) {
     cause = error;

@@ -28,16 +28,20 @@ export interface JobTerms {
   /** The request's `tools_allowed`; null when it named none. */
   readonly narrowedTo: readonly string[] | null;
   readonly memory: readonly string[];
+  /** Set when the request named no namespace. `memory` is then the caller's own list, in which `*` is a wildcard. */
+  readonly memoryIsCallers?: true;
   /** Both are null on an agent without lanes, where nothing is metered. */
   readonly maxCost: Nanos | null;
   readonly maxSteps: number | null;
   readonly deadline: number;
+  /** The same for the jobs of one session. */
+  readonly session?: string;
 }
 
 /** What a call may do. Each step also checks it against today's settings. */
 export interface Grant {
   readonly owner: Owner;
-  /** The agent whose lane the call came through; null for a caller's own call. */
+  /** The agent whose sandbox or lane the call came from; null for a caller's own call. */
   readonly agent: string | null;
   /** Null for a caller's own call, and in the standing lane. */
   readonly job: JobTerms | null;

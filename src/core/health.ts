@@ -10,6 +10,8 @@ export interface Health {
   readonly detail?: string;
   /** For an agent that is down although it answers: the error status that it answers with. */
   readonly httpStatus?: number;
+  /** For an agent: how it runs its jobs, and why. */
+  readonly mode?: string;
   /** When it entered this state. */
   readonly since: number;
 }

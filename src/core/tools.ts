@@ -16,6 +16,8 @@ export interface Tool {
   readonly spelling?: string;
   /** The pinned MCP definition (`description`, `inputSchema`, `annotations`, …) without its `name`. */
   readonly definition: JsonObject;
+  /** The definition as one grant is shown it; undefined leaves the tool out of that grant's list. */
+  readonly listedFor?: (grant: Grant, definition: JsonObject) => JsonObject | undefined;
   /** The server or built-in family that serves it, as the settings and `toolsets` name it. */
   readonly server: string;
   /** Where a call goes, free of secrets. With the definition, it is part of what an approval covers. */
@@ -26,11 +28,18 @@ export interface Tool {
   readonly firstName?: string;
   /** `allowed_write` is a write that needs no approval unless a rule says so. */
   readonly effect: "read" | "write" | "allowed_write";
+  /** For an `allowed_write`: whether a call with these arguments needs an approval all the same. */
+  readonly needsApproval?: (args: JsonObject) => boolean;
+  /** Only a rule that spells its name out allows it. A `*` that was meant for the fleet does not. */
+  readonly allowedByName?: boolean;
   /**
    * Who may be granted it. Unset: whoever's list matches. `direct`: never a lane. `exact`: only a list that spells
-   * its name out. `everyone`: all callers, and `lane`: all lanes, whatever their lists say.
+   * its name out. `everyone`: all callers, and `lane`: all lanes, whatever their lists say. `gateway`: a job whose
+   * lists match, though only the gateway calls it, in that job's name.
    */
-  readonly reach?: "direct" | "exact" | "everyone" | "lane";
+  readonly reach?: "direct" | "exact" | "everyone" | "lane" | "gateway";
+  /** Its results hold only what the gateway keeps for the owner, and no text from outside. */
+  readonly isLocal?: boolean;
   /** Whether its server acts once per idempotency key, which makes a resend safe. */
   readonly honoursKey?: boolean;
   readonly price?: Nanos;

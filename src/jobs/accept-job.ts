@@ -8,6 +8,7 @@ import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { Tables } from "../store/tables.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
+import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
 import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
 import type { JobParts, JobRequest, Origin } from "./job-service.ts";
 import { toJob } from "./rows.ts";
@@ -31,7 +32,9 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
   if (!agent || !caller) {
     throw new Refusal("denied", "not_in_settings", "No job was started: its agent or caller is not in the settings.");
   }
-  const joinKey = joinKeyOf(request, origin);
+  const files = request.files?.length ? request.files.map(factsOf) : undefined;
+  if (files) checkInputs(files, settings.current);
+  const joinKey = joinKeyOf({ ...request, files }, origin);
   async function sameIn(db: Db) {
     const [same] = joinKey ? (await selectSame(db, joinKey)).rows : [];
     const endedMsAgo = same?.finished_at ? Math.abs(clock.now() - same.finished_at) : 0;
@@ -40,6 +43,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
   }
   if (agent.health().state === "down" && !(await sameIn(store.read))) await agent.retry();
   const obstacle =
+    (files && !agent.sandboxed ? noWorkspace(agent) : undefined) ??
     (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
     outage(parts, agent);
   const id = randomBytes(16).toString("hex");
@@ -60,14 +64,26 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
     const terms = termsFor(request, caller, { id, now, metered: agent.metered });
-    return enqueue(parts, tx, { request, origin, terms, joinKey, now });
+    return enqueue(parts, tx, { request, files, origin, terms, joinKey, now });
   });
 }
 
-function joinKeyOf(request: JobRequest, { operator, requestId }: Origin): string | null {
+type FileFacts = ReturnType<typeof factsOf>[] | undefined;
+
+function joinKeyOf(
+  request: Omit<JobRequest, "files"> & { files: FileFacts },
+  { operator, requestId }: Origin,
+): string | null {
   if (operator && requestId === undefined) return null;
   return digestJson({ ...request, owner: { ...request.owner }, operator, requestId });
 }
+
+const noWorkspace = ({ name }: AgentRuntime) =>
+  new Refusal(
+    "denied",
+    "limit_unenforceable",
+    `No job was started: ${name} runs its jobs without a sandbox, so they can be given no files. \`propylon check\` says why.`,
+  );
 
 /** Every job in a lane has a money limit, and so needs a model with a price. */
 async function unmeterable({ settings, models }: JobParts, agent: AgentRuntime): Promise<Refusal | undefined> {
@@ -103,6 +119,7 @@ async function checkOpenLimit({ db }: Tx, caller: string, most: number): Promise
 
 interface Accepted {
   readonly request: JobRequest;
+  readonly files: FileFacts;
   readonly origin: Origin;
   readonly terms: JobTerms;
   readonly joinKey: string | null;
@@ -110,7 +127,7 @@ interface Accepted {
 }
 
 async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted): Promise<Job> {
-  const { request, origin, terms, joinKey, now } = accepted;
+  const { request, files, origin, terms, joinKey, now } = accepted;
   const { agent, owner, task, sessionId } = request;
   const [last] = (await selectLast(tx.db)).rows;
   const row: Tables["jobs"] = {
@@ -141,7 +158,9 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
   const told = settings.redact(task);
   const excerpt = JSON.stringify(told.slice(0, EXCERPT_CHARS).toWellFormed());
   await insertJobs(tx.db, [row]);
-  await insertTexts(tx.db, [{ job_id: row.id, kept_since: null, excerpt, task: JSON.stringify(told), result: null }]);
+  const blank = { kept_since: null, result: null, said: null, transcript: null, files: null };
+  await insertTexts(tx.db, [{ job_id: row.id, excerpt, task: JSON.stringify(told), ...blank }]);
+  if (request.files?.length) await storeInputs(tx.db, row.id, owner, request.files);
   tx.record({
     event: "job.accepted",
     ...under({ owner, job: terms }),
@@ -150,7 +169,7 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
     max_duration_s: (terms.deadline - now) / 1000,
     max_cost_usd: terms.maxCost === null ? undefined : toUsd(terms.maxCost),
     max_steps: terms.maxSteps ?? undefined,
-    content: { task, session_id: sessionId, memory_namespaces: terms.memory, tools_allowed: terms.narrowedTo },
+    content: { task, session_id: sessionId, memory_namespaces: terms.memory, tools_allowed: terms.narrowedTo, files },
   });
   tx.announce(QUEUE_TOPIC);
   return toJob(row);

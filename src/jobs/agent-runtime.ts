@@ -1,11 +1,17 @@
 import type { Settings } from "../config/settings.ts";
 import type { Grant, Health, JobTerms } from "../core/index.ts";
+import type { Json } from "../lib/json/index.ts";
+import type { StoredFile } from "./files/file-sets.ts";
+import type { LeftWorkspace } from "./files/workspace.ts";
+import type { FailReason } from "./job.ts";
 
 /** An agent that runs jobs. It and its lanes belong to one process. */
 export interface AgentRuntime {
   readonly name: string;
   /** Whether it has lanes. Without them only time limits and cancel hold. */
   readonly metered: boolean;
+  /** Whether each job has a sandbox. Only then can it be given files. */
+  readonly sandboxed: boolean;
   health(): Health;
   /** Looks whether an agent that was down is back, where that is cheap. `health` has the answer within seconds. */
   retry(): Promise<void>;
@@ -36,15 +42,39 @@ export interface RunRequest {
   readonly task: string;
   /** What the agent is told beside the task, such as its memory namespaces. */
   readonly instructions: string;
-  readonly history: readonly { readonly role: "user" | "assistant"; readonly content: string }[];
+  readonly history: readonly Turn[];
+  /** For its workspace: its own files, and those that its session's earlier jobs left. */
+  readonly files: Readonly<Record<"given" | "inherited", readonly StoredFile[]>>;
+  readonly hasSession: boolean;
+  /** Told the agent's words as they come. */
+  onText(text: string): void;
   /** Told the agent's own id for the run, for `stopOrphan`. */
   onStarted(runId: string): void;
 }
 
-export type FailReason = "time_limit" | "cost_limit" | "step_limit" | "interrupted" | "agent_error";
+/** One completed job of a session. */
+export interface Turn {
+  readonly task: string;
+  readonly result: string;
+  /** Null for one that ran on a lane. */
+  readonly transcript: Transcript | null;
+}
+
+/** What a sandboxed job added to its session's history, in the agent's own form. */
+export type Transcript = {
+  readonly messages: readonly Json[];
+  /** The agent compressed its history, and these are all of it. */
+  readonly replaces: boolean;
+  /** The servers and hosts that the session has read from. */
+  readonly sources: readonly string[];
+};
 
 /** `output` is the answer, or else whatever the agent had said so far. `detail` is fit to show a client. */
-export type RunEnd =
-  | { readonly kind: "completed"; readonly output: string }
-  | { readonly kind: "stopped"; readonly output: string }
-  | { readonly kind: "failed"; readonly output: string; readonly reason: FailReason; readonly detail: string };
+export type RunEnd = {
+  readonly output: string;
+  readonly workspace?: LeftWorkspace;
+} /** `keep` saves what the agent has learnt. It is called if the job does complete, before its end is recorded. */ & (
+  | { readonly kind: "completed"; readonly transcript?: Transcript; keep?(): Promise<void> }
+  | { readonly kind: "stopped" }
+  | { readonly kind: "failed"; readonly reason: FailReason; readonly detail: string }
+);

@@ -1,49 +1,71 @@
+import type { Context } from "../context.ts";
 import type { Db } from "../store/store.ts";
-import type { RunRequest } from "./agent-runtime.ts";
+import type { RunRequest, Turn } from "./agent-runtime.ts";
+import { startingFiles } from "./files/workspace.ts";
 import type { Job } from "./job.ts";
 import { readTask } from "./rows.ts";
 
-// A session hands on its latest turns, and stays well inside what an agent takes in one request.
-const MAX_TURNS = 200;
-const MAX_CHARS = 1_000_000;
+// A session hands on its latest turns. An agent that compresses its history does so long before either bound.
+const MAX_TURNS = 2000;
+const MAX_CHARS = 4_000_000;
+const TURNS_AT_ONCE = 20;
 
-/** All that an agent is told for a job. */
-export async function briefingFor(db: Db, job: Job): Promise<Pick<RunRequest, "task" | "instructions" | "history">> {
-  const task = await readTask(db, job.id);
+type Briefing = Pick<RunRequest, "task" | "instructions" | "history" | "files" | "hasSession">;
+
+/** All that an agent is given for a job. */
+export async function briefingFor(
+  { store, settings }: Pick<Context, "store" | "settings">,
+  job: Job,
+): Promise<Briefing> {
+  const task = await readTask(store.read, job.id);
   if (task === null) throw new Error("The job's task is missing from the database.");
-  return { task, instructions: instructionsFor(job), history: await historyOf(db, job) };
+  const own = settings.current.callers.get(job.owner.caller)?.instructions;
+  return {
+    task,
+    instructions: [own && settings.redact(own), aboutMemory(job)].filter(Boolean).join("\n\n"),
+    history: await historyOf(store.read, job),
+    files: await startingFiles(store.read, job),
+    hasSession: job.sessionId !== null,
+  };
 }
 
-function instructionsFor({ terms: { memory } }: Job): string {
-  if (memory.length === 0) return "";
+function aboutMemory({ terms: { memory, memoryIsCallers } }: Job): string {
+  // Where it has all of its caller's, the tools' schemas say enough.
+  if (memory.length === 0 || memoryIsCallers) return "";
   return `You may use these memory namespaces of the user, and no others: ${JSON.stringify(memory)}. Read one with agentkeys_memory_get before you rely on what you assume about the user.`;
 }
 
-/** The completed turns of the job's session, oldest first. */
-async function historyOf(db: Db, { owner, agent, sessionId }: Job): Promise<RunRequest["history"]> {
-  if (sessionId === null) return [];
-  const latest = await db
-    .selectFrom("jobs")
-    .select(["id", "state"])
-    .where((where) => where.and({ ...owner, agent, session: JSON.stringify(sessionId) }))
-    .orderBy("number", "desc")
-    .limit(MAX_TURNS)
-    .execute();
-  const history: RunRequest["history"][number][] = [];
+/** The completed turns of the job's session, oldest first, from the last at which its history was compressed. */
+async function historyOf(db: Db, job: Job): Promise<Turn[]> {
+  const history: Turn[] = [];
   let chars = 0;
-  for (const { id } of latest.filter(({ state }) => state === "completed")) {
-    const turn = await db
-      .selectFrom("job_texts")
-      .select(["task", "result"])
-      .where("job_id", "=", id)
-      .executeTakeFirst();
-    if (!turn?.result) break;
-    chars += turn.task.length + turn.result.length;
+  for await (const { task, result, transcript } of latestTurns(db, job)) {
+    if (task === null || result === null) break;
+    chars += transcript?.length ?? task.length + result.length;
     if (chars > MAX_CHARS) break;
-    history.unshift(
-      { role: "user", content: JSON.parse(turn.task) },
-      { role: "assistant", content: JSON.parse(turn.result) },
-    );
+    history.unshift({
+      task: JSON.parse(task),
+      result: JSON.parse(result),
+      transcript: JSON.parse(transcript ?? "null"),
+    });
+    if (history[0]?.transcript?.replaces || history.length === MAX_TURNS) break;
   }
   return history;
+}
+
+async function* latestTurns(db: Db, { owner, agent, sessionId, number }: Job) {
+  if (sessionId === null) return;
+  const turns = db
+    .selectFrom("jobs")
+    .leftJoin("job_texts", "job_id", "id")
+    .select(["number", "state", "task", "result", "transcript"])
+    .where((where) => where.and({ ...owner, agent, session: JSON.stringify(sessionId) }))
+    .orderBy("number", "desc")
+    .limit(TURNS_AT_ONCE);
+  for (let before: number | undefined = number; before !== undefined; ) {
+    const some = await turns.where("number", "<", before).execute();
+    // Picked here: given this condition too, a planner may read every job that ever completed.
+    yield* some.filter(({ state }) => state === "completed");
+    before = some[TURNS_AT_ONCE - 1]?.number;
+  }
 }

@@ -2,6 +2,7 @@ import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
+import { holdWorkspace } from "./files/workspace.ts";
 import { isMetered, type Job, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs, updateJob } from "./rows.ts";
@@ -40,6 +41,7 @@ export async function claimJob(parts: JobParts, tx: Tx, agent: AgentRuntime): Pr
   const { caller } = job.owner;
   if (served.at(-1) !== caller) await writeFact(tx.db, turns, [...served.filter((other) => other !== caller), caller]);
   await updateJob(tx.db, job.id, { state: "running", process_id: store.processId, started_at: now });
+  if (agent.sandboxed) await holdWorkspace(tx.db, job);
   tx.record({ event: "job.started", ...under({ owner: job.owner, job }), agent: agent.name });
   tx.announce(topicOf(job.id));
   return { ...job, state: "running", processId: store.processId, startedAt: now };

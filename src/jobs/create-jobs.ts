@@ -2,10 +2,14 @@ import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { Refusal, type Service } from "../core/index.ts";
 import { within } from "../lib/async/index.ts";
+import { fileNameFault } from "../lib/text/file-name.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
+import { readBlob } from "./files/blobs.ts";
+import { expireFiles } from "./files/expire-files.ts";
+import { outputsOf, readSet } from "./files/file-sets.ts";
 import { isOpen, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
 import type { JobParts, JobScope, Jobs, JobWait } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
@@ -18,7 +22,7 @@ const RECORD_END_MS = 5000;
 export function createJobs(parts: JobParts): Jobs & Service {
   const { store, log, clock, logger } = parts;
   const runs = new Runs(parts);
-  const tasks = [createQueue(parts, runs), expireTexts(parts)];
+  const tasks = [createQueue(parts, runs), expireTexts(parts), expireFiles(parts)];
   const { wait, endAll: endWaits } = createWaits(parts);
 
   async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
@@ -37,6 +41,10 @@ export function createJobs(parts: JobParts): Jobs & Service {
     accept: (request, origin) => acceptJob(parts, request, origin),
     get: (id, scope) => readReport(parts, id, scope),
     taskOf: (id) => readTask(store.read, id),
+    async file({ id }, name) {
+      const [file] = fileNameFault(name) ? [] : await readSet(store.read, outputsOf(id), name);
+      return file && { ...file, read: (from, to) => readBlob(store.read, file, from, to) };
+    },
     list: (filter) => listJobs(parts, filter),
     wait,
     cancel,

@@ -4,6 +4,8 @@ import { toUsd } from "../core/index.ts";
 import { mapText } from "../lib/json/index.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
+import type { RunEnd, Transcript } from "./agent-runtime.ts";
+import { keepWorkspace } from "./files/workspace.ts";
 import { ageOf, isMetered, type Job, type JobEnding, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJob, updateJob } from "./rows.ts";
@@ -11,6 +13,11 @@ import { readOpenJob, updateJob } from "./rows.ts";
 type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
 
 const updateTexts = preparedUpdate("job_texts");
+
+interface Remains extends Partial<Pick<RunEnd, "output" | "workspace">> {
+  readonly transcript?: Transcript;
+  readonly ageMs?: number;
+}
 
 /**
  * The one way in which a job ends. It does nothing to a job that has ended, and a stop that is on record wins over
@@ -21,7 +28,7 @@ export async function endJob(
   tx: Tx,
   id: string,
   ending: JobEnding,
-  { output = "", ageMs }: { output?: string; ageMs?: number } = {},
+  { output = "", workspace, transcript, ageMs }: Remains = {},
 ): Promise<void> {
   const { settings, clock, budget, approvals } = parts;
   const job = await readOpenJob(tx.db, id);
@@ -38,7 +45,14 @@ export async function endJob(
   await approvals.withdrawJob(tx, id);
   const told = JSON.stringify(mapText(final, settings.redact));
   await updateJob(tx.db, id, { state: final.state, ending: told, cost, steps, finished_at: now });
-  await updateTexts(tx.db, { result: result && JSON.stringify(result), kept_since: now }, { job_id: id });
+  const made = await keepWorkspace(parts, tx, job, workspace);
+  const texts = {
+    result: result && JSON.stringify(result),
+    said: null,
+    transcript: transcript && final.state === "completed" ? JSON.stringify(mapText(transcript, settings.redact)) : null,
+    files: made ? JSON.stringify(made) : null,
+  };
+  await updateTexts(tx.db, { ...texts, kept_since: now }, { job_id: id });
   tx.record({
     event: "job.ended",
     ...under({ owner: job.owner, job }),
@@ -49,7 +63,8 @@ export async function endJob(
     cost_usd: isMetered(job) ? toUsd(cost) : undefined,
     steps,
     duration_ms: ageMs ?? ageOf(job, now),
-    content: { result, error: final.detail },
+    files: made?.files.length ? made.files.map(({ sha256 }) => sha256) : undefined,
+    content: { result, error: final.detail, ...made },
   });
   tx.announce(topicOf(id));
   tx.announce(QUEUE_TOPIC);

@@ -5,6 +5,8 @@ import type { Signal } from "../lib/async/index.ts";
 import type { Models } from "../models/models.ts";
 import type { Approvals } from "../writes/approvals.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
+import type { StoredFile } from "./files/file-sets.ts";
+import type { InputFile } from "./files/inputs.ts";
 import type { Job, JobReport, JobState, JobSummary } from "./job.ts";
 
 export interface JobParts extends Context {
@@ -20,6 +22,7 @@ export type JobRequest = {
   readonly owner: Owner;
   readonly task: string;
   readonly sessionId?: string;
+  readonly files?: readonly InputFile[];
   readonly memory?: readonly string[];
   readonly maxSeconds?: number;
   readonly maxUsd?: number;
@@ -63,6 +66,11 @@ export interface Jobs {
   get(id: string, scope?: JobScope): Promise<JobReport | undefined>;
   /** Null once it has expired. */
   taskOf(id: string): Promise<string | null>;
+  /** One of the files that it made; undefined if there is no such file, or that has expired. */
+  file(
+    job: Job,
+    name: string,
+  ): Promise<(StoredFile & { read(from?: number, to?: number): AsyncIterable<Buffer> }) | undefined>;
   /** Newest first. */
   list(filter: JobFilter): Promise<JobSummary[]>;
   /** The job once it has ended, or as it stands when the wait is over. The job goes on either way. */

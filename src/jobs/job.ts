@@ -1,10 +1,11 @@
 import type { JobTerms, Nanos, Owner } from "../core/index.ts";
-import type { FailReason } from "./agent-runtime.ts";
 
 export const OPEN_STATES = ["pending", "running"] as const;
 export const JOB_STATES = [...OPEN_STATES, "completed", "failed", "cancelled"] as const;
 
 export type JobState = (typeof JOB_STATES)[number];
+
+export type FailReason = "time_limit" | "cost_limit" | "step_limit" | "resource_limit" | "interrupted" | "agent_error";
 
 /** How a job ends. `detail` is a sentence fit to show its owner. */
 export type JobEnding =
@@ -52,7 +53,18 @@ export interface JobSummary extends Job {
 export interface JobReport extends JobSummary {
   /** The answer, or for a job that was stopped, what it had done by then. Null until it ends, and once expired. */
   readonly result: string | null;
+  /** What the agent has said so far, while the job runs. */
+  readonly said: string | null;
+  /** Null until it ends, once expired, and for a job that had no sandbox. */
+  readonly files: JobFiles | null;
 }
+
+/** What is new or changed in a job's workspace at its end. */
+export type JobFiles = {
+  readonly files: readonly { readonly name: string; readonly bytes: number; readonly sha256: string }[];
+  /** Those that were not kept, and why. */
+  readonly left_out: readonly { readonly name: string; readonly why: string }[];
+};
 
 export const isOpen = ({ state }: Pick<Job, "state">): boolean => state === "pending" || state === "running";
 
@@ -62,7 +74,7 @@ export const isMetered = ({ terms }: Job): boolean => terms.maxCost !== null;
 /** Announced when a job is accepted, told to stop, or ends. */
 export const QUEUE_TOPIC = "jobs";
 
-/** Announced when this one job starts or ends. */
+/** Announced when this one job starts, says something, or ends. */
 export const topicOf = (id: string): string => `job:${id}`;
 
 export const ageOf = ({ createdAt }: Job, now: number): number => Math.max(0, now - createdAt);

@@ -15,7 +15,9 @@ const withExcerpts = (db: Db) =>
 const selectJob = prepared((db, id: string) => db.selectFrom("jobs").selectAll().where("id", "=", id));
 const selectOpen = prepared((db) => db.selectFrom("jobs").selectAll().where("state", "in", OPEN_STATES));
 const selectTask = prepared((db, id: string) => db.selectFrom("job_texts").select("task").where("job_id", "=", id));
-const selectReport = prepared((db, id: string) => withExcerpts(db).select("job_texts.result").where("id", "=", id));
+const selectReport = prepared((db, id: string) =>
+  withExcerpts(db).select(["result", "said", "files"]).where("id", "=", id),
+);
 
 export function toJob(row: Row): Job {
   return {
@@ -72,7 +74,12 @@ export async function readReport(parts: Reader, id: string, scope?: JobScope): P
   if (!/^[0-9a-f]{32}$/.test(id)) return undefined;
   const [row] = (await selectReport(parts.store.read, id)).rows;
   if (!row || (scope && !isOn(scope, row))) return undefined;
-  return { ...(await summarize(parts, row)), result: parsed(row.result) };
+  return {
+    ...(await summarize(parts, row)),
+    result: parsed(row.result),
+    said: parsed(row.said),
+    files: parsed(row.files),
+  };
 }
 
 export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSummary[]> {

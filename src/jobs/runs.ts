@@ -4,6 +4,7 @@ import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
 import { ageOf, INTERRUPTED, type Job, type JobEnding, outOfTime } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
+import { liveText } from "./live-text.ts";
 import { updateJob } from "./rows.ts";
 
 interface Run {
@@ -67,20 +68,29 @@ export class Runs {
     const limitMs = terms.deadline - job.createdAt;
     const cancelTimer = clock.after(limitMs - this.ageOf(job), () => this.stop(id, outOfTime(limitMs)));
 
-    const end = await this.#run(job, lease, run.stopper.signal, span.traceparent);
-    const ending = run.stoppedAs ?? endingOf(end);
+    const text = liveText(this.#parts, id);
+    const end = await this.#run(job, lease, run.stopper.signal, span.traceparent, text.add);
+    text.end();
+    // A limit or a restart that cuts off an agent's reviews, after its answer, does not fail the job.
+    const ending =
+      end.kind === "completed" && run.stoppedAs?.state === "failed" ? endingOf(end) : (run.stoppedAs ?? endingOf(end));
     cancelTimer();
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
+    if (end.kind === "completed" && ending.state === "completed") await end.keep?.();
     span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
-    await log.commitWithRetry((tx) =>
-      endJob(this.#parts, tx, id, ending, { output: end.output, ageMs: this.ageOf(job) }),
-    );
+    await log.commitWithRetry((tx) => endJob(this.#parts, tx, id, ending, { ...end, ageMs: this.ageOf(job) }));
   }
 
-  async #run(job: Job, lease: Lease, signal: AbortSignal, traceparent: string | undefined): Promise<RunEnd> {
-    const { store, log, logger } = this.#parts;
-    const briefing = await briefingFor(store.read, job).catch((err) =>
+  async #run(
+    job: Job,
+    lease: Lease,
+    signal: AbortSignal,
+    traceparent: string | undefined,
+    onText: (text: string) => void,
+  ): Promise<RunEnd> {
+    const { log, logger } = this.#parts;
+    const briefing = await briefingFor(this.#parts, job).catch((err) =>
       logger.error({ err, job_id: job.id }, "A job could not be read."),
     );
     if (!briefing || signal.aborted) {
@@ -90,6 +100,7 @@ export class Runs {
     return lease.run({
       ...briefing,
       grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent },
+      onText,
       onStarted(runId) {
         log
           .commitWithRetry(({ db }) => updateJob(db, job.id, { run_id: runId }))

@@ -1,6 +1,7 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
 import { type JobTerms, Refusal, toNanos, undotted } from "../core/index.ts";
+import { digestJson } from "../lib/json/digest.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { JobRequest } from "./job-service.ts";
 
@@ -17,10 +18,12 @@ export function termsFor(
     id,
     tools: caller.job_tools,
     narrowedTo: request.tools?.map(undotted) ?? null,
-    memory: [...new Set(request.memory)].filter((namespace) => admits(caller.memory, namespace)),
+    memory: [...new Set(request.memory ?? caller.memory)].filter((namespace) => admits(caller.memory, namespace)),
+    memoryIsCallers: request.memory ? undefined : true,
     maxCost: metered ? toNanos(Math.min(job_usd, request.maxUsd ?? job_usd)) : null,
     maxSteps: metered ? job_steps : null,
     deadline: now + Math.ceil(1000 * Math.min(job_seconds, request.maxSeconds ?? job_seconds)),
+    session: request.sessionId === undefined ? undefined : digestJson([request.agent, request.sessionId]),
   };
 }
 

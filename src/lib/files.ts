@@ -1,6 +1,7 @@
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes } from "node:crypto";
 import {
   closeSync,
+  createReadStream,
   existsSync,
   fsyncSync,
   linkSync,
@@ -12,6 +13,7 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, join, relative } from "node:path";
+import { pipeline } from "node:stream/promises";
 
 /** A path with a leading `~` read as a shell would read it. */
 export const expandHome = (path: string): string => path.replace(/^~(?=\/|$)/, homedir);
@@ -22,6 +24,19 @@ export const realPath = (path: string): string =>
 
 /** Whether `path` is `folder`, or is below it. */
 export const isWithin = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
+
+export async function sha256OfFile(path: string): Promise<string> {
+  const digest = createHash("sha256");
+  await pipeline(createReadStream(path), digest);
+  return digest.digest("hex");
+}
+
+/** A name beside a file that nothing has yet. */
+export function backupName(file: string): string {
+  let backup = `${file}.bak`;
+  for (let count = 2; existsSync(backup); count++) backup = `${file}.${count}.bak`;
+  return backup;
+}
 
 /** A file that is written beside its place, and then appears there whole and durable, or not at all. */
 export function draftFile(file: string, suffix = randomBytes(6).toString("hex")) {

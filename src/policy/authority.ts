@@ -9,9 +9,19 @@ function authorityOf(settings: Settings): string[] {
   const lines: string[] = [];
   for (const [name, caller] of settings.callers) {
     lines.push(`caller ${name}`);
-    for (const list of ["tools", "job_tools", "models", "resources_from", "actors", "memory", "access"] as const) {
+    for (const list of [
+      "tools",
+      "job_tools",
+      "models",
+      "resources_from",
+      "actors",
+      "memory",
+      "access",
+      "hosts",
+    ] as const) {
       for (const entry of caller[list] ?? []) lines.push(`caller ${name}: ${list} ${entry}`);
     }
+    for (const [folder, path] of Object.entries(caller.folders)) lines.push(`caller ${name}: folder ${folder} ${path}`);
     for (const [limit, value] of Object.entries(caller.limits)) lines.push(`caller ${name}: ${limit} ${value}`);
   }
   for (const [name, { role, email, matrix }] of settings.operators) {
@@ -24,6 +34,8 @@ function authorityOf(settings: Settings): string[] {
     for (const entry of read_only ?? []) lines.push(`server ${name}: read_only ${entry}`);
     if (trust_changes) lines.push(`server ${name}: trust_changes`);
   }
+  for (const [name, { sandbox }] of settings.agents)
+    for (const path of sandbox?.read ?? []) lines.push(`agent ${name}: read ${path}`);
   for (const [id, { caller }] of settings.oauth?.clients ?? []) lines.push(`oauth client ${id}: caller ${caller}`);
   for (const board of settings.kanban?.boards ?? []) lines.push(`kanban: board ${board}`);
   for (const [index, rule] of settings.rules.entries()) lines.push(`rules[${index}]: ${JSON.stringify(rule)}`);

@@ -1,6 +1,6 @@
 import type { RuleSettings } from "../config/schema/rules.ts";
 import type { Problem, Settings } from "../config/settings.ts";
-import { messageOf, type Owner, type Tool } from "../core/index.ts";
+import { messageOf, type Owner, type Tool, undotted } from "../core/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Condition } from "./condition.ts";
@@ -22,7 +22,7 @@ export interface Ruling {
   readonly oncePer?: readonly string[];
 }
 
-type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops">;
+type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName">;
 
 /** Throws a settings error, with lines, for every condition that does not compile. */
 export async function compileRules(settings: Settings): Promise<Rule[]> {
@@ -68,13 +68,13 @@ function firstMatch(covering: readonly Rule[], owner: Owner, tool: Ruled, args: 
     if (holds !== false) return { verdict: "deny", reason: "rule_error", rule, error: holds.error };
   }
   if (tool.effect === "read") return { verdict: "allow", reason: "default_read" };
-  return { verdict: tool.effect === "write" ? "approve" : "allow", reason: "default_write", oncePer };
+  const asks = tool.effect === "write" || tool.needsApproval?.(args);
+  return { verdict: asks ? "approve" : "allow", reason: "default_write", oncePer };
 }
 
-function covers(rule: Rule, tool: Named): boolean {
+function covers(rule: Rule, tool: Ruled): boolean {
   // A catch-all rule must not make a caller ask for approval to learn how an approval went.
   if (tool.reach === "everyone") return false;
-  // A `*` that was meant for the fleet must not say yes to an agent's prompt about a dangerous command.
-  if (tool.reach === "lane" && rule.then === "allow") return rule.tools.includes(tool.name);
+  if (tool.allowedByName && rule.then === "allow") return rule.tools.map(undotted).includes(tool.name);
   return listsTool(rule.tools, tool);
 }

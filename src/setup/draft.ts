@@ -6,7 +6,7 @@ import { type Env, saveEnv } from "../config/env-file.ts";
 import { environmentIn } from "../config/read-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { messageOf, PropylonError } from "../core/index.ts";
-import { writeWhole } from "../lib/files.ts";
+import { backupName, writeWhole } from "../lib/files.ts";
 import { yamlText } from "../lib/text/yaml.ts";
 import { parseSettings } from "./load-settings.ts";
 
@@ -119,8 +119,7 @@ export function saveDraft(draft: SettingsDraft, file: string): Saved {
 }
 
 function backUp(file: string): string {
-  let backup = `${file}.bak`;
-  for (let count = 2; existsSync(backup); count++) backup = `${file}.${count}.bak`;
+  const backup = backupName(file);
   copyFileSync(file, backup);
   return backup;
 }

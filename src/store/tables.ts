@@ -130,7 +130,57 @@ export interface Tables {
   };
 
   /** What was asked and answered, as JSON. It expires with the log's content, counted from the job's end. */
-  job_texts: { job_id: string; kept_since: number | null; excerpt: string; task: string; result: string | null };
+  job_texts: {
+    job_id: string;
+    kept_since: number | null;
+    excerpt: string;
+    task: string;
+    result: string | null;
+    /** What the agent has said so far, while the job runs. */
+    said: string | null;
+    /** What the job added to its session's history. */
+    transcript: string | null;
+    /** The names and hashes of the files that it made. */
+    files: string | null;
+  };
+
+  /** The files that each `holder` has. Several rows may share a `blob`, which goes with the last of them. */
+  files: {
+    holder: string;
+    name: string;
+    caller: string;
+    actor: string;
+    blob: string;
+    bytes: number;
+    sha256: string;
+    executable: number;
+    /** Null while a job needs it. */
+    kept_since: number | null;
+  };
+  file_parts: { blob: string; part: number; content: Buffer };
+
+  /** Each change to a home: by a job's write, or by an operator, whose change may take back the version `undoes`. */
+  home_versions: {
+    caller: string;
+    actor: string;
+    agent: string;
+    version: number;
+    write_id: string | null;
+    job_id: string | null;
+    operator: string | null;
+    undoes: number | null;
+    written_at: number;
+  };
+  home_files: {
+    caller: string;
+    actor: string;
+    agent: string;
+    path: string;
+    added_in: number;
+    removed_in: number | null;
+    executable: number;
+    content: Buffer;
+  };
 
   /** The servers that have been seen. `revision` counts the changes to their pins, so that a replica can tell cheaply. */
   pinned_servers: { server: string; revision: number };

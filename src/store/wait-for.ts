@@ -4,7 +4,7 @@ import type { Store } from "./store.ts";
 const LOOK_AGAIN_MS = 1000;
 
 export interface Wait {
-  readonly topic: string;
+  readonly topic: string | readonly string[];
   readonly signal: Signal;
   /** Unset, only the signal ends the wait. */
   readonly timeoutMs?: number;
@@ -22,7 +22,7 @@ export async function waitFor<T>(
   const until = clock.monotonic() + timeoutMs;
   let woken = deferred<void>();
   const wake = () => woken.resolve();
-  const unsubscribe = store.subscribe(topic, wake);
+  const subscriptions = [topic].flat().map((one) => store.subscribe(one, wake));
   signal.addEventListener("abort", wake);
   try {
     for (;;) {
@@ -34,7 +34,7 @@ export async function waitFor<T>(
       woken = deferred();
     }
   } finally {
-    unsubscribe();
+    for (const unsubscribe of subscriptions) unsubscribe();
     signal.removeEventListener("abort", wake);
   }
 }

@@ -160,7 +160,8 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
       // One that has been sent is seen through, resends included: only they can tell whether it happened.
       const unsent = tx.db.selectFrom("writes").selectAll().where("job_id", "=", jobId).where("sends", "=", 0);
       for (const write of (await unsent.execute()).map(fromRow)) {
-        if (write.state === "pending" || write.state === "approved") await withdraw(tx, write, "job_ended");
+        const isWaiting = write.state === "pending" || write.state === "approved";
+        if (isWaiting && !write.outlivesJob) await withdraw(tx, write, "job_ended");
       }
     },
 

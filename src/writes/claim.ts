@@ -7,7 +7,7 @@ import { readFreeze } from "./freeze.ts";
 import { actionTaken, contentOf, isLapsed } from "./join-or-create.ts";
 import { about, close, expire, move, withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
-import { isOpen, type Write } from "./write.ts";
+import { boundingJob, isOpen, type Write } from "./write.ts";
 
 const LOOK_AGAIN_MS = 500;
 
@@ -72,7 +72,8 @@ export async function stopOn(db: Db, write: Write, now: number): Promise<"job_en
   return (await readFreeze(db)) && "frozen";
 }
 
-async function outlivedItsJob(db: Db, { job }: Write, now: number): Promise<boolean> {
+async function outlivedItsJob(db: Db, write: Write, now: number): Promise<boolean> {
+  const job = boundingJob(write);
   if (job === null) return false;
   return job.deadline <= now || (await selectEnding(db, job.id)).rows.some(({ ending }) => ending !== null);
 }

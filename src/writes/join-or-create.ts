@@ -7,7 +7,7 @@ import { rfc3339 } from "../lib/text/time.ts";
 import { frozenRefusal, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf } from "./moves.ts";
 import { findUnknown, findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
-import { isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
+import { boundingJob, isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
 export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
@@ -54,7 +54,7 @@ export async function joinOrCreate(
   if (request.needsApproval) await checkOpenLimit(tx, request.owner.caller, settings.limits.open_approvals);
 
   const { decide_seconds, use_seconds } = settings.approvals;
-  const decideBy = Math.min(now + decide_seconds * 1000, request.job?.deadline ?? Infinity);
+  const decideBy = Math.min(now + decide_seconds * 1000, boundingJob(request)?.deadline ?? Infinity);
   const row: WriteRow = {
     id: newId(now),
     state: request.needsApproval ? "pending" : "approved",

@@ -52,6 +52,7 @@ export async function write(parts: Parts, asked: Asked): Promise<CallAnswer> {
   }
   if (capability !== undefined && entered.claimed) return collect(parts, grant, current, answerForHolder(current));
 
+  if (current.outlivesJob) return answerFor(current);
   const ended = await awaitWrite(parts, grant, current, holdMsOf(parts, grant), startedAt);
   return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
 }

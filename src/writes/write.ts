@@ -56,6 +56,8 @@ export interface WriteRequest {
   readonly sender: "gateway" | "holder" | "agent";
   readonly needsApproval: boolean;
   readonly honoursKey: boolean;
+  /** Its job does not wait for a decision on it, and does not withdraw it by ending. */
+  readonly outlivesJob?: boolean;
   readonly traceparent?: string;
 }
 
@@ -85,6 +87,9 @@ export interface Write extends WriteRequest {
   readonly joinable: boolean;
   readonly holdsAction: boolean;
 }
+
+/** The job whose end is also the write's. */
+export const boundingJob = ({ job, outlivesJob }: WriteRequest): JobTerms | null => (outlivesJob ? null : job);
 
 export const isOpen = ({ state }: Write): boolean =>
   state === "pending" || state === "approved" || state === "dispatching";

@@ -1,6 +1,7 @@
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
-import { createPublicFetch, isPublicAddress } from "../../src/lib/net/public-fetch.ts";
+import { isPublicAddress } from "../../src/lib/net/addresses.ts";
+import { createPublicFetch } from "../../src/lib/net/public-fetch.ts";
 import { startSignInServer } from "../identity/sign-in-server.ts";
 import { listenOnLoopback } from "../support/scratch.ts";
 import { CALLBACK, flowAt } from "./flow.ts";

@@ -5,7 +5,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
-import { resultText } from "../../src/agents/lanes/result-text.ts";
+import { resultText } from "../../src/agents/shared/result-text.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
 import { freePort, scratchFolder } from "../support/scratch.ts";
 import { newUser } from "./new-user.ts";

@@ -26,10 +26,10 @@ export async function refusingProxy() {
   return { asked, env: { ...proxies, ...Object.fromEntries(lowerCase) } };
 }
 
-/** An entry for `agents`: `agents: { hermes: await managedHermes({ lanes: 2 }) }`. */
+/** An entry for `agents`: `agents: { hermes: await managedHermes({ lanes: 2 }) }`. It runs on lanes unless given a `sandbox`. */
 export async function managedHermes({ env = {}, ...settings } = {}) {
   const command = await hermesProgram({ matrix: "MATRIX_HOMESERVER" in env });
-  return { command, ...settings, env: { ...(await refusingProxy()).env, ...env } };
+  return { command, sandbox: false, ...settings, env: { ...(await refusingProxy()).env, ...env } };
 }
 
 /** Waits until the gateway's agents are up. On a busy machine that is later than /readyz. */

@@ -1,7 +1,8 @@
 import type { AgentKind } from "../kind.ts";
 import { READS } from "../lanes/offered-tools.ts";
+import { hermesHome } from "./home.ts";
 import { PROMPT } from "./prompts.ts";
-import { type HermesSettings, hermesSettings, MIN_CONTEXT, usersHome } from "./settings.ts";
+import { type HermesSettings, hermesSettings, MIN_CONTEXT, SANDBOX_TOOLSETS, usersHome } from "./settings.ts";
 
 /** The Hermes Agent: managed by us, or attached. */
 export const hermes: AgentKind<HermesSettings> = {
@@ -9,9 +10,10 @@ export const hermes: AgentKind<HermesSettings> = {
   schema: hermesSettings,
   verbatim: ["config"],
   minContext: MIN_CONTEXT,
-  commonTools: [...READS, PROMPT.name],
+  commonTools: [...READS, PROMPT.name, ...Object.values(SANDBOX_TOOLSETS).flat(), "network_connect", "home_update"],
+  home: hermesHome,
   // With their Matrix devices, memories, skills and schedules.
-  homes: {
+  processFiles: {
     folder: "hermes",
     leftOut: [
       // Made again when they are needed.
@@ -23,7 +25,7 @@ export const hermes: AgentKind<HermesSettings> = {
       /\/\.hermes\/profiles\/[^/]+\/config\.yaml$/,
     ],
   },
-  create: async (...given) => (await import("./hermes-agent.ts")).createHermesAgent(...given),
+  create: async (...given) => (await import("./create-hermes.ts")).createHermes(...given),
   check: async (given, name, home = usersHome()) => (await import("./inspect.ts")).inspectAgent(given, name, { home }),
   install: async (entry, options) =>
     entry.url ? undefined : (await import("./install.ts")).ensureHermes(entry, options),

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import type { Keys } from "../../config/keys.ts";
 import { readText } from "../../config/read-text.ts";
 import { modelOf } from "../../config/schema/agents.ts";
@@ -9,16 +9,14 @@ import { type JsonObject, objectOf } from "../../lib/json/index.ts";
 import { lacksModel, otherProviderEdits, usesLanes } from "./config/edits.ts";
 import { CONFIG_FILE } from "./config/write-home.ts";
 import { planConnection } from "./connect.ts";
-import { findHermes, HERMES_VERSION, locate, onPath } from "./install.ts";
+import { describeShared, whyShared } from "./create-hermes.ts";
+import { findHermes, HERMES_VERSION, programAt } from "./install.ts";
 import { HermesError, runsApi } from "./runs-api.ts";
-import { type HermesSettings, hermesIn, MIN_CONTEXT } from "./settings.ts";
+import { inspectSandbox } from "./sandbox/inspect.ts";
+import { type HermesSettings, hermesIn, MIN_CONTEXT, ON_HOST, SHARED_TOOLSETS } from "./settings.ts";
 import { RECONNECT, requireLane } from "./warm-up.ts";
 
 const ANSWER_MS = 15_000;
-/** Toolsets that act on Hermes's host, where its keys are. */
-const ON_HOST =
-  /^(terminal|file|code_execution|browser|computer_use|skills|cronjob|coding|debugging|all|\*|hermes-.+)$/;
-const SHARED_TOOLSETS = ["memory", "session_search"];
 const PROVIDER_KEY = /^(OPENROUTER|OPENAI|ANTHROPIC|NOUS|GEMINI|GOOGLE|DEEPSEEK|XAI|KIMI|GLM|MINIMAX)_(API_KEY|TOKEN)$/;
 
 type Given = { readonly settings: Settings; readonly keys: Keys };
@@ -33,18 +31,24 @@ export async function inspectAgent(given: Given, name: string, { home }: { home?
   const noModel = `It has no model, so no job can run. Add models.${modelOf(agent)} to the settings.`;
   return [
     ...(lacksModel(given.settings, agent) ? [{ level: "fail", text: noModel, inSettings: true } as const] : []),
-    ...(agent.url ? await inspectRunning(agent, agent.url) : inspectManaged(given.settings, agent)),
+    ...(agent.url
+      ? await inspectRunning(agent, agent.url)
+      : inspectManaged(given.settings, agent, await whyShared(given.settings, agent))),
     ...(agent.url && usesLanes(agent) ? inspectHome(given, name, home) : []),
     ...(agent.url && Object.keys({ ...agent.env, ...agent.config }).length > 0 ? [warn(ignored)] : []),
     ...(agent.lanes === 0 ? [warn(unmetered)] : []),
   ];
 }
 
-function* inspectManaged(settings: Settings, agent: HermesSettings): Generator<Finding> {
+function* inspectManaged(
+  settings: Settings,
+  agent: HermesSettings,
+  whyNoSandbox: string | undefined,
+): Generator<Finding> {
   const program = findHermes(agent);
   if (program === undefined) {
     yield warn(`Hermes ${HERMES_VERSION} is not installed yet. \`serve\` installs it, with Python 3.11 to 3.13.`);
-  } else if (program.includes("/") ? existsSync(locate(program, settings.source.folder)) : onPath(program, agent.env)) {
+  } else if (isAbsolute(programAt(program, settings, agent)) && existsSync(programAt(program, settings, agent))) {
     yield { level: "ok", text: `Managed: ${program}, with ${agent.lanes} lanes.` };
   } else {
     yield {
@@ -57,9 +61,13 @@ function* inspectManaged(settings: Settings, agent: HermesSettings): Generator<F
     yield warn(`Hermes needs a context of ${MIN_CONTEXT.toLocaleString("en")} tokens, and its model has ${context}.`);
 
   const config = agent.config as JsonObject;
-  yield* inspectToolsets(agent.toolsets, config);
+  if (agent.sandbox) yield* inspectSandbox(settings, agent, agent.sandbox, whyNoSandbox);
+  else {
+    yield { level: "ok", text: describeShared(agent, whyNoSandbox ?? "") };
+    yield* inspectToolsets(agent.toolsets, config);
+  }
   if (!usesLanes(agent)) return;
-  yield* inspectKeys(Object.keys(agent.env));
+  if (whyNoSandbox || agent.standing) yield* inspectKeys(Object.keys(agent.env));
   const ignored = [
     ...otherProviderEdits(config).map(({ path }) => path.join(".")),
     ...Object.keys(objectOf(config.mcp_servers)).map((server) => `mcp_servers.${server}`),

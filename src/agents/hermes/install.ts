@@ -1,6 +1,8 @@
-import { accessSync, constants, existsSync, rmSync, writeFileSync } from "node:fs";
+import { hash } from "node:crypto";
+import { accessSync, constants, existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
+import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import { sleep, systemClock } from "../../lib/async/index.ts";
 import { expandHome } from "../../lib/files.ts";
@@ -15,6 +17,11 @@ const PYTHONS = ["python3", "python3.13", "python3.12", "python3.11", "python"];
 const IS_SUPPORTED = "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))";
 /** How this machine finds its Python and its package index. */
 const INSTALLER_ENV = /^(PIP_|PYENV_|XDG_|ASDF_|MISE_|CFLAGS$|LDFLAGS$)/;
+
+/** Hermes's API server needs aiohttp, and none of the extras that we always want brings it. The others are for jobs' scripts. */
+const PACKAGES = ["aiohttp>=3.14,<4", "pandas", "matplotlib"];
+/** Marks an installation that has those. */
+const COMPLETE = `.complete-${hash("sha256", PACKAGES.join()).slice(0, 8)}`;
 
 type Wanted = Partial<Pick<HermesSettings, "command" | "env">>;
 
@@ -53,11 +60,11 @@ const folderFor = (extras: readonly string[]) => join(cacheFolder(), nameFor(ext
 
 // `python` is a link to the system's, so an upgrade that removes that one is noticed, and mended by installing again.
 const isInstalled = (extras: readonly string[]) =>
-  [".complete", "bin/python"].every((file) => existsSync(join(folderFor(extras), file)));
+  [COMPLETE, "bin/python"].every((file) => existsSync(join(folderFor(extras), file)));
 
-/** Hermes starts in its workspace, where a path that is relative to the settings' `folder` would lead nowhere. */
-export const locate = (program: string, folder: string) =>
-  program.includes("/") ? resolve(folder, expandHome(program)) : program;
+/** Hermes starts in its workspace, where a path that is relative to the settings would lead nowhere. */
+export const programAt = (program: string, { source }: Settings, { env }: HermesSettings): string =>
+  program.includes("/") ? resolve(source.folder, expandHome(program)) : (onPath(program, env) ?? program);
 
 export function onPath(program: string, env: HermesSettings["env"]): string | undefined {
   return (env.PATH ?? process.env.PATH ?? "")
@@ -86,15 +93,12 @@ async function waitForLock(extras: readonly string[], { onProgress, signal }: In
 }
 
 async function install(folder: string, extras: readonly string[], { onProgress, signal }: InstallOptions) {
-  const python = await findPython(signal);
   onProgress?.(`Installing Hermes ${HERMES_VERSION} in ${folder}`);
-  rmSync(folder, { recursive: true, force: true });
-  await run(python, ["-m", "venv", folder], signal).catch((error) => {
-    throw failure(`${python} could not make a virtual environment. On Debian or Ubuntu, install python3-venv.`, error);
-  });
-
-  // Hermes's API server needs aiohttp, and none of the extras that we always want brings it.
-  const requirements = [`hermes-agent[${extras.join(",")}]==${HERMES_VERSION}`, "aiohttp>=3.14,<4"];
+  // One that lacks only some packages is added to, since another gateway may be running it.
+  const isUsable =
+    existsSync(join(folder, "bin/python")) && readdirSync(folder).some((name) => name.startsWith(".complete"));
+  if (!isUsable) await makeEnvironment(folder, signal);
+  const requirements = [`hermes-agent[${extras.join(",")}]==${HERMES_VERSION}`, ...PACKAGES];
   const pip = ["-m", "pip", "install", "--no-input", "--disable-pip-version-check", "--progress-bar=off"];
   await run(join(folder, "bin", "python"), [...pip, ...requirements], signal, (line) => {
     const fetched = /^Collecting ([\w.-]+)/.exec(line)?.[1];
@@ -104,8 +108,16 @@ async function install(folder: string, extras: readonly string[], { onProgress, 
     const hint = extras.includes("matrix") ? " Matrix needs libolm: on Debian or Ubuntu, install libolm-dev." : "";
     throw failure(`pip could not install Hermes ${HERMES_VERSION}.${hint}`, error);
   });
-  writeFileSync(join(folder, ".complete"), "");
+  writeFileSync(join(folder, COMPLETE), "");
   onProgress?.(`Installed Hermes ${HERMES_VERSION}`);
+}
+
+async function makeEnvironment(folder: string, signal: AbortSignal | undefined): Promise<void> {
+  const python = await findPython(signal);
+  rmSync(folder, { recursive: true, force: true });
+  await run(python, ["-m", "venv", folder], signal).catch((error) => {
+    throw failure(`${python} could not make a virtual environment. On Debian or Ubuntu, install python3-venv.`, error);
+  });
 }
 
 async function findPython(signal: AbortSignal | undefined): Promise<string> {

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { modelOf } from "../../config/schema/agents.ts";
 import { localUrl, type Settings } from "../../config/settings.ts";
 import type { Context } from "../../context.ts";
 import { type Clock, sleep } from "../../lib/async/index.ts";
@@ -8,11 +7,11 @@ import { freePort } from "../../lib/net/free-port.ts";
 import { drainOutput, startChild } from "../../lib/process/start-child.ts";
 import type { Lock } from "../../store/store.ts";
 import { laneAddresses } from "../lanes/address.ts";
-import { lacksModel } from "./config/edits.ts";
+import { requireModel } from "./config/edits.ts";
 import { managedEnv, managedHome, PROFILE, prepareHome } from "./config/managed-home.ts";
 import { retentionFile, writeHome } from "./config/write-home.ts";
 import type { Host, RunningHermes } from "./host.ts";
-import { ensureHermes, locate } from "./install.ts";
+import { ensureHermes, programAt } from "./install.ts";
 import { type RunsApi, runsApi } from "./runs-api.ts";
 import type { HermesSettings } from "./settings.ts";
 
@@ -67,15 +66,9 @@ export function managedHost({ settings, clock, logger }: Context, name: string, 
     lanes: () => lanes,
     configuredFrom: () => written,
     async open(stopping, onProgress) {
-      const model = modelOf(agent);
-      if (lacksModel(settings.current, agent)) {
-        throw new Error(
-          `There is no model. Add models.${model} to ${settings.current.source.file}, with a backend such as ` +
-            '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.',
-        );
-      }
+      requireModel(settings.current, agent);
       const program = await ensureHermes(agent, { onProgress, signal: stopping });
-      const command = locate(program, settings.current.source.folder);
+      const command = programAt(program, settings.current, agent);
       // A second Hermes in one home would replace the first. The lock is the kernel's, since a home is local, and a
       // database's would be lost, and Hermes with it, whenever that database restarts.
       const { locksIn, tryFileLock } = await import("../../store/sqlite/file-lock.ts");

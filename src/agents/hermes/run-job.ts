@@ -1,13 +1,14 @@
 import { setMaxListeners } from "node:events";
 import { messageOf } from "../../core/index.ts";
-import type { FailReason, RunEnd, RunRequest } from "../../jobs/agent-runtime.ts";
+import type { RunEnd, RunRequest, Turn } from "../../jobs/agent-runtime.ts";
+import type { FailReason } from "../../jobs/job.ts";
 import { deferred, whenAborted } from "../../lib/async/index.ts";
 import { aliasOf } from "../lanes/address.ts";
 import { markInstructions } from "../lanes/job-mark.ts";
 import type { LaneParts } from "../lanes/lane-handler.ts";
 import { LaneSession } from "../lanes/lane-session.ts";
 import { type LaneLease, REST_MS } from "../lanes/pool.ts";
-import { RunObserver } from "../lanes/run-observer.ts";
+import { RunObserver } from "../shared/run-observer.ts";
 import { followRun, type Link, type RunOutcome } from "./follow-run.ts";
 import { relayPrompts } from "./prompts.ts";
 import type { HermesError } from "./runs-api.ts";
@@ -28,6 +29,8 @@ const NO_ANSWER = /^$|^\(empty\)$|^⚠️ No reply: /;
  * next job's money. Hermes shows a model no message of this role.
  */
 const NO_HISTORY = [{ role: "session_meta", content: "" }];
+
+const MAX_HISTORY = { turns: 200, chars: 1_000_000 };
 
 export interface RunSlot {
   readonly link: Link;
@@ -62,6 +65,7 @@ export function runJob(parts: LaneParts, slot: RunSlot, request: RunRequest): Jo
   const onLimit = (reason: FailReason, detail: string) => finish(failed(reason, detail));
   const session = laneLease && new LaneSession(parts, { lane: laneLease.lane, model, grant, onLimit });
   const observer = session?.observer ?? new RunObserver();
+  observer.onText = request.onText;
   if (session) laneLease.host(session);
 
   async function drive(): Promise<RunOutcome> {
@@ -79,7 +83,7 @@ export function runJob(parts: LaneParts, slot: RunSlot, request: RunRequest): Jo
       input: asPlainTask(request.task),
       instructions: alias ? markInstructions(request.instructions, grant.job.id) : request.instructions || undefined,
       model: alias,
-      conversation_history: request.history.length > 0 ? request.history : NO_HISTORY,
+      conversation_history: historyOf(request.history),
     };
     return followRun(link, parts.clock, order, {
       stop: ending.signal,
@@ -111,6 +115,18 @@ export function runJob(parts: LaneParts, slot: RunSlot, request: RunRequest): Jo
   return { end, confirmed };
 }
 
+/** The latest turns, well inside what Hermes's API takes in one request. */
+function historyOf(turns: readonly Turn[]) {
+  const history: { role: string; content: string }[] = [];
+  let chars = 0;
+  for (const { task, result } of turns.slice(-MAX_HISTORY.turns).reverse()) {
+    chars += JSON.stringify([task, result]).length;
+    if (chars > MAX_HISTORY.chars) break;
+    history.unshift({ role: "user", content: task }, { role: "assistant", content: result });
+  }
+  return history.length > 0 ? history : NO_HISTORY;
+}
+
 // Hermes reads a task that starts like this as a list of providers to call, which would take the job out of its lane.
 const asPlainTask = (task: string) => (task.trimStart().startsWith("__HERMES_") ? `Task: ${task}` : task);
 
@@ -127,9 +143,8 @@ function judge(outcome: RunOutcome, observer: RunObserver | undefined): Verdict 
       return failed("agent_error", observer?.fault ?? "Hermes reported that the run failed. Its own log says why.");
     case "completed": {
       const output = outcome.output.trim();
-      // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
-      const isTheModels = output !== "" && observer?.emptyAtLast === true && observer.said.includes(output);
-      if (observer?.fault && !isTheModels) return failed("agent_error", observer.fault);
+      const fault = observer?.faultIn(output);
+      if (fault) return failed("agent_error", fault);
       if (NO_ANSWER.test(output)) return failed("agent_error", "Hermes ended the run with no answer.");
       return { kind: "completed", output: outcome.output };
     }

@@ -2,10 +2,35 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
 import { anyText, baseUrl, block, names, text, whole } from "../../config/schema/fields.ts";
+import { SANDBOX_DEFAULTS, sandbox } from "../../config/schema/sandbox.ts";
 import type { Settings } from "../../config/settings.ts";
 
 /** Hermes starts no run on fewer tokens. With a smaller model, the backend's context error sets off its compression. */
 export const MIN_CONTEXT = 64_000;
+
+const HARMLESS_TOOLSETS = ["todo", "delegation"];
+
+/** Those that can work in a sandbox, with their tools in the tested version. `web` has them once it is given a search engine. */
+export const SANDBOX_TOOLSETS = {
+  terminal: ["terminal", "process"],
+  file: ["read_file", "write_file", "patch", "search_files"],
+  code_execution: ["execute_code"],
+  memory: ["memory"],
+  skills: ["skills_list", "skill_view", "skill_manage"],
+  vision: ["vision_analyze"],
+  web: ["web_search", "web_extract"],
+  todo: ["todo"],
+  delegation: ["delegate_task"],
+};
+
+/** They need a desktop, or a Hermes that outlives the job. */
+export const CANNOT_WORK = /^(computer_use|cronjob|session_search|kanban)$/;
+
+/** Toolsets that, with no sandbox, act on Hermes's host, where its keys are. */
+export const ON_HOST =
+  /^(terminal|file|code_execution|browser|computer_use|skills|cronjob|coding|debugging|all|\*|hermes-.+)$/;
+/** Those that, in one Hermes, carry text from one owner's job into another's. */
+export const SHARED_TOOLSETS = ["memory", "session_search"];
 
 export const hermesSettings = block({
   kind: z.literal("hermes").default("hermes").describe("The kind of agent."),
@@ -24,7 +49,14 @@ export const hermesSettings = block({
     .pipe(z.int().max(256, "must be 256 or fewer."))
     .optional()
     .describe("Jobs at once. Unset: 4 when managed, 0 when attached."),
-  toolsets: names.default(["todo", "delegation"]).describe("Hermes's own toolsets, on every platform."),
+  sandbox: sandbox
+    .optional()
+    .describe("Managed: the limits of each job's sandbox. With `false`, jobs share one Hermes on this host."),
+  toolsets: names
+    .optional()
+    .describe(
+      "Hermes's own toolsets. Unset: in a sandbox all that can work there, and otherwise `todo` and `delegation`.",
+    ),
   standing: text
     .optional()
     .describe("The caller that its Matrix, cron and kanban turns act as. Unset, they get no model."),
@@ -35,6 +67,10 @@ export const hermesSettings = block({
     (entry) => !(entry.command && entry.url),
     "has both `command` and `url`. Keep `command` to have Hermes managed, or `url` to attach to your own.",
   )
+  .refine(({ url, sandbox }) => !(url && sandbox), {
+    path: ["sandbox"],
+    error: "is only for a Hermes that Propylon starts. Remove it, or remove `url`.",
+  })
   .superRefine(({ url, standing, env }, context) => {
     if (url || !env.MATRIX_HOMESERVER) return;
     const users = (env.MATRIX_ALLOWED_USERS ?? "").split(",").map((user) => user.trim());
@@ -52,6 +88,10 @@ export const hermesSettings = block({
   .transform((entry) => ({
     ...entry,
     lanes: entry.lanes ?? (entry.url ? 0 : 4),
+    sandbox:
+      entry.url || entry.lanes === 0 || entry.sandbox === false ? undefined : (entry.sandbox ?? SANDBOX_DEFAULTS),
+    toolsets: entry.toolsets ?? HARMLESS_TOOLSETS,
+    sandboxToolsets: entry.toolsets ?? Object.keys(SANDBOX_TOOLSETS),
     isAttached: entry.url !== undefined,
     matrix: {
       user: entry.env.MATRIX_USER_ID,
@@ -61,6 +101,15 @@ export const hermesSettings = block({
   }));
 
 export type HermesSettings = z.output<typeof hermesSettings>;
+
+/** The agent as it runs outside a sandbox, when its settings do not say `sandbox: false`. */
+export function withoutHostTools(
+  agent: HermesSettings,
+  { sharedByOwners }: { sharedByOwners: boolean },
+): HermesSettings {
+  const isUnsafe = (toolset: string) => ON_HOST.test(toolset) || (sharedByOwners && SHARED_TOOLSETS.includes(toolset));
+  return { ...agent, toolsets: agent.toolsets.filter((toolset) => !isUnsafe(toolset)) };
+}
 
 /** Its entry, as the schema above has parsed it. */
 export const hermesIn = ({ agents }: Settings, name: string) => agents.get(name) as HermesSettings | undefined;

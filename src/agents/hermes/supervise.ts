@@ -1,7 +1,8 @@
 import type { Context } from "../../context.ts";
-import { type Health, messageOf, type Service } from "../../core/index.ts";
+import type { Service } from "../../core/index.ts";
 import { orAbort, sleep, within } from "../../lib/async/index.ts";
 import { type Round, Supervisor } from "../../lib/async/supervisor.ts";
+import type { AgentHealth } from "../shared/agent-health.ts";
 import type { Host, RunningHermes } from "./host.ts";
 import { HermesError } from "./runs-api.ts";
 
@@ -15,11 +16,10 @@ export interface Supervised {
   prepare(session: RunningHermes): Promise<void>;
   /** Throws when a Hermes that still answers is of no more use. */
   checkStuck(): void;
-  onChange(): void;
+  readonly health: AgentHealth;
 }
 
 export interface Watcher extends Service {
-  health(): Health;
   /** Undefined unless the agent is up. */
   session(): RunningHermes | undefined;
   /** Checks now rather than at the next round, so that `health` can explain a failure that was just seen. */
@@ -29,11 +29,10 @@ export interface Watcher extends Service {
 }
 
 /** Keeps an agent up: opens a session, watches it, and opens the next when it ends. */
-export function supervise({ settings, log, clock, logger }: Context, agent: Supervised): Watcher {
-  const { name, host } = agent;
+export function supervise({ settings, clock, logger }: Context, agent: Supervised): Watcher {
+  const { name, host, health } = agent;
   const supervisor = new Supervisor(clock, host.managed ? 30_000 : 5000);
   const { stopping } = supervisor;
-  let health: Health = { kind: "agent", name, state: "starting", since: clock.now() };
   let current: RunningHermes | undefined;
   let checkNow = async () => {};
   /** Whether Hermes has answered since it was last up, and could not be made ready. It then stays down until it is. */
@@ -41,20 +40,7 @@ export function supervise({ settings, log, clock, logger }: Context, agent: Supe
 
   function report(state: "starting" | "up" | "down", why?: unknown): void {
     supervisor.endTry();
-    const detail = why === undefined ? undefined : settings.redact(messageOf(why));
-    if (state === health.state && detail === health.detail) return;
-    if (state === "up") logger.info({ agent: name }, "The agent is up.");
-    if (state === "down") logger.warn({ agent: name }, `The agent is down. ${detail}`);
-    if (state !== health.state && state !== "starting") {
-      log
-        .commitWithRetry(async (tx) =>
-          tx.record({ event: `agent.${state}`, agent: name, content: detail && { detail } }),
-        )
-        .catch(() => {});
-    }
-    const httpStatus = why instanceof HermesError && why.status !== 200 ? why.status : undefined;
-    health = { ...health, state, detail, httpStatus, since: state === health.state ? health.since : clock.now() };
-    agent.onChange();
+    health.report(state, why, why instanceof HermesError && why.status !== 200 ? why.status : undefined);
   }
 
   /** Ends only by throwing the reason. */
@@ -86,7 +72,7 @@ export function supervise({ settings, log, clock, logger }: Context, agent: Supe
     try {
       session = await host.open(stopping, (step) => logger.info({ agent: name }, `${step}.`));
       // Jobs wait for the warm-up of an attached Hermes that is back, as they do at our own start.
-      if (!host.managed && health.state === "down" && !wasUnfit) report("starting");
+      if (!host.managed && health.current.state === "down" && !wasUnfit) report("starting");
       await orAbort(agent.prepare(session), stopping);
       current = session;
       [wasUp, wasUnfit] = [true, false];
@@ -105,11 +91,10 @@ export function supervise({ settings, log, clock, logger }: Context, agent: Supe
   settings.onChange(() => supervisor.wake());
 
   return {
-    health: () => health,
-    session: () => (health.state === "up" && !current?.gone.aborted ? current : undefined),
+    session: () => (health.current.state === "up" && !current?.gone.aborted ? current : undefined),
     checkNow: () => checkNow(),
     async retry() {
-      if (host.managed || health.state !== "down") return;
+      if (host.managed || health.current.state !== "down") return;
       supervisor.wake();
       await within(clock, RETRY_MS, supervisor.tried);
     },

@@ -1,10 +1,10 @@
 import { type Clock, sleep } from "../../lib/async/index.ts";
-import type { ModelReply } from "../../models/models.ts";
 import { aliasOf, LANE_API, laneToolOf } from "../lanes/address.ts";
 import { jobsNamedIn, markInstructions } from "../lanes/job-mark.ts";
 import { emptyLane } from "../lanes/lane-handler.ts";
 import { toolNamesIn } from "../lanes/offered-tools.ts";
 import { type LaneLease, REST_MS } from "../lanes/pool.ts";
+import { sayReady } from "../shared/observe-model-call.ts";
 import { followRun, type Link } from "./follow-run.ts";
 import type { RunsApi } from "./runs-api.ts";
 
@@ -29,7 +29,7 @@ export async function warmUp(link: Link, clock: Clock, laneLease: LaneLease, lan
     async callModel(request, left) {
       if (!jobsNamedIn(request).includes(NAME)) return empty.callModel(request, left);
       tools = toolNamesIn(request);
-      return sayReady(request.stream === true);
+      return sayReady(LANE_API, request);
     },
   });
 
@@ -52,11 +52,4 @@ export async function warmUp(link: Link, clock: Clock, laneLease: LaneLease, lan
       `Hermes has not connected to the MCP entry ${aliasOf(lane)}. It needs its \`mcp\` extra, and tries again within five minutes or when it is restarted.`,
     );
   }
-}
-
-function sayReady(stream: boolean): ModelReply {
-  const body = LANE_API.answerOf(NAME, "Ready.");
-  return stream
-    ? { kind: "stream", chunks: LANE_API.asStream(body), clamped: false }
-    : { kind: "whole", body, clamped: false };
 }

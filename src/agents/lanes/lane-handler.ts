@@ -1,10 +1,11 @@
 import type { Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import { type Grant, Refusal } from "../../core/index.ts";
-import type { FailReason } from "../../jobs/agent-runtime.ts";
 import type { Clock } from "../../lib/async/index.ts";
 import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
 import type { ModelReply, Models } from "../../models/models.ts";
+import type { OnLimit } from "../shared/observe-model-call.ts";
+import { refuseCall } from "../shared/observe-model-call.ts";
 
 export interface LaneParts {
   readonly settings: LiveSettings;
@@ -19,7 +20,7 @@ export interface LaneTerms {
   readonly model: string;
   readonly grant: Grant;
   /** Told when the job cannot go on. The standing lane always can. */
-  onLimit(reason: FailReason, detail: string): void;
+  readonly onLimit: OnLimit;
 }
 
 /** Whoever answers for a lane just now: a job, the standing caller, the warm-up, or nobody. */
@@ -38,8 +39,6 @@ export interface Redeemed {
 export const JOB_ENDED: Redeemed = {
   text: stringifyJson(new Refusal("denied", "job_ended", "The job has ended. Make no more calls.")),
 };
-
-export const refuseCall = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });
 
 /** Answers for a lane that nobody holds. `onCall` is told of each call, which can only come from a run that should be over. */
 export function emptyLane(why: string, onCall: () => void = () => {}): LaneHandler {

@@ -1,23 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { type CallAnswer, Refusal } from "../../core/index.ts";
-import { asAbortSignal, type Clock, deferred, orAbort, within } from "../../lib/async/index.ts";
+import { asAbortSignal, orAbort } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import type { ModelReply } from "../../models/models.ts";
+import { refuseCall } from "../shared/observe-model-call.ts";
+import { OpenCalls } from "../shared/open-calls.ts";
+import { resultText } from "../shared/result-text.ts";
+import { RunObserver } from "../shared/run-observer.ts";
 import { LANE_API, laneToolOf } from "./address.ts";
 import { answerModelCall, type LaneCall } from "./answer-model-call.ts";
 import { jobsNamedIn } from "./job-mark.ts";
 import type { LaneHandler, LaneParts, LaneTerms, Redeemed } from "./lane-handler.ts";
-import { JOB_ENDED, refuseCall } from "./lane-handler.ts";
+import { JOB_ENDED } from "./lane-handler.ts";
 import { toolNamesIn } from "./offered-tools.ts";
-import { resultText } from "./result-text.ts";
-import { RunObserver } from "./run-observer.ts";
 import { createTickets, type Tickets } from "./tickets.ts";
-
-/**
- * How long an ending job waits for its aborted calls to be recorded. A write that was sent may take far longer, and a
- * stream to a Hermes that has stopped reading never ends, though it is settled all the same.
- */
-const GRACE_MS = { tool: 250, model: 10_000 };
 
 /** One grant's use of a lane. When the grant aborts, model calls are refused, open ones are closed, and tickets are void. */
 export class LaneSession implements LaneHandler {
@@ -26,8 +22,7 @@ export class LaneSession implements LaneHandler {
   readonly #terms: LaneTerms;
   readonly #tickets: Tickets;
   readonly #reasoning = LANE_API.createReasoningCache();
-  readonly #modelCalls = new OpenCalls();
-  readonly #toolCalls = new OpenCalls();
+  readonly #open = new OpenCalls();
 
   constructor(parts: LaneParts, terms: LaneTerms) {
     this.#parts = parts;
@@ -37,7 +32,7 @@ export class LaneSession implements LaneHandler {
 
   /** Whether Hermes is waiting for anything of ours. */
   get busy(): boolean {
-    return this.#modelCalls.any || this.#toolCalls.any;
+    return this.#open.any;
   }
 
   async callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply> {
@@ -54,14 +49,7 @@ export class LaneSession implements LaneHandler {
       return refuseCall("The lane's MCP entry is not connected.");
     }
 
-    const close = this.#modelCalls.open();
-    const reply = await answerModelCall(this.#parts, this.#callOf(isMain, left), request).catch((error) => {
-      close();
-      throw error;
-    });
-    if (reply.kind === "stream") return { ...reply, chunks: andThen(reply.chunks, close) };
-    close();
-    return reply;
+    return this.#open.model(answerModelCall(this.#parts, this.#callOf(isMain, left), request));
   }
 
   async redeem(ticket: unknown): Promise<Redeemed> {
@@ -73,9 +61,8 @@ export class LaneSession implements LaneHandler {
   }
 
   /** Once the grant has aborted: resolves when every model call is paid for and on record. */
-  async settled(): Promise<void> {
-    const { clock } = this.#parts;
-    await Promise.all([this.#modelCalls.closed(clock, GRACE_MS.model), this.#toolCalls.closed(clock, GRACE_MS.tool)]);
+  settled(): Promise<void> {
+    return this.#open.settled(this.#parts.clock);
   }
 
   #callOf(isMain: boolean, left: AbortSignal): LaneCall {
@@ -99,39 +86,7 @@ export class LaneSession implements LaneHandler {
   }
 
   async #inWords(pending: Promise<CallAnswer>, maxChars: number): Promise<Redeemed> {
-    const answer = await pending.finally(this.#toolCalls.open());
+    const answer = await this.#open.tool(pending);
     return { text: resultText(answer, maxChars), onDelivered: answer.onDelivered };
-  }
-}
-
-async function* andThen<T>(items: AsyncIterable<T>, onEnd: () => void): AsyncIterable<T> {
-  try {
-    yield* items;
-  } finally {
-    onEnd();
-  }
-}
-
-/** Calls that have begun and are not yet on record. */
-class OpenCalls {
-  readonly #open = new Set<Promise<void>>();
-
-  get any(): boolean {
-    return this.#open.size > 0;
-  }
-
-  /** Counts one call as open, until the function that this returns is called. */
-  open(): () => void {
-    const { promise, resolve } = deferred<void>();
-    this.#open.add(promise);
-    return () => {
-      this.#open.delete(promise);
-      resolve();
-    };
-  }
-
-  /** Resolves when those that are open now have closed, or after `graceMs`. */
-  async closed(clock: Clock, graceMs: number): Promise<void> {
-    await within(clock, graceMs, Promise.all(this.#open));
   }
 }

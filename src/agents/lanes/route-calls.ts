@@ -1,7 +1,8 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
-import { type CallAnswer, type Grant, messageOf, Refusal } from "../../core/index.ts";
-import { isJsonObject, JsonError, type JsonObject, parseJson, stringifyJson } from "../../lib/json/index.ts";
+import { type CallAnswer, type Grant, Refusal } from "../../core/index.ts";
+import { stringifyJson } from "../../lib/json/index.ts";
 import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
+import { argumentsOf } from "../shared/observe-model-call.ts";
 import { stableName } from "./offered-tools.ts";
 
 export interface Routing {
@@ -18,10 +19,11 @@ export interface Routing {
 
 /** Turns each call that the model wrote into one that Hermes may see: a released built-in, or the lane's tool with a ticket. */
 export function routeCalls(turn: ModelTurn, routing: Routing): Promise<WrittenCall[]> {
-  return Promise.all(turn.calls.map((call) => route(call, turn.cutShort, routing)));
+  return Promise.all(turn.calls.map((call) => route(call, turn, routing)));
 }
 
-async function route({ id, name, input }: WrittenCall, cutShort: boolean, routing: Routing): Promise<WrittenCall> {
+async function route(call: WrittenCall, turn: ModelTurn, routing: Routing): Promise<WrittenCall> {
+  const { id, name, input } = call;
   const { calls } = routing;
   const throughLane = (answer: (grant: Grant) => Promise<CallAnswer>) => ({
     id,
@@ -35,8 +37,7 @@ async function route({ id, name, input }: WrittenCall, cutShort: boolean, routin
     }),
   });
 
-  // Hermes would repair broken JSON, and run what came of it.
-  const args = cutShort ? invalid("cut_short", "The reply ran into its output limit.") : parse(input, routing.maxDepth);
+  const args = argumentsOf(call, turn, routing.maxDepth);
   if (args instanceof Refusal) return throughLane((grant) => calls.refuse(grant, name, args));
 
   // Hermes runs any enabled tool that is named, and repairs near misses ("Terminall"), so only an exact match may pass.
@@ -47,15 +48,3 @@ async function route({ id, name, input }: WrittenCall, cutShort: boolean, routin
   if (refusal) return throughLane(async () => ({ kind: "refusal", refusal }));
   return { id, name, input: stringifyJson(args) };
 }
-
-function parse(input: string, maxDepth: number): JsonObject | Refusal {
-  try {
-    const args = parseJson(input, maxDepth);
-    return isJsonObject(args) ? args : invalid("not_an_object", "The arguments are not a JSON object.");
-  } catch (error) {
-    return invalid(error instanceof JsonError ? error.reason : "malformed_json", messageOf(error));
-  }
-}
-
-const invalid = (reason: string, what: string) =>
-  new Refusal("invalid_arguments", reason, `${what} Nothing was run. Call the tool again with one whole JSON object.`);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isJsonObject } from "../../lib/json/index.ts";
+import type { SandboxSettings } from "./sandbox.ts";
 
 export const agentName = z
   .string()
@@ -13,6 +14,8 @@ export interface AgentSettings {
   readonly lanes: number;
   /** The caller that its turns outside a job act as. */
   readonly standing?: string;
+  /** Set when its jobs are to run in sandboxes, where this host can make them. */
+  readonly sandbox?: SandboxSettings;
   /** Someone else starts it. */
   readonly isAttached: boolean;
   /** Its own Matrix account, as far as the settings show it. */

@@ -27,6 +27,12 @@ const limits = block({
   request_bytes: count.default(4 * MIB).describe("A request body on /mcp and /api."),
   model_request_bytes: count.default(32 * MIB).describe("The request body of a model call."),
   result_bytes: count.default(16 * MIB).describe("A tool's result."),
+  job_files_bytes: count
+    .default(100 * MIB)
+    .describe("The files that a job is given, and those that are kept of its workspace."),
+  owner_files_bytes: count
+    .default(1024 * MIB)
+    .describe("The files of all an owner's jobs and sessions. Past it the oldest go."),
   json_depth: count.pipe(z.int().max(1000)).default(128).describe("Levels of JSON nesting."),
   open_jobs: count.default(100).describe("Open jobs per caller."),
   open_approvals: count.default(100).describe("Open approvals per caller."),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ROLES } from "../../core/index.ts";
 import { amount, block, count, flag, names, seconds, text, token, toolNames } from "./fields.ts";
 import { matrixPin } from "./matrix.ts";
+import { folders, hosts } from "./sandbox.ts";
 
 const limits = block({
   job_usd: amount.default(1).describe("The most that one job may cost."),
@@ -29,6 +30,9 @@ export const caller = block({
     .optional()
     .describe("Set, X-AgentKeys-Actor is required and must match. Unset, naming an actor is refused."),
   memory: names.default([]).describe("Memory namespaces."),
+  hosts: hosts.default([]).describe("What its sandboxed jobs reach without asking. No port means 80 and 443."),
+  folders: folders.default({}).describe("Folders that its sandboxed jobs see, read-only, at /folders/NAME."),
+  instructions: text.optional().describe("Given to each of its jobs."),
   errors_as_results: flag
     .default(false)
     .describe("For hosts that mishandle isError. Such a caller is shown no outputSchema."),

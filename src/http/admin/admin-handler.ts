@@ -14,7 +14,12 @@ import { type Route, Stream } from "./route.ts";
 
 const NO_FIELDS = z.strictObject({});
 const RECHECK_MS = 5000;
-const HEADERS = { "cache-control": "no-store", "x-content-type-options": "nosniff" };
+const HEADERS = {
+  "cache-control": "no-store",
+  "x-content-type-options": "nosniff",
+  // A job's file may be a page or an SVG. Opened by its address, it runs nothing and has no origin of ours.
+  "content-security-policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'",
+};
 
 type Parts = Context & { identity: Identity; stopping: AbortSignal };
 
@@ -60,7 +65,8 @@ export function createAdminHandler({ settings, clock, identity, stopping }: Part
     response.writeHead(200, { ...HEADERS, ...answer.headers }).flushHeaders();
     const left = whenClientLeaves(response);
     try {
-      for await (const chunk of answer.chunks) if (!response.write(offHeap(chunk))) await drained(response, left);
+      for await (const chunk of answer.chunks)
+        if (!response.write(typeof chunk === "string" ? offHeap(chunk) : chunk)) await drained(response, left);
       response.end();
     } finally {
       ended.abort();
@@ -82,14 +88,19 @@ export function createAdminHandler({ settings, clock, identity, stopping }: Part
         );
       }
       const query = checked(route.query ?? NO_FIELDS, { ...queryOf(url), ...resumed(route, request) }, "query");
-      const body = route.method === "GET" ? undefined : checked(route.body ?? NO_FIELDS, await bodyOf(request), "body");
+      const body =
+        route.method === "GET" || route.takes
+          ? undefined
+          : checked(route.body ?? NO_FIELDS, await bodyOf(request), "body");
 
+      // A body that is refused halfway must not take the connection, and so our answer, with it.
+      const bytes = () => request.iterator({ destroyOnReturn: false });
       const over = new AbortController();
       const abort = () => over.abort();
       whenClientLeaves(response).addEventListener("abort", abort);
       stopping.addEventListener("abort", abort);
       try {
-        const answer = await route.handle({ operator, param, query, body, signal: over.signal });
+        const answer = await route.handle({ operator, param, query, body, bytes, signal: over.signal });
         if (answer instanceof Stream) await stream(answer, request, response);
         else sendJson(response, 200, answer, HEADERS);
       } finally {

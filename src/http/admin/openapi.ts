@@ -12,7 +12,7 @@ function schemaOf(schema: z.ZodType, io: "input" | "output") {
 
 const json = (schema: z.ZodType, io: "input" | "output") => ({ "application/json": { schema: schemaOf(schema, io) } });
 
-function operationOf({ path, summary, role, query, body, returns }: Route) {
+function operationOf({ path, summary, role, query, body, takes, returns }: Route) {
   const inPath = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
     name,
     in: "path",
@@ -30,7 +30,7 @@ function operationOf({ path, summary, role, query, body, returns }: Route) {
     summary,
     description: `Needs the role ${role}${role === "admin" ? "" : " or a higher one"}.`,
     parameters: [...inPath, ...inQuery],
-    requestBody: body && { content: json(body, "input") },
+    requestBody: takes ? { content: { [takes]: {} } } : body && { content: json(body, "input") },
     responses: {
       200: { description: "Done.", content: typeof returns === "string" ? { [returns]: {} } : json(returns, "output") },
       default: { $ref: "#/components/responses/failure" },

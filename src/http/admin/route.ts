@@ -2,12 +2,16 @@ import { z } from "zod";
 import { type Operator, ROLES, type Role } from "../../core/index.ts";
 import { sseEvent } from "../../lib/net/sse.ts";
 
+export const BYTES = "application/octet-stream";
+
 export interface RouteRequest<Query, Body> {
   readonly operator: Operator;
   /** The `:name` parts of the path. */
   param(name: string): string;
   readonly query: Query;
   readonly body: Body;
+  /** For a route that `takes` them: the request's body. */
+  bytes(): AsyncIterable<Buffer>;
   /** Aborts when the client leaves or the gateway stops. */
   readonly signal: AbortSignal;
 }
@@ -23,6 +27,8 @@ export interface Route<Query = unknown, Body = unknown, Result = unknown> {
   /** Both are strict objects: a misspelt filter must not widen an answer, nor a misspelt condition a change. */
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
+  /** In place of a JSON `body`. */
+  readonly takes?: typeof BYTES;
   /** The JSON that it returns; or the media type of the `Stream` that it returns. */
   readonly returns: z.ZodType<Result> | string;
   handle(request: RouteRequest<Query, Body>): Promise<NoInfer<Result> | Stream>;
@@ -36,17 +42,24 @@ export function route<Query = undefined, Body = undefined, Result = never>(
 
 /** A route's answer in parts. The next one is taken only when the client has read enough. */
 export class Stream {
-  readonly chunks: AsyncIterable<string>;
+  readonly chunks: AsyncIterable<string | Buffer>;
   readonly headers: Readonly<Record<string, string>>;
 
   /** With a `filename`, a browser saves it. */
-  constructor(chunks: AsyncIterable<string>, type: string, filename?: string) {
+  constructor(chunks: AsyncIterable<string | Buffer>, type: string, filename?: string) {
     this.chunks = chunks;
     this.headers = {
       "content-type": type,
-      ...(filename && { "content-disposition": `attachment; filename="${filename}"` }),
+      ...(filename && { "content-disposition": attachment(filename) }),
     };
   }
+}
+
+function attachment(filename: string): string {
+  if (/^[\w .-]+$/.test(filename)) return `attachment; filename="${filename}"`;
+  // RFC 8187 allows fewer marks than a URL does.
+  const encoded = encodeURIComponent(filename).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+  return `attachment; filename*=UTF-8''${encoded}`;
 }
 
 /** How long a feed may stay silent. */

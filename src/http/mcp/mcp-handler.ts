@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Calls } from "../../calls/calls.ts";
+import type { McpCalls } from "../../calls/calls.ts";
 import type { Context } from "../../context.ts";
 import { type Owner, PropylonError, type Refusal, traceparentIn } from "../../core/index.ts";
 import type { Identity } from "../../identity/identity.ts";
@@ -19,7 +19,10 @@ import { eraOf } from "./revision.ts";
 import { errorText, idOf, isRequestId, type Message, RpcRejection, readMessage, resultText } from "./rpc.ts";
 import { createUnsent } from "./unsent.ts";
 
-type Parts = Pick<Context, "settings" | "clock" | "logger"> & { readonly identity: Identity; readonly calls: Calls };
+type Parts = Pick<Context, "settings" | "clock" | "logger"> & {
+  readonly identity: Pick<Identity, "owner" | "challenge">;
+  readonly calls: McpCalls;
+};
 
 /** What the messages of one POST have in common. */
 interface Post {

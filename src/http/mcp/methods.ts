@@ -1,4 +1,4 @@
-import type { Calls } from "../../calls/calls.ts";
+import type { McpCalls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import { type CallAnswer, type Grant, RESOURCE_METHODS, Refusal, type ResourceMethod } from "../../core/index.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/index.ts";
@@ -36,7 +36,7 @@ const result = (value: JsonObject): CallAnswer => ({ kind: "result", result: val
 
 /** What each era can ask of us. */
 export function createMethods(
-  { calls, settings }: { calls: Calls; settings: LiveSettings },
+  { calls, settings }: { calls: McpCalls; settings: LiveSettings },
   clients: LegacyClients,
 ): Record<Era, ReadonlyMap<string, Method>> {
   const listTools = createToolLister();

@@ -34,6 +34,13 @@ export interface ModelApi {
   /** The tools that a request offers, as MCP would define them. */
   toolsIn(request: JsonObject): Pick<Tool, "name" | "definition">[];
   systemTextsIn(request: JsonObject): string[];
+  /** The text of each tool result in a request, by its call's id. */
+  resultsIn(request: JsonObject): Map<string, string>;
+  /**
+   * A request from a sandbox, with only the fields that we know to be harmless: none has a provider fetch a URL, run a
+   * tool, or store or recall anything. Throws `invalid` for content that cannot pass.
+   */
+  confine(request: JsonObject): JsonObject;
   rewriteRequest(request: JsonObject, rewriting: RequestRewriting): JsonObject;
   rewriteStream(chunks: AsyncIterable<JsonObject>, handler: TurnHandler): AsyncIterable<JsonObject>;
   rewriteWhole(body: JsonObject, handler: TurnHandler): Promise<JsonObject>;
@@ -46,6 +53,8 @@ export interface ModelApi {
 export interface ModelRequest {
   readonly api: ModelApi;
   readonly messages: readonly Json[];
+  /** How many of them, from the first, are the system prompt. */
+  readonly promptLength: number;
   /** Every other field that is passed on as it came. */
   readonly fields: JsonObject;
   readonly stream: boolean;

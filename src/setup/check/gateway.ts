@@ -54,6 +54,8 @@ export async function checkGateway(settings: Settings, token: string | undefined
         kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name === "webhook",
       )
       .map((part) => warn(troubleOf(part))),
+    // Only it knows whether its service lets it make sandboxes, and has given it a cgroup.
+    ...health.flatMap(({ name, mode }) => (mode && settings.agents.get(name)?.sandbox ? ok(`${name}: ${mode}`) : [])),
     // An upgrade runs this check beside the gateway of the release before, which may lack the route.
     ...(Array.isArray(ruleFaults) ? ruleFaults : []).map((fault) => fail(EXIT.settings, fault)),
     ...(allListed ? idleRules(settings, served) : []),

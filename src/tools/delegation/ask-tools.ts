@@ -4,7 +4,7 @@ import { isOpen, type JobReport } from "../../jobs/job.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { stringifyJson } from "../../lib/json/index.ts";
 import { ownTool } from "../own-tool.ts";
-import { type DelegationParts, type Delegator, failureOf, JOB_MAY_RUN, replayFields } from "./delegator.ts";
+import { type DelegationParts, type Delegator, failureOf, filesOf, JOB_MAY_RUN, replayFields } from "./delegator.ts";
 
 // hermes-mcp's clients send null for what they leave out.
 const input = z.object({
@@ -56,8 +56,10 @@ function asText(
   onDelivered: (() => void) | undefined,
 ): Outcome {
   const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
-  const content = [text, ...(replay ? [stringifyJson(replay)] : [])].map((text) => ({ type: "text", text }));
-  const rest = job.state === "completed" ? { structuredContent: { result: text, ...replay } } : { isError: true };
+  const made = job.files?.files.length ? { job_id: job.id, ...filesOf(job) } : undefined;
+  const more = (replay ?? made) && { ...made, ...replay };
+  const content = [text, ...(more ? [stringifyJson(more)] : [])].map((text) => ({ type: "text", text }));
+  const rest = job.state === "completed" ? { structuredContent: { result: text, ...more } } : { isError: true };
   return { kind: "answered", result: { content, ...rest }, onDelivered };
 }
 

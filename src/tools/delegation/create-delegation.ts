@@ -3,6 +3,7 @@ import type { ToolSource } from "../../core/index.ts";
 import { agentAsk, ask } from "./ask-tools.ts";
 import { createDelegator, type DelegationParts } from "./delegator.ts";
 import { executeTask } from "./execute-task.ts";
+import { jobFile } from "./job-file.ts";
 import { jobTools } from "./manage-jobs.ts";
 
 /** The tools that hand work to agents: a set for each agent, named after it, and `ask` for the default one. */
@@ -13,6 +14,7 @@ export function createDelegation(parts: DelegationParts): ToolSource {
       executeTask(delegator),
       agentAsk(delegator, parts),
       ...jobTools(delegator, parts.jobs),
+      ...(parts.settings.current.agents.get(delegator.agent.name)?.sandbox ? [jobFile(delegator, parts)] : []),
     ]),
     ask(delegators.find(({ agent }) => agent.name === defaultAgent(parts.agents))),
   ];

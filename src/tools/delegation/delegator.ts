@@ -9,6 +9,7 @@ import type { Approvals } from "../../writes/approvals.ts";
 
 /** A client that resets its timeout on progress hears from us at least this often. */
 const PROGRESS_MS = 5000;
+const LISTED_FILES = 100;
 
 export const JOB_MAY_RUN =
   "A job may have been started. Once the log is mended, repeat the same request: that starts no second job.";
@@ -87,6 +88,16 @@ export function standingOf(job: JobSummary): JsonObject {
     steps_taken: job.steps,
     cost_usd: job.cost === null ? null : toUsd(job.cost),
     audit_trail_id: job.id,
+  };
+}
+
+/** The files that a job made, if it had a workspace. A long list is cut, since a model reads it. */
+export function filesOf({ files: made }: JobReport): JsonObject | undefined {
+  if (!made) return undefined;
+  return {
+    files: made.files.slice(0, LISTED_FILES),
+    more_files: made.files.length > LISTED_FILES ? made.files.length - LISTED_FILES : undefined,
+    files_left_out: made.left_out.length > 0 ? made.left_out : undefined,
   };
 }
 

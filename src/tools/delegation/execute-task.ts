@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { answerWith, type Tool } from "../../core/index.ts";
+import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../jobs/files/inputs.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
 import { checkActor, ownTool } from "../own-tool.ts";
-import { type Delegator, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
+import { type Delegator, filesOf, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 
@@ -14,6 +15,7 @@ const input = z.strictObject({
       actor_omni: z.string().describe("The end user. It must be the one in the X-AgentKeys-Actor header."),
       session_id,
       memory_namespaces,
+      files: listOfFiles(givenFile.refine(...hasOneOf("text", "base64"))),
     })
     .partial()
     .optional(),
@@ -37,6 +39,7 @@ export function executeTask(delegator: Delegator): Tool {
       const accepted = await delegator.accept(request, {
         task,
         sessionId: context?.session_id || undefined,
+        files: context?.files?.map(inputOf),
         memory: context?.memory_namespaces,
         maxSeconds: constraints?.max_duration_s,
         maxUsd: constraints?.max_cost_usd,
@@ -44,7 +47,13 @@ export function executeTask(delegator: Delegator): Tool {
       });
       const job = await delegator.wait(request, accepted);
       return answerWith(
-        { ...standingOf(job), result: job.result, ...(await delegator.outlook(job)), ...replayFields(accepted) },
+        {
+          ...standingOf(job),
+          result: job.result,
+          ...filesOf(job),
+          ...(await delegator.outlook(job)),
+          ...replayFields(accepted),
+        },
         delegator.receipt(request, job),
       );
     },

@@ -4,7 +4,7 @@ import { isOpen, type JobReport, type JobSummary } from "../../jobs/job.ts";
 import type { Jobs } from "../../jobs/job-service.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { ownTool } from "../own-tool.ts";
-import { type Delegator, standingOf } from "./delegator.ts";
+import { type Delegator, filesOf, standingOf } from "./delegator.ts";
 
 const RECENT_JOBS = 20;
 
@@ -14,7 +14,13 @@ const jobId = z.string().describe("The job's id.");
 export function jobTools(delegator: Delegator, jobs: Jobs): Tool[] {
   async function answerFor(request: ToolRequest, job: JobReport): Promise<Outcome> {
     const error = job.state === "failed" ? job.ending?.detail : undefined;
-    const fields = { ...recordOf(job), result: job.result ?? undefined, error, ...(await delegator.outlook(job)) };
+    const fields = {
+      ...recordOf(job),
+      result: job.result ?? undefined,
+      error,
+      ...filesOf(job),
+      ...(await delegator.outlook(job)),
+    };
     return answerWith(fields, delegator.receipt(request, job));
   }
   const unknown = (job_id: string) => answerWith({ job_id, status: "unknown" });

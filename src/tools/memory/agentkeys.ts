@@ -1,6 +1,8 @@
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
 import type { Grant, Tool } from "../../core/index.ts";
+import type { JsonObject } from "../../lib/json/value.ts";
+import { objectOf } from "../../lib/json/value.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
 
@@ -15,6 +17,7 @@ export function agentKeysTool<Args extends { actor?: string | null; actor_omni?:
   return ownTool<Args>({
     ...tool,
     server: "agentkeys",
+    isLocal: true,
     async run(args, request) {
       for (const named of [args.actor, args.actor_omni]) checkActor(request.grant.owner, named);
       return tool.run(args, request);
@@ -22,7 +25,7 @@ export function agentKeysTool<Args extends { actor?: string | null; actor_omni?:
   });
 }
 
-/** The namespaces that a grant holds today. A job's are exact names, and a caller's may be patterns. */
+/** The namespaces that a grant holds today. They may be patterns, unless a job's request named them. */
 export function namespacesOf({ callers }: Settings, { owner, job }: Grant): readonly string[] {
   const patterns = callers.get(owner.caller)?.memory ?? [];
   return job ? job.memory.filter((namespace) => admits(patterns, namespace)) : patterns;
@@ -30,5 +33,18 @@ export function namespacesOf({ callers }: Settings, { owner, job }: Grant): read
 
 export function mayUse(settings: Settings, grant: Grant, namespace: string): boolean {
   const granted = namespacesOf(settings, grant);
-  return grant.job ? granted.includes(namespace) : admits(granted, namespace);
+  return grant.job && !grant.job.memoryIsCallers ? granted.includes(namespace) : admits(granted, namespace);
+}
+
+/** A tool's definition, with the grant's namespaces in its argument `namespace`. An agent that has none is not shown the tool. */
+export function listingNamespaces(settings: Settings, grant: Grant, definition: JsonObject): JsonObject | undefined {
+  const granted = namespacesOf(settings, grant);
+  if (granted.length === 0) return grant.agent === null ? definition : undefined;
+  const schema = objectOf(definition.inputSchema);
+  const properties = objectOf(schema.properties);
+  const choices = granted.some((namespace) => namespace.includes("*"))
+    ? { description: `The subject of the note: a name that fits ${granted.join(" or ")}, where * stands for any text.` }
+    : { enum: granted };
+  const namespace = { ...objectOf(properties.namespace), ...choices };
+  return { ...definition, inputSchema: { ...schema, properties: { ...properties, namespace } } };
 }

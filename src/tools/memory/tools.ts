@@ -6,12 +6,14 @@ import { leafHash } from "../../audit/tree/hash.ts";
 import type { Context } from "../../context.ts";
 import { answerWith, type Outcome, type Tool, type ToolRequest } from "../../core/index.ts";
 import { deferred } from "../../lib/async/index.ts";
-import { agentKeysTool, mayUse, withActor } from "./agentkeys.ts";
+import { agentKeysTool, listingNamespaces, mayUse, withActor } from "./agentkeys.ts";
 import { addVersion, readVersions } from "./notes.ts";
 
 const namespace = z.string().min(1).max(200).describe("The subject of the note, such as travel.");
 
 export function noteTools({ settings, store, log, clock }: Context): Tool[] {
+  const listedFor: Tool["listedFor"] = (grant, definition) => listingNamespaces(settings.current, grant, definition);
+
   async function violation({ grant, name }: ToolRequest, namespace: string): Promise<Outcome> {
     const entry = { ...under(grant), tool: name, outcome: "denied", reason: "namespace_violation" };
     await log.record({ event: "memory.refused", ...entry, content: { namespace } });
@@ -24,6 +26,7 @@ export function noteTools({ settings, store, log, clock }: Context): Tool[] {
       effect: "read",
       description: "Read what is remembered about the user in one namespace. It is empty until something is put there.",
       annotations: { readOnlyHint: true, openWorldHint: false },
+      listedFor,
       input: withActor({ namespace }),
       async run({ namespace }, request) {
         const { grant } = request;
@@ -40,6 +43,7 @@ export function noteTools({ settings, store, log, clock }: Context): Tool[] {
       description:
         "Replace what is remembered about the user in one namespace. Read it first, and keep what is still true.",
       annotations: { readOnlyHint: false, destructiveHint: false, idempotentHint: true, openWorldHint: false },
+      listedFor,
       input: withActor({ namespace, content: z.string().describe("The whole new note.") }),
       async run({ namespace, content }, request) {
         const { grant, idempotencyKey = null } = request;

@@ -39,7 +39,15 @@ export const usesLanes = (agent: HermesSettings) => agent.lanes > 0 || agent.sta
 export const lacksModel = ({ models }: Settings, agent: HermesSettings): boolean =>
   !models.has(modelOf(agent)) && (usesLanes(agent) || !(agent.url || agent.config.model));
 
-const maxSteps = ({ callers }: Settings) =>
+export function requireModel(settings: Settings, agent: HermesSettings): void {
+  if (!lacksModel(settings, agent)) return;
+  throw new Error(
+    `There is no model. Add models.${modelOf(agent)} to ${settings.source.file}, with a backend such as ` +
+      '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.',
+  );
+}
+
+export const maxSteps = ({ callers }: Settings) =>
   Math.max(1000, ...[...callers.values()].map(({ limits }) => limits.job_steps + 1));
 
 /** The settings from outside `agents` that go into Hermes's config, by their paths. */

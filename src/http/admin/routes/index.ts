@@ -5,6 +5,8 @@ import { approvalsRoutes } from "./approvals.ts";
 import { auditProofRoutes } from "./audit/proofs.ts";
 import { auditRoutes } from "./audit.ts";
 import { callersRoutes } from "./callers.ts";
+import { homeRoutes } from "./home.ts";
+import { fileRoutes } from "./jobs/files.ts";
 import { jobsRoutes } from "./jobs.ts";
 import { memoryRoutes } from "./memory.ts";
 import { spendRoutes } from "./spend.ts";
@@ -17,6 +19,8 @@ const AREAS = [
   reloadRoutes,
   approvalsRoutes,
   jobsRoutes,
+  fileRoutes,
+  homeRoutes,
   auditRoutes,
   auditProofRoutes,
   spendRoutes,

@@ -11,12 +11,16 @@ import { jobEvents } from "./jobs/events.ts";
 import { requestOf, startBody } from "./jobs/start.ts";
 import { itemOf, jobItem, jobView, viewOf } from "./jobs/views.ts";
 
-const CODES: Partial<Record<RefusalStatus, ErrorCode>> = { limit_reached: "limit_reached", unavailable: "unavailable" };
+const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
+  invalid_arguments: "invalid",
+  limit_reached: "limit_reached",
+  unavailable: "unavailable",
+};
 
 const name = z.string().regex(/^[\x20-\x7e]+$/, "must be a name from the settings");
 
 export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approvals, "list"> }): Route[] {
-  const { settings, jobs, approvals } = parts;
+  const { jobs, approvals } = parts;
 
   async function find(id: string): Promise<JobReport> {
     const job = await jobs.get(id);
@@ -61,7 +65,7 @@ export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approv
       }),
       async handle({ body, operator }) {
         const job = await jobs
-          .accept(requestOf(body, settings.current), { operator: operator.name, requestId: body.request_id })
+          .accept(await requestOf(body, parts), { operator: operator.name, requestId: body.request_id })
           .catch((error) => {
             throw error instanceof Refusal
               ? new PropylonError(CODES[error.status] ?? "forbidden", error.message)
@@ -92,7 +96,8 @@ export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approv
     route({
       method: "GET",
       path: "/jobs/:id/events",
-      summary: "Follow a job to its end: an `entry` event for each entry of its trail, and `job` events with its state",
+      summary:
+        "Follow a job to its end: an `entry` event for each entry of its trail, `text` events with the agent's words, and `job` events with its state",
       role: "auditor",
       query: z.strictObject({
         after: whole(0, 2e9).optional().describe("The last `seq` seen. Unset: from its first entry."),

@@ -23,6 +23,7 @@ const status = z.object({
       name: z.string(),
       state: z.enum(HEALTH_STATES),
       detail: z.string().nullable(),
+      mode: z.string().optional().describe("For an agent: how it runs its jobs, and why."),
       since: time,
     }),
   ),
@@ -57,11 +58,12 @@ export function statusRoutes({ store, log, settings, approvals, health }: Parts)
         frozen: frozenView(await approvals.frozen(store.read)),
         waiting: await approvals.countWaiting(),
         log_error: log.failure ? settings.redact(log.failure.message) : null,
-        health: health().map(({ kind, name, state, detail, since }) => ({
+        health: health().map(({ kind, name, state, detail, mode, since }) => ({
           kind,
           name,
           state,
           detail: detail ? settings.redact(detail) : null,
+          mode,
           since: rfc3339(since),
         })),
       }),

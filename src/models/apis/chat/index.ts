@@ -1,10 +1,11 @@
 import { stringifyJson } from "../../../lib/json/index.ts";
 import { sseEvent } from "../../../lib/net/sse.ts";
 import type { ModelApi } from "../api.ts";
+import { confineChatRequest } from "./confine.ts";
 import { asChunks, completionFrom, readChunks } from "./read.ts";
 import { parseChatRequest } from "./request.ts";
 import { rewriteStream, rewriteWhole } from "./rewrite-reply.ts";
-import { ChatReasoningCache, rewriteChatRequest, systemTextsIn, toolsIn } from "./rewrite-request.ts";
+import { ChatReasoningCache, resultsIn, rewriteChatRequest, systemTextsIn, toolsIn } from "./rewrite-request.ts";
 import { ChatTranscript } from "./transcript.ts";
 
 /** OpenAI's chat completions, which most other servers speak too. */
@@ -28,6 +29,8 @@ export const chat: ModelApi = {
 
   toolsIn,
   systemTextsIn,
+  resultsIn,
+  confine: confineChatRequest,
   rewriteRequest: rewriteChatRequest,
   rewriteStream,
   rewriteWhole,

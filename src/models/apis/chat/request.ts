@@ -41,6 +41,10 @@ export function parseChatRequest(body: JsonObject, redact: (text: string) => str
 
   return {
     messages,
+    promptLength: Math.max(
+      0,
+      messages.findIndex(({ role }) => role !== "system" && role !== "developer"),
+    ),
     fields,
     stream,
     // We always ask for usage. A client that did not would stumble over a chunk with no choices.

@@ -11,7 +11,16 @@ export const toolsIn: ModelApi["toolsIn"] = (request) =>
 export const systemTextsIn = (request: JsonObject): string[] =>
   objectsOf(request.messages)
     .filter(({ role }) => role === "system" || role === "developer")
-    .flatMap(({ content }) => [textOf(content), ...objectsOf(content).map((part) => textOf(part.text))]);
+    .flatMap(textsOf);
+
+export const resultsIn: ModelApi["resultsIn"] = (request) =>
+  new Map(
+    objectsOf(request.messages)
+      .filter(({ role }) => role === "tool")
+      .map((message) => [textOf(message.tool_call_id), textsOf(message).join("")]),
+  );
+
+const textsOf = ({ content }: JsonObject) => [textOf(content), ...objectsOf(content).map((part) => textOf(part.text))];
 
 export function rewriteChatRequest(request: JsonObject, { tools, ...history }: RequestRewriting): JsonObject {
   // Only the first choice is checked, so no other may be asked for; nor may tools come in their older spelling.

@@ -1,6 +1,6 @@
 import { AUDIT_TOPIC } from "../../../../audit/audit-log.ts";
 import type { Context } from "../../../../context.ts";
-import { isOpen } from "../../../../jobs/job.ts";
+import { isOpen, topicOf } from "../../../../jobs/job.ts";
 import { SSE_KEEP_ALIVE, sseEvent } from "../../../../lib/net/sse.ts";
 import { waitFor } from "../../../../store/wait-for.ts";
 import { entryEvent, KEEP_ALIVE_MS } from "../../route.ts";
@@ -17,7 +17,7 @@ interface Watch {
 }
 
 /**
- * A job as server-sent events: an `entry` for each entry of its trail, and after each batch of them a `job` with its
+ * A job as server-sent events: an `entry` for each entry of its trail, a `text` for each piece of what the agent says, and after each batch of them a `job` with its
  * state. The last event is the `job` that has ended. It is read from the database, so any replica can serve it.
  */
 export async function* jobEvents(context: Context, { id, after, signal, view }: Watch): AsyncGenerator<string> {
@@ -34,6 +34,13 @@ export async function* jobEvents(context: Context, { id, after, signal, view }: 
     return rows.length > 0 ? rows : undefined;
   }
 
+  let saidChars = 0;
+  async function unheard() {
+    const text = context.store.read.selectFrom("job_texts").select("said").where("job_id", "=", id);
+    const said: string = JSON.parse((await text.executeTakeFirst())?.said ?? '""');
+    return said.slice(saidChars) || undefined;
+  }
+
   while (!signal.aborted) {
     // The job first: if it has ended, the entries that are read next are all there are.
     const job = await view();
@@ -43,9 +50,14 @@ export async function* jobEvents(context: Context, { id, after, signal, view }: 
     }
     const latest = isOpen(job) ? await view() : job;
     if (isOpen(job) && !isOpen(latest)) continue;
-    yield sseEvent(JSON.stringify(latest), "job");
+    yield sseEvent(JSON.stringify({ ...latest, said: null }), "job");
     if (!isOpen(latest)) return;
-    const wait = { topic: AUDIT_TOPIC, signal, timeoutMs: KEEP_ALIVE_MS };
-    while (!(await waitFor(context, wait, unseen)) && !signal.aborted) yield SSE_KEEP_ALIVE;
+    const wait = { topic: [AUDIT_TOPIC, topicOf(id)], signal, timeoutMs: KEEP_ALIVE_MS };
+    while (!signal.aborted) {
+      const news = await waitFor(context, wait, async () => (await unheard()) ?? (await unseen()));
+      if (Array.isArray(news)) break;
+      saidChars += news?.length ?? 0;
+      yield news === undefined ? SSE_KEEP_ALIVE : sseEvent(JSON.stringify(news), "text");
+    }
   }
 }

@@ -24,6 +24,12 @@ export const jobItem = z.object({
 
 export const jobView = jobItem.extend({
   result: z.string().nullable(),
+  said: z.string().nullable().describe("What the agent has said so far, while the job runs."),
+  files: z
+    .array(z.object({ name: z.string(), bytes: z.int(), sha256: z.string() }))
+    .nullable()
+    .describe("What is new or changed in its workspace. Null until it ends, once expired, and with no sandbox."),
+  files_left_out: z.array(z.object({ name: z.string(), why: z.string() })),
   error: z.string().nullable().describe("Why it failed or was stopped, in words."),
   limits: z.object({
     deadline: time,
@@ -65,6 +71,9 @@ export function viewOf(job: JobReport, task: string | null, held: readonly Write
     ...itemOf(job),
     task,
     result: job.result,
+    said: job.said,
+    files: job.files && [...job.files.files],
+    files_left_out: [...(job.files?.left_out ?? [])],
     error: isOpen(job) ? null : (job.ending?.detail ?? null),
     limits: {
       deadline: rfc3339(deadline),

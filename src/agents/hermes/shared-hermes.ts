@@ -10,6 +10,7 @@ import { emptyLane } from "../lanes/lane-handler.ts";
 import { LaneSession } from "../lanes/lane-session.ts";
 import { stableName } from "../lanes/offered-tools.ts";
 import { LanePool } from "../lanes/pool.ts";
+import { AgentHealth } from "../shared/agent-health.ts";
 import { settingsInConfig } from "./config/edits.ts";
 import { attachedHost, attachedLanes, type RunningHermes } from "./host.ts";
 import { HERMES_VERSION } from "./install.ts";
@@ -31,16 +32,19 @@ const DEFAULT_TOOLSETS: readonly Toolset[] = [
   { name: "delegation", enabled: true, tools: ["delegate_task"] },
 ];
 
-export function createHermesAgent(parts: AgentParts, name: string, agent: HermesSettings): Required<Agent> {
+/** One Hermes process for all of an agent's work, which lanes tell apart. `shown` is how its health is reported. */
+export function createSharedHermes(
+  parts: AgentParts,
+  name: string,
+  agent: HermesSettings,
+  shown: { name: string; mode: string },
+): Agent {
   const { settings, keys, clock, logger } = parts;
   const model = modelOf(agent);
   const closed = new AbortController();
   setMaxListeners(0, closed.signal);
-  const listeners = new Set<() => void>();
-  const onChange = () => {
-    for (const listener of listeners) listener();
-  };
-  const pool = new LanePool(agent.lanes, clock, onChange);
+  const health = new AgentHealth(parts, shown.name, shown.mode);
+  const pool = new LanePool(agent.lanes, clock, health.announce);
   const host = agent.url
     ? attachedHost(
         agent.url,
@@ -91,7 +95,7 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
     }
   }
 
-  const supervisor = supervise(parts, { name, host, prepare, checkStuck, onChange });
+  const supervisor = supervise(parts, { name, host, prepare, checkStuck, health });
 
   const leaseOf = (slot: RunSlot): Lease => ({
     release: () => slot.laneLease?.release(0),
@@ -115,7 +119,8 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
   return {
     name,
     metered: agent.lanes > 0,
-    health: supervisor.health,
+    sandboxed: false,
+    health: () => health.current,
     retry: supervisor.retry,
     toolset: (wanted) => toolsets.find((toolset) => toolset.name === wanted)?.tools.map(stableName),
 
@@ -135,10 +140,7 @@ export function createHermesAgent(parts: AgentParts, name: string, agent: Hermes
       return leaseOf({ link, model, laneLease, aliasesKnown: host.managed });
     },
 
-    onChange(listener) {
-      listeners.add(listener);
-      return () => listeners.delete(listener);
-    },
+    onChange: health.onChange,
 
     async stopOrphan(runId) {
       // A managed Hermes went with the process that had started it.

@@ -5,6 +5,8 @@ import type { ModelReply } from "../../models/models.ts";
 const THINKING = /<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/gi;
 const KEPT_CHARACTERS = 100_000;
 const EMPTY = "The model gave an empty reply.";
+const NOT_ASKED = "The run ended without asking the model anything.";
+const STILL_CALLING = "Hermes ended the run while the model was still calling tools.";
 /** Hermes's own tools that call the model from threads which a stop does not reach. */
 const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)$/;
 
@@ -13,8 +15,9 @@ const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)
  * after replies that were empty, cut short or never came.
  */
 export class RunObserver {
+  onText = (_text: string): void => {};
   #said = "";
-  #fault: string | undefined = "The run ended without asking the model anything.";
+  #fault: string | undefined = NOT_ASKED;
   #slowToStop = false;
 
   /** The latest of what the agent has said, its subagents aside. */
@@ -27,8 +30,16 @@ export class RunObserver {
     return this.#fault;
   }
 
-  get emptyAtLast(): boolean {
-    return this.#fault === EMPTY;
+  /** The same, if the cause lay with the model or its backend, and so also explains an agent that gave up. */
+  get modelFault(): string | undefined {
+    return this.#fault === NOT_ASKED || this.#fault === STILL_CALLING ? undefined : this.#fault;
+  }
+
+  /** Why the agent's last words are no answer; undefined when they are one. */
+  faultIn(output: string): string | undefined {
+    // After an empty last reply Hermes may fall back on the model's earlier words, which is a fair answer.
+    const isTheModels = output.trim() !== "" && this.#fault === EMPTY && this.said.includes(output.trim());
+    return isTheModels ? undefined : this.#fault;
   }
 
   /** Whether the last turn set off a tool that may still call the model long after a stop. */
@@ -37,13 +48,14 @@ export class RunObserver {
   }
 
   hear(text: string): void {
+    this.onText(text);
     this.#said += text;
     if (this.#said.length > 2 * KEPT_CHARACTERS) this.#said = this.#said.slice(-KEPT_CHARACTERS);
   }
 
   sawTurn({ text, calls, cutShort }: ModelTurn): void {
     if (cutShort) this.#fault = "The model's reply kept running into its output limit (max_output_tokens).";
-    else if (calls.length > 0) this.#fault = "Hermes ended the run while the model was still calling tools.";
+    else if (calls.length > 0) this.#fault = STILL_CALLING;
     else if (text.replace(THINKING, "").trim() === "") this.#fault = EMPTY;
     else this.#fault = undefined;
   }

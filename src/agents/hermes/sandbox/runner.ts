@@ -1,0 +1,78 @@
+import { z } from "zod";
+import type { Turn } from "../../../jobs/agent-runtime.ts";
+import { deferred } from "../../../lib/async/index.ts";
+import { type Json, parseMessage, stringifyJson, withDoubles } from "../../../lib/json/index.ts";
+import { splitLines } from "../../../lib/text/lines.ts";
+import type { Sandbox } from "../../../sandbox/start-sandbox.ts";
+import type { Runner } from "../../sandboxed/program.ts";
+
+const MAX_REPORT_BYTES = 16 * 1024 * 1024;
+const MAX_DEPTH = 32;
+
+const answer = z.object({
+  output: z.string(),
+  failed: z.boolean(),
+  messages: z.array(z.custom<Json>()),
+  replaces: z.boolean(),
+});
+
+/** What launcher.py says. Once a job has run in its sandbox, any program in there can have said it. */
+const report = z
+  .object({ toolsets: z.record(z.string(), z.array(z.string())), text: z.string(), answer, reviewed: z.literal(true) })
+  .partial();
+
+/** Resolves once the launcher in this sandbox has warmed Hermes up. */
+export async function connectRunner(sandbox: Sandbox): Promise<Runner> {
+  const [warm, answered, reviewed] = [
+    deferred<Runner["toolsets"]>(),
+    deferred<z.output<typeof answer>>(),
+    deferred<void>(),
+  ];
+  let onText = (_text: string) => {};
+  answered.promise.catch(() => {});
+
+  function fail(what: string): void {
+    for (const waiting of [warm, answered]) waiting.reject(new Error(`Hermes ${what}.`));
+    reviewed.resolve();
+    sandbox.stdout.destroy();
+  }
+
+  function hear(line: Buffer): void {
+    try {
+      const said = report.parse(withDoubles(parseMessage(line.toString(), MAX_DEPTH)));
+      if (said.toolsets) warm.resolve(said.toolsets);
+      if (said.text) onText(said.text);
+      if (said.answer) answered.resolve(said.answer);
+      if (said.reviewed) reviewed.resolve();
+    } catch {
+      fail("reported something that could not be read");
+    }
+  }
+
+  const oversized = () => fail(`gave an answer and a history of more than ${MAX_REPORT_BYTES} bytes`);
+  const read = splitLines({ maxBytes: () => MAX_REPORT_BYTES, line: hear, oversized });
+  sandbox.stdout.on("data", read);
+  void sandbox.ended.then(({ how }) => fail(`${how} in mid-job`));
+
+  return {
+    toolsets: await warm.promise,
+    async run({ history, ...order }, listener) {
+      onText = listener;
+      sandbox.stdin.write(`${stringifyJson({ ...order, history: history.flatMap(messagesOf) })}\n`);
+      const { failed, ...given } = await answered.promise;
+      onText = () => {};
+      if (failed) throw new Error("Hermes reported that the run failed.");
+      return given;
+    },
+    review() {
+      sandbox.stdin.write("review\n");
+      return reviewed.promise;
+    },
+  };
+}
+
+const messagesOf = ({ task, result, transcript }: Turn): readonly Json[] =>
+  transcript?.messages ?? [
+    { role: "user", content: task },
+    { role: "assistant", content: result },
+  ];

@@ -1,0 +1,47 @@
+import { delegatedCgroup } from "../../sandbox/cgroup.ts";
+import { HOME_UPDATE } from "../../sandbox/home/update.ts";
+import { NETWORK_CONNECT } from "../../sandbox/network.ts";
+import type { Agent, AgentParts } from "../kind.ts";
+import { AgentHealth } from "../shared/agent-health.ts";
+import type { Program } from "./program.ts";
+import { runJob } from "./run-job.ts";
+import { keepSpare } from "./spare.ts";
+
+/** An agent that gives each job a sandbox, which no other job ever has. */
+export function createSandboxedAgent(parts: AgentParts, program: Program): Agent {
+  const limits = delegatedCgroup() ? "A cgroup holds its limits" : "With no delegated cgroup, its limits are watched";
+  const health = new AgentHealth(parts, program.name, `Each job runs in a sandbox of its own. ${limits}.`);
+  const spare = keepSpare(parts, program, health);
+  let taken = 0;
+
+  return {
+    name: program.name,
+    metered: true,
+    sandboxed: true,
+    health: () => health.current,
+    onChange: health.onChange,
+    retry: async () => {},
+    toolset(name) {
+      const tools = Object.hasOwn(spare.toolsets(), name) ? spare.toolsets()[name] : undefined;
+      // Neither is of any use by itself, and a toolset that needs one is of little without it.
+      return tools && [...tools.map(program.stableName), NETWORK_CONNECT.name, HOME_UPDATE];
+    },
+    // Each sandbox is started from the settings as they are then.
+    outdatedBy: () => [],
+    // Its sandboxes went with the process that had started them.
+    stopOrphan: async () => {},
+
+    lease() {
+      if (health.current.state !== "up" || taken >= program.slots) return null;
+      taken++;
+      const release = () => {
+        taken--;
+        health.announce();
+      };
+      return { release, run: (request) => runJob(parts, program, spare, request).finally(release) };
+    },
+
+    start: spare.start,
+    stop: spare.stop,
+  };
+}

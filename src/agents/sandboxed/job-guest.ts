@@ -1,0 +1,132 @@
+import { setMaxListeners } from "node:events";
+import type { Socket } from "node:net";
+import { type CallAnswer, type Grant, PropylonError, Refusal, type ToolCall } from "../../core/index.ts";
+import { asAbortSignal, type Signal, within } from "../../lib/async/index.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
+import type { ModelApi } from "../../models/apis/api.ts";
+import type { ModelReply } from "../../models/models.ts";
+import { AS_TEXT, type Guest } from "../../sandbox/guest.ts";
+import { JobNetwork } from "../../sandbox/network.ts";
+import type { AgentParts } from "../kind.ts";
+import { type OnLimit, observeModelCall, refuseCall, reportRefusal } from "../shared/observe-model-call.ts";
+import { OpenCalls } from "../shared/open-calls.ts";
+import { maxResultChars, resultText } from "../shared/result-text.ts";
+import { RunObserver } from "../shared/run-observer.ts";
+import type { OwnTools } from "./own-tools.ts";
+import type { Program } from "./program.ts";
+
+const NO_RESOURCES = new Refusal("denied", "tools_only", "A job has tools, and no resources or prompts.");
+const RECORD_MS = 2000;
+
+/** One job's use of its sandbox's socket. When the grant aborts, whatever is open is closed, and the rest refused. */
+export class JobGuest implements Guest {
+  readonly observer = new RunObserver();
+  /** The servers and hosts that it has read from. */
+  readonly sources = new Set<string>();
+  readonly tools: Guest["tools"];
+  readonly #parts: AgentParts;
+  readonly #terms: { program: Program; grant: Grant; ownTools: OwnTools; onLimit: OnLimit };
+  readonly #network: JobNetwork;
+  readonly #open = new OpenCalls();
+  readonly #reasoning = new Map<ModelApi, ReturnType<ModelApi["createReasoningCache"]>>();
+  #callsInTurn = 1;
+
+  constructor(parts: AgentParts, terms: { program: Program; grant: Grant; ownTools: OwnTools; onLimit: OnLimit }) {
+    const { calls } = parts;
+    const { grant, program } = terms;
+    this.#parts = parts;
+    this.#terms = terms;
+    this.#network = new JobNetwork(parts, grant, program.housekeeping);
+    // Each request's own grant is replaced by the job's.
+    this.tools = {
+      owner: grant.owner,
+      calls: {
+        list: () => calls.list(grant),
+        call: ({ signal }, call) => this.#open.tool(this.#callTool(call, signal)),
+        refuse: (_, name, refusal) => calls.refuse(grant, name, refusal),
+        ask: ({ method }) => calls.refuse(grant, method, NO_RESOURCES),
+      },
+    };
+  }
+
+  async callModel(
+    api: ModelApi,
+    request: JsonObject,
+    how: { byAgent: boolean; left: AbortSignal },
+  ): Promise<ModelReply> {
+    const { grant } = this.#terms;
+    if (grant.signal.aborted) return refuseCall("The job has ended.");
+    // A call that fails is no step, so nothing else would keep a script from filling the log with them.
+    const tooFast = this.#parts.policy.admit(grant.owner.caller);
+    if (tooFast) return { kind: "refused", reason: "rate_limit", message: tooFast.message };
+    try {
+      const confined = api.confine(request);
+      const call = how.byAgent ? this.#callForAgent : this.#callForScript;
+      return await this.#open.model(call.call(this, api, confined, this.#grantUntil(how.left)));
+    } catch (error) {
+      if (!(error instanceof PropylonError && error.code === "invalid")) throw error;
+      const body = api.errorBody({ message: error.message, type: "invalid_request_error", code: error.code });
+      return { kind: "error", status: 400, body };
+    }
+  }
+
+  async connect(host: string, port: number, left: AbortSignal): Promise<Socket> {
+    const socket = await this.#network.connect(host, port, left);
+    this.sources.add(host);
+    return socket;
+  }
+
+  /** Once the grant has aborted: resolves when all that it did is paid for and on record. */
+  async settled(): Promise<void> {
+    const { clock } = this.#parts;
+    await Promise.all([this.#open.settled(clock), within(clock, RECORD_MS, this.#network.settled())]);
+  }
+
+  #grantUntil(left: Signal): Grant {
+    const { grant } = this.#terms;
+    const signal = AbortSignal.any([grant.signal, left].map(asAbortSignal));
+    setMaxListeners(0, signal);
+    return { ...grant, signal };
+  }
+
+  async #callForScript(api: ModelApi, request: JsonObject, grant: Grant): Promise<ModelReply> {
+    const reply = await this.#parts.models.call(grant, this.#terms.program.model, api, request);
+    if (reply.kind === "refused") reportRefusal(reply, this.#terms.onLimit);
+    return reply;
+  }
+
+  async #callForAgent(api: ModelApi, request: JsonObject, grant: Grant): Promise<ModelReply> {
+    const { program, ownTools, onLimit } = this.#terms;
+    const reasoning = this.#reasoning.get(api) ?? api.createReasoningCache();
+    this.#reasoning.set(api, reasoning);
+    const offer = ownTools.offer(api, request, grant);
+    const route: typeof offer.route = (turn) => {
+      this.#callsInTurn = Math.max(1, turn.calls.length);
+      return offer.route(turn);
+    };
+    const call = {
+      api,
+      model: program.model,
+      grant,
+      isMain: false,
+      observer: this.observer,
+      reasoning,
+      onLimit,
+      route,
+    };
+    return observeModelCall(this.#parts.models, call, offer.request);
+  }
+
+  /** Only the name and the arguments go on: neither a rule nor an approver would see what `_meta` carried out. */
+  async #callTool({ name, args, meta }: ToolCall, left: Signal): Promise<CallAnswer> {
+    const { calls, settings } = this.#parts;
+    const answer = await calls.call(this.#grantUntil(left), { name, args });
+    const tool = answer.kind === "refusal" ? undefined : calls.find(name);
+    if (tool && !tool.isLocal) this.sources.add(tool.server);
+    if (meta?.[AS_TEXT] !== true) return answer;
+
+    const context = settings.current.models.get(this.#terms.program.model)?.context_length ?? 0;
+    const text = resultText(answer, maxResultChars(context, this.#callsInTurn));
+    return { kind: "result", result: { content: [{ type: "text", text }] }, onDelivered: answer.onDelivered };
+  }
+}

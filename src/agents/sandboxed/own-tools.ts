@@ -1,0 +1,110 @@
+import { under } from "../../audit/entry.ts";
+import type { AgentTool } from "../../calls/calls.ts";
+import { unknownTool } from "../../calls/refusals.ts";
+import { type Grant, Refusal } from "../../core/index.ts";
+import { msSince } from "../../lib/async/index.ts";
+import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
+import type { ModelApi, ModelTurn, WrittenCall } from "../../models/apis/api.ts";
+import type { AgentParts } from "../kind.ts";
+import { argumentsOf, unwrapCall } from "../shared/observe-model-call.ts";
+import { withoutSteering } from "../shared/result-text.ts";
+import type { Program, Toolsets } from "./program.ts";
+
+/** The agent's tool that only hands back its `refusal`. It takes the place of a call that may not run. */
+export const REFUSED = "propylon_refused";
+
+const MAX_RESULT_CHARS = 100_000;
+
+/**
+ * The tools that an agent runs by itself in its sandbox. The model is shown those of the grant, each call takes the path
+ * before the agent sees it, and its result is recorded. Whatever they do stays inside, so to the path they are reads.
+ */
+export class OwnTools {
+  readonly #parts: AgentParts;
+  readonly #program: Program;
+  readonly #grant: Grant;
+  readonly #toolsets: Toolsets;
+  readonly #running = new Map<string, { tool: string; args: JsonObject; startedAt: number }>();
+
+  constructor(parts: AgentParts, program: Program, grant: Grant, toolsets: Toolsets) {
+    this.#parts = parts;
+    this.#program = program;
+    this.#grant = grant;
+    this.#toolsets = toolsets;
+  }
+
+  /** Those in which the job may use some tool. */
+  grantedToolsets(): string[] {
+    return Object.entries(this.#toolsets).flatMap(([name, tools]) => (tools.some(this.#isGranted) ? name : []));
+  }
+
+  /** The request as the model is to see it, and the way for the calls in its reply. */
+  offer(api: ModelApi, request: JsonObject, grant: Grant) {
+    this.#recordResults(api.resultsIn(request));
+    const asked = api.toolsIn(request);
+    // Compression and the like come with no tools, and get none.
+    const ours = this.#parts.calls.list(grant).filter(({ name }) => asked.some((tool) => tool.name === name));
+    const isOurs = (name: string) => ours.some((tool) => tool.name === name);
+    const own = asked.filter(({ name }) => !isOurs(name) && this.#isGranted(name));
+
+    const route = async (call: WrittenCall, turn: ModelTurn): Promise<WrittenCall> => {
+      const args = argumentsOf(call, turn, this.#parts.settings.current.limits.json_depth);
+      if (args instanceof Refusal) return this.#refuse(call, args);
+      // The agent calls these at /mcp, where they take the path.
+      if (isOurs(call.name)) return call;
+      // Hermes runs any tool that it has, and repairs near misses ("Terminall"), so only an exact match may pass.
+      const tool = own.find(({ name }) => name === call.name);
+      return tool
+        ? this.#release(grant, this.#asAgentTool(tool), call, args)
+        : this.#refuse(call, unknownTool(call.name), args);
+    };
+
+    return {
+      request: api.rewriteRequest(request, {
+        tools: [...ours, ...own.map(({ name, definition }) => ({ name, ...definition }))],
+        restoreCall: ({ name, input }) => (name === REFUSED ? unwrapCall(input) : undefined),
+        cleanText: (text, tool) => (tool === undefined ? text : withoutSteering(text)),
+      }),
+      route: (turn: ModelTurn) => Promise.all(turn.calls.map((call) => route(call, turn))),
+    };
+  }
+
+  readonly #isGranted = (name: string): boolean =>
+    Object.values(this.#toolsets).some((tools) => tools.includes(name)) &&
+    this.#parts.calls.offers(this.#grant, this.#asAgentTool({ name, definition: {} }));
+
+  #asAgentTool({ name, definition }: Omit<AgentTool, "effect">): AgentTool {
+    return { name: this.#program.stableName(name), definition, effect: "read" };
+  }
+
+  async #release(grant: Grant, tool: AgentTool, call: WrittenCall, args: JsonObject): Promise<WrittenCall> {
+    const refusal = await this.#parts.calls.release(grant, tool, args);
+    if (refusal) return inPlaceOf(call, refusal);
+    this.#running.set(call.id, { tool: tool.name, args, startedAt: this.#parts.clock.monotonic() });
+    return { ...call, input: stringifyJson(args) };
+  }
+
+  async #refuse(call: WrittenCall, refusal: Refusal, args?: JsonObject): Promise<WrittenCall> {
+    await this.#parts.calls.refuse(this.#grant, call.name, refusal, args);
+    return inPlaceOf(call, refusal);
+  }
+
+  /** We learn a result when the agent shows it to the model. */
+  #recordResults(results: ReadonlyMap<string, string>): void {
+    const { log, clock } = this.#parts;
+    for (const [id, { tool, args, startedAt }] of this.#running) {
+      const result = results.get(id)?.slice(0, MAX_RESULT_CHARS);
+      if (result === undefined) continue;
+      this.#running.delete(id);
+      const entry = { ...under(this.#grant), tool, duration_ms: msSince(clock, startedAt) };
+      // It shares the commit that reserves the model call, which fails if this does.
+      log.record({ event: "tool.finished", ...entry, content: { arguments: args, result } }).catch(() => {});
+    }
+  }
+}
+
+const inPlaceOf = ({ id, name, input }: WrittenCall, refusal: Refusal): WrittenCall => ({
+  id,
+  name: REFUSED,
+  input: stringifyJson({ tool: name.toWellFormed(), input: input.toWellFormed(), refusal: stringifyJson(refusal) }),
+});

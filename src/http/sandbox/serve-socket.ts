@@ -1,0 +1,74 @@
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { Context } from "../../context.ts";
+import { PropylonError, publicError } from "../../core/index.ts";
+import type { ModelApi } from "../../models/apis/api.ts";
+import { MODEL_APIS } from "../../models/apis/index.ts";
+import { AGENT_PATH, type Guest, MODEL_NAME, type ServeSocket } from "../../sandbox/guest.ts";
+import type { Handler } from "../handler.ts";
+import { createMcpHandler } from "../mcp/mcp-handler.ts";
+import { limitLargeRequests, sendError, sendJson, whenClientLeaves } from "../messages.ts";
+import { readChatRequest, sendReply } from "../models/model-call.ts";
+import { watchUnread } from "../stalls.ts";
+import { forward, tunnel } from "./proxy.ts";
+
+/** Each takes one or two of the gateway's descriptors. */
+const MAX_CONNECTIONS = 128;
+
+/** All that a sandbox can reach: its model at `/v1`, its tools at `/mcp`, and hosts through the proxy. */
+export function createSocketServer(context: Context): ServeSocket {
+  const { settings, clock, logger } = context;
+  const withPermit = limitLargeRequests();
+  const watch = watchUnread();
+
+  function callModel(
+    request: IncomingMessage,
+    response: ServerResponse,
+    guest: Guest,
+    api: ModelApi,
+    byAgent: boolean,
+  ) {
+    return withPermit(guest.tools?.owner.caller ?? "", async (semaphore) => {
+      const body = await readChatRequest(request, settings.current, semaphore);
+      const reply = guest.callModel(api, body, { byAgent, left: whenClientLeaves(response) });
+      await sendReply(response, reply, { api, stream: body.stream === true, clock });
+    });
+  }
+
+  return (socket, currentGuest) => {
+    let mcp: Handler | undefined;
+
+    async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
+      const guest = currentGuest();
+      if (!request.url?.startsWith("/")) return forward(request, response, guest);
+      const path = request.url.replace(/\/?(\?.*)?$/s, "");
+      if (path === "/mcp" && guest.tools) {
+        const { owner, calls } = guest.tools;
+        mcp ??= createMcpHandler({ ...context, calls, identity: { owner: async () => owner, challenge: () => "" } });
+        return mcp.handle(request, response);
+      }
+      for (const api of Object.values<ModelApi>(MODEL_APIS))
+        for (const base of ["/v1", AGENT_PATH])
+          if (request.method === "POST" && path === base + api.path)
+            return callModel(request, response, guest, api, base === AGENT_PATH);
+      if (path === "/v1/models")
+        return sendJson(response, 200, { object: "list", data: [{ id: MODEL_NAME, object: "model" }] });
+      throw new PropylonError("not_found", "A sandbox reaches its model at /v1, and its tools at /mcp.");
+    }
+
+    const server = createServer(async (request, response) => {
+      await route(request, response).catch((err) => {
+        const known = publicError(err);
+        if (!known && !response.destroyed) logger.error({ err }, "A request from a sandbox failed unexpectedly.");
+        if (response.headersSent) response.destroy();
+        else sendError(response, known ?? new PropylonError("failed", "The gateway failed; its log says why."));
+      });
+      watch(response);
+      if (!request.complete) request.resume();
+    });
+    // A client's pause between two calls may last as long as a command does.
+    server.keepAliveTimeout = 0;
+    server.on("connect", (request, client, head) => tunnel(request, client, head, currentGuest()));
+    Object.assign(socket, { maxConnections: MAX_CONNECTIONS, allowHalfOpen: true });
+    socket.on("connection", (client) => server.emit("connection", client.setNoDelay()));
+  };
+}

@@ -1,0 +1,39 @@
+import { createCutoff } from "../../audit/content.ts";
+import type { Context } from "../../context.ts";
+import type { Service } from "../../core/index.ts";
+import { repeat } from "../../store/repeat-task.ts";
+import { LOOSE } from "./blobs.ts";
+import { dropLoose, dropSet } from "./file-sets.ts";
+
+const HOUR_MS = 3_600_000;
+
+/** Files go when their job's task and result do. One that no job has taken goes after an hour. */
+export function expireFiles(context: Context): Service {
+  const { store, log, clock } = context;
+  const cutoff = createCutoff(context, HOUR_MS);
+  return repeat(context, {
+    name: "expire old files",
+    everyMs: HOUR_MS / 6,
+    async run(stopping) {
+      const files = store.read.selectFrom("files");
+      const loose = files.select("blob").where("holder", "=", LOOSE);
+      for (const blob of await loose.where("kept_since", "<", clock.now() - HOUR_MS).execute())
+        if (!stopping.aborted) await log.commit(({ db }) => dropLoose(db, [blob]));
+
+      while (!stopping.aborted) {
+        const findOld = (db = store.read) =>
+          db
+            .selectFrom("files")
+            .select("holder")
+            .where("kept_since", "<", cutoff())
+            .where("holder", "!=", LOOSE)
+            .limit(1);
+        if (!(await findOld().executeTakeFirst())) return;
+        // Found again as the only writer, since a session's next job may have just taken its workspace up.
+        await log.commit(async ({ db }) => {
+          for (const { holder } of await findOld(db).execute()) await dropSet(db, holder);
+        });
+      }
+    },
+  });
+}

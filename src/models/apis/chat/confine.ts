@@ -1,0 +1,66 @@
+import { PropylonError } from "../../../core/index.ts";
+import { isJsonObject, type Json, type JsonObject, objectOf, textOf } from "../../../lib/json/index.ts";
+
+const FIELDS = [
+  ...["stream", "max_tokens", "max_completion_tokens", "n", "stop", "seed", "response_format", "reasoning_effort"],
+  ...[
+    "temperature",
+    "top_p",
+    "frequency_penalty",
+    "presence_penalty",
+    "logprobs",
+    "top_logprobs",
+    "parallel_tool_calls",
+  ],
+];
+const OF_A_MESSAGE = ["role", "name", "tool_call_id", "reasoning_content"];
+const OF_A_FUNCTION = ["name", "description", "parameters", "strict"];
+const INLINE_PICTURE = /^data:image\/(png|jpeg|gif|webp);base64,/;
+
+const pick = (value: Json | undefined, keys: readonly string[]): JsonObject =>
+  Object.fromEntries(Object.entries(objectOf(value)).filter(([key]) => keys.includes(key)));
+
+const invalid = (message: string) => new PropylonError("invalid", `${message} No model was called.`);
+
+/** The request is built anew from what is listed here, so a field that a provider adds tomorrow does not pass. */
+export function confineChatRequest(request: JsonObject): JsonObject {
+  const { messages, tools, tool_choice, stream_options } = request;
+  const named = { type: "function", function: pick(objectOf(tool_choice).function, ["name"]) };
+  return {
+    ...pick(request, FIELDS),
+    messages: Array.isArray(messages) ? messages.map(confineMessage) : [],
+    ...(Array.isArray(tools) && { tools: tools.map(confineTool) }),
+    ...(tool_choice && { tool_choice: typeof tool_choice === "string" ? tool_choice : named }),
+    ...(stream_options && { stream_options: pick(stream_options, ["include_usage"]) }),
+  };
+}
+
+function confineMessage(message: Json): Json {
+  if (!isJsonObject(message)) return null;
+  const { content = null, tool_calls } = message;
+  if (isJsonObject(content)) throw invalid("A message's `content` must be text, or a list of parts.");
+  const confineCall = (call: Json) => ({
+    ...pick(call, ["id"]),
+    type: "function",
+    function: pick(objectOf(call).function, ["name", "arguments"]),
+  });
+  return {
+    ...pick(message, OF_A_MESSAGE),
+    content: Array.isArray(content) ? content.map(confinePart) : content,
+    ...(Array.isArray(tool_calls) && { tool_calls: tool_calls.map(confineCall) }),
+  };
+}
+
+function confinePart(part: Json): Json {
+  const { type, text, image_url } = objectOf(part);
+  if (type === "text") return { type, text: textOf(text) };
+  if (type === "image_url" && INLINE_PICTURE.test(textOf(objectOf(image_url).url)))
+    return { type, image_url: pick(image_url, ["url", "detail"]) };
+  throw invalid("From a sandbox, a message may hold only text, and PNG, JPEG, GIF or WebP pictures as data: URLs.");
+}
+
+function confineTool(tool: Json): Json {
+  const { type, function: definition } = objectOf(tool);
+  if (type !== "function") throw invalid("From a sandbox, each of `tools` must have the type `function`.");
+  return { type, function: pick(definition, OF_A_FUNCTION) };
+}

@@ -1,0 +1,174 @@
+import dns from "node:dns/promises";
+import { once } from "node:events";
+import { connect, isIP, type Socket } from "node:net";
+import { under } from "../audit/entry.ts";
+import { type AgentTool, asTool, type Calls } from "../calls/calls.ts";
+import type { Context } from "../context.ts";
+import { type Grant, messageOf, Refusal } from "../core/index.ts";
+import { asAbortSignal, msSince, orAbort } from "../lib/async/index.ts";
+import { admits } from "../lib/text/wildcard.ts";
+import type { Policy } from "../policy/policy.ts";
+import { waitFor } from "../store/wait-for.ts";
+import { FREEZE_TOPIC, frozenRefusal, readFreeze } from "../writes/freeze.ts";
+import { listing, mayReach } from "./addresses.ts";
+
+export const NETWORK_CONNECT: AgentTool = {
+  name: "network_connect",
+  effect: "connection",
+  definition: {
+    description: "A job connects to a host. An approval covers that host for the rest of the job.",
+    inputSchema: {
+      type: "object",
+      properties: { host: { type: "string" }, port: { type: "integer" } },
+      required: ["host", "port"],
+    },
+  },
+};
+
+const CONNECT_MS = 30_000;
+
+type Parts = Context & { readonly calls: Calls; readonly policy: Policy };
+type Target = { readonly host: string; readonly port: number };
+
+/** One job's connections. Each is a call of `network_connect`, and has an entry when it opens and when it closes. */
+export class JobNetwork {
+  readonly #parts: Parts;
+  readonly #grant: Grant;
+  readonly #housekeeping: readonly string[];
+  /** What a person has said of a host, or is about to. */
+  readonly #decisions = new Map<string, Promise<Refusal | null>>();
+  readonly #unrecorded = new Set<Promise<void>>();
+
+  /** `housekeeping` lists hosts that the agent calls for its own sake, about which nobody is to be asked. */
+  constructor(parts: Parts, grant: Grant, housekeeping: readonly string[]) {
+    this.#parts = parts;
+    this.#grant = grant;
+    this.#housekeeping = housekeeping;
+  }
+
+  /** Throws a `Refusal`. The socket is closed when the job ends, or the gateway is frozen. */
+  async connect(host: string, port: number, left: AbortSignal): Promise<Socket> {
+    const target = { host: host.replace(/\.$/, ""), port };
+    const over = AbortSignal.any([asAbortSignal(this.#grant.signal), left]);
+    // A client that gives up does not withdraw the request: its next try waits for the same decision.
+    const refusal = await orAbort(this.#ask(target), over);
+    if (refusal) throw refusal;
+
+    const startedAt = this.#parts.clock.monotonic();
+    const opening = this.#open(target, over);
+    const recorded = this.#recordEnd(target, opening, startedAt).finally(() => this.#unrecorded.delete(recorded));
+    this.#unrecorded.add(recorded);
+    return opening;
+  }
+
+  /** Once the grant has aborted: resolves when every connection is on record. */
+  async settled(): Promise<void> {
+    await Promise.all(this.#unrecorded);
+  }
+
+  #listing({ host, port }: Target) {
+    return listing(this.#parts.settings.current.callers.get(this.#grant.owner.caller)?.hosts ?? [], host, port);
+  }
+
+  async #ask(target: Target): Promise<Refusal | null> {
+    const { calls, policy, settings, store } = this.#parts;
+    const grant = this.#grant;
+    const refuse = (refusal: Refusal) => calls.refuse(grant, NETWORK_CONNECT.name, refusal, target).then(() => refusal);
+    const listed = this.#listing(target);
+    if (!listed && admits(this.#housekeeping, target.host)) return denied("housekeeping", notInHosts(target));
+    if (!calls.offers(grant, NETWORK_CONNECT))
+      return refuse(denied("no_network", "This job has no network, since it was not granted network_connect."));
+    // No approval could let it through, so nobody is asked.
+    const address = bare(target.host);
+    if (isIP(address) && !mayReach(settings.current, address, target.port, listed === "exact"))
+      return refuse(notPublic(target));
+    if (await readFreeze(store.read)) return refuse(frozenRefusal());
+
+    const tool: AgentTool = { ...NETWORK_CONNECT, effect: listed ? "read" : "connection" };
+    if (policy.decide(grant.owner, asTool(grant, tool), target).verdict !== "approve")
+      return calls.release(grant, tool, target);
+    const subject = [80, 443].includes(target.port) ? target.host : `${target.host}:${target.port}`;
+    const earlier = this.#decisions.get(subject);
+    if (earlier) {
+      const refusal = await earlier;
+      return refusal ? refuse(refusal) : calls.release(grant, { ...tool, effect: "approved" }, target);
+    }
+    const decision = calls.release(grant, tool, target);
+    this.#decisions.set(subject, decision);
+    const refusal = await decision;
+    if (refusal && refusal.reason !== "operator_denied") this.#decisions.delete(subject);
+    return refusal;
+  }
+
+  /** Only now is the name resolved, since a query is itself a way out. The address that is checked is the one used. */
+  async #open(target: Target, over: AbortSignal): Promise<Socket> {
+    const { settings, store } = this.#parts;
+    const { host, port } = target;
+    const inTime = AbortSignal.any([over, AbortSignal.timeout(CONNECT_MS)]);
+    const failed = (error: unknown): never => {
+      const words = `Could not connect to ${host}:${port} (${Object(error).code ?? messageOf(error)}).`;
+      throw new Refusal("unavailable", "unreachable", words);
+    };
+    const found = await orAbort(dns.lookup(bare(host), { all: true }), inTime).catch(failed);
+    const isNamed = this.#listing(target) === "exact";
+    const allowed = found.filter(({ address }) => mayReach(settings.current, address, port, isNamed));
+    if (allowed.length === 0) throw notPublic(target);
+    if (await readFreeze(store.read)) throw frozenRefusal();
+
+    const socket = connect({
+      host: bare(host),
+      port,
+      allowHalfOpen: true,
+      noDelay: true,
+      autoSelectFamily: true,
+      lookup: (_name, _options, done) => done(null, allowed),
+    }).on("error", () => {});
+    await once(socket, "connect", { signal: inTime }).catch((error) => {
+      socket.destroy();
+      failed(error);
+    });
+    return socket;
+  }
+
+  async #recordEnd(target: Target, opening: Promise<Socket>, startedAt: number): Promise<void> {
+    const { log, clock } = this.#parts;
+    const facts = await opening.then(
+      async (socket) => ({
+        reason: await this.#untilClosed(socket),
+        outcome: "ok",
+        bytes_sent: socket.bytesWritten,
+        bytes_received: socket.bytesRead,
+      }),
+      ({ status = "unavailable", reason }: Refusal) => ({ outcome: status, reason }),
+    );
+    const duration_ms = msSince(clock, startedAt);
+    const entry = { ...under(this.#grant), tool: NETWORK_CONNECT.name, ...facts, duration_ms };
+    await log
+      .commitWithRetry(async (tx) => tx.record({ event: "tool.finished", ...entry, content: { arguments: target } }))
+      .catch(() => {});
+  }
+
+  /** Resolves with the reason, if it was we who closed it. */
+  async #untilClosed(socket: Socket): Promise<"frozen" | "job_ended" | undefined> {
+    const closed = new AbortController();
+    socket.once("close", () => closed.abort());
+    const signal = AbortSignal.any([closed.signal, asAbortSignal(this.#grant.signal)]);
+    const look = () => readFreeze(this.#parts.store.read).catch(() => undefined);
+    const freeze = await waitFor(this.#parts, { topic: FREEZE_TOPIC, signal }, look);
+    if (closed.signal.aborted) return undefined;
+    socket.destroy();
+    return freeze ? "frozen" : "job_ended";
+  }
+}
+
+const bare = (host: string) => host.replace(/^\[|\]$/g, "");
+
+const denied = (reason: string, words: string) => new Refusal("denied", reason, words);
+
+const notInHosts = ({ host }: Target) => `${host} is not among this caller's hosts.`;
+
+const notPublic = ({ host, port }: Target) =>
+  denied(
+    "private_address",
+    `${host} is no public address. Such a host is reached only if the caller's \`hosts\` has "${host}:${port}", and the gateway's own ports never are.`,
+  );
