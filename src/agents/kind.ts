@@ -28,6 +28,8 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   readonly home: HomeLayout;
   /** The folder below `data_dir` in which its shared processes live, and the paths in there that a backup leaves out. */
   readonly processFiles: { readonly folder: string; readonly leftOut: readonly RegExp[] };
+  /** For an agent that users also run by themselves: its files in this home, or else in the usual ones. */
+  usersFiles?(home?: string): UsersFiles;
   create(parts: AgentParts, name: string, entry: Entry): Promise<Agent>;
   /** What `check` can see of it, with no gateway running. `home` is where the user says its own config is. */
   check(
@@ -44,6 +46,9 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
     home: string | undefined,
   ): Promise<ConnectPlan>;
 }
+
+/** What a stdio server may not read, and the folders and programs that it may not change. */
+export type UsersFiles = Readonly<Record<"secrets" | "code" | "programs", readonly string[]>>;
 
 export interface InstallOptions {
   /** Told each step, as a short sentence. Nothing is reported when there is nothing to install. */

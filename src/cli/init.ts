@@ -7,7 +7,7 @@ import { PropylonError } from "../core/index.ts";
 import { escapeInvisible } from "../lib/text/escape.ts";
 import { nameOf } from "../models/backends.ts";
 import { SettingsDraft, saveDraft } from "../setup/draft.ts";
-import { exposedSecrets } from "../setup/exposed-secrets.ts";
+import { warnOfPaths } from "../setup/exposed-secrets.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { findModel } from "../setup/init/find-model.ts";
 import { takeServers } from "../setup/init/take-servers.ts";
@@ -67,8 +67,8 @@ async function init(options: Options, command: Command): Promise<void> {
 
   const settings = draft.load(file);
   for (const [name, entry] of settings.servers) {
-    const exposure = !entry.disabled && exposedSecrets(entry, settings);
-    if (exposure) draft.notes.push(`servers.${name}: ${exposure}`);
+    const warning = !entry.disabled && (await warnOfPaths(entry, settings));
+    if (warning) draft.notes.push(`servers.${name}: ${warning}`);
   }
   const { envFile, backup } = saveDraft(draft, file);
   const result = { id: file, state: "written", env_file: envFile, backup, imported, notes: draft.notes };

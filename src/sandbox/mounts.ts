@@ -2,7 +2,7 @@
 import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import type { Settings } from "../config/settings.ts";
-import { isWithin, realPath } from "../lib/files.ts";
+import { expandHome, isWithin, realPath } from "../lib/files.ts";
 
 /** A host path, and where a sandbox sees it. */
 export interface Mount {
@@ -40,11 +40,12 @@ function filesOfNode(): string[] {
   return nodeFiles.map((file) => resolve(file));
 }
 
-/** What nothing that we start may read: the settings, their `.env`, and the data. */
-export const privatePaths = ({ source, data_dir }: Settings): string[] => [
+/** What nothing that we start may read: the settings, their `.env`, the data, and what the user adds. */
+export const privatePaths = ({ source, data_dir, private_paths }: Settings): string[] => [
   resolve(source.file),
   join(source.folder, ".env"),
   data_dir,
+  ...private_paths.map((path) => resolve(source.folder, expandHome(path))),
 ];
 
 /** Mounts each that exists read-only, less whatever is `hidden`. One that an earlier mount already shows is skipped. */
@@ -62,22 +63,28 @@ function isCopyOf(name: string, secret: string): boolean {
   return secret.includes(".") && after !== undefined && /^[.#]?$/.test(before) && /^[.~#_-]/.test(after);
 }
 
+/** Each path under its real folder and, where it is a link, the file behind it too. */
+export const withLinkTargets = (paths: readonly string[]): string[] =>
+  paths.flatMap((path) => [join(realPath(dirname(path)), basename(path)), realPath(path)]);
+
+/** Whether a real path is none of the `secrets`, nor in one, nor a copy of one. */
+export const isShownBeside = (secrets: readonly string[], path: string): boolean =>
+  !secrets.some((secret) => isWithin(secret, path)) &&
+  !secrets.some((secret) => dirname(secret) === dirname(path) && isCopyOf(basename(path), basename(secret)));
+
 /**
  * Binds a path, less whatever is `hidden` in it. A mount over a file would drop away when that file is replaced by a
  * rename, as editors do. So a folder that holds a hidden path is made anew, read-only, out of its other entries.
  */
 export function mountWithout(bind: "--ro-bind" | "--dev-bind", mount: Mount, hidden: readonly string[]): string[] {
   const source = realPath(mount.source);
-  // Where it is a link, both its name and the file behind it.
-  const secrets = hidden.flatMap((path) => [join(realPath(dirname(path)), basename(path)), realPath(path)]);
+  const secrets = withLinkTargets(hidden);
   if (secrets.some((secret) => isWithin(secret, source))) return [];
   const folders = [...new Set(secrets.map(dirname))]
     .filter((folder) => isWithin(source, folder) && existsSync(folder))
     .sort();
   const placeOf = (path: string) => join(mount.target, relative(source, path));
-  const isShown = (path: string) =>
-    !secrets.some((secret) => isWithin(secret, path)) &&
-    !secrets.some((secret) => dirname(secret) === dirname(path) && isCopyOf(basename(path), basename(secret)));
+  const isShown = (path: string) => isShownBeside(secrets, path);
 
   function remake(folder: string): string[] {
     const entries = readdirSync(folder).map((name) => join(folder, name));

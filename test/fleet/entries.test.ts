@@ -66,6 +66,7 @@ test.each([
   [{ url, readonly: [] }, 'Did you mean "read_only"'],
   [{ url, headers: { A: "b\r\nC: d" } }, "must be one line"],
   [{ url, headers: { "A b": "c" } }, "not a valid header name"],
+  [{ command: "x", sandbox: { network: false } }, "sandbox must be true or false"],
   [{ command: "x", envFile: ".env" }, "Move its lines to the .env"],
 ])("%j is refused, with the reason", (entry, reason) => {
   expect(() => read(entry)).toThrow(reason);

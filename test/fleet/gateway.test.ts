@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { certificate } from "../support/certificate.ts";
 import { connectClient } from "../support/clients.ts";
 import { startGateway, tokenOf } from "../support/gateway.ts";
+import { hostPid } from "../support/host-pid.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { isAlive } from "./harness.ts";
@@ -119,21 +120,29 @@ test("an upgrade is shown as a diff, and only an admin's `tools accept` releases
   expect((await gateway.cli(["tools", "accept", "s_*", "--json"])).json()).toMatchObject([{ id: "s_delete_all" }]);
 });
 
-test.for(["SIGTERM", "SIGKILL"])(
-  "100 clients share one stdio server, and after %s nothing that it started is left",
-  async (signal) => {
+test.for([
+  ["SIGTERM", undefined],
+  ["SIGKILL", undefined],
+  ["SIGKILL", false],
+])(
+  "100 clients share one stdio server, and after %s nothing that it started is left (sandbox: %s)",
+  async ([signal, sandbox]) => {
     const upstream = await startUpstream({ get: readTool(({ mark }) => `${mark}`) }, { transport: "stdio" });
     const pids = join(scratchFolder(), "pids");
     const withChild = '(trap "" TERM; exec sleep 600) >/dev/null & echo $! >>"$0"; echo Starting…; exec "$@"';
     const entry = { command: "sh", args: ["-c", withChild, pids, upstream.entry.command, ...upstream.entry.args] };
-    const gateway = await startGateway({ servers: { s: entry }, callers });
+    const gateway = await startGateway({ servers: { s: { ...entry, sandbox } }, callers });
     await expect.poll(async () => (await gateway.call("me", "s_get", { mark: "up" })).text).toBe("up");
 
     const marks = Array.from({ length: 100 }, (_, index) => `client ${index}`);
     expect(await Promise.all(marks.map(async (mark) => (await gateway.call("me", "s_get", { mark })).text))).toEqual(
       marks,
     );
-    const started = [...upstream.processes.map(({ pid }) => pid), ...readFileSync(pids, "utf8").trim().split("\n")];
+    const children = readFileSync(pids, "utf8").trim().split("\n");
+    const started = upstream.processes.flatMap(({ pid, namespace }) => [
+      pid,
+      ...children.map((child) => hostPid(namespace, child)),
+    ]);
     expect(started.map(isAlive)).toEqual([true, true]);
 
     await gateway.stop(signal);

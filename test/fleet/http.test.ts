@@ -168,7 +168,7 @@ test("a server that cannot be used says why, without its secrets", async () => {
   expect(Object.fromEntries(fleet.health().map(({ name, detail }) => [name, detail]))).toEqual({
     token: expect.stringContaining("HTTP 401"),
     page: expect.stringContaining("HTTP 200, with no MCP answer"),
-    missing: expect.stringContaining("could not be started: spawn no-such-program ENOENT"),
+    missing: expect.stringMatching(/no-such-program (was not found|ENOENT)/),
     folder: expect.stringContaining("nowhere does not exist"),
     quits: "The server exited with status 3. It said: bad key [redacted]",
   });

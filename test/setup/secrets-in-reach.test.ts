@@ -1,4 +1,4 @@
-// The official filesystem server, given the folder that holds the gateway's own files.
+// The official filesystem server, given the folder that holds the gateway's own files, with no sandbox to hide them.
 
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
@@ -16,7 +16,8 @@ const FILESYSTEM = fileURLToPath(
 const serving = (folder) => ({ command: process.execPath, args: [FILESYSTEM, folder] });
 
 test("init and check name it, and not a server with a folder of its own", async () => {
-  const user = await newUser();
+  // There is no bubblewrap on this PATH.
+  const user = await newUser({ PATH: scratchFolder() });
   user.save("notes/a.txt", "a");
   const notes = { ...serving("notes"), env: { DB_PASSWORD: "postgres" } };
   user.save("mcp.json", { mcpServers: { files: serving(user.home), notes, picky: { ...notes, blockedTools: ["x"] } } });
@@ -33,6 +34,7 @@ test("init and check name it, and not a server with a folder of its own", async 
 
   for (const { stdout } of [init, check])
     expect(stdout.match(/servers\.\w+(?=: It is given .* holds the gateway's secrets)/g)).toEqual(["servers.files"]);
+  expect(check.stdout).toMatch(/WARN servers.notes: It runs without a sandbox, and can reach the gateway's secrets/);
   expect(check.stdout).toMatch(/WARN settings: The secret in NOTES_DB_PASSWORD is too weak/);
   expect(init.stdout).toMatch(/The server picky .* was left out: .*blockedTools/);
 });
@@ -42,7 +44,7 @@ test("no secret comes back from it, as text or as base64, and no picture reaches
   const picture = randomBytes(97_000);
   writeFileSync(join(folder, "picture.png"), picture);
   const gateway = await startGateway(
-    { servers: { files: serving(folder) }, callers: { me: { tools: ["*"] } } },
+    { servers: { files: { ...serving(folder), sandbox: false } }, callers: { me: { tools: ["*"] } } },
     { folder },
   );
   const read = (tool, path) => gateway.call("me", `files_read_${tool}_file`, { path: join(folder, path) });

@@ -51,7 +51,7 @@ export async function startUpstream(
     requests: [],
     /** Every tool call that reached a tool: `{ name, args, meta, key, params, headers, raw, cancelled }`. */
     calls: [],
-    /** Each start of a stdio server: `{ pid, env, cwd }`. */
+    /** Each start of a stdio server: `{ pid, namespace, env, cwd }`, with the pid that it has outside its sandbox. */
     processes: [],
     /** While set, it takes requests and answers none. */
     hung: false,

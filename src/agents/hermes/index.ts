@@ -3,6 +3,7 @@ import { READS } from "../lanes/offered-tools.ts";
 import { hermesHome } from "./home.ts";
 import { PROMPT } from "./prompts.ts";
 import { type HermesSettings, hermesSettings, MIN_CONTEXT, SANDBOX_TOOLSETS, usersHome } from "./settings.ts";
+import { usersFiles } from "./users-files.ts";
 
 /** The Hermes Agent: managed by us, or attached. */
 export const hermes: AgentKind<HermesSettings> = {
@@ -26,6 +27,7 @@ export const hermes: AgentKind<HermesSettings> = {
     ],
   },
   create: async (...given) => (await import("./create-hermes.ts")).createHermes(...given),
+  usersFiles,
   check: async (given, name, home = usersHome()) => (await import("./inspect.ts")).inspectAgent(given, name, { home }),
   install: async (entry, options) =>
     entry.url ? undefined : (await import("./install.ts")).ensureHermes(entry, options),

@@ -87,6 +87,10 @@ export const settingsSchema = (kinds: AgentKinds) =>
     site: text.optional().describe("This gateway's name in the `health` tool."),
     log_level: z.enum(["debug", "info", "warn", "error"]).default("info").describe("How much goes to stderr."),
     data_dir: text.default("./data").describe("SQLite and managed agents' homes. Relative to this file."),
+    private_paths: z
+      .array(text, "must be a list, such as [~/.ssh].")
+      .default([])
+      .describe("Further files and folders that nothing in a sandbox may see, a stdio server included."),
     database: text
       .refine((url) => /^postgres(ql)?:\/\//.test(url), "must start with postgres://. Remove it to use SQLite.")
       // A URL for a Unix socket has no host.

@@ -105,6 +105,11 @@ const entry = block({
   args: z.array(anyText).default([]).describe("Its arguments."),
   env: z.record(z.string(), anyText).default({}).describe("Its environment, beside a short allowlist such as PATH."),
   cwd: text.optional().describe("Its working folder. Unset, the folder of this file."),
+  sandbox: flag
+    .optional()
+    .describe(
+      "Keeps a stdio server from the gateway's secrets, processes and code. Unset: where a sandbox can be made. `true`: or else it is not started.",
+    ),
   type: z
     .preprocess(transportName, z.enum(["http", "sse", "stdio"]))
     .optional()

@@ -21,6 +21,8 @@ export interface ChildOptions {
   readonly args: readonly string[];
   readonly env: Readonly<Record<string, string>>;
   readonly cwd?: string;
+  /** Pipes after the usual three. */
+  readonly morePipes?: number;
 }
 
 export interface Child {
@@ -33,10 +35,16 @@ export interface Child {
 }
 
 /** Starts a program in a process group of its own that ends with it, and with us, even when we are killed. */
-export function startChild({ command, args, env, cwd }: ChildOptions): Child {
+export function startChild({ command, args, env, cwd, morePipes = 0 }: ChildOptions): Child {
   const inherited = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
   const mark = randomBytes(16).toString("hex");
-  const child = spawn(command, args, { env: { ...inherited, ...env, PROPYLON_CHILD: mark }, cwd, detached: true });
+  const stdio = Array<"pipe">(3 + morePipes).fill("pipe");
+  const child = spawn(command, args, {
+    env: { ...inherited, ...env, PROPYLON_CHILD: mark },
+    cwd,
+    stdio,
+    detached: true,
+  });
   child.stdin.on("error", () => {}); // A broken pipe shows as the child's end.
   const { pid } = child;
   const reap = pid === undefined ? async () => {} : startReaper(pid, mark);
@@ -77,7 +85,8 @@ function startReaper(pid: number, mark: string): () => Promise<void> {
   const reaper = spawn("/bin/sh", ["-c", REAPER, "propylon-reaper", String(pid), mark], {
     stdio: ["pipe", "ignore", "ignore"],
     detached: true,
-    env: { PATH: process.env.PATH },
+    // The system's first: a child in a sandbox may be able to put a `grep` of its own in a user's folder.
+    env: { PATH: `/usr/bin:/bin:${process.env.PATH}` },
   });
   reaper.stdin.on("error", () => {});
   const done = new Promise<void>((resolve) => reaper.on("error", () => resolve()).once("exit", () => resolve()));

@@ -4,7 +4,7 @@ import { MODERN_REVISION } from "../protocol.ts";
 import { Connection, type Greeting } from "./connection.ts";
 import { CLIENT_INFO, inModern, LEGACY } from "./revisions.ts";
 import { Rpc, type RpcOptions, type RpcReply } from "./rpc.ts";
-import { openStdio } from "./stdio.ts";
+import { type Launcher, openStdio } from "./stdio.ts";
 import { type Inbox, lost, type Transport } from "./transport.ts";
 
 const HTTP_SECONDS = 10;
@@ -13,6 +13,7 @@ const STDIO_SECONDS = 60;
 
 export interface ConnectOptions extends RpcOptions {
   readonly folder: string;
+  readonly launcher?: Launcher;
   readonly signal: AbortSignal;
   redact(text: string): string;
 }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { type Clock, sleep } from "../../lib/async/index.ts";
 import { expandHome } from "../../lib/files.ts";
 import { stringifyJson } from "../../lib/json/index.ts";
-import { type ChildOptions, startChild } from "../../lib/process/start-child.ts";
+import { type Child, type ChildOptions, startChild } from "../../lib/process/start-child.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
 import { readLines } from "./framing.ts";
@@ -13,7 +13,15 @@ const GRACE_MS = 2000;
 const MAX_BACKLOG = 32 * 1024 * 1024;
 const NOT_READING = notSent("server_down", "The server is not reading its input.");
 
+/** Another way to start a server's program, such as in a sandbox. */
+export interface Launcher {
+  start(options: ChildOptions): Child;
+  /** Advice for a server that ended before its first call, if this way of starting it may be why. */
+  explain(stderr: string): string | undefined;
+}
+
 interface StdioOptions extends ChildOptions {
+  readonly launcher?: Launcher;
   /** Where a relative `cwd` starts. */
   readonly folder: string;
   readonly clock: Clock;
@@ -24,7 +32,7 @@ interface StdioOptions extends ChildOptions {
 export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
   const cwd = resolve(options.folder, expandHome(options.cwd ?? "."));
   if (!existsSync(cwd)) throw new Error(`The server's folder ${cwd} does not exist.`);
-  const child = startChild({ ...commandLine(options, cwd), env: options.env, cwd });
+  const child = (options.launcher?.start ?? startChild)({ ...commandLine(options, cwd), env: options.env, cwd });
   const { stdin, stdout, stderr } = child.process;
   // Why it would not start. Once a call has gone in, its stderr may quote arguments, which no log of ours may hold.
   let complaint: string | undefined = "";
@@ -40,14 +48,10 @@ export function openStdio(options: StdioOptions, inbox: Inbox): Transport {
   void child.ended.then(async (how) => {
     // Its last answers may still be in the pipe.
     await sleep(options.clock, 1000, drained.signal);
-    const said = escapeLine(
-      options
-        .redact(complaint ?? "")
-        .trim()
-        .replace(/\s+/g, " ")
-        .slice(-400),
-    );
-    inbox.closed(`The server ${how}.${said && ` It said: ${said}`}`);
+    const redacted = options.redact(complaint ?? "");
+    const said = redacted.trim().replace(/\s+/g, " ").slice(-400);
+    const sentences = [`The server ${how}.`, options.launcher?.explain(redacted), said && `It said: ${said}`];
+    inbox.closed(escapeLine(sentences.filter(Boolean).join(" ")));
   });
 
   // The lines of one tick of the event loop leave together, since waking the server costs more than a call's other work.

@@ -6,11 +6,12 @@ import { admits } from "../../lib/text/wildcard.ts";
 import { nameOf } from "../../models/backends.ts";
 import { noPriceMessage, priceOf } from "../../models/prices.ts";
 import { oncePerFaults } from "../../policy/once-per.ts";
+import { whyUnconfined } from "../../tools/servers/launcher.ts";
 import { nameTools, prefixOf } from "../../tools/servers/names.ts";
 import { takesTool } from "../../tools/servers/pin.ts";
 import { probeServer } from "../../tools/servers/probe.ts";
 import { effectOf, hasHint } from "../../tools/servers/to-tool.ts";
-import { exposedSecrets } from "../exposed-secrets.ts";
+import { warnOfPaths } from "../exposed-secrets.ts";
 import { listModels } from "../list-models.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
 
@@ -57,8 +58,19 @@ async function checkBackend(backend: BackendSettings, { context_length }: ModelS
 
 export async function checkServer(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {
   if (entry.disabled) return [unchecked("It is disabled.")];
-  const exposure = exposedSecrets(entry, settings);
-  return [...(await checkTools(server, entry, settings)), ...(exposure ? [warn(exposure)] : [])];
+  const warning = await warnOfPaths(entry, settings);
+  const tools = await checkTools(server, entry, settings);
+  return [...tools, ...(await checkSandbox(entry)), ...(warning ? [warn(warning)] : [])];
+}
+
+async function checkSandbox(entry: ServerSettings): Promise<Graded[]> {
+  if (entry.command === undefined) return [];
+  if (entry.sandbox === false) return [ok("It runs without a sandbox, as `sandbox: false` asks.")];
+  const none = await whyUnconfined(entry);
+  if (!none) return [ok("It runs in a sandbox, away from the gateway's secrets, processes and code.")];
+  // With `sandbox: true` it was not started, and that has been said.
+  if (entry.sandbox) return [];
+  return [warn(`It runs without a sandbox, and can reach the gateway's secrets. ${none.why} ${none.remedy}`)];
 }
 
 async function checkTools(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {

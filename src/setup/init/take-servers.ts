@@ -1,4 +1,7 @@
-import { dirname } from "node:path";
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { DEFAULT_KIND } from "../../agents/index.ts";
 import type { Env } from "../../config/env-file.ts";
 import { environmentIn } from "../../config/read-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
@@ -32,6 +35,7 @@ export async function takeServers(offer: TakeOptions): Promise<void> {
   const servers: Record<string, Block> = {};
   const seen = new Set<string>();
   for (const config of from ?? findClientConfigs(offer.env)) {
+    keepPrivate(resolve(config), draft);
     const found = entriesOf(config, offer).filter(([, entry]) => !seen.has(digestJson(entry)));
     if (found.length === 0) continue;
     const names = found.map(([name]) => name).join(", ");
@@ -58,6 +62,15 @@ export async function takeServers(offer: TakeOptions): Promise<void> {
   if (Object.keys(servers).length === 0) return;
   draft.settings.servers = { ...(draft.settings.servers as Block), ...servers };
   await proposeReads(servers, offer);
+}
+
+/** The usual Hermes home is always hidden from servers. The gateway knows of another only if the settings name it. */
+function keepPrivate(config: string, draft: SettingsDraft): void {
+  const home = dirname(config);
+  if (basename(config) !== "config.yaml" || home === join(homedir(), ".hermes")) return;
+  const secrets = DEFAULT_KIND.usersFiles?.(home).secrets.filter(existsSync) ?? [];
+  draft.settings.private_paths = [...new Set([...((draft.settings.private_paths as string[]) ?? []), ...secrets])];
+  draft.comment(["private_paths"], "The secrets of the Hermes that `init` read. No stdio server or job can see them.");
 }
 
 function entriesOf(config: string, { draft, from }: TakeOptions): [string, JsonObject][] {
@@ -91,10 +104,13 @@ function carry(name: string, theirs: JsonObject, config: string, { draft, env }:
   const theirEnv = /\.ya?ml$/i.test(config) ? environmentIn(dirname(config), env) : env;
   // To the client that wrote it, null is as good as absent.
   const entry = JSON.parse(stringifyJson(theirs), (_key, value) => value ?? undefined) as JsonObject;
-  const issues = serverSchema.safeParse(entry).error?.issues ?? [];
+  // A client's `sandbox` is about its own, and must not switch ours off.
+  const { sandbox, ...rest } = entry;
+  const issues = serverSchema.safeParse(rest).error?.issues ?? [];
   const unknown = issues
     .flatMap((issue) => (issue.code === "unrecognized_keys" ? issue.keys : []))
-    .filter((key) => !MAY_RESTRICT.test(key));
+    .filter((key) => !MAY_RESTRICT.test(key))
+    .concat(sandbox === undefined ? [] : "sandbox");
   const known = Object.fromEntries(Object.entries(entry).filter(([key]) => !unknown.includes(key)));
 
   const scrap = new SettingsDraft({});

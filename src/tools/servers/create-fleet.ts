@@ -4,6 +4,7 @@ import type { Health, Operator, ResourceSource, Service, Tool, ToolSource } from
 import { PropylonError } from "../../core/index.ts";
 import { within } from "../../lib/async/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
+import { wantsSandbox, whyUnconfined } from "./launcher.ts";
 import { prefixOf } from "./names.ts";
 import { enabledServers, type Pin, takesTool } from "./pin.ts";
 import { createPins } from "./pin-cache.ts";
@@ -36,9 +37,14 @@ export function createFleet(context: Context): Fleet {
   let members = new Map<string, Member>();
   let tools: Tool[] | undefined;
   let stopFollowing = () => {};
+  let hiddenPaths = digestJson(settings.current.private_paths);
   const pins = createPins(context, () => (tools = undefined));
 
   function enlist(server: string, entry: ServerSettings): Upstream {
+    void whyUnconfined(entry).then((none) => {
+      if (none && !entry.sandbox)
+        logger.warn({ server, ...none }, "A stdio server runs without a sandbox, and can reach the gateway's secrets.");
+    });
     return new Upstream(context, server, entry, {
       onOffers: (offers) => pins.note(server, offers),
       onHealth({ state, detail }, before) {
@@ -57,9 +63,13 @@ export function createFleet(context: Context): Fleet {
     const gone = new Map<string, Promise<void>>();
     members = new Map();
     tools = undefined;
+    const hiddenBefore = hiddenPaths;
+    hiddenPaths = digestJson(settings.current.private_paths);
     for (const [server, entry] of enabledServers(settings.current)) {
       const old = before.get(server)?.upstream;
-      members.set(server, { entry, upstream: old && isReachedAlike(old.entry, entry) ? old : enlist(server, entry) });
+      // A sandbox's mounts are fixed when it starts.
+      const isKept = old && isReachedAlike(old.entry, entry) && (hiddenPaths === hiddenBefore || !wantsSandbox(entry));
+      members.set(server, { entry, upstream: isKept ? old : enlist(server, entry) });
     }
     for (const [server, { upstream }] of before) {
       if (members.get(server)?.upstream === upstream) continue;
@@ -140,6 +150,6 @@ export function createFleet(context: Context): Fleet {
 
 /** Whether one connection serves both entries. Prices, prefixes and the like change without a restart. */
 function isReachedAlike(one: ServerSettings, other: ServerSettings): boolean {
-  const keys = ["url", "headers", "command", "args", "env", "cwd", "type", "revision"] as const;
+  const keys = ["url", "headers", "command", "args", "env", "cwd", "sandbox", "type", "revision"] as const;
   return keys.every((key) => digestJson(one[key] ?? null) === digestJson(other[key] ?? null));
 }

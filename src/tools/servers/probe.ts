@@ -5,6 +5,7 @@ import { messageOf, PropylonError } from "../../core/index.ts";
 import { systemClock } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { connect, describe } from "../../mcp/client/connect.ts";
+import { launcherFor } from "./launcher.ts";
 import { readOffers } from "./offers.ts";
 
 /**
@@ -13,9 +14,10 @@ import { readOffers } from "./offers.ts";
  */
 export async function probeServer(
   entry: ServerSettings,
-  { limits, source }: Pick<Settings, "limits" | "source">,
+  settings: Settings,
   signal: AbortSignal = AbortSignal.timeout(90_000),
 ): Promise<ReadonlyMap<string, JsonObject>> {
+  const { limits, source } = settings;
   const redact = createRedactor(source.secrets);
   const options = {
     clock: systemClock,
@@ -27,7 +29,7 @@ export async function probeServer(
     signal,
   };
   try {
-    const connection = await connect(entry, options);
+    const connection = await connect(entry, { ...options, launcher: await launcherFor(entry, settings) });
     const offers = await readOffers(connection, options).finally(() => connection.close());
     if ("kind" in offers) throw new Error(describe(offers));
     return new Map([...offers].map(([name, { definition }]) => [name, definition]));

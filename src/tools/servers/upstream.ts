@@ -7,6 +7,7 @@ import { connect, describe, type RpcFailure } from "../../mcp/client/connect.ts"
 import type { Connection, ServerRequest } from "../../mcp/client/connection.ts";
 import type { RpcReply } from "../../mcp/client/rpc.ts";
 import { type Failure, notSent } from "../../mcp/client/transport.ts";
+import { launcherFor } from "./launcher.ts";
 import { type Offers, readOffers } from "./offers.ts";
 
 /** Not every server announces a change, or its own death. */
@@ -129,6 +130,7 @@ export class Upstream {
       clock,
       signal: this.#supervisor.stopping,
       folder: settings.current.source.folder,
+      launcher: await launcherFor(this.entry, settings.current),
       redact: settings.redact,
       limits: () => settings.current.limits,
       // An empty change commits with those before it.

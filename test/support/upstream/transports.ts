@@ -5,10 +5,12 @@ import { createServer as createHttpsServer } from "node:https";
 import { createServer as createTcpServer } from "node:net";
 import { createInterface } from "node:readline";
 import { text as readAll } from "node:stream/consumers";
+import { hostPid } from "../host-pid.ts";
 
 // The child of a stdio server only carries lines to and from this process.
 export const STDIO_BRIDGE = `const socket = require("net").connect(+process.argv[1], "127.0.0.1");
-socket.write(JSON.stringify({ pid: process.pid, env: process.env, cwd: process.cwd() }) + "\\n");
+const namespace = process.platform === "linux" ? require("fs").readlinkSync("/proc/self/ns/pid") : undefined;
+socket.write(JSON.stringify({ pid: process.pid, namespace, env: process.env, cwd: process.cwd() }) + "\\n");
 process.stdin.pipe(socket).on("close", () => process.exit(1)).pipe(process.stdout);`;
 
 /** `listeners` gets a function for each client that hears of changes, and `live` holds the sessions. */
@@ -24,7 +26,8 @@ export function serverFor(upstream, receive, { transport, modern, sessions, tls,
     const line = sharedLine(socket, (text) => socket.write(`${text}\n`));
     const lines = createInterface({ input: socket }).on("error", () => {});
     lines.once("line", (hello) => {
-      upstream.processes.push(JSON.parse(hello));
+      const started = JSON.parse(hello);
+      upstream.processes.push({ ...started, pid: hostPid(started.namespace, started.pid) });
       lines.on("line", (raw) => receive(raw, {}, line));
     });
   }
