@@ -1,7 +1,7 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
 import { type JobTerms, Refusal, toNanos, undotted } from "../core/index.ts";
-import { digestJson } from "../lib/json/digest.ts";
+import { digestJson } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { JobRequest } from "./job-service.ts";
 

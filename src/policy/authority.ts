@@ -29,9 +29,10 @@ function authorityOf(settings: Settings): string[] {
     if (email) lines.push(`operator ${name}: email ${email}`);
     if (matrix) lines.push(`operator ${name}: matrix ${matrix.user} ${matrix.key}`);
   }
-  for (const [name, { read_only, trust_changes }] of settings.servers) {
+  for (const [name, { read_only, trust_changes, sandbox }] of settings.servers) {
     lines.push(`server ${name}`);
     for (const entry of read_only ?? []) lines.push(`server ${name}: read_only ${entry}`);
+    if (sandbox === false) lines.push(`server ${name}: no sandbox`);
     if (trust_changes) lines.push(`server ${name}: trust_changes`);
   }
   for (const [name, { sandbox }] of settings.agents)

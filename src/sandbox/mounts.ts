@@ -53,7 +53,7 @@ export function readOnly(mounts: readonly Mount[], hidden: readonly string[]): s
   const made: Mount[] = [];
   for (const mount of mounts)
     if (existsSync(mount.source) && !made.some(({ target }) => isWithin(target, mount.target))) made.push(mount);
-  return made.flatMap((mount) => mountWithout("--ro-bind", mount, hidden));
+  return made.flatMap((mount) => mountWithout(mount, hidden));
 }
 
 /** A secret's backups and an editor's drafts of it, such as `.env.bak`, `propylon.yaml~` and `.propylon.yaml.swp`. */
@@ -76,7 +76,7 @@ export const isShownBeside = (secrets: readonly string[], path: string): boolean
  * Binds a path, less whatever is `hidden` in it. A mount over a file would drop away when that file is replaced by a
  * rename, as editors do. So a folder that holds a hidden path is made anew, read-only, out of its other entries.
  */
-export function mountWithout(bind: "--ro-bind" | "--dev-bind", mount: Mount, hidden: readonly string[]): string[] {
+function mountWithout(mount: Mount, hidden: readonly string[]): string[] {
   const source = realPath(mount.source);
   const secrets = withLinkTargets(hidden);
   if (secrets.some((secret) => isWithin(secret, source))) return [];
@@ -90,14 +90,14 @@ export function mountWithout(bind: "--ro-bind" | "--dev-bind", mount: Mount, hid
     const entries = readdirSync(folder).map((name) => join(folder, name));
     const shown = entries.filter(isShown).flatMap((path) => {
       const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
-      return isLink ? ["--symlink", readlinkSync(path), placeOf(path)] : [`${bind}-try`, path, placeOf(path)];
+      return isLink ? ["--symlink", readlinkSync(path), placeOf(path)] : ["--ro-bind-try", path, placeOf(path)];
     });
     return ["--tmpfs", placeOf(folder), ...shown];
   }
 
   const remade = folders.filter(isShown);
   return [
-    ...(remade.includes(source) ? [] : [bind, source, mount.target]),
+    ...(remade.includes(source) ? [] : ["--ro-bind", source, mount.target]),
     ...remade.flatMap(remake),
     ...remade.flatMap((folder) => ["--remount-ro", placeOf(folder)]),
   ];

@@ -9,6 +9,7 @@ import type { SandboxSettings } from "../config/schema/sandbox.ts";
 import { type Clock, orAbort, sleep } from "../lib/async/index.ts";
 import { ISOLATION } from "./bubblewrap.ts";
 import { type Cgroup, enterCgroup } from "./cgroup.ts";
+import { findBubblewrap } from "./confine-server.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { limitPassed, processesIn } from "./usage.ts";
 
@@ -74,7 +75,10 @@ export interface Sandbox {
 }
 
 export async function startSandbox(plan: SandboxPlan, clock: Clock, signal: AbortSignal): Promise<Sandbox> {
-  const child = launch(plan);
+  const bubblewrap = await findBubblewrap();
+  if (typeof bubblewrap !== "string") throw new Error(bubblewrap.why);
+  signal.throwIfAborted();
+  const child = launch(bubblewrap, plan);
   const ended = endOf(child);
   const unlessEnded = <T>(work: Promise<T>) =>
     orAbort(Promise.race([work, ended.then(({ how, stderr }) => Promise.reject(notStarted(how, stderr)))]), signal);
@@ -139,7 +143,7 @@ export async function startSandbox(plan: SandboxPlan, clock: Clock, signal: Abor
   }
 }
 
-function launch({ limits, mounts, unixSockets, env, command }: SandboxPlan): ChildProcess {
+function launch(bubblewrap: string, { limits, mounts, unixSockets, env, command }: SandboxPlan): ChildProcess {
   const etc = Object.entries(IN_ETC).map(([name, content], index) => ({ name, content, fd: FD.filter + 1 + index }));
   const options = [
     ...[...ISOLATION, "--seccomp", FD.filter, "--info-fd", FD.info, "--block-fd", FD.go],
@@ -158,10 +162,10 @@ function launch({ limits, mounts, unixSockets, env, command }: SandboxPlan): Chi
   const stdio = Array.from({ length: Math.max(...pipes) + 1 }, (_, fd) =>
     fd === FD.messages ? "ipc" : pipes.has(fd) ? "pipe" : "ignore",
   );
-  const child = spawn("bwrap", ["--args", String(FD.options), ...starter, ...command], {
+  const child = spawn(bubblewrap, ["--args", String(FD.options), ...starter, ...command], {
     stdio,
     // Its first process is bubblewrap's own, whose environment can be read from inside.
-    env: { PATH: process.env.PATH },
+    env: {},
     cwd: "/",
     // Out of reach of a terminal's Ctrl-C, which is for us to act on.
     detached: true,

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../core/index.ts";
-import { whyNoSandbox } from "../../sandbox/bubblewrap.ts";
+import { findBubblewrap } from "../../sandbox/confine-server.ts";
 import type { Agent, AgentParts } from "../kind.ts";
 import { createSandboxedAgent } from "../sandboxed/create-agent.ts";
 import { findHermes, programAt } from "./install.ts";
@@ -15,8 +15,8 @@ export async function whyShared(settings: Settings, agent: HermesSettings): Prom
   if (agent.url) return "It is attached.";
   if (agent.lanes === 0) return "It has `lanes: 0`.";
   if (!agent.sandbox) return "It has `sandbox: false`.";
-  const obstacle = await whyNoSandbox();
-  if (obstacle) return `${obstacle.why} ${obstacle.remedy}`;
+  const bubblewrap = await findBubblewrap();
+  if (typeof bubblewrap !== "string") return `${bubblewrap.why} ${bubblewrap.remedy}`;
   const program = findHermes(agent);
   // The private one is always fit, and one that is missing is down either way.
   if (program === undefined || !existsSync(programAt(program, settings, agent))) return undefined;

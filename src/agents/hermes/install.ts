@@ -1,11 +1,12 @@
 import { hash } from "node:crypto";
-import { accessSync, constants, existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import { sleep, systemClock } from "../../lib/async/index.ts";
 import { expandHome } from "../../lib/files.ts";
+import { findProgram } from "../../lib/process/find-program.ts";
 import { drainOutput, startChild } from "../../lib/process/start-child.ts";
 import type { Lock } from "../../store/store.ts";
 import type { InstallOptions } from "../kind.ts";
@@ -64,22 +65,9 @@ const isInstalled = (extras: readonly string[]) =>
 
 /** Hermes starts in its workspace, where a path that is relative to the settings would lead nowhere. */
 export const programAt = (program: string, { source }: Settings, { env }: HermesSettings): string =>
-  program.includes("/") ? resolve(source.folder, expandHome(program)) : (onPath(program, env) ?? program);
-
-export function onPath(program: string, env: HermesSettings["env"]): string | undefined {
-  return (env.PATH ?? process.env.PATH ?? "")
-    .split(delimiter)
-    .filter(Boolean)
-    .map((folder) => join(folder, program))
-    .find((file) => {
-      try {
-        accessSync(file, constants.X_OK);
-        return true;
-      } catch {
-        return false;
-      }
-    });
-}
+  program.includes("/")
+    ? resolve(source.folder, expandHome(program))
+    : (findProgram(program, { path: env.PATH }) ?? program);
 
 async function waitForLock(extras: readonly string[], { onProgress, signal }: InstallOptions): Promise<Lock> {
   const { tryFileLock } = await import("../../store/sqlite/file-lock.ts");

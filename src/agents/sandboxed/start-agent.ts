@@ -1,6 +1,5 @@
 import { Refusal } from "../../core/index.ts";
-import { type Clock, orAbort } from "../../lib/async/index.ts";
-import { within } from "../../lib/async/promises.ts";
+import { type Clock, orAbort, within } from "../../lib/async/index.ts";
 import type { Guest, ServeSocket } from "../../sandbox/guest.ts";
 import type { HomeFiles } from "../../sandbox/home/versions.ts";
 import { type Sandbox, type SandboxPlan, startSandbox } from "../../sandbox/start-sandbox.ts";

@@ -1,8 +1,14 @@
 import { type Grant, messageOf, Refusal } from "../../core/index.ts";
 import type { FailReason } from "../../jobs/job.ts";
-import { isJsonObject, JsonError, type JsonObject, parseJson } from "../../lib/json/index.ts";
-import { parseObject } from "../../lib/json/parse.ts";
-import { stringifyJson, textOf } from "../../lib/json/value.ts";
+import {
+  isJsonObject,
+  JsonError,
+  type JsonObject,
+  parseJson,
+  parseObject,
+  stringifyJson,
+  textOf,
+} from "../../lib/json/index.ts";
 import type { ModelApi, ModelTurn, ReasoningCache, TurnHandler, WrittenCall } from "../../models/apis/api.ts";
 import type { ModelReply, Models } from "../../models/models.ts";
 import type { RunObserver } from "./run-observer.ts";

@@ -15,7 +15,7 @@ export interface InputFile {
   readonly content: Buffer | Blob;
 }
 
-export const fileName = z
+const fileName = z
   .string()
   .superRefine((name, context) => {
     const message = fileNameFault(name);

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
 import type { Grant, Tool } from "../../core/index.ts";
-import type { JsonObject } from "../../lib/json/value.ts";
-import { objectOf } from "../../lib/json/value.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
+import { objectOf } from "../../lib/json/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
 

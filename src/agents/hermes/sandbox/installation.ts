@@ -1,10 +1,11 @@
 // Finds the Python behind a `hermes` program, and the folders that it needs: not those beside it, which hold its user's keys.
 import { execFile } from "node:child_process";
 import { lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { onPath } from "../install.ts";
+import { findProgram } from "../../../lib/process/find-program.ts";
 
 const MAX_WRAPPERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 1024;
@@ -28,7 +29,13 @@ export interface Installation {
 /** Throws when `program` does not lead to a Python that has Hermes. */
 export async function inspectInstallation(program: string): Promise<Installation> {
   const python = pythonOf(program);
-  const asking = python && promisify(execFile)(python, ["-E", "-P", "-c", DESCRIBE], { cwd: "/", timeout: 60_000 });
+  const asking =
+    python &&
+    promisify(execFile)(python, ["-E", "-P", "-c", DESCRIBE], {
+      cwd: "/",
+      env: { HOME: homedir(), PATH: process.env.PATH },
+      timeout: 60_000,
+    });
   const answer = asking && (await asking.catch(() => undefined));
   if (!python || !answer) throw new Error(`${program} does not lead to a Python that has Hermes.`);
   const { root, prefixes } = described.parse(JSON.parse(answer.stdout));
@@ -45,12 +52,12 @@ function pythonOf(program: string, depth = 0): string | undefined {
   const script = readFileSync(program, "utf8");
   const [, interpreter = "", argument = ""] = /^#!\s*(\S+)[ \t]*(\S*)/.exec(script) ?? [];
   const next = [...script.matchAll(/\bexec'?\s+(?:-a\s+\S+\s+)?(?:"([^"$]+)"|'([^']+)'|(\/\S+))/g)].at(-1);
-  const runs = basename(interpreter) === "env" ? (onPath(argument, {}) ?? "") : interpreter;
+  const runs = basename(interpreter) === "env" ? (findProgram(argument) ?? "") : interpreter;
   if (isPython(runs)) return runs;
   const handedTo = next?.slice(1).find(Boolean);
   if (handedTo && isAbsolute(handedTo)) return isPython(handedTo) ? handedTo : pythonOf(handedTo, depth + 1);
   // A relocatable environment's scripts run the Python that lies beside them.
-  return onPath("python", { PATH: dirname(realpathSync(program)) });
+  return findProgram("python", { path: dirname(realpathSync(program)) });
 }
 
 const isPython = (file: string) => /^python[\d.]*$/.test(basename(file));

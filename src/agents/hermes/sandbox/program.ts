@@ -15,6 +15,7 @@ import { CONFIG_FILE } from "../config/write-home.ts";
 import { hermesHome } from "../home.ts";
 import { ensureHermes, programAt } from "../install.ts";
 import { CANNOT_WORK, type HermesSettings, SANDBOX_TOOLSETS } from "../settings.ts";
+import { usersFiles } from "../users-files.ts";
 import { ROUTE, sandboxConfig, withheldVariables } from "./config.ts";
 import { type Installation, inspectInstallation } from "./installation.ts";
 import { connectRunner } from "./runner.ts";
@@ -90,7 +91,7 @@ export function hermesProgram(
         env: { ...FOR_SCRIPTS, ...own, ...ENV, PATH: PATH.filter(Boolean).join(":") },
         files: { [`${hermesHome.folder}/${CONFIG_FILE}`]: sandboxConfig(current, agent, redact) },
         mounts: [LAUNCHER, ...installation.paths.map(inPlace)],
-        hidden: installation.hidden,
+        hidden: [...installation.hidden, ...usersFiles().secrets],
       };
     },
   };
