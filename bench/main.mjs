@@ -3,7 +3,7 @@
 import { cpus, release, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 
-const SECTIONS = ["tools", "scale", "idle", "models", "jobs"];
+const SECTIONS = ["tools", "scale", "idle", "models", "jobs", "sandbox"];
 const DEFAULTS = { rounds: 9, seconds: 1, entries: 1_000_000 };
 
 function stop(problem) {

@@ -1,6 +1,6 @@
 // Starts the programs of a run, and reads from /proc what each has used. They all end with the run, however it ends.
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -18,7 +18,7 @@ const NO_NETWORK = {
   https_proxy: "http://127.0.0.1:1",
   no_proxy: "127.0.0.1,localhost",
 };
-const OFFLINE = Object.fromEntries(
+export const OFFLINE = Object.fromEntries(
   Object.entries(NO_NETWORK).flatMap(([name, value]) => [
     [name, value],
     [name.toUpperCase(), value],
@@ -74,4 +74,16 @@ export function cpuMicros(pid) {
 
 export function residentMiB(pid) {
   return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
+}
+
+/** As `residentMiB`, but a page that several processes share is divided among them, so that these can be summed. */
+export function sharedMiB(pid) {
+  return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1] ?? 0) / 1024;
+}
+
+/** A process and all that descend from it. */
+export function familyOf(pid) {
+  const childrenOf = (thread) =>
+    readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").split(" ").filter(Boolean);
+  return [pid, ...readdirSync(`/proc/${pid}/task`).flatMap(childrenOf).flatMap(familyOf)];
 }

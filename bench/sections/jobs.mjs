@@ -1,4 +1,4 @@
-// One run of the real Hermes, made directly and as a job: a model call, a tool call, and a model call that answers.
+// One run of the real Hermes, made directly and as a job on a lane: a model call, a tool call, and a model call that answers.
 // The model is scripted and takes no time, which is the case least kind to a gateway.
 import { setTimeout } from "node:timers/promises";
 import { request } from "undici";
@@ -55,7 +55,7 @@ async function asJob(command, modelUrl, serverUrl) {
   const { origin, tokens } = await startPropylon({
     upstream: serverUrl,
     caller: { tools: ["hermes_*"], job_tools: ["pages_*", "todo", "delegate_task"] },
-    settings: { models: modelsAt(modelUrl), agents: { hermes: { command, toolsets } } },
+    settings: { models: modelsAt(modelUrl), agents: { hermes: { command, toolsets, sandbox: false } } },
   });
   return async (task) => {
     const params = { name: "hermes_execute_task", arguments: { task } };

@@ -172,6 +172,26 @@ describe("the record", () => {
     expect(kept.map((content) => content.response)).toEqual(Array(4).fill(response));
   });
 
+  test("each turn of a session is kept once, though every job has a system prompt of its own", async () => {
+    const model = await startScriptedModel();
+    const { ask, called, contents } = await openModels(only(model.backend()));
+    const turns = ["one", "two", "three"].map(user);
+    const prompt = (day) => ({ role: "system", content: `It is day ${day}.` });
+    const inSession = (session, grant = jobGrant()) => ({ ...grant, job: { ...grant.job, session } });
+    for (const day of [1, 2, 3]) await ask(inSession("trip"), { messages: [prompt(day), ...turns.slice(0, day)] });
+    await ask(inSession("other"), { messages: turns });
+    await ask(inSession("trip", jobGrant({ actor: "ann" })), { messages: turns });
+
+    const ids = (await called()).map(({ call_id }) => call_id);
+    expect((await contents()).map(({ request }) => request)).toEqual([
+      { messages: [prompt(1), turns[0]] },
+      { history_of: ids[0], messages: [prompt(2), turns[1]] },
+      { history_of: ids[1], messages: [prompt(3), turns[2]] },
+      { messages: turns },
+      { messages: turns },
+    ]);
+  });
+
   test("an answer that cannot be recorded is withheld, no call follows, and the charge lands when the disk is back", async () => {
     const model = await startScriptedModel();
     const { ask, called, store } = await openModels(only(model.backend()));

@@ -23,20 +23,26 @@ export function mergeFile(
   if (isSameFile(base, theirs) || isSameFile(theirs, mine)) return mine;
   if (isSameFile(base, mine)) return theirs;
   if (!theirs || ![base, theirs, mine].every((file) => !file || isUtf8(file.content))) return mine ?? theirs;
-  // Taking back the change that made a file takes back only that change's entries.
-  if (!mine && separator === "\n") return theirs;
+  const areLines = separator === "\n";
+  // Entries stand alone, so those that they added outlast my removal of the rest. Lines do not.
+  if (!mine && areLines) return theirs;
   const entriesOf = (file: HomeFile | undefined) =>
     file?.content.length ? file.content.toString().split(separator) : [];
-  const merged = mergeEntries(entriesOf(base), entriesOf(theirs), entriesOf(mine));
+  const merged = mergeEntries(entriesOf(base), entriesOf(theirs), entriesOf(mine), areLines);
   return { content: Buffer.from(merged.join(separator)), executable: (mine ?? theirs).executable };
 }
 
 /** What both kept of `base`, with what either added, each in its place. */
-function mergeEntries(base: string[], theirs: string[], mine: string[]): string[] {
+function mergeEntries(base: string[], theirs: string[], mine: string[], areLines: boolean): string[] {
   const [first, second] = [editsOf(base, theirs), editsOf(base, mine)];
+  const addedByThem = new Set([...first.added.values()].flat());
   return [...base, undefined].flatMap((entry, at) => {
     const added = first.added.get(at) ?? [];
-    const alsoAdded = (second.added.get(at) ?? []).filter((one) => !added.includes(one));
+    const others = second.added.get(at) ?? [];
+    // Of lines, only a whole run is a repeat: one line of it, such as a closing brace, may be needed twice.
+    const isRepeat = (one: string) =>
+      areLines ? others.every((line, index) => line === added[index]) : addedByThem.has(one);
+    const alsoAdded = others.filter((one) => !isRepeat(one));
     const isKept = entry !== undefined && !first.removed.has(at) && !second.removed.has(at);
     return [...added, ...alsoAdded, ...(isKept ? [entry] : [])];
   });
