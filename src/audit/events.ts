@@ -43,13 +43,13 @@ export const EVENTS = {
   },
   "tool.called": {
     means: "A read, or one attempt at a write: `ok`, `error`, `unavailable`, `cancelled`, `unknown` or `released`",
-    fields: "tool server approval_id operator outcome reason cost_usd duration_ms",
+    fields: "tool server call_id approval_id operator outcome reason cost_usd duration_ms",
     content: "arguments result error",
   },
   "tool.finished": {
     means:
-      "A tool that was released in a sandbox has ended, as the agent reports it; or a connection has, as we saw it",
-    fields: "tool outcome reason bytes_sent bytes_received duration_ms",
+      "A tool that was released in a sandbox has ended, as the agent reports it; or a connection has, as we saw it. Its `tool.called` has the same `call_id`, or else an `approval_id`",
+    fields: "tool call_id outcome reason bytes_sent bytes_received duration_ms",
     content: "arguments result",
   },
   "tool.refused": {

@@ -31,8 +31,11 @@ export interface Calls {
   find(name: string): Tool | undefined;
   /** Whether the grant's scope holds one of the agent's own tools. */
   offers(grant: Grant, tool: AgentTool): boolean;
-  /** Takes an agent's own tool down the same path. Null: the agent may run it now. Aborting withdraws a held request. */
-  release(grant: Grant, tool: AgentTool, args: JsonObject): Promise<Refusal | null>;
+  /**
+   * Takes an agent's own tool down the same path. Null: the agent may run it now. Aborting withdraws a held request.
+   * `callId` ties the entry of a read to the `tool.finished` that follows it.
+   */
+  release(grant: Grant, tool: AgentTool, args: JsonObject, callId?: string): Promise<Refusal | null>;
   /** Records a call that a handler refuses before it can take the path, such as one whose arguments do not parse. */
   refuse(grant: Grant, name: string, refusal: Refusal, args?: JsonObject): Promise<CallAnswer>;
   /** Resources, prompts and completions, within the caller's `resources_from`. */

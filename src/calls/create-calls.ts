@@ -146,7 +146,7 @@ export function createCalls(given: CallParts): Calls & Service {
       }
     },
 
-    async release(grant, agentTool, args) {
+    async release(grant, agentTool, args, callId) {
       const tool = asTool(grant, agentTool);
       try {
         admit(grant);
@@ -158,6 +158,7 @@ export function createCalls(given: CallParts): Calls & Service {
             ...under(grant),
             tool: tool.name,
             server: tool.server,
+            call_id: callId,
             outcome: "released",
             content: { arguments: args },
           });

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import dns from "node:dns/promises";
 import { once } from "node:events";
 import { connect, isIP, type Socket } from "node:net";
@@ -50,13 +51,16 @@ export class JobNetwork {
   async connect(host: string, port: number, left: AbortSignal): Promise<Socket> {
     const target = { host: host.replace(/\.$/, ""), port };
     const over = AbortSignal.any([asAbortSignal(this.#grant.signal), left]);
+    const callId = randomUUID();
     // A client that gives up does not withdraw the request: its next try waits for the same decision.
-    const refusal = await orAbort(this.#ask(target), over);
+    const refusal = await orAbort(this.#ask(target, callId), over);
     if (refusal) throw refusal;
 
     const startedAt = this.#parts.clock.monotonic();
     const opening = this.#open(target, over);
-    const recorded = this.#recordEnd(target, opening, startedAt).finally(() => this.#unrecorded.delete(recorded));
+    const recorded = this.#recordEnd(target, callId, opening, startedAt).finally(() =>
+      this.#unrecorded.delete(recorded),
+    );
     this.#unrecorded.add(recorded);
     return opening;
   }
@@ -70,7 +74,7 @@ export class JobNetwork {
     return listing(this.#parts.settings.current.callers.get(this.#grant.owner.caller)?.hosts ?? [], host, port);
   }
 
-  async #ask(target: Target): Promise<Refusal | null> {
+  async #ask(target: Target, callId: string): Promise<Refusal | null> {
     const { calls, policy, settings, store } = this.#parts;
     const grant = this.#grant;
     const refuse = (refusal: Refusal) => calls.refuse(grant, NETWORK_CONNECT.name, refusal, target).then(() => refusal);
@@ -86,12 +90,12 @@ export class JobNetwork {
 
     const tool: AgentTool = { ...NETWORK_CONNECT, effect: listed ? "read" : "connection" };
     if (policy.decide(grant.owner, asTool(grant, tool), target).verdict !== "approve")
-      return calls.release(grant, tool, target);
+      return calls.release(grant, tool, target, callId);
     const subject = [80, 443].includes(target.port) ? target.host : `${target.host}:${target.port}`;
     const earlier = this.#decisions.get(subject);
     if (earlier) {
       const refusal = await earlier;
-      return refusal ? refuse(refusal) : calls.release(grant, { ...tool, effect: "approved" }, target);
+      return refusal ? refuse(refusal) : calls.release(grant, { ...tool, effect: "approved" }, target, callId);
     }
     const decision = calls.release(grant, tool, target);
     this.#decisions.set(subject, decision);
@@ -130,7 +134,7 @@ export class JobNetwork {
     return socket;
   }
 
-  async #recordEnd(target: Target, opening: Promise<Socket>, startedAt: number): Promise<void> {
+  async #recordEnd(target: Target, callId: string, opening: Promise<Socket>, startedAt: number): Promise<void> {
     const { log, clock } = this.#parts;
     const facts = await opening.then(
       async (socket) => ({
@@ -142,7 +146,7 @@ export class JobNetwork {
       ({ status = "unavailable", reason }: Refusal) => ({ outcome: status, reason }),
     );
     const duration_ms = msSince(clock, startedAt);
-    const entry = { ...under(this.#grant), tool: NETWORK_CONNECT.name, ...facts, duration_ms };
+    const entry = { ...under(this.#grant), tool: NETWORK_CONNECT.name, call_id: callId, ...facts, duration_ms };
     await log
       .commitWithRetry(async (tx) => tx.record({ event: "tool.finished", ...entry, content: { arguments: target } }))
       .catch(() => {});

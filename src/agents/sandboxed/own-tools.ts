@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { under } from "../../audit/entry.ts";
 import type { AgentTool } from "../../calls/calls.ts";
 import { unknownTool } from "../../calls/refusals.ts";
@@ -24,7 +25,7 @@ export class OwnTools {
   readonly #program: Program;
   readonly #grant: Grant;
   readonly #toolsets: Toolsets;
-  readonly #running = new Map<string, { tool: string; args: JsonObject; startedAt: number }>();
+  readonly #running = new Map<string, { tool: string; args: JsonObject; callId: string; startedAt: number }>();
 
   constructor(parts: AgentParts, program: Program, grant: Grant, toolsets: Toolsets) {
     this.#parts = parts;
@@ -78,9 +79,10 @@ export class OwnTools {
   }
 
   async #release(grant: Grant, tool: AgentTool, call: WrittenCall, args: JsonObject): Promise<WrittenCall> {
-    const refusal = await this.#parts.calls.release(grant, tool, args);
+    const callId = randomUUID();
+    const refusal = await this.#parts.calls.release(grant, tool, args, callId);
     if (refusal) return inPlaceOf(call, refusal);
-    this.#running.set(call.id, { tool: tool.name, args, startedAt: this.#parts.clock.monotonic() });
+    this.#running.set(call.id, { tool: tool.name, args, callId, startedAt: this.#parts.clock.monotonic() });
     return { ...call, input: stringifyJson(args) };
   }
 
@@ -92,11 +94,11 @@ export class OwnTools {
   /** We learn a result when the agent shows it to the model. */
   #recordResults(results: ReadonlyMap<string, string>): void {
     const { log, clock } = this.#parts;
-    for (const [id, { tool, args, startedAt }] of this.#running) {
+    for (const [id, { tool, args, callId, startedAt }] of this.#running) {
       const result = results.get(id)?.slice(0, MAX_RESULT_CHARS);
       if (result === undefined) continue;
       this.#running.delete(id);
-      const entry = { ...under(this.#grant), tool, duration_ms: msSince(clock, startedAt) };
+      const entry = { ...under(this.#grant), tool, call_id: callId, duration_ms: msSince(clock, startedAt) };
       // It shares the commit that reserves the model call, which fails if this does.
       log.record({ event: "tool.finished", ...entry, content: { arguments: args, result } }).catch(() => {});
     }
