@@ -21,11 +21,14 @@ export function withQuery(path: string, query: Query): string {
   return text ? `${path}?${text}` : path;
 }
 
-/** One request to `/api`. The answer goes through `parseJson`, because an approver must see every digit. */
+/**
+ * One request to `/api`. A file is sent as its bytes, and any other body as JSON. The answer goes through `parseJson`,
+ * because an approver must see every digit.
+ */
 export async function api<Result>(method: "GET" | "POST" | "DELETE", path: string, body?: object): Promise<Result> {
   const sent = method === "POST" && {
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify(body ?? {}),
+    headers: { "content-type": body instanceof Blob ? "application/octet-stream" : "application/json" },
+    body: body instanceof Blob ? body : JSON.stringify(body ?? {}),
   };
   const response = await fetch(`/api${path}`, { method, ...sent }).catch(() => {
     throw new ApiError(0, "The gateway does not answer. Check that it is running, and that you are online.");

@@ -24,5 +24,11 @@ export function roughly(ms: number): string {
 export const count = (amount: number, one: string, many = `${one}s`) =>
   `${amount.toLocaleString("en-US")} ${amount === 1 ? one : many}`;
 
+export function size(bytes: number): string {
+  if (bytes < 1000) return count(bytes, "byte");
+  const [amount, unit] = bytes < 999_500 ? [bytes / 1e3, "kB"] : [bytes / 1e6, "MB"];
+  return `${amount.toFixed(amount < 9.95 ? 1 : 0)}\u00a0${unit}`;
+}
+
 /** A fixed code, such as `time_limit`, as words. */
 export const spoken = (code: string) => code.replaceAll("_", " ");

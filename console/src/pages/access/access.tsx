@@ -51,6 +51,8 @@ function Caller({ caller }: { caller: CallerView }) {
           Resources: some(caller.resources_from),
           Actors: some(caller.actors),
           Memory: some(caller.memory),
+          Hosts: some(caller.hosts),
+          Folders: some(Object.entries(caller.folders).map(([name, path]) => `${name}: ${path}`)),
           "A job": `${dollars(job_usd)}, ${duration(job_seconds * 1000)}, ${count(job_steps, "step")}`,
           "A day": daily.filter(Boolean).join(", ") || "No money limit",
           "A minute": count(calls_per_minute, "call"),

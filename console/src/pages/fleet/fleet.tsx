@@ -69,7 +69,7 @@ function useSeen(held: readonly ToolView[]): ToolView[] {
   return [...seen.values()];
 }
 
-function Part({ part: { kind, name, state, detail, since } }: { part: StatusView["health"][number] }) {
+function Part({ part: { kind, name, state, detail, mode, since } }: { part: StatusView["health"][number] }) {
   return (
     <li className="card">
       <div className="inline">
@@ -81,6 +81,11 @@ function Part({ part: { kind, name, state, detail, since } }: { part: StatusView
       <p className="soft small">
         {KINDS[kind]} · {SINCE[state]} <When time={since} />
       </p>
+      {mode && (
+        <p className="small">
+          <Message>{mode}</Message>
+        </p>
+      )}
       {detail && (
         <p className="small">
           <Message>{detail}</Message>

@@ -1,15 +1,14 @@
 import type { ToolView } from "../../../../src/http/admin/routes/tools.ts";
-import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { api, useAction } from "../../api.ts";
 import { useMay } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";
+import { Diff } from "../../ui/diff.tsx";
 import { Failure } from "../../ui/states.tsx";
 import { Name } from "../../ui/text.tsx";
 
 export function HeldTool({ tool: { id, state, effect, digest, diff }, isHeld }: { tool: ToolView; isHeld: boolean }) {
   // The digest keeps a change that arrives after this was drawn from being accepted unseen.
   const accept = useAction(() => api("POST", `/tools/${id}/accept`, { digest }));
-  const lines = (diff ?? "").split("\n").map((text, number) => ({ text, number }));
   return (
     <div className="card stack">
       <div className="inline">
@@ -22,13 +21,7 @@ export function HeldTool({ tool: { id, state, effect, digest, diff }, isHeld }: 
           <Badge state="pinned" label={accept.isSuccess ? "accepted" : "no longer held"} />
         )}
       </div>
-      <pre className="diff">
-        {lines.map(({ text, number }) => (
-          <span key={number} className="words" data-tone={{ "+": "good", "-": "bad" }[text.charAt(0)]}>
-            {escapeLine(text)}
-          </span>
-        ))}
-      </pre>
+      <Diff text={diff ?? ""} />
       <Failure error={accept.error} />
       <div className="inline">
         {useMay("admin") && (

@@ -10,6 +10,7 @@ import { Name, Owner, When, Words } from "../../ui/text.tsx";
 import { Value } from "../../ui/value.tsx";
 import { Decision } from "./decision.tsx";
 import { WriteBadge } from "./inbox.tsx";
+import { meaningOf } from "./meaning.ts";
 
 /** How often a write is read again, in the states that it can still leave. */
 const PACE: Partial<Record<ApprovalView["state"], number>> = {
@@ -45,13 +46,14 @@ export function Approval({ id }: { id: string }) {
 // The buttons come after the whole call, so that nobody reaches them without passing its last line.
 function Request({ write }: { write: ApprovalView }) {
   const { rule } = write;
+  const why = rule ? rule.reason : meaningOf(write).why;
   const extras = { "Also sent, as _meta": write.meta, "Answers to the server's questions": write.continuation };
   return (
     <>
-      {rule?.reason && write.needs_approval && (
+      {why && write.needs_approval && (
         <Section title="Why a person decides">
           <p>
-            <Words>{rule.reason}</Words>
+            <Words>{why}</Words>
           </p>
         </Section>
       )}

@@ -6,6 +6,7 @@ import { toneOf } from "../../ui/badge.tsx";
 import { Secret } from "../../ui/secret.tsx";
 import { Failure, Notice } from "../../ui/states.tsx";
 import { Words } from "../../ui/text.tsx";
+import { meaningOf } from "./meaning.ts";
 
 const STANDING: Readonly<Record<ApprovalView["state"], readonly [title: string, meaning: string]>> = {
   pending: ["Waiting for someone else", "Your role, or the rule's list of approvers, does not let you decide this."],
@@ -18,12 +19,6 @@ const STANDING: Readonly<Record<ApprovalView["state"], readonly [title: string, 
   expired: ["Lapsed", "Its time ran out."],
   withdrawn: ["Withdrawn", "Its job ended, or it was no longer allowed."],
   unknown: ["It may or may not have happened", "It was sent, and no answer came back."],
-};
-
-const ON_APPROVAL = {
-  gateway: "Approving sends exactly this call, once.",
-  capability: "Approving sends nothing. It shows a one-time secret, with which the caller can send exactly this call.",
-  agent: "Approving lets the agent run exactly this, once, on its own machine.",
 };
 
 const WARNINGS = {
@@ -80,7 +75,7 @@ export function Decision({ write }: { write: ApprovalView }) {
             : button("It happened", { verb: "settle", as: "done" })}
           <p className="soft small">
             {mayDecide
-              ? `${ON_APPROVAL[write.release]}${holdsSecret ? " The hidden secret goes with it." : ""}`
+              ? `${meaningOf(write).onApproval}${holdsSecret ? " The hidden secret goes with it." : ""}`
               : "Look at the server, then say what you found. Until then the same call is refused."}
           </p>
         </div>
@@ -89,8 +84,10 @@ export function Decision({ write }: { write: ApprovalView }) {
   );
 }
 
-function Standing({ write: { state, decided_by, settled_by, note, settle_note } }: { write: ApprovalView }) {
-  const [title, meaning] = STANDING[state];
+function Standing({ write }: { write: ApprovalView }) {
+  const { state, decided_by, settled_by, note, settle_note } = write;
+  const [title, usual] = STANDING[state];
+  const meaning = meaningOf(write).once?.[state] ?? usual;
   const sentences = [
     // A person's word on an unknown outcome stands in for the server's answer.
     settled_by ? `${settled_by} settled it as ${state === "done" ? "done" : "not done"}.` : meaning,

@@ -9,11 +9,19 @@ import { Bar, Facts, Page, Section, Tile } from "../../ui/page.tsx";
 import { Loaded, Notice } from "../../ui/states.tsx";
 import { Name, Names, Owner, useNow, When, Words } from "../../ui/text.tsx";
 import { Verify } from "../audit/verify.tsx";
+import { Files, GivenFiles } from "./files.tsx";
 import { JobBadge } from "./jobs.tsx";
+import { Learnt } from "./learnt.tsx";
 import { Timeline } from "./timeline.tsx";
 
+/** Read often enough for the agent's words to flow. A stream would hold one of the six connections that all tabs share. */
+function paceOf(job: JobView | undefined) {
+  if (job?.finished_at) return false;
+  return job?.state === "running" && job.approvals.length === 0 ? 300 : 1000;
+}
+
 export function Job({ id }: { id: string }) {
-  const query = useApi<JobView>(`/jobs/${id}`, { every: (job) => (job?.finished_at ? false : 1000) });
+  const query = useApi<JobView>(`/jobs/${id}`, { every: paceOf });
   const mayCancel = useMay("approver");
   const job = query.data;
   const lede = job && (
@@ -65,10 +73,20 @@ function Report({ job }: { job: JobView }) {
       <div className="job">
         <div>
           <Section title="Task">
-            <p className="card">
-              <Words>{job.task ?? "The task is no longer kept."}</Words>
-            </p>
+            <div className="card stack">
+              <p>
+                <Words>{job.task ?? "The task is no longer kept."}</Words>
+              </p>
+              <GivenFiles jobId={id} />
+            </div>
           </Section>
+          {job.said?.trim() && (
+            <Section title="Said so far">
+              <p className="card">
+                <Words>{job.said.trim()}</Words>
+              </p>
+            </Section>
+          )}
           {job.result && (
             <Section title={job.state === "completed" ? "Result" : "What it had done"}>
               <p className="card">
@@ -76,6 +94,8 @@ function Report({ job }: { job: JobView }) {
               </p>
             </Section>
           )}
+          <Files job={job} />
+          {job.state === "completed" && <Learnt jobId={id} />}
         </div>
         <Timeline job={job} />
         <div>

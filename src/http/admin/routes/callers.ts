@@ -17,6 +17,8 @@ const caller = z.object({
   resources_from: names,
   actors: names.nullable(),
   memory: names,
+  hosts: names.describe("What its sandboxed jobs reach without asking."),
+  folders: z.record(z.string(), z.string()).describe("The path of each folder that its sandboxed jobs see."),
   limits: z.record(z.string(), z.number().optional()),
   may_call: names.describe("The tools that `tools` comes to today."),
   jobs_may_call: names.describe("The gateway's tools that `job_tools` comes to today."),
@@ -46,9 +48,9 @@ export function callersRoutes({ settings, calls }: Context & { calls: Calls }): 
   }
 
   function viewOf(id: string, entry: CallerSettings, signal: AbortSignal): CallerView {
-    const { tools, job_tools, models, resources_from, actors = null, memory, limits } = entry;
+    const { tools, job_tools, models, resources_from, actors = null, memory, hosts, folders, limits } = entry;
     const listed = (inJob: boolean) => calls.list(grantFor(id, "", inJob, signal)).map(({ name }) => String(name));
-    const granted = { tools, job_tools, models, resources_from, actors, memory, limits };
+    const granted = { tools, job_tools, models, resources_from, actors, memory, hosts, folders, limits };
     return { id, ...granted, may_call: listed(false), jobs_may_call: listed(true) };
   }
 
