@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Outcome, type Owner, Refusal, type Tool, type ToolRequest } from "../core/index.ts";
 import { type JsonObject, withDoubles } from "../lib/json/index.ts";
+import { objectOf } from "../lib/json/value.ts";
 
 export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
   readonly description: string;
@@ -47,4 +48,11 @@ export function checkActor(owner: Owner, named: unknown): void {
     "actor_mismatch",
     "Nothing was done: the actor in the arguments is not the one in the X-AgentKeys-Actor header. Leave it out, or make them agree.",
   );
+}
+
+/** A definition with more fields in one part of its schema, for a `listedFor`. */
+export function withFieldsAt(value: JsonObject, [key, ...below]: readonly string[], fields: JsonObject): JsonObject {
+  return key === undefined
+    ? { ...value, ...fields }
+    : { ...value, [key]: withFieldsAt(objectOf(value[key]), below, fields) };
 }

@@ -58,7 +58,9 @@ test("a misspelt or repeated field is refused everywhere, and never passed over"
   for (const { method, path } of guarded()) {
     const refusal = { status: 400, body: { error: { message: expect.stringContaining("callr") } } };
     expect(await gateway.api(method, `${path}?callr=phone`), `${method} ${path}`).toMatchObject(refusal);
-    if (method !== "GET") expect(await gateway.api(method, path, { callr: "phone" }), path).toMatchObject(refusal);
+    // An upload's body is a file, and has no fields.
+    if (method !== "GET" && path !== "/uploads")
+      expect(await gateway.api(method, path, { callr: "phone" }), path).toMatchObject(refusal);
   }
   expect((await gateway.api("GET", "/jobs?state=failed&state=running")).body.error.message).toMatch(/^state: .* twice/);
   for (const limit of ["", "1e2", "-1", "0", "1.5"])

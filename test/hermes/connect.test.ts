@@ -161,16 +161,20 @@ describe("inspecting an agent", () => {
     (await inspectAgent(...args)).map(({ level, text }) => `${level}: ${text}`).join("\n");
   const command = process.execPath;
 
-  test("finds nothing to warn of in the default", async () => {
-    expect(await said(given({ command }), "hermes")).toBe(`ok: Managed: ${command}, with 4 lanes.`);
+  test("finds nothing to warn of in the default toolsets on lanes", async () => {
+    expect(await said(given({ command, sandbox: false }), "hermes")).toBe(
+      `ok: Managed: ${command}.\nok: Its jobs have no sandboxes, and share one Hermes on 4 lanes. It has \`sandbox: false\`.`,
+    );
   });
 
   test("warns of tools on Hermes's host, unless they are sandboxed", async () => {
     const toolsets = ["terminal", "file"];
-    expect(await said(given({ command, toolsets }), "hermes")).toMatch(/warn: .*terminal, file acts on Hermes's host/);
-    expect(await said(given({ command, toolsets, config: { terminal: { backend: "docker" } } }), "hermes")).not.toMatch(
-      /warn/,
+    expect(await said(given({ command, toolsets, sandbox: false }), "hermes")).toMatch(
+      /warn: .*terminal, file acts on Hermes's host/,
     );
+    expect(
+      await said(given({ command, toolsets, sandbox: false, config: { terminal: { backend: "docker" } } }), "hermes"),
+    ).not.toMatch(/warn/);
   });
 
   test("names a missing program, a provider's key and config that is ignored", async () => {

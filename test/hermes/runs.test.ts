@@ -163,7 +163,7 @@ test("a Hermes whose warm-up never reaches us stays down, also while its only la
     { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } },
     { clock },
   );
-  const agent = createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
+  const agent = await createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
   const states = new Set();
   agent.onChange(() => states.add(agent.health().state));
   const tried = agent.start();
@@ -191,7 +191,7 @@ test("an attached Hermes that is back is found when asked for, long before its n
     { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 0 } } },
     { clock },
   );
-  const agent = createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
+  const agent = await createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
   await agent.start();
   /** Lets no more time pass than the shortest pause between two tries. */
   const retried = async () => {
@@ -222,7 +222,7 @@ test("an attached Hermes that keeps dying as it warms up stays down, so that its
     { agents: { hermes: { url, api_key: "key-of-the-stand-in", lanes: 1 } } },
     { clock },
   );
-  const agent = createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
+  const agent = await createHermes(context, "hermes", context.settings.current.agents.get("hermes"));
   const states = [];
   agent.onChange(() => states.push(agent.health().state));
   await agent.start();

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { requestOf } from "../../src/http/admin/routes/jobs/start.ts";
+import { ownerIn } from "../../src/http/admin/routes/jobs/start.ts";
 import { manualClock, settingsFrom } from "../support/context.ts";
 import { ADMIN, startRig } from "./rig.ts";
 
@@ -129,5 +129,5 @@ test("a dotted spelling makes a caller one that delegates", () => {
     agents: { hermes: {} },
     callers: { other: {}, ann: { tools: ["hermes.execute_task"] } },
   });
-  expect(requestOf({ task: "x" }, settings).owner.caller).toBe("ann");
+  expect(ownerIn({}, settings, "").owner.caller).toBe("ann");
 });

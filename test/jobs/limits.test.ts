@@ -18,7 +18,7 @@ test("constraints narrow a caller's limits and never widen them", async () => {
     maxCost: 5e8,
     maxSteps: 7,
     deadline: clock.now() + 100_000,
-    memory: [],
+    memory: ["travel"],
   });
   expect(await terms("narrower")).toMatchObject({
     maxCost: 1e8,

@@ -55,8 +55,7 @@ test("a session's jobs run one after another, each with the completed turns befo
   (await agent.runOf("fail")).end({ kind: "failed", reason: "agent_error", detail: "No.", output: "half" });
 
   expect((await agent.runOf("Which number?")).history).toEqual([
-    { role: "user", content: "Remember 41" },
-    { role: "assistant", content: "Noted." },
+    { task: "Remember 41", result: "Noted.", transcript: null },
   ]);
   await start("bob", "later", inSession);
   (await agent.runOf("another caller")).answer("Hello.");

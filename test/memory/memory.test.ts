@@ -51,10 +51,31 @@ test("another actor, another caller and another namespace get nothing", async ()
   ]);
 });
 
+test("a job that names no namespace has its caller's, and each schema lists those that can be used", async () => {
+  const { agent, calls, start, get, reload } = await startMemory();
+  await start(MIA, "own");
+  await start(MIA, "named", { context: { memory_namespaces: ["travel"] } });
+  await start(MIA, "none", { context: { memory_namespaces: [] } });
+  const [own, named, none] = await Promise.all(
+    ["own", "named", "none"].map(async (task) => (await agent.runOf(task)).grant),
+  );
+  const schemaOf = (grant, tool) => calls.list(grant).find(({ name }) => name === tool)?.inputSchema.properties;
+
+  for (const namespace of ["travel", "school-maths"]) expect(await get(own, namespace)).toMatchObject({ ok: true });
+  expect(await get(own, "money")).toEqual(VIOLATION);
+  expect(schemaOf(own, "agentkeys_memory_get").namespace.description).toContain("travel or school-*");
+  expect(schemaOf(named, "agentkeys_memory_put").namespace.enum).toEqual(["travel"]);
+  expect(schemaOf(none, "agentkeys_memory_get")).toBeUndefined();
+  const { context } = schemaOf({ ...own, agent: null, job: null }, "hermes_execute_task");
+  expect(context.properties.memory_namespaces.description).toContain("Yours: travel, school-*.");
+  await reload({ toy: { ...callers.toy, memory: ["money"] } });
+  for (const namespace of ["school-maths", "money"]) expect(await get(own, namespace)).toEqual(VIOLATION);
+});
+
 test("a job gets only its memory_namespaces, is told of them, and loses one that is taken away", async () => {
   const { agent, start, get, put, reload } = await startMemory();
   await start(MIA, "with", { context: { memory_namespaces: ["travel", "school-*"] } });
-  await start(MIA, "without");
+  await start(MIA, "without", { context: { memory_namespaces: [] } });
   const { grant, instructions } = await agent.runOf("with");
 
   expect(instructions).toContain('"travel"');

@@ -49,7 +49,7 @@ function* inspectManaged(
   if (program === undefined) {
     yield warn(`Hermes ${HERMES_VERSION} is not installed yet. \`serve\` installs it, with Python 3.11 to 3.13.`);
   } else if (isAbsolute(programAt(program, settings, agent)) && existsSync(programAt(program, settings, agent))) {
-    yield { level: "ok", text: `Managed: ${program}, with ${agent.lanes} lanes.` };
+    yield { level: "ok", text: `Managed: ${program}.` };
   } else {
     yield {
       level: "fail",
@@ -128,7 +128,7 @@ function* inspectToolsets(toolsets: readonly string[], config: JsonObject): Gene
   if (onHost.length > 0) {
     yield warn(
       `A job that may use ${onHost.join(", ")} acts on Hermes's host, where it can read Hermes's keys and go around every limit. ` +
-        "docs/hermes.md shows a sandboxed set-up.",
+        "Have Propylon manage Hermes, without `sandbox: false`, to give each job a sandbox.",
     );
   }
   const shared = toolsets.filter((toolset) => SHARED_TOOLSETS.includes(toolset));

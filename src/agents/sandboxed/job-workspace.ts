@@ -21,7 +21,8 @@ export async function storeWorkspace(context: Context, folder: string, request: 
   const before = new Map([...request.files.inherited, ...request.files.given].map((file) => [file.name, file]));
   const found = await findFiles(folder, (name) => !name.endsWith("__pycache__/"));
   const [changed, unchanged]: [FoundFile[], LeftWorkspace["files"][number][]] = [[], []];
-  for (const file of found.files) {
+  const depthOf = ({ name }: FoundFile) => name.split("/").length;
+  for (const file of found.files.sort((a, b) => depthOf(a) - depthOf(b) || (a.name < b.name ? -1 : 1))) {
     const was = before.get(file.name);
     const isSame = was?.bytes === file.bytes && was.sha256 === (await sha256OfFile(join(folder, file.name)));
     if (!isSame) changed.push(file);

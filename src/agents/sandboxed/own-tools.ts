@@ -94,11 +94,18 @@ export class OwnTools {
   /** We learn a result when the agent shows it to the model. */
   #recordResults(results: ReadonlyMap<string, string>): void {
     const { log, clock } = this.#parts;
+    // The results of one turn come together, so each one's own time is known only if it was alone.
+    const isAlone = this.#running.size === 1;
     for (const [id, { tool, args, callId, startedAt }] of this.#running) {
       const result = results.get(id)?.slice(0, MAX_RESULT_CHARS);
       if (result === undefined) continue;
       this.#running.delete(id);
-      const entry = { ...under(this.#grant), tool, call_id: callId, duration_ms: msSince(clock, startedAt) };
+      const entry = {
+        ...under(this.#grant),
+        tool,
+        call_id: callId,
+        duration_ms: isAlone ? msSince(clock, startedAt) : undefined,
+      };
       // It shares the commit that reserves the model call, which fails if this does.
       log.record({ event: "tool.finished", ...entry, content: { arguments: args, result } }).catch(() => {});
     }

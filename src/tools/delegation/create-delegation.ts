@@ -11,7 +11,7 @@ export function createDelegation(parts: DelegationParts): ToolSource {
   const delegators = [...parts.agents.values()].map((agent) => createDelegator(parts, agent));
   const tools = [
     ...delegators.flatMap((delegator) => [
-      executeTask(delegator),
+      executeTask(delegator, parts),
       agentAsk(delegator, parts),
       ...jobTools(delegator, parts.jobs),
       ...(parts.settings.current.agents.get(delegator.agent.name)?.sandbox ? [jobFile(delegator, parts)] : []),

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { answerWith, type Tool } from "../../core/index.ts";
 import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../jobs/files/inputs.ts";
 import { jobFields } from "../../jobs/job-fields.ts";
-import { checkActor, ownTool } from "../own-tool.ts";
-import { type Delegator, filesOf, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
+import { checkActor, ownTool, withFieldsAt } from "../own-tool.ts";
+import { type DelegationParts, type Delegator, filesOf, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
 
 const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
 
@@ -26,7 +26,7 @@ const input = z.strictObject({
     .describe("These can only narrow the limits that you already have."),
 });
 
-export function executeTask(delegator: Delegator): Tool {
+export function executeTask(delegator: Delegator, { settings }: DelegationParts): Tool {
   const { name } = delegator.agent;
   return ownTool({
     ...delegator.tool("execute_task"),
@@ -34,6 +34,13 @@ export function executeTask(delegator: Delegator): Tool {
     description: `Hand a task of several steps to the agent ${name}, which works on it with its own tools under limits of time and money. If status is pending or running, the job goes on: get its result from ${name}_check.`,
     annotations: { readOnlyHint: false, openWorldHint: true },
     input,
+    listedFor({ owner }, definition) {
+      const own = settings.current.callers.get(owner.caller)?.memory ?? [];
+      const path = ["inputSchema", "properties", "context", "properties", "memory_namespaces"];
+      return withFieldsAt(definition, path, {
+        description: `${memory_namespaces.description} Yours: ${own.join(", ") || "none"}.`,
+      });
+    },
     async run({ task, context, constraints }, request) {
       checkActor(request.grant.owner, context?.actor_omni);
       const accepted = await delegator.accept(request, {

@@ -2,9 +2,8 @@ import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
 import type { Grant, Tool } from "../../core/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
-import { objectOf } from "../../lib/json/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
-import { checkActor, type OwnTool, ownTool } from "../own-tool.ts";
+import { checkActor, type OwnTool, ownTool, withFieldsAt } from "../own-tool.ts";
 
 const actor = z.string().nullish().describe("Leave it out. If given, it must be the end user that you act for.");
 
@@ -40,11 +39,8 @@ export function mayUse(settings: Settings, grant: Grant, namespace: string): boo
 export function listingNamespaces(settings: Settings, grant: Grant, definition: JsonObject): JsonObject | undefined {
   const granted = namespacesOf(settings, grant);
   if (granted.length === 0) return grant.agent === null ? definition : undefined;
-  const schema = objectOf(definition.inputSchema);
-  const properties = objectOf(schema.properties);
   const choices = granted.some((namespace) => namespace.includes("*"))
     ? { description: `The subject of the note: a name that fits ${granted.join(" or ")}, where * stands for any text.` }
     : { enum: granted };
-  const namespace = { ...objectOf(properties.namespace), ...choices };
-  return { ...definition, inputSchema: { ...schema, properties: { ...properties, namespace } } };
+  return withFieldsAt(definition, ["inputSchema", "properties", "namespace"], choices);
 }
