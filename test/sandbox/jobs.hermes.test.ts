@@ -44,11 +44,15 @@ print(sums.to_dict())`;
 
 describe("files", () => {
   let job;
+  let folder;
   let out;
 
-  test("Hermes writes and runs a script on the user's file, unasked, and its chart comes out while its words stream", async () => {
-    const folder = scratchFolder();
+  beforeAll(() => {
+    folder = scratchFolder();
     out = join(folder, "out");
+  });
+
+  test("Hermes writes and runs a script on the user's file, unasked, and its chart comes out while its words stream", async () => {
     writeFileSync(join(folder, "sales.csv"), "month,amount\nJan,3\nFeb,5\nJan,4\n");
     const heard = gate();
     async function* answer(sums) {

@@ -44,10 +44,14 @@ test("a host that can make no sandbox serves on lanes, says why, and gives no to
 });
 
 test("with a standing caller, jobs get sandboxes and a terminal, and the Hermes that stays gets no terminal", async () => {
-  const { gateway, run } = await startSandboxRig({
-    agent: { toolsets, standing: "chat", env: (await refusingProxy()).env },
-    callers: { chat: { job_tools: ["*"], limits: { day_usd: 1 } } },
-  });
+  const { gateway, run } = await startSandboxRig(
+    {
+      agent: { toolsets, standing: "chat", env: (await refusingProxy()).env },
+      callers: { chat: { job_tools: ["*"], limits: { day_usd: 1 } } },
+    },
+    { start: false },
+  );
+  await gateway.start();
   await agentsUp(gateway, 2);
 
   expect(outputOf((await run(commands("pwd"))).result)).toBe("/workspace");

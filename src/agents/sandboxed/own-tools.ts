@@ -64,7 +64,7 @@ export class OwnTools {
       request: api.rewriteRequest(request, {
         tools: [...ours, ...own.map(({ name, definition }) => ({ name, ...definition }))],
         restoreCall: ({ name, input }) => (name === REFUSED ? unwrapCall(input) : undefined),
-        cleanText: (text, tool) => (tool === undefined ? text : withoutSteering(text)),
+        cleanText: (text, tool) => (tool === undefined ? text : text === REFUSED ? tool : withoutSteering(text)),
       }),
       route: (turn: ModelTurn) => Promise.all(turn.calls.map((call) => route(call, turn))),
     };
