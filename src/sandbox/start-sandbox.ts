@@ -40,9 +40,16 @@ const HAND_OUT_SOCKET = `const socket = require("node:net").createServer().liste
   process.once("disconnect", () => process.exit());
 })`;
 
-// `ulimit -u` is bash's spelling and `-p` is dash's. Short of memory, the kernel is to pick a sandbox and never us.
-const STARTER = `echo 1000 > /proc/self/oom_score_adj; ulimit -c 0; ulimit -u "$1" 2> /dev/null || ulimit -p "$1" 2> /dev/null
+// `ulimit -u` is bash's spelling and `-p` is dash's.
+const STARTER = `ulimit -c 0; ulimit -u "$1" 2> /dev/null || ulimit -p "$1" 2> /dev/null
 NODE_CHANNEL_FD=${FD.messages} NODE_OPTIONS= "$2" -e "$3" < /dev/null && shift 3 && exec nice "$@" ${FD.messages}>&-`;
+
+// A sandbox that root starts owns the host's /dev/null and the like, and could change their modes. Bubblewrap cannot bind
+// a device read-only, but it keeps one so that already is. Such a device can still be written to.
+const WITH_DEVICES_READ_ONLY = [
+  ...["unshare", "--map-root-user", "--mount", "/bin/sh", "-c"],
+  ...['mount -n -o remount,bind,ro /dev && exec "$@"', "sandbox"],
+];
 
 /** All that is fixed when a sandbox starts. */
 export interface SandboxPlan {
@@ -120,6 +127,8 @@ export async function startSandbox(plan: SandboxPlan, clock: Clock, signal: Abor
     const info = await unlessEnded(text(pipeAt(child, FD.info)));
     firstPid =
       info === "" ? await unlessEnded(new Promise<never>(() => {})) : (JSON.parse(info)["child-pid"] as number);
+    // Short of memory, the kernel is to pick a sandbox and never us.
+    writeFileSync(`/proc/${firstPid}/oom_score_adj`, "1000");
     cgroup = enterCgroup(firstPid, plan.limits);
     pipeAt(child, FD.go).end("go");
     [, socket] = await unlessEnded(message);
@@ -147,7 +156,8 @@ function launch(bubblewrap: string, { limits, mounts, unixSockets, env, command 
   const etc = Object.entries(IN_ETC).map(([name, content], index) => ({ name, content, fd: FD.filter + 1 + index }));
   const options = [
     ...[...ISOLATION, "--seccomp", FD.filter, "--info-fd", FD.info, "--block-fd", FD.go],
-    ...["--proc", "/proc", "--dev", "/dev"],
+    // Root needs no capability to write /proc/sys/kernel/core_pattern, which names a program that the host then runs.
+    ...["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"],
     ...DISKS.flatMap((folder) => ["--size", limits.disk_mb * MIB, "--tmpfs", folder]),
     ...mounts,
     ...etc.flatMap(({ name, fd }) => ["--ro-bind-data", fd, `/etc/${name}`]),
@@ -162,7 +172,8 @@ function launch(bubblewrap: string, { limits, mounts, unixSockets, env, command 
   const stdio = Array.from({ length: Math.max(...pipes) + 1 }, (_, fd) =>
     fd === FD.messages ? "ipc" : pipes.has(fd) ? "pipe" : "ignore",
   );
-  const child = spawn(bubblewrap, ["--args", String(FD.options), ...starter, ...command], {
+  const [program = bubblewrap, ...args] = [...(process.getuid?.() === 0 ? WITH_DEVICES_READ_ONLY : []), bubblewrap];
+  const child = spawn(program, [...args, "--args", String(FD.options), ...starter, ...command], {
     stdio,
     // Its first process is bubblewrap's own, whose environment can be read from inside.
     env: {},
