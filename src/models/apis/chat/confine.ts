@@ -2,7 +2,7 @@ import { PropylonError } from "../../../core/index.ts";
 import { isJsonObject, type Json, type JsonObject, objectOf, textOf } from "../../../lib/json/index.ts";
 
 const FIELDS = [
-  ...["stream", "max_tokens", "max_completion_tokens", "n", "stop", "seed", "response_format", "reasoning_effort"],
+  ...["stream", "max_tokens", "max_completion_tokens", "n", "stop", "seed", "reasoning_effort"],
   ...[
     "temperature",
     "top_p",
@@ -15,6 +15,8 @@ const FIELDS = [
 ];
 const OF_A_MESSAGE = ["role", "name", "tool_call_id", "reasoning_content"];
 const OF_A_FUNCTION = ["name", "description", "parameters", "strict"];
+const OF_A_FORMAT = ["name", "description", "schema", "strict"];
+const REFERENCES = ["$ref", "$dynamicRef", "$recursiveRef"];
 const INLINE_PICTURE = /^data:image\/(png|jpeg|gif|webp);base64,/;
 
 const pick = (value: Json | undefined, keys: readonly string[]): JsonObject =>
@@ -24,7 +26,7 @@ const invalid = (message: string) => new PropylonError("invalid", `${message} No
 
 /** The request is built anew from what is listed here, so a field that a provider adds tomorrow does not pass. */
 export function confineChatRequest(request: JsonObject): JsonObject {
-  const { messages, tools, tool_choice, stream_options } = request;
+  const { messages, tools, tool_choice, stream_options, response_format } = request;
   const named = { type: "function", function: pick(objectOf(tool_choice).function, ["name"]) };
   return {
     ...pick(request, FIELDS),
@@ -32,6 +34,7 @@ export function confineChatRequest(request: JsonObject): JsonObject {
     ...(Array.isArray(tools) && { tools: tools.map(confineTool) }),
     ...(tool_choice && { tool_choice: typeof tool_choice === "string" ? tool_choice : named }),
     ...(stream_options && { stream_options: pick(stream_options, ["include_usage"]) }),
+    ...(response_format && { response_format: confineFormat(response_format) }),
   };
 }
 
@@ -62,5 +65,26 @@ function confinePart(part: Json): Json {
 function confineTool(tool: Json): Json {
   const { type, function: definition } = objectOf(tool);
   if (type !== "function") throw invalid("From a sandbox, each of `tools` must have the type `function`.");
-  return { type, function: pick(definition, OF_A_FUNCTION) };
+  return { type, function: withLocalReferences(pick(definition, OF_A_FUNCTION)) };
+}
+
+function confineFormat(format: Json): Json {
+  const { json_schema } = objectOf(format);
+  return {
+    ...pick(format, ["type"]),
+    ...(json_schema && { json_schema: withLocalReferences(pick(json_schema, OF_A_FORMAT)) }),
+  };
+}
+
+/** A validator may fetch a schema that is referred to. Without the reference, that part of a schema takes any value. */
+function withLocalReferences(schema: Json): Json {
+  if (Array.isArray(schema)) return schema.map(withLocalReferences);
+  if (!isJsonObject(schema)) return schema;
+  const isRemote = (key: string, value: Json | undefined) =>
+    REFERENCES.includes(key) && typeof value === "string" && !value.startsWith("#");
+  return Object.fromEntries(
+    Object.entries(schema).flatMap(([key, value]) =>
+      value === undefined || isRemote(key, value) ? [] : [[key, withLocalReferences(value)]],
+    ),
+  );
 }
