@@ -29,11 +29,12 @@ const withTokens = (people) =>
 
 /**
  * Serves these settings until the test ends. It adds free ports, a token for each caller and operator, and an
- * admin named `admin`. With `start: false` it only writes the file.
+ * admin named `admin`. With `start: false` it only writes the file. `through` is a command that becomes the gateway,
+ * such as one that changes the user.
  */
 export async function startGateway(
   settings = {},
-  { folder = scratchFolder(), env = {}, nodeArgs = [], start = true } = {},
+  { folder = scratchFolder(), env = {}, nodeArgs = [], through = [], start = true } = {},
 ) {
   const listen = settings.listen ?? `127.0.0.1:${await freePort()}`;
   const agentListen = settings.agent_listen ?? `127.0.0.1:${await freePort()}`;
@@ -65,9 +66,8 @@ export async function startGateway(
     },
 
     async start() {
-      const child = spawn(process.execPath, [...nodeArgs, CLI, "serve", "--config", file], {
-        env: { ...process.env, ...env },
-      });
+      const [command, ...args] = [...through, process.execPath, ...nodeArgs, CLI, "serve", "--config", file];
+      const child = spawn(command, args, { env: { ...process.env, ...env } });
       gateway.process = child;
       for (const name of ["stdout", "stderr"])
         child[name].setEncoding("utf8").on("data", (text) => (gateway[name] += text));

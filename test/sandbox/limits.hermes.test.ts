@@ -1,0 +1,4 @@
+import { describeLimits } from "./guards/limits.ts";
+import { ordinaryUser } from "./guards/users.ts";
+
+describeLimits(ordinaryUser);
