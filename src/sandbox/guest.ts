@@ -1,4 +1,5 @@
 import type { Server, Socket } from "node:net";
+import type { Writable } from "node:stream";
 import type { McpCalls } from "../calls/calls.ts";
 import type { Owner } from "../core/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
@@ -18,8 +19,8 @@ export interface Guest {
   callModel(api: ModelApi, request: JsonObject, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply>;
   /** Undefined for the warm-up, which has no tools. */
   readonly tools: { readonly owner: Owner; readonly calls: McpCalls } | undefined;
-  /** Throws a `Refusal`. `host` is as a URL spells it. */
-  connect(host: string, port: number, left: AbortSignal): Promise<Socket>;
+  /** Throws a `Refusal`. `host` is as a URL spells it. Once the socket is resumed, what it receives goes to `client`. */
+  connect(host: string, port: number, client: Writable, left: AbortSignal): Promise<Socket>;
 }
 
 /** Speaks HTTP on a sandbox's socket. */

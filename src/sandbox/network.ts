@@ -1,12 +1,14 @@
 import { randomUUID } from "node:crypto";
 import dns from "node:dns/promises";
 import { once } from "node:events";
-import { connect, isIP, type Socket } from "node:net";
+import { isIP, type Socket } from "node:net";
+import type { Writable } from "node:stream";
 import { under } from "../audit/entry.ts";
 import { type AgentTool, asTool, type Calls } from "../calls/calls.ts";
 import type { Context } from "../context.ts";
 import { type Grant, messageOf, Refusal } from "../core/index.ts";
 import { asAbortSignal, msSince, orAbort } from "../lib/async/index.ts";
+import { connectInto } from "../lib/net/connect-into.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
 import { waitFor } from "../store/wait-for.ts";
@@ -48,7 +50,7 @@ export class JobNetwork {
   }
 
   /** Throws a `Refusal`. The socket is closed when the job ends, or the gateway is frozen. */
-  async connect(host: string, port: number, left: AbortSignal): Promise<Socket> {
+  async connect(host: string, port: number, client: Writable, left: AbortSignal): Promise<Socket> {
     const target = { host: host.replace(/\.$/, ""), port };
     const over = AbortSignal.any([asAbortSignal(this.#grant.signal), left]);
     const callId = randomUUID();
@@ -57,7 +59,7 @@ export class JobNetwork {
     if (refusal) throw refusal;
 
     const startedAt = this.#parts.clock.monotonic();
-    const opening = this.#open(target, over);
+    const opening = this.#open(target, client, over);
     const recorded = this.#recordEnd(target, callId, opening, startedAt).finally(() =>
       this.#unrecorded.delete(recorded),
     );
@@ -105,7 +107,7 @@ export class JobNetwork {
   }
 
   /** Only now is the name resolved, since a query is itself a way out. The address that is checked is the one used. */
-  async #open(target: Target, over: AbortSignal): Promise<Socket> {
+  async #open(target: Target, client: Writable, over: AbortSignal): Promise<Socket> {
     const { settings, store } = this.#parts;
     const { host, port } = target;
     const inTime = AbortSignal.any([over, AbortSignal.timeout(CONNECT_MS)]);
@@ -119,14 +121,17 @@ export class JobNetwork {
     if (allowed.length === 0) throw notPublic(target);
     if (await readFreeze(store.read)) throw frozenRefusal();
 
-    const socket = connect({
-      host: bare(host),
-      port,
-      allowHalfOpen: true,
-      noDelay: true,
-      autoSelectFamily: true,
-      lookup: (_name, _options, done) => done(null, allowed),
-    }).on("error", () => {});
+    const socket = connectInto(
+      {
+        host: bare(host),
+        port,
+        allowHalfOpen: true,
+        noDelay: true,
+        autoSelectFamily: true,
+        lookup: (_name, _options, done) => done(null, allowed),
+      },
+      client,
+    ).on("error", () => {});
     await once(socket, "connect", { signal: inTime }).catch((error) => {
       socket.destroy();
       failed(error);

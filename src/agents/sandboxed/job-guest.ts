@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
+import type { Writable } from "node:stream";
 import { type CallAnswer, type Grant, PropylonError, Refusal, type ToolCall } from "../../core/index.ts";
 import { asAbortSignal, type Signal, within } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
@@ -70,8 +71,8 @@ export class JobGuest implements Guest {
     }
   }
 
-  async connect(host: string, port: number, left: AbortSignal): Promise<Socket> {
-    const socket = await this.#network.connect(host, port, left);
+  async connect(host: string, port: number, client: Writable, left: AbortSignal): Promise<Socket> {
+    const socket = await this.#network.connect(host, port, client, left);
     this.sources.add(host);
     return socket;
   }

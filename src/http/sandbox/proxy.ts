@@ -1,13 +1,12 @@
 // The proxy through which a sandbox reaches hosts: a tunnel for TLS and the like, and plain HTTP request by request.
-import { type IncomingMessage, type ServerResponse, STATUS_CODES, request as send } from "node:http";
-import type { Duplex } from "node:stream";
-import { pipeline } from "node:stream/promises";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import type { Socket } from "node:net";
+import { type Duplex, Readable } from "node:stream";
 import { Refusal } from "../../core/index.ts";
 import type { Guest } from "../../sandbox/guest.ts";
-import { whenClientLeaves } from "../messages.ts";
 
 const MAX_HOST_CHARS = 254;
-const FOR_THIS_HOP = /^(connection|keep-alive|proxy-.*|te|upgrade)$/;
+const FOR_THIS_HOP = /^(host|connection|expect|keep-alive|proxy-.*|te|upgrade)$/;
 const BAD_TARGET = new Refusal(
   "invalid_arguments",
   "bad_host",
@@ -22,60 +21,66 @@ function parse(url: string): URL {
   return parsed;
 }
 
-const reach = (guest: Guest, { hostname, port }: URL, left: AbortSignal) =>
-  guest.connect(hostname, Number(port || 80), left);
-
 /** Of a refused tunnel, clients show only the status line. So the reason is in there too. */
-function answerFor(error: unknown) {
+function refusalFor(error: unknown): string {
   const status = error instanceof Refusal && error.status !== "unavailable" ? 403 : 502;
   const words = error instanceof Refusal ? error.message : "The connection failed.";
-  return {
-    status,
-    line: `${STATUS_CODES[status]}. ${words}`.replace(/[^ -~]/g, "?").slice(0, 300),
-    body: `${words}\n`,
-  };
+  const line = `HTTP/1.1 ${status} ${STATUS_CODES[status]}. ${words}`.replace(/[^ -~]/g, "?").slice(0, 300);
+  return `${line}\r\nconnection: close\r\ncontent-length: ${Buffer.byteLength(words) + 1}\r\n\r\n${words}\n`;
 }
 
-export async function tunnel(request: IncomingMessage, client: Duplex, head: Buffer, guest: Guest): Promise<void> {
+/** Connects a client to the host of a URL, and lets `begin` send. The host's bytes come back as they are, until either closes. */
+async function join(client: Duplex, address: string, guest: Guest, begin: (host: Socket, url: URL) => void) {
   const left = new AbortController();
   client.on("error", () => {}).once("close", () => left.abort());
-  // A client that waits for its tunnel has nothing to send, so its end means that it has given up.
+  // A client that is waiting for its host and ends its side has given up.
   const giveUp = () => client.destroy();
   client.once("end", giveUp);
   try {
-    if (!/^[^/@]+:\d+$/.test(request.url ?? "")) throw BAD_TARGET;
-    const host = await reach(guest, parse(`http://${request.url}`), left.signal);
-    client.off("end", giveUp).write("HTTP/1.1 200 Connection established\r\n\r\n");
-    host.write(head);
-    await Promise.allSettled([pipeline(client, host), pipeline(host, client)]);
+    const url = parse(address);
+    const host = await guest.connect(url.hostname, Number(url.port || 80), client, left.signal);
+    client.off("end", giveUp).once("close", () => host.destroy());
+    if (client.destroyed) return void host.destroy();
+    begin(host, url);
+    host.once("end", () => client.end());
+    // One that broke off, or that we closed, must not look as if it had ended.
+    host.once("close", () => host.readableEnded || client.destroy()).resume();
   } catch (error) {
-    const { status, line, body } = answerFor(error);
-    client.end(`HTTP/1.1 ${status} ${line}\r\ncontent-length: ${Buffer.byteLength(body)}\r\n\r\n${body}`);
+    client.end(refusalFor(error));
   }
 }
 
-const onward = ({ headersDistinct }: IncomingMessage) =>
-  Object.fromEntries(Object.entries(headersDistinct).filter(([name]) => !FOR_THIS_HOP.test(name)));
+export function tunnel({ url = "" }: IncomingMessage, client: Duplex, head: Buffer, guest: Guest): Promise<void> {
+  return join(client, /^[^/@]+:\d+$/.test(url) ? `http://${url}` : "", guest, (host) => {
+    client.write("HTTP/1.1 200 Connection established\r\n\r\n");
+    host.write(head);
+    client.pipe(host);
+  });
+}
 
-export async function forward(request: IncomingMessage, response: ServerResponse, guest: Guest): Promise<void> {
-  try {
-    const url = parse(request.url ?? "");
-    const left = whenClientLeaves(response);
-    const host = await reach(guest, url, left);
-    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-      // The Host header is the one that was allowed, or a shared address would serve any other site of its own.
-      const headers = { ...onward(request), host: url.host };
-      const options = { method: request.method, path: url.pathname + url.search, headers, signal: left };
-      request.pipe(send({ ...options, createConnection: () => host }, resolve).on("error", reject));
-    }).catch((error) => {
-      host.destroy();
-      throw error;
-    });
-    const { "transfer-encoding": _, ...headers } = onward(answer);
-    await pipeline(answer, response.writeHead(answer.statusCode ?? 502, headers)).finally(() => host.destroy());
-  } catch (error) {
-    if (response.headersSent) return void response.destroy();
-    const { status, line, body } = answerFor(error);
-    response.writeHead(status, line, { "content-type": "text/plain; charset=utf-8" }).end(body);
-  }
+const forwarded = new WeakSet<Socket>();
+
+/** One request, on a connection of its own, so that the next takes the path again. */
+export async function forward(request: IncomingMessage, guest: Guest): Promise<void> {
+  // Requests that are sent without waiting would each hold a connection of ours, past the bound on the sandbox's.
+  if (forwarded.has(request.socket)) return;
+  forwarded.add(request.socket);
+  return join(request.socket, request.url ?? "", guest, (host, url) => {
+    const headers = Object.entries(request.headersDistinct).filter(([name]) => !FOR_THIS_HOP.test(name));
+    const lines = [
+      `${request.method} ${url.pathname}${url.search} HTTP/${request.httpVersion}`,
+      // The host that was allowed, or a shared address would serve any other site of its own.
+      `host: ${url.host}`,
+      "connection: close",
+      ...headers.flatMap(([name, values = []]) => values.map((value) => `${name}: ${value}`)),
+    ];
+    host.write(`${lines.join("\r\n")}\r\n\r\n`, "latin1");
+    const body = request.headers["transfer-encoding"] ? Readable.from(inChunks(request)) : request;
+    body.on("error", () => host.destroy()).pipe(host, { end: false });
+  });
+}
+
+async function* inChunks(body: AsyncIterable<Buffer>): AsyncIterable<Buffer | string> {
+  for await (const part of body) yield* [`${part.length.toString(16)}\r\n`, part, "\r\n"];
+  yield "0\r\n\r\n";
 }

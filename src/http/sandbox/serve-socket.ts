@@ -39,8 +39,7 @@ export function createSocketServer(context: Context): ServeSocket {
 
     async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
       const guest = currentGuest();
-      if (!request.url?.startsWith("/")) return forward(request, response, guest);
-      const path = request.url.replace(/\/?(\?.*)?$/s, "");
+      const path = (request.url ?? "").replace(/\/?(\?.*)?$/s, "");
       if (path === "/mcp" && guest.tools) {
         const { owner, calls } = guest.tools;
         mcp ??= createMcpHandler({ ...context, calls, identity: { owner: async () => owner, challenge: () => "" } });
@@ -56,6 +55,7 @@ export function createSocketServer(context: Context): ServeSocket {
     }
 
     const server = createServer(async (request, response) => {
+      if (!request.url?.startsWith("/")) return forward(request, currentGuest());
       await route(request, response).catch((err) => {
         const known = publicError(err);
         if (!known && !response.destroyed) logger.error({ err }, "A request from a sandbox failed unexpectedly.");

@@ -1,8 +1,11 @@
 """Runs Hermes, as a library, for one job in a sandbox. It and the gateway exchange a JSON object a line."""
 
+import functools
+import gc
 import json
 import os
 import site
+import ssl
 import sys
 import threading
 import urllib.request
@@ -17,6 +20,11 @@ ORDERS = os.fdopen(os.dup(0), encoding="utf-8")
 REPORTS = os.fdopen(os.dup(1), "w", encoding="utf-8")
 os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 os.dup2(2, 1)
+
+# Hermes makes new HTTP clients for each model call, and each would load every certificate again: a tenth of a second a step.
+ssl.create_default_context = functools.cache(ssl.create_default_context)
+# Until the warm-up is over, nearly all that is made is there to stay.
+gc.disable()
 
 if SETUP["root"] not in sys.path:
     sys.path.insert(0, SETUP["root"])
@@ -120,6 +128,8 @@ def warm_up():
     _, result = converse("Say ready.", [name for name in toolsets if name != "skills"], on_text=lambda text: None)
     if not result.get("completed"):
         sys.exit(f"Hermes could not reach its model: {result.get('error')}")
+    gc.freeze()
+    gc.enable()
     report(toolsets={name: [tool["function"]["name"] for tool in tools] for name, tools in toolsets.items()})
 
 
