@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
 import { hasFilter } from "./seccomp.ts";
@@ -11,6 +12,11 @@ export const ISOLATION = [
 
 export const INSTALL_BUBBLEWRAP =
   "Install bubblewrap 0.8 or later: `sudo apt-get install bubblewrap`, or the same with dnf, pacman or zypper.";
+
+const ALLOW_IN_APPARMOR =
+  "AppArmor keeps bubblewrap from making user namespaces. Allow it with: " +
+  "`echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | " +
+  "sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`.";
 
 export interface NoSandbox {
   readonly why: string;
@@ -37,19 +43,25 @@ export async function whyNoSandbox(): Promise<NoSandbox | undefined> {
 
 async function remedyFor(said: string): Promise<string> {
   const read = (path: string) => readFile(path, "utf8").then((text) => text.trim(), String);
-  if (/Unknown option/.test(said)) return INSTALL_BUBBLEWRAP;
+  if (/Unknown option/.test(said))
+    return "Install bubblewrap 0.8 or later. This one is older; Debian has it from 12, and Ubuntu from 24.04.";
   if ((await read("/proc/sys/user/max_user_namespaces")) === "0")
     return "Allow user namespaces: `sudo sysctl user.max_user_namespaces=15000`.";
   if ((await read("/proc/sys/kernel/unprivileged_userns_clone")) === "0")
     return "Allow user namespaces: `sudo sysctl kernel.unprivileged_userns_clone=1`.";
-  if (/^Seccomp:\s+2/m.test(await read("/proc/self/status")) || /mount proc/.test(said))
-    return "The container or service that runs the gateway forbids it. docs/deploy.md has the settings that allow it.";
-  if ((await read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) === "1") {
+  if (process.env.KUBERNETES_SERVICE_HOST)
+    return "The pod forbids it. Use deploy/kubernetes/sandboxes, as docs/deploy.md shows.";
+  if (existsSync("/.dockerenv") || existsSync("/run/.containerenv")) {
     return (
-      "AppArmor keeps bubblewrap from making user namespaces. Allow it with: " +
-      "`echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' | " +
-      "sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`."
+      "The container forbids it. Run `install.sh docker --sandboxes yes`, " +
+      "or add deploy/docker/sandboxes.yaml to Compose, as docs/deploy.md shows."
     );
   }
+  // AppArmor lets the namespace be made, and refuses the first thing that is done in it.
+  const isRestricted = (await read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")) === "1";
+  if (isRestricted && /uid map|RTM_NEW/.test(said)) return ALLOW_IN_APPARMOR;
+  if (/^Seccomp:\s+2/m.test(await read("/proc/self/status")) || /mount proc/.test(said))
+    return "The container or service that runs the gateway forbids it. docs/deploy.md has the settings that allow it.";
+  if (isRestricted) return ALLOW_IN_APPARMOR;
   return "Allow this user to make user namespaces. `unshare --user --map-root-user true` shows whether it can.";
 }
