@@ -7,10 +7,10 @@ RUN deploy/release/bundle.sh /opt/propylon
 FROM python:3.11-bookworm AS hermes
 RUN apt-get update && apt-get install --yes --no-install-recommends libolm-dev cmake
 RUN python -m venv /opt/hermes \
-  && /opt/hermes/bin/pip install --no-cache-dir "hermes-agent[mcp,matrix]==0.19.0" "aiohttp>=3.14,<4"
+  && /opt/hermes/bin/pip install --no-cache-dir "hermes-agent[mcp,matrix]==0.19.0" "aiohttp>=3.14,<4" pandas matplotlib
 
 FROM python:3.11-slim-bookworm
-RUN apt-get update && apt-get install --yes --no-install-recommends libolm3 tini \
+RUN apt-get update && apt-get install --yes --no-install-recommends bubblewrap libolm3 tini \
   && rm -rf /var/lib/apt/lists/* \
   && groupadd --gid 65532 propylon \
   && useradd --uid 65532 --gid 65532 --no-create-home --home-dir /var/cache/propylon --shell /usr/sbin/nologin propylon \

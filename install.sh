@@ -19,7 +19,7 @@ Usage: install.sh docker|native|proxmox [options]
   --skip-preflight     go on although `propylon check` finds something unreachable
   --port N, --agent-port N   for a first install, in place of 8765 and 8766
 
-  docker:   --network NAME  --install-docker
+  docker:   --network NAME  --sandboxes yes|no  --install-docker
   proxmox:  --ctid ID  --ip dhcp|ADDRESS/BITS  --gateway ADDRESS  --bridge NAME  --storage NAME
 
 Run it as root. Run it again to upgrade; a failed upgrade is rolled back.
@@ -42,7 +42,7 @@ read_arguments() {
       docker | native | proxmox) MODE=$1 ;;
       --non-interactive | --skip-preflight | --install-docker) OPTION[${1#--}]=yes ;;
       --*=*) set -- "" "${1%%=*}" "${1#*=}" "${@:2}" ;;
-      --version | --env-file | --port | --agent-port | --network | --ctid | --ip | --gateway | --bridge | --storage)
+      --version | --env-file | --port | --agent-port | --network | --sandboxes | --ctid | --ip | --gateway | --bridge | --storage)
         [[ -n ${2:-} && $2 != --* ]] || fail "$1 needs a value." 2
         OPTION[${1#--}]=$2
         shift

@@ -13,10 +13,12 @@ jobs:
   ci:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
-    # The script expects Debian, and the full-disk tests mount a small file system.
+    # The script expects Debian, and the full-disk tests mount a small file system. Sandboxes need the last two options.
     container:
       image: node:20-bookworm
-      options: --init --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+      options: >-
+        --init --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+        --security-opt seccomp=unconfined --security-opt systempaths=unconfined
     env:
       XDG_CACHE_HOME: /var/cache
     steps:

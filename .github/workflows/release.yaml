@@ -24,6 +24,10 @@ jobs:
             echo "The tag is $GITHUB_REF_NAME, and package.json says $version." >&2
             exit 1
           fi
+      - name: Allow sandboxes
+        run: |
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+          sudo apparmor_parser --replace deploy/sandbox/bwrap.apparmor
       - run: npm test
       - run: mkdir release && npm pack --pack-destination release
       - uses: actions/upload-artifact@v4

@@ -5,9 +5,14 @@ service_uid() { echo 65532; }
 service_gid() { echo 65532; }
 
 compose() {
+  local files=(--file "$RELEASE/deploy/docker/compose.yaml")
+  # A release from before sandboxes, which an upgrade backs up and may go back to, has no such choice.
+  if grep -qsx yes "$RELEASE/sandboxes"; then
+    files+=(--file "$RELEASE/deploy/docker/sandboxes.yaml")
+  fi
   PROPYLON_IMAGE=$(<"$RELEASE/image") PROPYLON_NETWORK=$(<"$RELEASE/network") \
   PROPYLON_SETTINGS=$COPY PROPYLON_DATA=$DATA PROPYLON_CACHE=$CACHE \
-    docker compose --file "$RELEASE/deploy/docker/compose.yaml" "$@"
+    docker compose "${files[@]}" "$@"
 }
 
 # A terminal only for a person: it would mangle a backup on stdout.

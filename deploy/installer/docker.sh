@@ -12,8 +12,28 @@ prepare_machine() {
   if [[ -z ${OPTION[network]} ]] || ! docker network inspect "${OPTION[network]}" >/dev/null 2>&1; then
     fail "Name an existing Docker network with --network. There are: $(docker network ls --format '{{.Name}}' | xargs)" 2
   fi
-  # The same release is not unpacked again, but may move to another network.
-  if [[ $OPT/releases/$VERSION -ef $OPT/current ]]; then say "${OPTION[network]}" >"$OPT/current/network"; fi
+  choose_sandboxes
+  # The same release is not unpacked again, but may be given other choices.
+  if [[ $OPT/releases/$VERSION -ef $OPT/current ]]; then keep_choices "$OPT/current"; fi
+}
+
+choose_sandboxes() {
+  local known
+  known=$(cat "$OPT/current/sandboxes" 2>/dev/null) || known=no
+  ask sandboxes "Run each job in a sandbox? The container must then be allowed namespaces and mounts (yes or no)" "$known"
+  case ${OPTION[sandboxes],,} in
+    y | yes) OPTION[sandboxes]=yes ;;
+    n | no) OPTION[sandboxes]=no && return ;;
+    *) fail "--sandboxes is yes or no." 2 ;;
+  esac
+  if [[ $(docker info --format '{{.SecurityOptions}}') == *apparmor* ]]; then
+    load_apparmor_profile container.apparmor propylon-container || fail "AppArmor did not take the container's profile."
+  fi
+}
+
+keep_choices() {
+  say "${OPTION[network]}" >"$1/network"
+  say "${OPTION[sandboxes]}" >"$1/sandboxes"
 }
 
 install_docker() {
@@ -28,7 +48,7 @@ install_docker() {
 fetch_program() {
   fetch IMAGE
   cp "$WORK/IMAGE" "$RELEASE/image"
-  say "${OPTION[network]}" >"$RELEASE/network"
+  keep_choices "$RELEASE"
   docker pull --quiet "$(<"$RELEASE/image")" >/dev/null || fail "The image could not be pulled. Nothing was changed."
 }
 

@@ -57,6 +57,12 @@ unpack_release() {
   fetch_program
 }
 
+# load_apparmor_profile FILE NAME: loads it now, and keeps it for the next boot only if it did load.
+load_apparmor_profile() {
+  apparmor_parser --replace --skip-cache "$WORK/deploy/sandbox/$1" &&
+    install -D -m 0644 "$WORK/deploy/sandbox/$1" "$ROOT/etc/apparmor.d/$2"
+}
+
 make_folders() {
   install -d -m 0700 "$ETC" "$BACKUPS"
   install -d -m 0700 -o "$(service_uid)" -g "$(service_gid)" "$DATA" "$CACHE"

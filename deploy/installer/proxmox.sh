@@ -58,7 +58,7 @@ create_container() {
   [[ $(pveam list local) == *"$template"* ]] || pveam download local "$template"
 
   say "Creating container $CTID."
-  # Without nesting, systemd cannot set up the unit's sandbox.
+  # Without nesting, systemd cannot set up the unit's hardening, nor bubblewrap a job's sandbox.
   pct create "$CTID" "local:vztmpl/$template" --hostname propylon --tags propylon --unprivileged 1 --features nesting=1 \
     --cores 2 --memory 2048 --rootfs "${OPTION[storage]}:8" --net0 "$network" --onboot 1
   undo_with destroy_container
@@ -77,7 +77,7 @@ install_packages() {
   done
   pct exec "$CTID" -- apt-get -qq update
   pct exec "$CTID" -- env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-    ca-certificates curl python3-venv >/dev/null
+    bubblewrap ca-certificates curl python3-venv >/dev/null
 }
 
 # The container gets the files that were checked here, and needs no way to where releases come from.

@@ -18,10 +18,10 @@ beforeAll(async () => {
   linters = await condaPeer("linters", ["actionlint", "docker-compose"]);
 });
 
-test("systemd finds no fault in the unit, and scores it 2.0 or better", async () => {
+test("systemd finds no fault in the unit, and scores it 3.5 or better", async () => {
   const analyze = (...args) => run(systemProgram("systemd-analyze", "systemd"), args, { cwd: CHECKOUT });
-  const { stdout } = await analyze("security", "--offline=true", "--threshold=20", UNIT);
-  expect(Number(/exposure level.*: (\d+\.\d)/.exec(stdout)[1])).toBeLessThanOrEqual(2);
+  const { stdout } = await analyze("security", "--offline=true", "--threshold=35", UNIT);
+  expect(Number(/exposure level.*: (\d+\.\d)/.exec(stdout)[1])).toBeLessThanOrEqual(3.5);
 
   // It wants the programs to exist.
   const folder = scratchFolder();
@@ -35,12 +35,21 @@ test("systemd finds no fault in the unit, and scores it 2.0 or better", async ()
   });
 });
 
-test("Compose reads its file as one confined container on an existing network, with no published port", async () => {
-  const args = ["--file", "deploy/docker/compose.yaml", "config", "--format", "json"];
-  const env = { PROPYLON_IMAGE: "image", PROPYLON_NETWORK: "edge", PROPYLON_DATA: "/srv/data" };
-  const { services, networks } = JSON.parse(
-    (await run(join(linters, "docker-compose"), args, { cwd: CHECKOUT, env })).stdout,
+test("the unit has no setting that keeps a sandbox from starting or from having a cgroup", () => {
+  expect(read(UNIT)).not.toMatch(
+    /^(Protect(KernelTunables|KernelLogs|Hostname)=|ProcSubset=|RestrictSUIDSGID=|RestrictNamespaces=yes)/m,
   );
+  expect(read(UNIT)).toMatch(/^Delegate=memory pids\nOOMPolicy=continue$/m);
+});
+
+async function compose(...files) {
+  const args = [...files.flatMap((file) => ["--file", `deploy/docker/${file}`]), "config", "--format", "json"];
+  const env = { PROPYLON_IMAGE: "image", PROPYLON_NETWORK: "edge", PROPYLON_DATA: "/srv/data" };
+  return JSON.parse((await run(join(linters, "docker-compose"), args, { cwd: CHECKOUT, env })).stdout);
+}
+
+test("Compose reads its file as one confined container on an existing network, with no published port", async () => {
+  const { services, networks } = await compose("compose.yaml");
   expect(networks).toMatchObject({ tunnel: { name: "edge", external: true } });
   expect(services.propylon).toMatchObject({
     read_only: true,
@@ -50,8 +59,29 @@ test("Compose reads its file as one confined container on an existing network, w
   expect(services.propylon.ports).toBeUndefined();
 });
 
+test("Compose's overlay for sandboxes swaps two profiles, uncovers /proc, and changes nothing else", async () => {
+  const plain = (await compose("compose.yaml")).services.propylon;
+  const added = ["seccomp=../sandbox/seccomp.json", "apparmor=propylon-container", "systempaths=unconfined"];
+  expect((await compose("compose.yaml", "sandboxes.yaml")).services.propylon).toEqual({
+    ...plain,
+    security_opt: [...plain.security_opt, ...added],
+  });
+  expect(read("deploy/sandbox/container.apparmor")).toMatch(/^profile propylon-container /m);
+});
+
+test("the container's filter allows bubblewrap's system calls, and not the rest of the kernel", () => {
+  const { defaultAction, syscalls } = JSON.parse(read("deploy/sandbox/seccomp.json"));
+  const allowed = syscalls.flatMap(({ names }) => names);
+  expect(defaultAction).toBe("SCMP_ACT_ERRNO");
+  expect(allowed).toEqual(expect.arrayContaining(["clone", "unshare", "mount", "pivot_root", "sethostname"]));
+  expect(allowed.filter((call) => /^(bpf|keyctl|setns|perf_|io_uring|userfaultfd|open_by|kexec)/.test(call))).toEqual(
+    [],
+  );
+});
+
 test("the image holds the Hermes that the gateway is tested with, and does not run as root", () => {
   expect(read("Dockerfile")).toContain(`hermes-agent[mcp,matrix]==${HERMES_VERSION}`);
+  for (const name of ["bubblewrap", "pandas", "matplotlib"]) expect(read("Dockerfile")).toContain(name);
   expect(
     read("Dockerfile")
       .split(/^FROM /m)

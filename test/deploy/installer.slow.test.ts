@@ -5,6 +5,7 @@ import {
   mkdirSync,
   readdirSync,
   readFileSync,
+  rmSync,
   statSync,
   writeFileSync,
 } from "node:fs";
@@ -89,10 +90,15 @@ const MODES = {
     calls: [/^useradd --system .*--shell \/usr\/sbin\/nologin propylon$/, /^systemctl enable/],
   },
   docker: {
-    flags: "--network tunnel",
+    flags: "--network tunnel --sandboxes yes",
     origin: "propylon",
     root: (machine) => machine.root,
-    calls: [/^docker pull --quiet images.example\/propylon:1.0.0$/, /^docker compose .* up --detach/],
+    calls: [
+      /^docker pull --quiet images.example\/propylon:1.0.0$/,
+      /^apparmor_parser --replace .*container.apparmor$/,
+      // The upgrade is not told again.
+      /^docker compose .*1.1.0\/deploy\/docker\/sandboxes.yaml up --detach/,
+    ],
   },
   proxmox: {
     flags: "--ip 192.0.2.10/24 --gateway 192.0.2.1",
@@ -121,13 +127,13 @@ test.for(Object.keys(MODES))(
     });
     expect(await gateway.status()).toMatchObject({ version });
     expect(await gateway.accepts(BEARER)).toBe(true);
-    expect(machine.calls()).toEqual(expect.arrayContaining(calls.map((call) => expect.stringMatching(call))));
     const { token } = JSON.parse((await gateway.propylon("tokens create hermes-mcp --json 2>/dev/null")).output);
 
     const upgraded = await machine.install(`${mode} --skip-preflight`);
     expect(upgraded.code, upgraded.output).toBe(0);
     expect(await gateway.status()).toMatchObject({ version: "1.1.0", frozen: null });
     expect(await gateway.accepts(token)).toBe(true);
+    expect(machine.calls()).toEqual(expect.arrayContaining(calls.map((call) => expect.stringMatching(call))));
 
     const before = gateway.env();
     const failed = await machine.install(
@@ -195,6 +201,34 @@ test(
   },
 );
 
+test(
+  "native: bubblewrap is installed and allowed where it must be, and an install goes on without it",
+  PATIENT,
+  async () => {
+    const machine = createMachine(releases, { without: ["bwrap", "python3"] });
+    const { flags } = await firstInstall();
+    const [kernel, profiles] = ["proc/sys/kernel", "etc/apparmor.d"].map((path) => join(machine.root, path));
+    await machine.install(`native ${flags}`);
+    expect(machine.calls()).toContainEqual(expect.stringMatching(/^apt-get .*install .*bubblewrap python3-venv$/));
+    expect(existsSync(profiles)).toBe(false);
+
+    for (const folder of [kernel, profiles]) mkdirSync(folder, { recursive: true });
+    writeFileSync(join(kernel, "apparmor_restrict_unprivileged_userns"), "1\n");
+    writeFileSync(join(profiles, "bwrap-userns-restrict"), "profile bwrap /usr/bin/bwrap {}");
+    await machine.install("native");
+    expect(readdirSync(profiles)).toEqual(["bwrap-userns-restrict"]);
+
+    rmSync(join(profiles, "bwrap-userns-restrict"));
+    writeFileSync(join(machine.folder, "offline"), "");
+    expect(await machine.install("native --skip-preflight")).toMatchObject({
+      code: 0,
+      output: expect.stringContaining("Going on without them"),
+    });
+    expect(readFileSync(join(profiles, "bwrap"), "utf8")).toContain("userns,");
+    expect(machine.calls().filter((call) => call.startsWith("apparmor_parser"))).toHaveLength(1);
+  },
+);
+
 test("native: a newcomer's first install at a terminal gets a model and a public address", PATIENT, async () => {
   const machine = createMachine(releases);
   // Keeps the service from installing a Hermes, which the package's tests do run.
@@ -220,7 +254,7 @@ test("native: a newcomer's first install at a terminal gets a model and a public
 });
 
 test(
-  "docker: a missing Docker is installed only when that is wanted, and the network must exist",
+  "docker: Docker is installed and sandboxes are allowed only when that is wanted, and the network must exist",
   PATIENT,
   async () => {
     const machine = createMachine(releases, { without: ["docker"] });
@@ -236,6 +270,12 @@ test(
       code: 2,
       output: expect.stringContaining("There are: bridge tunnel"),
     });
+    expect(await machine.install("docker --network tunnel --sandboxes maybe")).toMatchObject({ code: 2 });
+
+    // The check stops it, since no Hermes is running. By then Compose has been called.
+    await machine.install(`docker --network tunnel ${(await firstInstall()).flags}`);
+    expect(machine.calls().join("\n")).toContain("compose.yaml run");
+    expect(machine.calls().join("\n")).not.toMatch(/sandboxes|apparmor/);
   },
 );
 

@@ -1,5 +1,5 @@
 import { generateKeyPairSync } from "node:crypto";
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
@@ -113,6 +113,41 @@ describe.each([
       [1, 8766],
       [1, 53],
       [1, 8008],
+    ]);
+  });
+});
+
+describe("the manifests for sandboxes", () => {
+  test("are accepted, and fall short of the restricted level only in their procMount", async () => {
+    const { stdout, stderr } = await dryRun("--kustomize", folderOf("sandboxes")).catch((error) => error);
+    expect(stdout).toContain("deployment.apps/propylon created");
+    expect(stdout).not.toContain("hermes");
+    expect(stderr.match(/^Warning: .*/gm)).toEqual([
+      'Warning: would violate PodSecurity "restricted:latest": procMount (container "propylon" must not set securityContext.procMount to "Unmasked")',
+    ]);
+  });
+
+  test("hold a managed Hermes whose jobs all fit in the pod's memory", async () => {
+    const find = await render("sandboxes");
+    const env = { ...SECRET, MODEL_URL: "http://model/v1" };
+    const { agents } = parseSettings(find(/ConfigMap/).data["propylon.yaml"], "/etc/propylon/propylon.yaml", env);
+    const { lanes, sandbox } = agents.get("hermes");
+    const { hostUsers, containers } = find(/Deployment/).spec.template.spec;
+    expect(hostUsers).toBe(false);
+    expect(containers[0].resources.limits.memory).toBe(
+      `${(lanes * (sandbox.memory_mb + sandbox.disk_mb)) / 1024 + 1}Gi`,
+    );
+    expect(find(/Namespace/).metadata.labels["pod-security.kubernetes.io/enforce"]).toBe("privileged");
+  });
+
+  test("can be laid over those for replicas", async () => {
+    const copy = scratchFolder();
+    cpSync(folderOf("."), copy, { recursive: true });
+    const file = join(copy, "sandboxes", "kustomization.yaml");
+    writeFileSync(file, readFileSync(file, "utf8").replace("../base", "../postgres"));
+    const made = await kubectl("apply", "--kustomize", join(copy, "sandboxes"), "--dry-run=server", "--output=yaml");
+    expect(parse(made).items.filter(({ kind }) => kind === "StatefulSet")).toMatchObject([
+      { spec: { replicas: 2, template: { spec: { hostUsers: false } } } },
     ]);
   });
 });

@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { cleanUp } from "../support/scratch.ts";
 import { CHECKOUT, openFolder } from "./releases.ts";
 
-const STAND_INS = "apt-get docker getent hostname journalctl pct pveam pvesh pvesm systemctl useradd".split(" ");
+const STAND_INS =
+  "apparmor_parser apt-get docker getent hostname journalctl pct pveam pvesh pvesm systemctl useradd".split(" ");
 export const STAND_IN = join(CHECKOUT, "test/deploy/stand-ins.sh");
 
 /** The PATH holds the stand-ins and links to the ordinary programs, so that no real one of theirs can be reached. */
@@ -16,7 +17,7 @@ export function createMachine(releases, { without = [] } = {}) {
   const [root, bin, tmp] = ["root", "bin", "tmp"].map((name) => join(folder, name));
   for (const made of [root, bin, tmp, join(folder, "containers")]) mkdirSync(made);
   for (const name of readdirSync("/usr/bin"))
-    if (!STAND_INS.includes(name)) symlinkSync(join("/usr/bin", name), join(bin, name));
+    if (![...STAND_INS, ...without].includes(name)) symlinkSync(join("/usr/bin", name), join(bin, name));
   for (const name of STAND_INS) if (!without.includes(name)) symlinkSync(STAND_IN, join(bin, name));
   copyFileSync(join(CHECKOUT, "test/support/on-loopback.mjs"), join(folder, "on-loopback.mjs"));
   // Every command line of every script goes into the trace.

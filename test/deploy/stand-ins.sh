@@ -46,9 +46,14 @@ as_systemctl() {
 
 # An image is a folder in $IMAGES, and its mounts are paths put in place of its own.
 as_compose() {
-  local image=$IMAGES/${PROPYLON_IMAGE##*:} verb=$3
+  local image=$IMAGES/${PROPYLON_IMAGE##*:} verb
   local inside=(env -i "PATH=$image/node/bin:/usr/bin:/bin" "HOME=$PROPYLON_CACHE" "PROPYLON_CONFIG=$PROPYLON_SETTINGS/propylon.yaml")
-  [[ -f $2 && -d $image ]]
+  while [[ $1 == --file ]]; do
+    [[ -f $2 ]]
+    shift 2
+  done
+  verb=$1
+  [[ -d $image ]]
   cd "$PROPYLON_CACHE"
   case $verb in
     up) start 65532 "${inside[@]}" node --import "$ON_LOOPBACK" "$image/dist/cli/main.js" serve ;;
@@ -68,6 +73,7 @@ as_docker() {
   case "$1 ${2:-}" in
     "compose --file") as_compose "${@:2}" ;;
     "network inspect") [[ $3 == tunnel ]] ;;
+    "info --format") echo "[name=apparmor name=seccomp,profile=builtin]" ;;
     "network ls") printf '%s\n' bridge tunnel ;;
     "pull --quiet") [[ -d $IMAGES/${3##*:} ]] ;;
   esac
