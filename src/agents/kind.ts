@@ -1,7 +1,7 @@
 import type { AgentSettings, KindSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
-import type { Finding, Health, Service } from "../core/index.ts";
+import type { Finding, Grant, Health, Service, Tool, ToolCall } from "../core/index.ts";
 import type { AgentRuntime } from "../jobs/agent-runtime.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { ServeSocket } from "../sandbox/guest.ts";
@@ -12,6 +12,8 @@ import type { LaneHandler, LaneParts } from "./lanes/lane-handler.ts";
 export interface Agent extends AgentRuntime, Service {
   /** For an agent with lanes: whoever answers for this one now. Undefined unless `key` is the lane's. */
   enter?(lane: number, key: string): LaneHandler | undefined;
+  /** For a sandboxed agent: the tool that this call from one of its jobs would be, be it one that only a sandbox has. */
+  sandboxTool?(grant: Grant, call: ToolCall): Tool | undefined;
   /** For a sandboxed agent that also has a standing caller: the process that serves that caller. */
   standingHealth?(): Health;
 }

@@ -40,8 +40,8 @@ export interface Calls {
   refuse(grant: Grant, name: string, refusal: Refusal, args?: JsonObject): Promise<CallAnswer>;
   /** Resources, prompts and completions, within the caller's `resources_from`. */
   ask(request: ResourceRequest): Promise<CallAnswer>;
-  /** A dry run of the steps before dispatch. It changes and records nothing. */
-  explain(grant: Grant, call: ToolCall): Promise<Explanation>;
+  /** A dry run of the steps before dispatch. It changes and records nothing. `tool` is one that cannot be called by name. */
+  explain(grant: Grant, call: ToolCall, tool?: Tool): Promise<Explanation>;
   /** What is wrong with the rules for the gateway's own tools. Those for a server's can be checked without a gateway. */
   ruleFaults(): string[];
   /** The listed names of one server's tools, whoever may call them; undefined when there is no such server. */

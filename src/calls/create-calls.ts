@@ -191,9 +191,9 @@ export function createCalls(given: CallParts): Calls & Service {
       }
     },
 
-    async explain(grant, call) {
+    async explain(grant, call, given) {
       try {
-        const tool = scope(grant, findCallable(call.name), call.name);
+        const tool = scope(grant, given ?? findCallable(call.name), call.name);
         const { args } = takeCapability(policy, grant, tool, call.args);
         await checkArguments(tool, args);
         const ruling = policy.decide(grant.owner, tool, args);

@@ -9,8 +9,8 @@ export interface Step {
   /** The `call_id` of its entry. */
   readonly id: string;
   /**
-   * What the log keeps of it. With `continues`, it holds only the messages that follow that call's, and no tools. With
-   * `history_of`, that call's messages, less its system prompt, go after this one's own system prompt.
+   * What the log keeps of it. With `continues`, it holds only the messages that follow that call's. With `history_of`,
+   * that call's messages, less its system prompt, go after this one's own system prompt. Either way it has that call's tools.
    */
   readonly content: JsonObject;
   /** The estimate of its input, raised by as much as the last one fell short. */
@@ -44,13 +44,15 @@ export function createConversations(): (grant: Grant, request: ModelRequest) => 
     const { key, earlier, shared } = findStart([owner.caller, owner.actor, job?.id ?? null, tools ?? null], messages);
     // A system prompt has the date and the memory in it, so the jobs of a session share only what follows it.
     const [prompt, history] = [messages.slice(0, promptLength), messages.slice(promptLength)];
-    const inSession = job?.session ? findStart([owner.caller, owner.actor, job.session], history) : undefined;
+    const inSession = job?.session
+      ? findStart([owner.caller, owner.actor, job.session, tools ?? null], history)
+      : undefined;
     const id = randomBytes(8).toString("hex");
 
     function content(): JsonObject {
       if (earlier) return { continues: earlier.id, messages: messages.slice(shared), ...others };
       if (!inSession?.earlier) return { messages, ...fields };
-      return { history_of: inSession.earlier.id, messages: [...prompt, ...history.slice(inSession.shared)], ...fields };
+      return { history_of: inSession.earlier.id, messages: [...prompt, ...history.slice(inSession.shared)], ...others };
     }
 
     return {

@@ -2,6 +2,7 @@ import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
+import { findProgram } from "../lib/process/find-program.ts";
 import { hasFilter } from "./seccomp.ts";
 
 /** Every namespace is new, and nothing inside can make a further user namespace, or type into our terminal. */
@@ -10,7 +11,7 @@ export const ISOLATION = [
   ...["--uid", "1000", "--gid", "1000", "--hostname", "sandbox", "--new-session", "--die-with-parent"],
 ];
 
-export const INSTALL_BUBBLEWRAP =
+const INSTALL_BUBBLEWRAP =
   "Install bubblewrap 0.8 or later: `sudo apt-get install bubblewrap`, or the same with dnf, pacman or zypper.";
 
 const ALLOW_IN_APPARMOR =
@@ -23,6 +24,27 @@ export interface NoSandbox {
   readonly remedy: string;
 }
 
+let found: Promise<string | NoSandbox> | undefined;
+
+/**
+ * The path of bubblewrap, or why there can be no sandbox. It is asked once: a server must not get out by making a later
+ * probe fail, or by putting a `bwrap` of its own on our PATH.
+ */
+export function findBubblewrap(): Promise<string | NoSandbox> {
+  found ??= whyNoSandbox().then((none) => none ?? findProgram("bwrap") ?? "/usr/bin/bwrap");
+  return found;
+}
+
+/**
+ * A sandbox that root starts owns the host's /dev/null and the like, and could change their modes. Bubblewrap cannot bind
+ * a device read-only, but it keeps one so that already is. Such a device can still be written to.
+ */
+export function commandFor(bubblewrap: string): [string, ...string[]] {
+  if (process.getuid?.() !== 0) return [bubblewrap];
+  const script = 'mount -n -o remount,bind,ro /dev && exec "$@"';
+  return ["unshare", "--map-root-user", "--mount", "/bin/sh", "-c", script, "sandbox", bubblewrap];
+}
+
 /** Makes an empty sandbox, to see whether this host can. Undefined when it can. */
 export async function whyNoSandbox(): Promise<NoSandbox | undefined> {
   if (process.platform !== "linux" || !hasFilter()) {
@@ -30,12 +52,15 @@ export async function whyNoSandbox(): Promise<NoSandbox | undefined> {
     return { why, remedy: "Run the gateway in a Linux virtual machine." };
   }
   const mounts = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--size", "4096", "--tmpfs", "/tmp"];
+  const bubblewrap = findProgram("bwrap");
+  if (!bubblewrap) return { why: "bubblewrap is not installed.", remedy: INSTALL_BUBBLEWRAP };
+  const [program, ...args] = commandFor(bubblewrap);
   try {
-    await promisify(execFile)("bwrap", [...ISOLATION, ...mounts, "/bin/sh", "-c", ":"], { timeout: 60_000 });
+    await promisify(execFile)(program, [...args, ...ISOLATION, ...mounts, "/bin/sh", "-c", ":"], { timeout: 60_000 });
     return undefined;
   } catch (error) {
     const { code, stderr } = error as { code?: unknown; stderr?: string };
-    if (code === "ENOENT") return { why: "bubblewrap is not installed.", remedy: INSTALL_BUBBLEWRAP };
+    if (code === "ENOENT") return { why: "As root, a sandbox takes `unshare` too.", remedy: "Install util-linux." };
     const said = stderr?.trim().split("\n")[0]?.replace(/\.$/, "") || "it gave no reason";
     return { why: `bubblewrap could not make a sandbox (${said}).`, remedy: await remedyFor(said) };
   }

@@ -2,9 +2,7 @@
 import type { Duplex } from "node:stream";
 import { text } from "node:stream/consumers";
 import { systemClock, within } from "../lib/async/index.ts";
-import { findProgram } from "../lib/process/find-program.ts";
 import { type Child, type ChildOptions, startChild } from "../lib/process/start-child.ts";
-import { type NoSandbox, whyNoSandbox } from "./bubblewrap.ts";
 import { type Exceptions, serverMounts } from "./server-mounts.ts";
 
 /** It may make user namespaces of its own, as Chromium does. In those, the kernel keeps our mounts locked in place. */
@@ -12,17 +10,6 @@ const ISOLATION = ["--unshare-user", "--unshare-pid", "--cap-drop", "ALL", "--ne
 // Through a cgroup that was delegated to us, it could freeze or kill the gateway.
 const KERNEL = ["--proc", "/proc", "--ro-bind-try", "/sys/fs/cgroup", "/sys/fs/cgroup"];
 const FD = { options: 3, info: 4 };
-
-let found: Promise<string | NoSandbox> | undefined;
-
-/**
- * The path of bubblewrap, or why there can be no sandbox. It is asked once: a server must not get out by making a later
- * probe fail, or by putting a `bwrap` of its own on our PATH.
- */
-export function findBubblewrap(): Promise<string | NoSandbox> {
-  found ??= whyNoSandbox().then((none) => none ?? findProgram("bwrap") ?? "/usr/bin/bwrap");
-  return found;
-}
 
 export function confineServer(bubblewrap: string, exceptions: Exceptions, options: ChildOptions): Child {
   const { command, args, env, cwd = "/" } = options;

@@ -28,6 +28,10 @@ export const NETWORK_CONNECT: AgentTool = {
   },
 };
 
+/** A host that the caller's `hosts` list is allowed as a read is: unless a rule says otherwise. */
+export const connectionTool = (listed: ReturnType<typeof listing>): AgentTool =>
+  listed ? { ...NETWORK_CONNECT, effect: "read" } : NETWORK_CONNECT;
+
 const CONNECT_MS = 30_000;
 
 type Parts = Context & { readonly calls: Calls; readonly policy: Policy };
@@ -90,7 +94,7 @@ export class JobNetwork {
       return refuse(notPublic(target));
     if (await readFreeze(store.read)) return refuse(frozenRefusal());
 
-    const tool: AgentTool = { ...NETWORK_CONNECT, effect: listed ? "read" : "connection" };
+    const tool = connectionTool(listed);
     if (policy.decide(grant.owner, asTool(grant, tool), target).verdict !== "approve")
       return calls.release(grant, tool, target, callId);
     const subject = [80, 443].includes(target.port) ? target.host : `${target.host}:${target.port}`;

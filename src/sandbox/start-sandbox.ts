@@ -7,9 +7,8 @@ import type { Duplex, Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
 import type { SandboxSettings } from "../config/schema/sandbox.ts";
 import { type Clock, orAbort, sleep } from "../lib/async/index.ts";
-import { ISOLATION } from "./bubblewrap.ts";
+import { commandFor, findBubblewrap, ISOLATION } from "./bubblewrap.ts";
 import { type Cgroup, enterCgroup } from "./cgroup.ts";
-import { findBubblewrap } from "./confine-server.ts";
 import { seccompFilter } from "./seccomp.ts";
 import { limitPassed, processesIn } from "./usage.ts";
 
@@ -43,13 +42,6 @@ const HAND_OUT_SOCKET = `const socket = require("node:net").createServer().liste
 // `ulimit -u` is bash's spelling and `-p` is dash's.
 const STARTER = `ulimit -c 0; ulimit -u "$1" 2> /dev/null || ulimit -p "$1" 2> /dev/null
 NODE_CHANNEL_FD=${FD.messages} NODE_OPTIONS= "$2" -e "$3" < /dev/null && shift 3 && exec nice "$@" ${FD.messages}>&-`;
-
-// A sandbox that root starts owns the host's /dev/null and the like, and could change their modes. Bubblewrap cannot bind
-// a device read-only, but it keeps one so that already is. Such a device can still be written to.
-const WITH_DEVICES_READ_ONLY = [
-  ...["unshare", "--map-root-user", "--mount", "/bin/sh", "-c"],
-  ...['mount -n -o remount,bind,ro /dev && exec "$@"', "sandbox"],
-];
 
 /** All that is fixed when a sandbox starts. */
 export interface SandboxPlan {
@@ -172,7 +164,7 @@ function launch(bubblewrap: string, { limits, mounts, unixSockets, env, command 
   const stdio = Array.from({ length: Math.max(...pipes) + 1 }, (_, fd) =>
     fd === FD.messages ? "ipc" : pipes.has(fd) ? "pipe" : "ignore",
   );
-  const [program = bubblewrap, ...args] = [...(process.getuid?.() === 0 ? WITH_DEVICES_READ_ONLY : []), bubblewrap];
+  const [program, ...args] = commandFor(bubblewrap);
   const child = spawn(program, [...args, "--args", String(FD.options), ...starter, ...command], {
     stdio,
     // Its first process is bubblewrap's own, whose environment can be read from inside.

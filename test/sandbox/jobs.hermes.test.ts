@@ -25,7 +25,7 @@ beforeAll(async () => {
   rig = await startSandboxRig({
     agent: { config: { agent: { api_max_retries: 1 } } },
     servers: { desk: desk.entry },
-    callers: { other: { tools: ["*"], instructions: "Answer in Portuguese." } },
+    callers: { other: { tools: ["*"], instructions: "Answer in Portuguese.", hosts: ["*.wikipedia.org"] } },
     rules: [
       { tools: ["terminal"], when: 'args.command.contains("forbidden")', then: "deny" },
       { tools: ["terminal"], when: 'args.command.contains("ask first")', then: "approve" },
@@ -224,6 +224,24 @@ describe("tools", () => {
     expect((await job.ended).files.map(({ name }) => name)).toEqual(["ask first"]);
     expect(desk.callsOf("send").map(({ args }) => args.to)).toEqual(["ann"]);
     expect(refusalIn(job.results()[3])).toMatchObject({ reason: "operator_denied" });
+  });
+
+  test.each([
+    ["terminal", { command: "ls" }, "allow"],
+    ["terminal", { command: "ls forbidden" }, "deny"],
+    ["network_connect", { host: "en.wikipedia.org", port: 443 }, "allow"],
+    ["network_connect", { host: "example.com", port: 443 }, "approve"],
+    ["home_update", { from_version: 0, files: [] }, "allow"],
+    ["home_update", { from_version: 0, files: [], after_reading: ["desk"] }, "approve"],
+  ])("`explain` says of %s with %j in a job: %s", async (tool, args, state) => {
+    const { body } = await rig.gateway.api("POST", "/explain", {
+      caller: "other",
+      tool,
+      arguments: args,
+      in_job: true,
+    });
+
+    expect(body).toMatchObject({ state });
   });
 
   test("a cancel withdraws what the job waits for, and keeps the files that it had made", async () => {

@@ -1,27 +1,19 @@
-// Which way an agent runs: in sandboxes, on lanes where the host can make none, or both.
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { configIn, profileOf } from "../hermes/rig.ts";
 import { startGateway } from "../support/gateway.ts";
-import { agentsUp, refusingProxy } from "../support/hermes.ts";
-import { scratchFolder } from "../support/scratch.ts";
+import { agentsUp, refusingProxy, withoutSandboxes } from "../support/hermes.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 import { commands, outputOf, sandboxedHermes, startSandboxRig } from "./rig.ts";
 
 const toolsets = ["todo", "terminal", "memory"];
 
 test("a host that can make no sandbox serves on lanes, says why, and gives no tool that reaches the host", async () => {
-  const bin = scratchFolder();
-  writeFileSync(join(bin, "bwrap"), "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1", {
-    mode: 0o755,
-  });
   const { gateway, run } = await startSandboxRig(
     {
       agent: { toolsets, env: (await refusingProxy()).env },
       callers: { me: { tools: ["*"], job_tools: toolsets, instructions: "Be brief." } },
     },
-    { env: { PATH: `${bin}:${process.env.PATH}` } },
+    { env: withoutSandboxes() },
   );
 
   const job = await run(() => "Done.");

@@ -1,5 +1,5 @@
 // The real Hermes, from PyPI: as a gateway's managed child, or on its own to be attached to. It never leaves loopback.
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, vi } from "vitest";
@@ -109,4 +109,12 @@ export function processesIn(folder) {
         return [];
       }
     });
+}
+
+/** The environment of a host whose bubblewrap cannot make a sandbox. */
+export function withoutSandboxes() {
+  const bin = scratchFolder();
+  const script = "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1";
+  writeFileSync(join(bin, "bwrap"), script, { mode: 0o755 });
+  return { PATH: `${bin}:${process.env.PATH}` };
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../core/index.ts";
-import { findBubblewrap } from "../../sandbox/confine-server.ts";
+import { findBubblewrap } from "../../sandbox/bubblewrap.ts";
 import type { Agent, AgentParts } from "../kind.ts";
 import { createSandboxedAgent } from "../sandboxed/create-agent.ts";
 import { findHermes, programAt } from "./install.ts";

@@ -1,6 +1,9 @@
+import { asTool } from "../../calls/calls.ts";
+import { textOf } from "../../lib/json/value.ts";
+import { listing } from "../../sandbox/addresses.ts";
 import { delegatedCgroup } from "../../sandbox/cgroup.ts";
 import { HOME_UPDATE } from "../../sandbox/home/update.ts";
-import { NETWORK_CONNECT } from "../../sandbox/network.ts";
+import { connectionTool, NETWORK_CONNECT } from "../../sandbox/network.ts";
 import type { Agent, AgentParts } from "../kind.ts";
 import { AgentHealth } from "../shared/agent-health.ts";
 import type { Program } from "./program.ts";
@@ -25,6 +28,18 @@ export function createSandboxedAgent(parts: AgentParts, program: Program): Agent
       const tools = Object.hasOwn(spare.toolsets(), name) ? spare.toolsets()[name] : undefined;
       // Neither is of any use by itself, and a toolset that needs one is of little without it.
       return tools && [...tools.map(program.stableName), NETWORK_CONNECT.name, HOME_UPDATE];
+    },
+    sandboxTool(grant, { name, args }) {
+      // `home_update`, or a server's tool, which takes the place of one of the agent's.
+      const served = parts.calls.find(name);
+      if (served) return served;
+      const hosts = parts.settings.current.callers.get(grant.owner.caller)?.hosts ?? [];
+      if (name === NETWORK_CONNECT.name)
+        return asTool(grant, connectionTool(listing(hosts, textOf(args.host), Number(args.port))));
+      const isOwn = Object.values(spare.toolsets()).flat().map(program.stableName).includes(name);
+      return isOwn
+        ? asTool(grant, { name, definition: { inputSchema: { type: "object" } }, effect: "read" })
+        : undefined;
     },
     // Each sandbox is started from the settings as they are then.
     outdatedBy: () => [],

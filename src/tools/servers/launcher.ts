@@ -2,7 +2,8 @@ import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Launcher } from "../../mcp/client/stdio.ts";
 import type { NoSandbox } from "../../sandbox/bubblewrap.ts";
-import { confineServer, findBubblewrap } from "../../sandbox/confine-server.ts";
+import { findBubblewrap } from "../../sandbox/bubblewrap.ts";
+import { confineServer } from "../../sandbox/confine-server.ts";
 import { makeCacheFolder, offLimits } from "./off-limits.ts";
 
 /** How a program in each language says that a file was refused it, or was not there. */

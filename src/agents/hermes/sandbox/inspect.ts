@@ -34,7 +34,7 @@ export function* inspectSandbox(
   }
   yield {
     level: "ok",
-    text: `Each job runs in a sandbox of its own, ${agent.lanes} at once, with ${memory_mb} MB of memory, ${disk_mb} MB of files and ${processes} processes.`,
+    text: `Each job runs in a sandbox of its own, ${agent.lanes} at once, with ${memory_mb} MB of memory, ${disk_mb} MB of files and ${processes} processes. A cgroup holds those if the gateway is delegated one; otherwise it watches and kills.`,
   };
   if (dropped && agent.standing) yield warn(`The standing caller has no sandbox, and gets ${without}`);
 

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import type { Agent } from "../../../agents/kind.ts";
 import type { Calls } from "../../../calls/calls.ts";
+import { defaultAgent } from "../../../config/schema/agents.ts";
 import type { CallerSettings } from "../../../config/schema/people.ts";
 import type { Context } from "../../../context.ts";
 import { type Grant, PropylonError, undotted } from "../../../core/index.ts";
@@ -35,7 +37,11 @@ const explanation = z.object({
 export type CallerView = z.output<typeof caller>;
 export type ExplanationView = z.output<typeof explanation>;
 
-export function callersRoutes({ settings, calls }: Context & { calls: Calls }): Route[] {
+export function callersRoutes({
+  settings,
+  calls,
+  agents,
+}: Context & { calls: Calls; agents: ReadonlyMap<string, Agent> }): Route[] {
   function grantFor(name: string, actor: string, inJob: boolean, signal: AbortSignal): Grant {
     const tools = settings.current.callers.get(name)?.job_tools;
     if (!tools)
@@ -91,7 +97,8 @@ export function callersRoutes({ settings, calls }: Context & { calls: Calls }): 
           throw new PropylonError("invalid", `Name the caller: one of ${[only, ...others].join(", ")}.`);
         const grant = grantFor(name, body.actor, body.in_job, signal);
         const call = { name: body.tool, args: body.arguments };
-        const { verdict, reason, rule = null, explanation } = await calls.explain(grant, call);
+        const own = body.in_job ? agents.get(defaultAgent(agents) ?? "")?.sandboxTool?.(grant, call) : undefined;
+        const { verdict, reason, rule = null, explanation } = await calls.explain(grant, call, own);
         // A caller is never told whether a tool is missing or only out of its reach. An operator has to know.
         const list = body.in_job ? "job_tools" : "tools";
         const isCovered = listsTool(settings.current.callers.get(name)?.[list] ?? [], { name: undotted(body.tool) });
