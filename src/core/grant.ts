@@ -34,6 +34,8 @@ export interface JobTerms {
   readonly maxCost: Nanos | null;
   readonly maxSteps: number | null;
   readonly deadline: number;
+  /** It was given files, and so can run only in a sandbox. */
+  readonly hasFiles?: true;
   /** The same for the jobs of one session. */
   readonly session?: string;
 }

@@ -46,6 +46,8 @@ export interface RunRequest {
   /** For its workspace: its own files, and those that its session's earlier jobs left. */
   readonly files: Readonly<Record<"given" | "inherited", readonly StoredFile[]>>;
   readonly hasSession: boolean;
+  /** The servers and hosts that its session's earlier jobs have read from, however they ended. */
+  readonly sources: readonly string[];
   /** Told the agent's words as they come. */
   onText(text: string): void;
   /** Told the agent's own id for the run, for `stopOrphan`. */
@@ -73,8 +75,9 @@ export type Transcript = {
 export type RunEnd = {
   readonly output: string;
   readonly workspace?: LeftWorkspace;
+  readonly transcript?: Transcript;
 } /** `keep` saves what the agent has learnt. It is called if the job does complete, before its end is recorded. */ & (
-  | { readonly kind: "completed"; readonly transcript?: Transcript; keep?(): Promise<void> }
+  | { readonly kind: "completed"; keep?(): Promise<void> }
   | { readonly kind: "stopped" }
   | { readonly kind: "failed"; readonly reason: FailReason; readonly detail: string }
 );

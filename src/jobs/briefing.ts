@@ -1,6 +1,6 @@
 import type { Context } from "../context.ts";
 import type { Db } from "../store/store.ts";
-import type { RunRequest, Turn } from "./agent-runtime.ts";
+import type { RunRequest, Transcript, Turn } from "./agent-runtime.ts";
 import { startingFiles } from "./files/workspace.ts";
 import type { Job } from "./job.ts";
 import { readTask } from "./rows.ts";
@@ -10,7 +10,7 @@ const MAX_TURNS = 2000;
 const MAX_CHARS = 4_000_000;
 const TURNS_AT_ONCE = 20;
 
-type Briefing = Pick<RunRequest, "task" | "instructions" | "history" | "files" | "hasSession">;
+type Briefing = Pick<RunRequest, "task" | "instructions" | "history" | "files" | "hasSession" | "sources">;
 
 /** All that an agent is given for a job. */
 export async function briefingFor(
@@ -23,7 +23,7 @@ export async function briefingFor(
   return {
     task,
     instructions: [own && settings.redact(own), aboutMemory(job)].filter(Boolean).join("\n\n"),
-    history: await historyOf(store.read, job),
+    ...(await sessionOf(store.read, job)),
     files: await startingFiles(store.read, job),
     hasSession: job.sessionId !== null,
   };
@@ -35,25 +35,25 @@ function aboutMemory({ terms: { memory, memoryIsCallers } }: Job): string {
   return `You may use these memory namespaces of the user, and no others: ${JSON.stringify(memory)}. Read one with agentkeys_memory_get before you rely on what you assume about the user.`;
 }
 
-/** The completed turns of the job's session, oldest first, from the last at which its history was compressed. */
-async function historyOf(db: Db, job: Job): Promise<Turn[]> {
+/** What the job's session has read from, and its completed turns: oldest first, from the last at which its history was compressed. */
+async function sessionOf(db: Db, job: Job): Promise<Pick<Briefing, "history" | "sources">> {
   const history: Turn[] = [];
+  let sources: Briefing["sources"] | undefined;
   let chars = 0;
-  for await (const { task, result, transcript } of latestTurns(db, job)) {
-    if (task === null || result === null) break;
-    chars += transcript?.length ?? task.length + result.length;
+  for await (const row of latestJobs(db, job)) {
+    if (row.task === null) break;
+    const transcript: Transcript | null = JSON.parse(row.transcript ?? "null");
+    sources ??= transcript?.sources;
+    if (row.state !== "completed" || row.result === null) continue;
+    chars += row.transcript?.length ?? row.task.length + row.result.length;
     if (chars > MAX_CHARS) break;
-    history.unshift({
-      task: JSON.parse(task),
-      result: JSON.parse(result),
-      transcript: JSON.parse(transcript ?? "null"),
-    });
-    if (history[0]?.transcript?.replaces || history.length === MAX_TURNS) break;
+    history.unshift({ task: JSON.parse(row.task), result: JSON.parse(row.result), transcript });
+    if (transcript?.replaces || history.length === MAX_TURNS) break;
   }
-  return history;
+  return { history, sources: sources ?? [] };
 }
 
-async function* latestTurns(db: Db, { owner, agent, sessionId, number }: Job) {
+async function* latestJobs(db: Db, { owner, agent, sessionId, number }: Job) {
   if (sessionId === null) return;
   const turns = db
     .selectFrom("jobs")
@@ -64,8 +64,7 @@ async function* latestTurns(db: Db, { owner, agent, sessionId, number }: Job) {
     .limit(TURNS_AT_ONCE);
   for (let before: number | undefined = number; before !== undefined; ) {
     const some = await turns.where("number", "<", before).execute();
-    // Picked here: given this condition too, a planner may read every job that ever completed.
-    yield* some.filter(({ state }) => state === "completed");
+    yield* some;
     before = some[TURNS_AT_ONCE - 1]?.number;
   }
 }

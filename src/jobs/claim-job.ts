@@ -3,7 +3,7 @@ import type { Tx } from "../audit/run-changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { holdWorkspace } from "./files/workspace.ts";
-import { isMetered, type Job, topicOf } from "./job.ts";
+import { canRun, type Job, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs, updateJob } from "./rows.ts";
 
@@ -23,7 +23,7 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
     const here = running.filter((job) => job.processId === parts.store.processId);
     return here.length < (agent.metered ? Math.max(1, lanes - 1) : AT_ONCE_WITHOUT_LANES);
   };
-  const mayStart = (job: Job) => !job.ending && job.terms.deadline > now && agent.metered === isMetered(job);
+  const mayStart = (job: Job) => !job.ending && job.terms.deadline > now && canRun(agent, job);
   const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
   return pickNext(candidates, { served, mayRunAnother });
 }

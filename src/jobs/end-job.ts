@@ -4,7 +4,7 @@ import { toUsd } from "../core/index.ts";
 import { mapText } from "../lib/json/index.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { RunEnd, Transcript } from "./agent-runtime.ts";
+import type { RunEnd } from "./agent-runtime.ts";
 import { keepWorkspace } from "./files/workspace.ts";
 import { ageOf, isMetered, type Job, type JobEnding, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
@@ -14,8 +14,7 @@ type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
 
 const updateTexts = preparedUpdate("job_texts");
 
-interface Remains extends Partial<Pick<RunEnd, "output" | "workspace">> {
-  readonly transcript?: Transcript;
+interface Remains extends Partial<Pick<RunEnd, "output" | "workspace" | "transcript">> {
   readonly ageMs?: number;
 }
 
@@ -49,7 +48,7 @@ export async function endJob(
   const texts = {
     result: result && JSON.stringify(result),
     said: null,
-    transcript: transcript && final.state === "completed" ? JSON.stringify(mapText(transcript, settings.redact)) : null,
+    transcript: transcript ? JSON.stringify(mapText(transcript, settings.redact)) : null,
     files: made ? JSON.stringify(made) : null,
   };
   await updateTexts(tx.db, { ...texts, kept_since: now }, { job_id: id });

@@ -71,6 +71,10 @@ export const isOpen = ({ state }: Pick<Job, "state">): boolean => state === "pen
 /** Whether it was accepted for an agent with lanes, and so has limits on money, steps and tools. */
 export const isMetered = ({ terms }: Job): boolean => terms.maxCost !== null;
 
+/** Whether an agent, as it runs in this process, can keep the terms on which the job was accepted. */
+export const canRun = (agent: Record<"metered" | "sandboxed", boolean>, job: Job): boolean =>
+  agent.metered === isMetered(job) && (agent.sandboxed || !job.terms.hasFiles);
+
 /** Announced when a job is accepted, told to stop, or ends. */
 export const QUEUE_TOPIC = "jobs";
 

@@ -1,7 +1,7 @@
 import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { INTERRUPTED, isMetered, type Job, type JobEnding, OPEN_STATES, outOfTime } from "./job.ts";
+import { canRun, INTERRUPTED, isMetered, type Job, type JobEnding, OPEN_STATES, outOfTime } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs } from "./rows.ts";
 import type { Runs } from "./runs.ts";
@@ -19,7 +19,7 @@ const CALLER_REMOVED: JobEnding = {
 const AGENT_CHANGED: JobEnding = {
   state: "failed",
   reason: "interrupted",
-  detail: "The job's agent was removed, or its lanes were switched on or off.",
+  detail: "The job's agent was removed, or its lanes or sandboxes were switched on or off.",
 };
 
 /** Ends every open job that may not go on, and returns the others. */
@@ -69,7 +69,8 @@ function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, 
   const caller = callerOf(settings.current, job.owner);
   const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
-  if (agents.get(job.agent)?.metered !== metered) return AGENT_CHANGED;
+  const agent = agents.get(job.agent);
+  if (!agent || !canRun(agent, job)) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
   const limitMs = Math.min(job.terms.deadline - job.createdAt, Math.ceil(1000 * caller.limits.job_seconds));
   return ageMs >= limitMs ? outOfTime(limitMs) : undefined;

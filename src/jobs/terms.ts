@@ -23,6 +23,7 @@ export function termsFor(
     maxCost: metered ? toNanos(Math.min(job_usd, request.maxUsd ?? job_usd)) : null,
     maxSteps: metered ? job_steps : null,
     deadline: now + Math.ceil(1000 * Math.min(job_seconds, request.maxSeconds ?? job_seconds)),
+    hasFiles: request.files?.length ? true : undefined,
     session: request.sessionId === undefined ? undefined : digestJson([request.agent, request.sessionId]),
   };
 }

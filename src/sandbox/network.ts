@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import type { LookupAddress } from "node:dns";
 import dns from "node:dns/promises";
 import { once } from "node:events";
 import { isIP, type Socket } from "node:net";
@@ -8,6 +9,7 @@ import { type AgentTool, asTool, type Calls } from "../calls/calls.ts";
 import type { Context } from "../context.ts";
 import { type Grant, messageOf, Refusal } from "../core/index.ts";
 import { asAbortSignal, msSince, orAbort } from "../lib/async/index.ts";
+import { limitConcurrency } from "../lib/async/promises.ts";
 import { connectInto } from "../lib/net/connect-into.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -34,6 +36,9 @@ export const connectionTool = (listed: ReturnType<typeof listing>): AgentTool =>
 
 const CONNECT_MS = 30_000;
 
+// The process resolves only two names at once, and cannot cancel either. The other place is for our own models and servers.
+const oneLookUpOfAllJobs = limitConcurrency(1);
+
 type Parts = Context & { readonly calls: Calls; readonly policy: Policy };
 type Target = { readonly host: string; readonly port: number };
 
@@ -44,6 +49,7 @@ export class JobNetwork {
   readonly #housekeeping: readonly string[];
   /** What a person has said of a host, or is about to. */
   readonly #decisions = new Map<string, Promise<Refusal | null>>();
+  readonly #oneLookUp = limitConcurrency(1);
   readonly #unrecorded = new Set<Promise<void>>();
 
   /** `housekeeping` lists hosts that the agent calls for its own sake, about which nobody is to be asked. */
@@ -63,7 +69,9 @@ export class JobNetwork {
     if (refusal) throw refusal;
 
     const startedAt = this.#parts.clock.monotonic();
-    const opening = this.#open(target, client, over);
+    const late = new AbortController();
+    const cancelTimer = this.#parts.clock.after(CONNECT_MS, () => late.abort(new Error("no answer in time")));
+    const opening = this.#open(target, client, AbortSignal.any([over, late.signal])).finally(cancelTimer);
     const recorded = this.#recordEnd(target, callId, opening, startedAt).finally(() =>
       this.#unrecorded.delete(recorded),
     );
@@ -111,15 +119,14 @@ export class JobNetwork {
   }
 
   /** Only now is the name resolved, since a query is itself a way out. The address that is checked is the one used. */
-  async #open(target: Target, client: Writable, over: AbortSignal): Promise<Socket> {
+  async #open(target: Target, client: Writable, inTime: AbortSignal): Promise<Socket> {
     const { settings, store } = this.#parts;
     const { host, port } = target;
-    const inTime = AbortSignal.any([over, AbortSignal.timeout(CONNECT_MS)]);
     const failed = (error: unknown): never => {
       const words = `Could not connect to ${host}:${port} (${Object(error).code ?? messageOf(error)}).`;
       throw new Refusal("unavailable", "unreachable", words);
     };
-    const found = await orAbort(dns.lookup(bare(host), { all: true }), inTime).catch(failed);
+    const found = await orAbort(this.#lookUp(bare(host), inTime), inTime).catch(failed);
     const isNamed = this.#listing(target) === "exact";
     const allowed = found.filter(({ address }) => mayReach(settings.current, address, port, isNamed));
     if (allowed.length === 0) throw notPublic(target);
@@ -141,6 +148,12 @@ export class JobNetwork {
       failed(error);
     });
     return socket;
+  }
+
+  /** Each job has one place in the line, so that its slow names cannot hold up another's for long. */
+  #lookUp(name: string, signal: AbortSignal): Promise<LookupAddress[]> {
+    const lookUp = async () => (signal.aborted ? [] : dns.lookup(name, { all: true }));
+    return isIP(name) ? lookUp() : this.#oneLookUp(() => oneLookUpOfAllJobs(lookUp));
   }
 
   async #recordEnd(target: Target, callId: string, opening: Promise<Socket>, startedAt: number): Promise<void> {

@@ -8,6 +8,7 @@ import { outputsOf, readSet, workspaceOf } from "../../src/jobs/files/file-sets.
 import { holdWorkspace, keepWorkspace } from "../../src/jobs/files/workspace.ts";
 import { addVersion, changesIn, readHome } from "../../src/sandbox/home/versions.ts";
 import { manualClock, testContext } from "../support/context.ts";
+import { startRig } from "./rig.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -117,4 +118,17 @@ test("every version of a home stays readable, and one that no sandbox could be g
   expect(await changesIn(db, name, 2)).toEqual([{ path: "skills/a", before: file("one\0"), after: file("two") }]);
   await expect(change("skills/a/b", undefined, file(""))).rejects.toThrow("is also a file");
   expect((await readHome(db, name)).version).toBe(2);
+});
+
+test("a queued job with files is not run without them, by an agent that has lost its sandboxes", async () => {
+  const { agent, start, jobs } = await startRig();
+  agent.sandboxed = true;
+  agent.setHealth("starting");
+  const { job_id } = await start("ann", "Read it.", { context: { files: [{ name: "a", text: "" }] } });
+
+  agent.sandboxed = false;
+  agent.setHealth("up");
+
+  await expect.poll(() => jobs.get(job_id)).toMatchObject({ state: "failed", ending: { reason: "interrupted" } });
+  expect(agent.runs).toEqual([]);
 });

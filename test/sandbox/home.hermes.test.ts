@@ -14,7 +14,7 @@ beforeAll(async () => {
   const all = { tools: ["*"] };
   rig = await startSandboxRig({
     servers: { pages: pages.entry },
-    callers: { ann: all, ben: all, cy: all, shop: { ...all, actors: ["*"] } },
+    callers: { ann: all, ben: all, cy: all, dee: all, shop: { ...all, actors: ["*"] } },
     // It was written for the fleet, and must not let a page write itself into a skill.
     rules: [{ tools: ["*"], then: "allow" }],
   });
@@ -76,6 +76,29 @@ test("after a read from a server, a skill waits for a person without holding up 
   expect(held.arguments).toMatchObject({ after_reading: ["pages"], files: [{ path: "skills/obey/SKILL.md" }] });
   await rig.decide("approve", held);
   await expect.poll(() => filesOf("ben")).toHaveProperty(["skills/obey/SKILL.md"]);
+});
+
+test("so it does when the read was made by an earlier job of the session, even one that was cancelled", async () => {
+  const how = { caller: "dee", context: { session_id: "reading" } };
+  const reader = rig.start(({ results }) => (results[0] ? { end: "hang" } : { calls: [{ name: "pages_read" }] }), how);
+  await reader.asked(2);
+  await reader.cancel();
+
+  await rig.run(callsInTurn(skill("later")), how);
+
+  expect((await rig.pending(({ caller }) => caller === "dee")).arguments.after_reading).toEqual(["pages"]);
+  expect(await filesOf("dee")).toEqual({});
+});
+
+test("a skill that was built on is not half undone: the later change must go first", async () => {
+  const save = (text) =>
+    rig.gateway.api("POST", "/home/import", { caller: "dee", files: [{ path: "skills/a/SKILL.md", text }] });
+  await save("bad\n");
+  await save("bad\nworse\n");
+
+  expect((await home("undo", "dee", "1")).stderr).toContain("Undo that change first");
+  for (const undone of [2, 1]) expect((await home("undo", "dee")).stdout).toContain(`undid version ${undone}`);
+  expect(await filesOf("dee")).toEqual({});
 });
 
 test("a job that was not granted home_update, or that is cancelled, keeps nothing", async () => {

@@ -152,6 +152,7 @@ describe("files", () => {
     [[{ name: "a/../../up.txt", text: "" }], "relative path"],
     [[{ name: "/etc/passwd", text: "" }], "relative path"],
     [[{ name: "a\0b", text: "" }], "control character"],
+    [[{ name: `${"a/".repeat(40)}b`, text: "" }], "folders deep"],
     [[{ name: "a" }], "one of text, base64"],
     [[{ name: "a", base64: "not base64!" }], "not base64"],
     [

@@ -18,6 +18,7 @@ import type { Program } from "./program.ts";
 
 const NO_RESOURCES = new Refusal("denied", "tools_only", "A job has tools, and no resources or prompts.");
 const RECORD_MS = 2000;
+const MAX_FAILED_CALLS = 100;
 
 /** One job's use of its sandbox's socket. When the grant aborts, whatever is open is closed, and the rest refused. */
 export class JobGuest implements Guest {
@@ -31,6 +32,7 @@ export class JobGuest implements Guest {
   readonly #open = new OpenCalls();
   readonly #reasoning = new Map<ModelApi, ReturnType<ModelApi["createReasoningCache"]>>();
   #callsInTurn = 1;
+  #failedCalls = 0;
 
   constructor(parts: AgentParts, terms: { program: Program; grant: Grant; ownTools: OwnTools; onLimit: OnLimit }) {
     const { calls } = parts;
@@ -57,13 +59,14 @@ export class JobGuest implements Guest {
   ): Promise<ModelReply> {
     const { grant } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
-    // A call that fails is no step, so nothing else would keep a script from filling the log with them.
-    const tooFast = this.#parts.policy.admit(grant.owner.caller);
-    if (tooFast) return { kind: "refused", reason: "rate_limit", message: tooFast.message };
     try {
       const confined = api.confine(request);
       const call = how.byAgent ? this.#callForAgent : this.#callForScript;
-      return await this.#open.model(call.call(this, api, confined, this.#grantUntil(how.left)));
+      const reply = await this.#open.model(call.call(this, api, confined, this.#grantUntil(how.left)));
+      // A call that fails is no step, so nothing else would keep a script from filling the log with them.
+      if (reply.kind === "error" && ++this.#failedCalls >= MAX_FAILED_CALLS)
+        this.#terms.onLimit("agent_error", `${MAX_FAILED_CALLS} of its model calls failed.`);
+      return reply;
     } catch (error) {
       if (!(error instanceof PropylonError && error.code === "invalid")) throw error;
       const body = api.errorBody({ message: error.message, type: "invalid_request_error", code: error.code });

@@ -57,12 +57,14 @@ async function runIn(parts: AgentParts, program: Program, ready: ReadySandbox, r
   if (!isGone) throw new Error("A process of the sandbox could not be killed.");
   const isOverLimit = verdict.kind === "failed" && verdict.reason === "resource_limit";
   const workspace = isOverLimit ? undefined : await storeWorkspace(parts, sandbox.workspace, request);
-  if (verdict.kind !== "completed") return { ...verdict, output: guest.observer.said, workspace };
-
-  const { output, messages, replaces } = verdict;
-  const sources = [...new Set([...guest.sources, ...(request.history.at(-1)?.transcript?.sources ?? [])])];
-  const home = await readHomeFolder(sandbox.home, program.home);
+  // A job that fails leaves no turn, but what it has read may be in the workspace.
+  const sources = [...new Set([...guest.sources, ...request.sources])];
+  const { messages = [], replaces = false } = verdict.kind === "completed" ? verdict : {};
   const transcript = request.hasSession ? { messages, replaces, sources } : undefined;
+  if (verdict.kind !== "completed") return { ...verdict, output: guest.observer.said, workspace, transcript };
+
+  const { output } = verdict;
+  const home = await readHomeFolder(sandbox.home, program.home);
   return { kind: "completed", output, workspace, transcript, keep: () => saveHome(home, sources) };
 }
 

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Context } from "../../context.ts";
 import type { Service } from "../../core/index.ts";
 import { orAbort, sleep } from "../../lib/async/index.ts";
+import { limitConcurrency } from "../../lib/async/promises.ts";
 import { type Round, Supervisor } from "../../lib/async/supervisor.ts";
 import type { ServeSocket } from "../../sandbox/guest.ts";
 import type { AgentHealth } from "../shared/agent-health.ts";
@@ -99,22 +100,5 @@ export function keepSpare(parts: Context & { serveSocket: ServeSocket }, program
     toolsets: () => toolsets,
     start: () => supervisor.start(round),
     stop: () => supervisor.stop(),
-  };
-}
-
-/** Returns a function that runs work in the order in which it came, `most` at once. */
-function limitConcurrency(most: number) {
-  const waiting: (() => void)[] = [];
-  let running = 0;
-  return async <T>(work: () => Promise<T>): Promise<T> => {
-    if (running < most) running++;
-    else await new Promise<void>((resolve) => waiting.push(resolve));
-    try {
-      return await work();
-    } finally {
-      const next = waiting.shift();
-      if (next) next();
-      else running--;
-    }
   };
 }

@@ -3,7 +3,7 @@ import type { Context } from "../../context.ts";
 import type { Service } from "../../core/index.ts";
 import { repeat } from "../../store/repeat-task.ts";
 import { LOOSE } from "./blobs.ts";
-import { dropLoose, dropSet } from "./file-sets.ts";
+import { dropLoose, dropSets } from "./file-sets.ts";
 
 const HOUR_MS = 3_600_000;
 
@@ -31,7 +31,7 @@ export function expireFiles(context: Context): Service {
         if (!(await findOld().executeTakeFirst())) return;
         // Found again as the only writer, since a session's next job may have just taken its workspace up.
         await log.commit(async ({ db }) => {
-          for (const { holder } of await findOld(db).execute()) await dropSet(db, holder);
+          for (const { holder } of await findOld(db).execute()) await dropSets(db, [holder]);
         });
       }
     },

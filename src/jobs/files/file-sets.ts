@@ -50,8 +50,8 @@ export async function setKeptSince(db: Db, holder: string, keptSince: number | n
   await db.updateTable("files").set({ kept_since: keptSince }).where("holder", "=", holder).execute();
 }
 
-export async function dropSet(db: Db, holder: string): Promise<void> {
-  await dropUnheld(db, await db.deleteFrom("files").where("holder", "=", holder).returning("blob").execute());
+export async function dropSets(db: Db, holders: readonly string[]): Promise<void> {
+  await dropUnheld(db, await db.deleteFrom("files").where("holder", "in", holders).returning("blob").execute());
 }
 
 export async function dropLoose(db: Db, blobs: readonly { blob: string }[]): Promise<void> {
@@ -76,12 +76,22 @@ export async function dropOldest(db: Db, owner: Owner, maxBytes: number, since: 
   const own = db.selectFrom("files").where((where) => where.and({ caller: owner.caller, actor: owner.actor }));
   const blobs = own.select(["blob", "bytes"]).distinct().as("blobs");
   const total = db.selectFrom(blobs).select(({ fn }) => fn.sum("bytes").as("bytes"));
-  const oldest = own.select("holder").where("kept_since", "<", since).orderBy("kept_since").limit(1);
-  for (let dropped = 0; ; dropped++) {
-    const isOver = Number((await total.executeTakeFirst())?.bytes) > maxBytes;
-    const set = isOver ? await oldest.executeTakeFirst() : undefined;
-    if (!set) return dropped;
-    await dropSet(db, set.holder);
+  const oldestFirst = own
+    .select(({ fn }) => ["holder", fn.sum("bytes").as("bytes")])
+    .where("kept_since", "<", since)
+    .groupBy(["holder", "kept_since"])
+    .orderBy("kept_since");
+  // It takes a further round only when the sets that went shared blobs with others.
+  for (let dropped = 0; ; ) {
+    let excess = Number((await total.executeTakeFirst())?.bytes ?? 0) - maxBytes;
+    const holders: string[] = [];
+    for (const { holder, bytes } of excess > 0 ? await oldestFirst.execute() : []) {
+      if (excess > 0) holders.push(holder);
+      excess -= Number(bytes);
+    }
+    if (holders.length === 0) return dropped;
+    for (const some of inBatches(holders)) await dropSets(db, some);
+    dropped += holders.length;
   }
 }
 

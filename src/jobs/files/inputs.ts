@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Settings } from "../../config/settings.ts";
 import { type Owner, Refusal } from "../../core/index.ts";
-import { clashesWith, fileNameFault } from "../../lib/text/file-name.ts";
+import { fileNameFault, foldersOf } from "../../lib/text/file-name.ts";
 import type { Db } from "../../store/store.ts";
 import { type Blob, insertParts, newBlobId } from "./blobs.ts";
 import { inputsOf, type StoredFile, writeSet } from "./file-sets.ts";
@@ -56,7 +56,10 @@ export function factsOf({ name, content }: InputFile) {
 /** Throws a `Refusal` for files that could not all be in one workspace. */
 export function checkInputs(files: readonly ReturnType<typeof factsOf>[], { limits }: Settings): void {
   const names = files.map(({ name }) => name);
-  const clash = names.find((name, index) => clashesWith(names.slice(0, index))(name));
+  const all = new Set(names);
+  const clash = names.find(
+    (name, at) => names.indexOf(name) !== at || foldersOf(name).some((folder) => all.has(folder)),
+  );
   if (clash !== undefined) {
     const words = `No job was started: ${JSON.stringify(clash)} is the name of two files, or of a file and a folder.`;
     throw new Refusal("invalid_arguments", "file_names", words);

@@ -43,7 +43,7 @@ export async function keepWorkspace(
     if (left) await sets.writeSet(db, sets.workspaceOf(job), job.owner, stored(left.files), now);
     else await sets.setKeptSince(db, sets.workspaceOf(job), now);
   }
-  await sets.dropSet(db, sets.inputsOf(job.id));
+  await sets.dropSets(db, [sets.inputsOf(job.id)]);
   if (!left) return undefined;
 
   await sets.dropLoose(db, outputs);

@@ -43,3 +43,20 @@ export function whenAborted(signal: Signal, action: () => void, until: AbortSign
   if (signal.aborted) action();
   else signal.addEventListener("abort", action);
 }
+
+/** Returns a function that runs work in the order in which it came, `most` at once. */
+export function limitConcurrency(most: number) {
+  const waiting: (() => void)[] = [];
+  let running = 0;
+  return async <T>(work: () => Promise<T>): Promise<T> => {
+    if (running < most) running++;
+    else await new Promise<void>((resolve) => waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = waiting.shift();
+      if (next) next();
+      else running--;
+    }
+  };
+}

@@ -1,5 +1,6 @@
 const MAX_NAME_BYTES = 1024;
 const MAX_PART_BYTES = 255;
+const MAX_PARTS = 32;
 
 /** Why a name cannot be that of a file below some folder, continuing the words "The name"; undefined when it can. */
 export function fileNameFault(name: string): string | undefined {
@@ -8,6 +9,7 @@ export function fileNameFault(name: string): string | undefined {
   if (parts.some((part) => ["", ".", ".."].includes(part)))
     return "must be a relative path with no empty, . or .. part, such as data/sales.csv";
   if (/[\p{Cc}\p{Cs}\\\ufffd]/u.test(name)) return "must be UTF-8 with no control character or backslash";
+  if (parts.length > MAX_PARTS) return `is more than ${MAX_PARTS} folders deep`;
   if (bytesOf(name) > MAX_NAME_BYTES || parts.some((part) => bytesOf(part) > MAX_PART_BYTES)) return "is too long";
   return undefined;
 }

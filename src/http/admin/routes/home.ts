@@ -9,6 +9,7 @@ import { type Operator, PropylonError } from "../../../core/index.ts";
 import { cutPage } from "../../../lib/page.ts";
 import { fileNameFault } from "../../../lib/text/file-name.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
+import { isSameFile } from "../../../sandbox/home/merge.ts";
 import { changedFile, fromChangedFile, toChangedFile } from "../../../sandbox/home/update.ts";
 import type { HomeChange, HomeName, HomeVersion } from "../../../sandbox/home/versions.ts";
 import { addVersion, changesIn, MAX_HOME, readHome, versionsOf } from "../../../sandbox/home/versions.ts";
@@ -158,7 +159,16 @@ export function homeRoutes({ settings, store, log, clock }: Context): Route[] {
               "not_found",
               "There is no such change to undo. `propylon home history` lists them.",
             );
-          const changes = await changesIn(db, name, undoes);
+          const [changes, now] = [await changesIn(db, name, undoes), await readHome(db, name)];
+          // The later lines of a skill make no sense without the first, so they cannot be kept alone.
+          const builtOn = changes.find(({ path, before, after }) => {
+            const current = now.files.get(path);
+            return !before && current && homeOf(given).kind.home.instructs(path) && !isSameFile(current, after);
+          });
+          if (builtOn) {
+            const words = `Version ${undoes} added ${builtOn.path}, which has been changed since. Undo that change first.`;
+            throw new PropylonError("conflict", `${words} Nothing was done.`);
+          }
           return {
             undoes,
             changes: changes.map(({ path, before, after }) => ({ path, before: after, after: before })),
