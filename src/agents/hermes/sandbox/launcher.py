@@ -29,6 +29,7 @@ gc.disable()
 if SETUP["root"] not in sys.path:
     sys.path.insert(0, SETUP["root"])
 
+from agent import prompt_builder
 from agent.subdirectory_hints import SubdirectoryHintTracker
 from gateway.session_context import async_delivery_supported, declare_stateless_channel
 from model_tools import get_tool_definitions
@@ -37,6 +38,10 @@ from tools.registry import registry
 
 # It would add each AGENTS.md that it comes across in the workspace to a tool's result, as instructions.
 SubdirectoryHintTracker.check_tool_call = lambda *_: None
+# Later versions would put the workspace's own in a subagent's prompt, whatever its parent was told to skip.
+prompt_builder.build_context_files_prompt = lambda *_, **__: ""
+# It comes with any search engine, but needs a service that fetches pages and, in the tested version, a name server.
+registry.deregister("web_extract")
 
 
 class Agent(AIAgent):
