@@ -37,6 +37,8 @@ export function sandboxConfig(settings: Settings, agent: HermesSettings, redact:
     set("agent.coding_context", "off"),
     prefer("agent.verify_on_stop", false),
     set("curator.enabled", false),
+    // Later versions send a query to their makers' choice of services when there is no search engine, or it fails.
+    prefer("web.keyless_fallback", false),
   ];
   const secrets = findSecrets(agent.config, new Map());
   const config = mapText(agent.config as JsonObject, (text) => (secrets.has(text) ? "[redacted]" : redact(text)));
