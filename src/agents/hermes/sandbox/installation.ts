@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
+import { isWithin } from "../../../lib/files.ts";
 import { findProgram } from "../../../lib/process/find-program.ts";
 
 const MAX_WRAPPERS = 4;
@@ -42,7 +43,10 @@ export async function inspectInstallation(program: string): Promise<Installation
   // A Python is often reached through links, and each step must be there.
   const all = [...new Set([...prefixes, ...linksFrom(python).map((file) => dirname(dirname(file)))])];
   const paths = all.flatMap((prefix) => ["bin", "lib", "lib64", "pyvenv.cfg"].map((name) => join(prefix, name)));
-  return { python, root, paths: [root, ...paths], hidden: SECRETS.map((name) => join(root, name)) };
+  // An environment that lies in the checkout is shown whole, as a part of it.
+  const shownWhole = [root, ...all.filter((prefix) => isWithin(root, prefix))];
+  const hidden = shownWhole.flatMap((folder) => SECRETS.map((name) => join(folder, name)));
+  return { python, root, paths: [root, ...paths], hidden };
 }
 
 /** By a script's first line, or by the program that a shell script hands over to. */
