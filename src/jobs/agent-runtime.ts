@@ -76,8 +76,9 @@ export type RunEnd = {
   readonly output: string;
   readonly workspace?: LeftWorkspace;
   readonly transcript?: Transcript;
-} /** `keep` saves what the agent has learnt. It is called if the job does complete, before its end is recorded. */ & (
-  | { readonly kind: "completed"; keep?(): Promise<void> }
-  | { readonly kind: "stopped" }
+  /** Saves what the agent has learnt. It is called only if the job does complete, before its end is recorded. */
+  keep?(): Promise<void>;
+} & (
+  | { readonly kind: "completed" | "stopped" }
   | { readonly kind: "failed"; readonly reason: FailReason; readonly detail: string }
 );

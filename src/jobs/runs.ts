@@ -77,7 +77,7 @@ export class Runs {
     cancelTimer();
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
-    if (end.kind === "completed" && ending.state === "completed") await end.keep?.();
+    if (ending.state === "completed") await end.keep?.();
     span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
     await log.commitWithRetry((tx) => endJob(this.#parts, tx, id, ending, { ...end, ageMs: this.ageOf(job) }));
   }

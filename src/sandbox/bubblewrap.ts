@@ -46,7 +46,7 @@ export function commandFor(bubblewrap: string): [string, ...string[]] {
 }
 
 /** Makes an empty sandbox, to see whether this host can. Undefined when it can. */
-export async function whyNoSandbox(): Promise<NoSandbox | undefined> {
+async function whyNoSandbox(): Promise<NoSandbox | undefined> {
   if (process.platform !== "linux" || !hasFilter()) {
     const why = `Sandboxes need Linux on x64 or arm64, and this is ${process.platform} on ${process.arch}.`;
     return { why, remedy: "Run the gateway in a Linux virtual machine." };
