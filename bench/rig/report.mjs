@@ -1,7 +1,7 @@
 // Everything is printed as Markdown, ready for docs/figures.md.
 
 export const figure = (value, digits = 0) =>
-  value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: "negative" });
 
 export function printTable(title, [head, ...rows]) {
   const line = (cells) => `| ${cells.join(" | ")} |`;

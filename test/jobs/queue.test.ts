@@ -59,7 +59,7 @@ test("a session's jobs run one after another, each with the completed turns befo
   ]);
   await start("bob", "later", inSession);
   (await agent.runOf("another caller")).answer("Hello.");
-  expect((await agent.runOf("later")).history.map(({ content }) => content)).toEqual(["another caller", "Hello."]);
+  expect((await agent.runOf("later")).history).toMatchObject([{ task: "another caller", result: "Hello." }]);
 });
 
 test("the next job is never one that its session or its caller's limit rules out, and none is passed over", () => {

@@ -18,7 +18,7 @@ export const SANDBOX_TOOLSETS = {
   memory: ["memory"],
   skills: ["skills_list", "skill_view", "skill_manage"],
   vision: ["vision_analyze"],
-  web: ["web_search", "web_extract"],
+  web: ["web_search"],
   todo: ["todo"],
   delegation: ["delegate_task"],
 };
