@@ -8,6 +8,8 @@ import { expandHome, isWithin, realPath } from "../lib/files.ts";
 export interface Mount {
   readonly source: string;
   readonly target: string;
+  /** Only a link is made, to the real path of `source`, which another mount must show. */
+  readonly isLink?: boolean;
 }
 
 export const inPlace = (path: string): Mount => ({ source: path, target: path });
@@ -80,6 +82,7 @@ function mountWithout(mount: Mount, hidden: readonly string[]): string[] {
   const source = realPath(mount.source);
   const secrets = withLinkTargets(hidden);
   if (secrets.some((secret) => isWithin(secret, source))) return [];
+  if (mount.isLink) return ["--symlink", source, mount.target];
   const folders = [...new Set(secrets.map(dirname))]
     .filter((folder) => isWithin(source, folder) && existsSync(folder))
     .sort();

@@ -1,6 +1,6 @@
 // A Hermes of the user's own, named by `command`.
 import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { hermesProgram, refusingProxy } from "../support/hermes.ts";
@@ -17,7 +17,11 @@ async function installAsTheScriptDoes(home) {
   const tested = dirname(dirname(await hermesProgram()));
   const [checkout, command] = [join(home, ".hermes/hermes-agent"), join(home, ".local/bin/hermes")];
   const venv = join(checkout, "venv");
-  execFileSync(join(tested, "bin/python"), ["-m", "venv", "--without-pip", venv]);
+  // As uv leaves it: the Python that the environment is made from is a link among the user's own programs.
+  const python = join(home, ".local/bin/python3");
+  mkdirSync(dirname(python), { recursive: true });
+  symlinkSync(realpathSync(join(tested, "bin/python")), python);
+  execFileSync(python, ["-m", "venv", "--without-pip", venv]);
   const packages = join("lib", readdirSync(join(venv, "lib"))[0], "site-packages");
   const [from, to] = [join(tested, packages), join(venv, packages)];
 
@@ -55,6 +59,7 @@ test("a Hermes from the install script runs a job in a sandbox, which can read n
     ...inHermes.map((name) => join(home, ".hermes", name)),
     ...inCheckout.map((name) => join(checkout, name)),
     join(home, ".local/bin/deploy"),
+    join(home, ".local/lib/notes.txt"),
   ];
   for (const file of secrets) write(file, "OPENROUTER_API_KEY=own-secret\n");
   symlinkSync("../.env", join(checkout, "linked.env"));

@@ -7,6 +7,7 @@ import { promisify } from "node:util";
 import { z } from "zod";
 import { isWithin } from "../../../lib/files.ts";
 import { findProgram } from "../../../lib/process/find-program.ts";
+import { inPlace, type Mount } from "../../../sandbox/mounts.ts";
 
 const MAX_WRAPPERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 1024;
@@ -23,7 +24,7 @@ export interface Installation {
   readonly python: string;
   /** The folder that Hermes's modules are in. */
   readonly root: string;
-  readonly paths: readonly string[];
+  readonly mounts: readonly Mount[];
   readonly hidden: readonly string[];
 }
 
@@ -40,13 +41,14 @@ export async function inspectInstallation(program: string): Promise<Installation
   const answer = asking && (await asking.catch(() => undefined));
   if (!python || !answer) throw new Error(`${program} does not lead to a Python that has Hermes.`);
   const { root, prefixes } = described.parse(JSON.parse(answer.stdout));
-  // A Python is often reached through links, and each step must be there.
-  const all = [...new Set([...prefixes, ...linksFrom(python).map((file) => dirname(dirname(file)))])];
+  const all = [...new Set([...prefixes, dirname(dirname(realpathSync(python)))])];
   const paths = all.flatMap((prefix) => ["bin", "lib", "lib64", "pyvenv.cfg"].map((name) => join(prefix, name)));
   // An environment that lies in the checkout is shown whole, as a part of it.
   const shownWhole = [root, ...all.filter((prefix) => isWithin(root, prefix))];
   const hidden = shownWhole.flatMap((folder) => SECRETS.map((name) => join(folder, name)));
-  return { python, root, paths: [root, ...paths], hidden };
+  // A Python is often reached through links. Each must be there, but not the rest of its folder, such as `~/.local/bin`.
+  const links = stepsFrom(python).map((file) => ({ ...inPlace(file), isLink: true }));
+  return { python, root, mounts: [...[root, ...paths].map(inPlace), ...links], hidden };
 }
 
 /** By a script's first line, or by the program that a shell script hands over to. */
@@ -66,7 +68,7 @@ function pythonOf(program: string, depth = 0): string | undefined {
 
 const isPython = (file: string) => /^python[\d.]*$/.test(basename(file));
 
-function linksFrom(file: string): string[] {
-  if (!lstatSync(file).isSymbolicLink()) return [file, realpathSync(file)];
-  return [file, ...linksFrom(resolve(dirname(file), readlinkSync(file)))];
+function stepsFrom(file: string): string[] {
+  if (!lstatSync(file).isSymbolicLink()) return [file];
+  return [file, ...stepsFrom(resolve(dirname(file), readlinkSync(file)))];
 }

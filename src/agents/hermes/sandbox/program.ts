@@ -4,7 +4,6 @@ import { modelOf } from "../../../config/schema/agents.ts";
 import type { SandboxSettings } from "../../../config/schema/sandbox.ts";
 import type { Context } from "../../../context.ts";
 import { AS_TEXT, MODEL_NAME } from "../../../sandbox/guest.ts";
-import { inPlace } from "../../../sandbox/mounts.ts";
 import { HOME, WORKSPACE } from "../../../sandbox/start-sandbox.ts";
 import { stableName } from "../../lanes/offered-tools.ts";
 import { REFUSED } from "../../sandboxed/own-tools.ts";
@@ -90,7 +89,7 @@ export function hermesProgram(
         command: [installation.python, "-I", LAUNCHER.target, JSON.stringify(setup)],
         env: { ...FOR_SCRIPTS, ...own, ...ENV, PATH: PATH.filter(Boolean).join(":") },
         files: { [`${hermesHome.folder}/${CONFIG_FILE}`]: sandboxConfig(current, agent, redact) },
-        mounts: [LAUNCHER, ...installation.paths.map(inPlace)],
+        mounts: [LAUNCHER, ...installation.mounts],
         hidden: [...installation.hidden, ...usersFiles().secrets],
       };
     },
