@@ -69,7 +69,7 @@ export async function measure({ rounds }) {
   const ways = [
     { name: "directly on Hermes", run: await directly(...given, { tuned: false }), times: [] },
     { name: "directly, tuned like a lane", run: await directly(...given, { tuned: true }), times: [] },
-    { name: "as a job", run: await asJob(...given), times: [] },
+    { name: "as a job on a lane", run: await asJob(...given), times: [] },
   ];
   for (let number = 0; number < WARM_UP_RUNS + rounds * RUNS_PER_ROUND; number++) {
     for (const { name, run, times } of inTurn(ways, number)) {
@@ -87,7 +87,7 @@ export async function measure({ rounds }) {
   ]);
   const [direct, tuned, job] = ways.map(({ times }) => median(times));
   return [
-    atMost(1.1, "A warm job to the same run on Hermes", job / direct),
-    atMost(1.1, "A warm job to the same run on a Hermes tuned like a lane", job / tuned),
+    atMost(1.1, "A job on a lane to the same run on Hermes", job / direct),
+    atMost(1.1, "A job on a lane to the same run on a Hermes tuned like a lane", job / tuned),
   ];
 }
