@@ -72,7 +72,7 @@ test.for([
   const bin = scratchFolder();
   writeFileSync(join(bin, "bwrap"), `#!/bin/sh\n${bwrap}`, { mode: 0o755 });
   const servers = { s: { ...creating(join(bin, "started")), sandbox } };
-  const gateway = await startGateway({ servers }, { env: { PATH: bin }, start: false });
+  const gateway = await startGateway({ servers }, { env: { PATH: `${bin}:${process.env.PATH}` }, start: false });
   expect((await gateway.cli(["check"])).stdout).toMatch(/FAIL servers.s: .*(could not start it|was not started)/);
   expect(existsSync(join(bin, "started"))).toBe(false);
 });
