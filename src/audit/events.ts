@@ -27,8 +27,14 @@ export const EVENTS = {
 
   "model.called": {
     means: "One attempt at a backend: `ok`, `cut`, `cancelled`, `lost`, `error`, `unavailable` or `interrupted`",
-    fields: "model backend call_id outcome input_tokens output_tokens cost_usd estimated clamped duration_ms",
+    fields:
+      "model backend call_id outcome input_tokens output_tokens cached_tokens cost_usd saved_usd estimated clamped duration_ms",
     content: "request response error",
+  },
+  "model.counted": {
+    means: "A request was sent to a backend only to have its tokens counted",
+    fields: "model backend",
+    content: "request",
   },
   "model.refused": {
     means: "No backend was asked: `limit_reached`, `denied`, `invalid_arguments` or `unavailable`",

@@ -8,9 +8,15 @@ export interface Payer {
   readonly job: { readonly id: string; readonly maxCost: Nanos | null; readonly maxSteps?: number | null } | null;
 }
 
-export interface Usage {
+/** What limits count: money, and a model's tokens in and out. */
+export interface Amount {
   readonly cost: Nanos;
+  readonly tokens: number;
+}
+
+export interface Usage extends Amount {
   readonly steps: number;
+  readonly saved: Nanos;
 }
 
 /** One attempt at a model call, before it is made. */
@@ -18,27 +24,34 @@ export interface Quote {
   readonly model: string;
   readonly backend: string;
   readonly inputTokens: number;
-  /** The most output that is wanted. */
+  /** The most output that is wanted, and the least that the backend can be asked for. */
   readonly outputTokens: number;
-  /** What the attempt costs with this much output. More output never costs less. */
-  cost(outputTokens: number): Nanos;
+  readonly leastOutputTokens: number;
+  /** What the attempt takes with this much output. More output never takes less. */
+  likely(outputTokens: number): Amount;
   /** The same if the input is as large as it can be. This is what is set aside, so that errors of calls in flight do not add up. */
-  worstCost(outputTokens: number): Nanos;
+  worst(outputTokens: number): Amount;
 }
 
 export interface Reservation {
-  /** The output that the money covers: what was wanted, or less. */
+  /** The output that the limits cover: what was wanted, or less. */
   readonly outputTokens: number;
-  /** Zero when no money limit applies. */
-  readonly amount: Nanos;
-  /** Frees the money and charges the bill. False, charging nothing, if it was already settled as abandoned. */
-  settle(tx: Tx, bill: Bill): Promise<boolean>;
+  /** False when no limit counts what this call produces. */
+  readonly isBinding: boolean;
+  /**
+   * Frees what was set aside and charges the bill. `passed` says which limit the bill has gone past, by being more than
+   * its quote. Undefined, charging nothing, if it was already settled as abandoned.
+   */
+  settle(tx: Tx, bill: Bill): Promise<{ readonly passed: string | undefined } | undefined>;
 }
 
 export interface Bill {
   readonly cost: Nanos;
   readonly inputTokens: number;
   readonly outputTokens: number;
+  /** The input that was read from a provider's cache, and what caching saved. Writing to a cache makes that negative. */
+  readonly cachedTokens: number;
+  readonly saved: Nanos;
   readonly estimated: boolean;
   /** False for an attempt that failed before any answer began, so that failing over takes one step and not two. */
   readonly isStep: boolean;
@@ -46,7 +59,7 @@ export interface Bill {
 
 export interface Budget {
   /**
-   * Sets aside a step and the quote's cost, with its output clamped to the money left. It waits while only other
+   * Sets aside a step and the quote's cost, with its output clamped to the money left. It waits its turn while only other
    * reservations are in the way, and resolves with undefined if the grant aborts meanwhile. Throws a `limit_reached`
    * refusal, for `cost_limit` or `step_limit`, if the call cannot fit.
    */

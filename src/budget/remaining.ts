@@ -1,113 +1,142 @@
 import type { Settings } from "../config/settings.ts";
-import { dollars, type Nanos, Refusal, toNanos, toUsd } from "../core/index.ts";
+import { dollars, Refusal, toNanos, toUsd } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { Tables } from "../store/tables.ts";
 import { type AccountKeys, actorAccount, callerAccount, jobAccount, readAccount } from "./accounts.ts";
-import type { Payer } from "./budget.ts";
+import type { Amount, Payer } from "./budget.ts";
 
-type Held = Pick<Tables["budget_reservations"], "job_id" | "actor" | "day" | "amount">;
+type Held = Pick<Tables["budget_reservations"], "job_id" | "actor" | "day">;
 
 export interface Limit {
   readonly account: string;
   /** The limit in words, with the setting behind it. */
   readonly name: string;
-  readonly cost: Nanos;
-  readonly steps: number;
+  readonly unit: keyof Amount;
+  readonly most: number;
+  readonly steps?: number;
   covers(reservation: Held): boolean;
 }
 
 interface Balance {
   readonly limit: Limit;
   /** Not spent; and neither spent nor reserved. */
-  readonly left: Nanos;
-  readonly free: Nanos;
+  readonly left: number;
+  readonly free: number;
   readonly stepsLeft: number;
   readonly stepsOpen: number;
 }
 
 /** What a payer's limits still allow, as of one moment in a change. */
 export interface Remaining {
-  /** The money that has not been spent, though some may be reserved. */
-  readonly left: Nanos;
+  /** What has not been spent, though some may be reserved. */
+  readonly left: Amount;
+  /** The asking call's place in its caller's queue: the one that it has, or the next. */
+  readonly place: number;
+  /** A sentence on a limit that spending has gone past. */
+  readonly passed: string | undefined;
   /**
    * Whether this fits now. False when only reservations are in the way; throws when it would not fit without them.
-   * Beside other calls its `worstCost` must fit, so that only one call at a time can pass a limit by a wrong estimate.
+   * Beside other calls its `worst` must fit, so that only one call at a time can pass a limit by a wrong estimate.
    */
-  fits(cost: Nanos, steps: number, worstCost?: Nanos): boolean;
+  fits(amount: Amount, steps: number, worst?: Amount): boolean;
 }
 
-/** A job's terms are narrowed by today's settings. A caller that has been removed from them has nothing. */
-export function limitsOf(settings: Settings, { owner, job }: Payer, accountKeys: AccountKeys): Limit[] {
-  const gone = { job_usd: 0, job_steps: 0, day_usd: 0, actor_day_usd: undefined };
-  const { job_usd, job_steps, day_usd, actor_day_usd } = settings.callers.get(owner.caller)?.limits ?? gone;
+const IN_WORDS = {
+  cost: (nanos: number) => dollars(toUsd(nanos)),
+  tokens: (count: number) => `${count.toLocaleString("en")} tokens`,
+};
+
+/** A caller that has been removed from the settings has nothing. */
+const NOTHING = { job_usd: 0, job_steps: 0, day_usd: 0, actor_day_usd: undefined, day_tokens: undefined };
+
+/** A job's terms are narrowed by today's settings. */
+export function limitsOf(settings: Settings, { owner, job }: Payer, keys: AccountKeys): Limit[] {
+  const { job_usd, job_steps, day_usd, actor_day_usd, day_tokens } =
+    settings.callers.get(owner.caller)?.limits ?? NOTHING;
   const setting = `callers.${owner.caller}.limits`;
+  const isToday = (held: Held) => held.day === keys.day;
   const limits: Limit[] = [];
-  if (job) {
+  if (job)
     limits.push({
       account: jobAccount(job.id),
       name: `the job's limit (max_cost_usd, or ${setting}.job_usd)`,
-      cost: Math.min(job.maxCost ?? Infinity, toNanos(job_usd)),
+      unit: "cost",
+      most: Math.min(job.maxCost ?? Infinity, toNanos(job_usd)),
       steps: Math.min(job.maxSteps ?? Infinity, job_steps),
       covers: (held) => held.job_id === job.id,
     });
-  }
-  if (actor_day_usd !== undefined) {
-    const actor = JSON.stringify(owner.actor);
+  if (actor_day_usd !== undefined)
     limits.push({
-      account: actorAccount(accountKeys),
+      account: actorAccount(keys),
       name: `this actor's limit for the UTC day (${setting}.actor_day_usd)`,
-      cost: toNanos(actor_day_usd),
-      steps: Infinity,
-      covers: (held) => held.day === accountKeys.day && held.actor === actor,
+      unit: "cost",
+      most: toNanos(actor_day_usd),
+      covers: (held) => isToday(held) && held.actor === JSON.stringify(owner.actor),
     });
-  }
-  if (day_usd !== undefined) {
-    limits.push({
-      account: callerAccount(accountKeys),
-      name: `the limit for the UTC day (${setting}.day_usd)`,
-      cost: toNanos(day_usd),
-      steps: Infinity,
-      covers: (held) => held.day === accountKeys.day,
-    });
-  }
+  const daily = (key: string) => ({
+    account: callerAccount(keys),
+    name: `the limit for the UTC day (${setting}.${key})`,
+    covers: isToday,
+  });
+  if (day_usd !== undefined) limits.push({ ...daily("day_usd"), unit: "cost", most: toNanos(day_usd) });
+  if (day_tokens !== undefined) limits.push({ ...daily("day_tokens"), unit: "tokens", most: day_tokens });
   return limits;
 }
 
 const selectHeld = prepared((db, caller: string) =>
-  db.selectFrom("budget_reservations").select(["job_id", "actor", "day", "amount"]).where("caller", "=", caller),
+  db
+    .selectFrom("budget_reservations")
+    .select(["id", "job_id", "actor", "day", "amount as cost", "tokens", "place"])
+    .where("caller", "=", caller),
 );
 
-export async function readRemaining(db: Db, caller: string, limits: readonly Limit[]): Promise<Remaining> {
-  const held: Held[] = (await selectHeld(db, caller)).rows;
+/** `asker` is the id of a model call's reservation. It must also leave room for those that have waited longer. */
+export async function readRemaining(
+  db: Db,
+  caller: string,
+  limits: readonly Limit[],
+  asker?: string,
+): Promise<Remaining> {
+  const { rows } = await selectHeld(db, caller);
+  const place =
+    rows.find(({ id }) => id === asker)?.place || rows.reduce((last, row) => Math.max(last, row.place), 0) + 1;
+  const ahead = rows.filter((row) => row.id !== asker && row.place < (asker ? place : 1));
   const balances: Balance[] = [];
+  let passed: string | undefined;
   for (const limit of limits) {
+    const { unit, most, name, steps = Infinity } = limit;
     const spent = await readAccount(db, limit.account);
-    const open = held.filter(limit.covers);
-    const left = Math.max(0, limit.cost - spent.cost);
-    const free = Math.max(0, left - open.reduce((sum, { amount }) => sum + amount, 0));
-    balances.push({ limit, left, free, stepsLeft: limit.steps - spent.steps, stepsOpen: open.length });
+    const open = ahead.filter(limit.covers);
+    const left = Math.max(0, most - spent[unit]);
+    const free = Math.max(0, left - open.reduce((sum, held) => sum + held[unit], 0));
+    balances.push({ limit, left, free, stepsLeft: steps - spent.steps, stepsOpen: open.length });
+    if (spent[unit] > most)
+      passed ??= `The backend billed more than was set aside: ${IN_WORDS[unit](spent[unit])} in all, past ${IN_WORDS[unit](most)}, ${name}.`;
   }
+  const leftOf = (unit: keyof Amount) =>
+    Math.min(...balances.map(({ limit, left }) => (limit.unit === unit ? left : Infinity)));
 
   return {
-    left: Math.min(...balances.map(({ left }) => left)),
-    fits(cost, steps, worstCost = cost) {
+    left: { cost: leftOf("cost"), tokens: leftOf("tokens") },
+    place,
+    passed,
+    fits(amount, steps, worst = amount) {
       for (const { limit, left, stepsLeft } of balances) {
         if (steps > 0 && steps > stepsLeft) {
           const nextStep = `The job has taken its ${limit.steps} steps (callers.${caller}.limits.job_steps). The call was not made.`;
           throw new Refusal("limit_reached", "step_limit", nextStep);
         }
-        if (cost > left) {
-          const nextStep = `The call needs at least ${inDollars(cost)}, and ${inDollars(left)} is left of ${inDollars(limit.cost)}, ${limit.name}. It was not made.`;
+        if (amount[limit.unit] > left) {
+          const [needed, has, most] = [amount[limit.unit], left, limit.most].map(IN_WORDS[limit.unit]);
+          const nextStep = `The call needs at least ${needed}, and ${has} is left of ${most}, ${limit.name}. It was not made.`;
           throw new Refusal("limit_reached", "cost_limit", nextStep);
         }
       }
       return balances.every(
-        ({ free, stepsLeft, stepsOpen }) =>
-          (worstCost <= free || stepsOpen === 0) && (steps === 0 || steps <= stepsLeft - stepsOpen),
+        ({ limit, free, stepsLeft, stepsOpen }) =>
+          (worst[limit.unit] <= free || stepsOpen === 0) && (steps === 0 || steps <= stepsLeft - stepsOpen),
       );
     },
   };
 }
-
-const inDollars = (amount: Nanos) => dollars(toUsd(amount));

@@ -1,86 +1,124 @@
-import type { BackendSettings } from "../config/schema/models.ts";
 import type { Context } from "../context.ts";
 import { messageOf } from "../core/index.ts";
-import type { Json } from "../lib/json/index.ts";
+import { type JsonObject, objectsOf } from "../lib/json/index.ts";
 import { neverLeft } from "../lib/net/request.ts";
-import { offHeap } from "../lib/text/bytes.ts";
-import { type Backends, isVerdict } from "./backends.ts";
+import type { Target } from "./apis/api.ts";
+import { completionOf } from "./apis/chat-form.ts";
+import { type Complaint, complaintOf, describe, isAboutRequest } from "./complaints.ts";
+import { LEAST_CONTEXT, refuseCutPrompt, servedContext } from "./cut-prompts.ts";
 import { startExchange } from "./exchange.ts";
 import { type AttemptEnding, type Metered, startMeter } from "./meter.ts";
-import type { ModelReply } from "./models.ts";
+import { BrokenAnswer, type ModelAnswer } from "./models.ts";
 import { BadAnswer } from "./read-answer.ts";
+import type { Reasoning } from "./reasoning.ts";
 import { relay } from "./relay.ts";
 
 export interface AttemptPlan extends Metered {
-  readonly backend: BackendSettings;
-  readonly maxOutputTokens: number;
+  readonly target: Target;
+  readonly body: string | Buffer;
+  /** The output at which a stream is cut. */
+  readonly mostTokens: number;
+  readonly reasoning: Pick<Reasoning, "keep">;
+  /** Told how an attempt that had an answer ended. */
+  onEnd(failure?: Failed): void;
 }
 
-/** `detail` continues the sentence "The backend…", and holds none of the backend's own words. */
-export type Failed = { readonly kind: "failed"; readonly detail: string };
+export interface Failed {
+  readonly kind: "failed";
+  /** It continues the sentence "The backend…", and holds none of the backend's own words. */
+  readonly detail: string;
+  readonly complaint?: Complaint;
+}
 
 /** Spends one reservation on one backend. However it ends, the reservation is settled and the attempt is on record. */
-export async function attempt(context: Context, backends: Backends, plan: AttemptPlan): Promise<ModelReply | Failed> {
-  const { grant, backend, request, quote, reservation } = plan;
-  const clamped = reservation.outputTokens < quote.outputTokens;
-  const { transcript, traceparent, settle } = startMeter(context, plan);
-  const body = offHeap(request.textFor(backend, reservation.outputTokens));
+export async function attempt(context: Context, plan: AttemptPlan): Promise<ModelAnswer | Failed> {
+  const { grant, target, request, quote, clamped } = plan;
+  const { backend, api, habits } = target;
+  const meter = startMeter(context, plan);
+  const { transcript, traceparent } = meter;
   // A stop that came while the money was being set aside keeps the request from leaving, so nothing is owed.
   const unanswered = grant.signal.aborted ? "unavailable" : "lost";
-  const exchange = startExchange(context, backend, {
-    api: request.api,
-    body,
-    stream: request.stream,
+  const exchange = startExchange(context, target, {
+    wants: request.stream ? "stream" : "whole",
+    body: plan.body,
+    headers: { traceparent, ...request.headers },
     signal: grant.signal,
-    traceparent,
   });
+  const toChat = api.toChat();
+  const isTranslated = api !== request.api;
+  let isOllama = habits.quirks.includes("cuts_prompts");
+  let served: Promise<number | undefined> | undefined;
 
-  function end(ending: AttemptEnding, said?: Json): Promise<void> {
-    exchange.close(ending === "ok");
-    if (ending === "ok") backends.worked(backend);
-    return settle(ending, said);
+  function take(event: JsonObject): JsonObject[] {
+    const chunks = toChat(event);
+    isOllama ||= event.system_fingerprint === "fp_ollama";
+    for (const chunk of chunks) if (transcript.add(chunk)) exchange.grew();
+    if (!isTranslated) return [event];
+    // A count that comes before the end is for the meter alone.
+    return transcript.isFinished ? chunks : chunks.filter(({ choices }) => objectsOf(choices).length > 0);
   }
 
-  async function fail(ending: AttemptEnding, detail: string, said?: Json): Promise<Failed> {
-    if (grant.signal.aborted) await end(ending === "unavailable" ? ending : "cancelled");
-    else {
-      backends.failed(backend, detail);
-      await end(ending, { message: `The backend ${detail}.`, said });
+  async function check(): Promise<void> {
+    if (request.input.likely <= LEAST_CONTEXT) return;
+    if (isOllama) served ??= servedContext(backend);
+    refuseCutPrompt(request.input.likely, await served, transcript.isFinished ? transcript.reported?.input : undefined);
+  }
+
+  function end(ending: AttemptEnding, error?: JsonObject): Promise<void> {
+    exchange.close(ending === "ok");
+    if (ending === "ok") {
+      for (const turn of transcript.turns) plan.reasoning.keep(backend, turn);
+      plan.onEnd();
     }
-    return { kind: "failed", detail };
+    return meter.settle(ending, error);
+  }
+
+  async function fail(ending: AttemptEnding, detail: string, complaint?: Complaint, said?: string): Promise<Failed> {
+    if (grant.signal.aborted) await end(ending === "unavailable" ? ending : "cancelled");
+    else await end(ending, { message: `The backend ${detail}.`, said: complaint?.body ?? said });
+    return { kind: "failed", detail, complaint };
   }
 
   function failFor(fault: unknown, ending: AttemptEnding): Promise<Failed> {
-    if (fault instanceof BadAnswer)
-      return fail(fault.said && ending === "lost" ? "unavailable" : ending, fault.message, fault.said);
     if (neverLeft(fault)) return fail("unavailable", `could not be reached (${Object(fault).code})`);
-    return fail(ending, "dropped the connection", messageOf(fault));
+    if (!(fault instanceof BadAnswer)) return fail(ending, "dropped the connection", undefined, messageOf(fault));
+    if (!fault.said) return fail(ending, fault.message);
+    const complaint = complaintOf(200, fault.said, {}, context.clock.now());
+    return transcript.hasBegun ? fail("cut", describe(complaint, quote.model), complaint) : refused(complaint);
   }
 
-  const answer = await exchange.answer.catch((fault: unknown) => ({ kind: "none", fault }) as const);
-  if (answer.kind === "error" ? isVerdict(answer.status) : answer.kind !== "none") backends.answered(backend);
-  switch (answer.kind) {
-    case "none":
-      return failFor(answer.fault, unanswered);
-    case "error":
-      if (!isVerdict(answer.status)) return fail("unavailable", `answered ${answer.status}`, answer.body);
-      await end("error", answer.body);
-      return answer;
-    case "whole":
-      transcript.add(answer.body);
-      await end("ok");
-      return { ...answer, clamped };
-    case "stream": {
-      const chunks = relay(answer, {
-        transcript,
-        wants: request.wants,
-        // Where no money is at stake, a backend that counts its limit differently is left to finish.
-        mostTokens: (reservation.amount > 0 ? reservation.outputTokens : plan.maxOutputTokens) * request.choices,
-        broken: exchange.broken,
-        grew: exchange.grew,
-        end: async (ending, fault) => void (await (fault === undefined ? end(ending) : failFor(fault, ending))),
-      });
-      return { kind: "stream", chunks, clamped };
-    }
+  const refused = (complaint: Complaint) =>
+    fail(isAboutRequest(complaint) ? "error" : "unavailable", describe(complaint, quote.model), complaint);
+
+  async function breakOff(fault: unknown): Promise<BrokenAnswer> {
+    const failure = await failFor(fault, "cut");
+    if (!grant.signal.aborted) plan.onEnd(failure);
+    return new BrokenAnswer(failure.detail, failure.complaint?.code);
   }
+
+  const facts = {
+    clamped,
+    limitPassed: meter.limitPassed,
+    keepUnder: (callId: string) => transcript.turns.forEach((turn) => void plan.reasoning.keep(backend, turn, callId)),
+  };
+  let body: JsonObject;
+  try {
+    const answer = await exchange.answer;
+    if (answer.kind === "error") return refused(answer.complaint);
+    if (answer.kind === "stream") {
+      const parts = { request, transcript, take, check, end, fail: breakOff, broken: exchange.broken };
+      return {
+        kind: "stream",
+        chunks: await relay(answer.events, { mostTokens: plan.mostTokens, ...parts }),
+        ...facts,
+      };
+    }
+    const chunks = api.asStream(answer.body).flatMap(take);
+    await check();
+    body = isTranslated ? completionOf(chunks) : answer.body;
+  } catch (fault) {
+    return failFor(fault, unanswered);
+  }
+  await end("ok");
+  return { kind: "whole", body, ...facts };
 }

@@ -1,12 +1,20 @@
+import { LRUCache } from "lru-cache";
 import type { BackendSettings } from "../config/schema/models.ts";
 import type { Context } from "../context.ts";
 import { type Health, messageOf } from "../core/index.ts";
 import { backOff } from "../lib/async/index.ts";
 import { request } from "../lib/net/request.ts";
+import { MODEL_APIS } from "./apis/index.ts";
+import { type Complaint, isAboutRequest } from "./complaints.ts";
+import { firstHabits, type Habits, lasting } from "./habits.ts";
+import { keyOf, profileOf } from "./providers.ts";
 
 const FIRST_REST_MS = 5000;
 const MAX_REST_MS = 120_000;
 const PROBE_MS = 10_000;
+/** A provider may come to take what it has refused. */
+const HABITS_MS = 3_600_000;
+const MAX_LOGGED = 500;
 
 interface State {
   /** Since the last call that worked. A probe does not reset it: a server can list its models and still fail each call. */
@@ -21,31 +29,43 @@ interface State {
 /** A backend's name in the log and in health reports. It leaves out the URL's path and credentials. */
 export const nameOf = ({ url, model }: BackendSettings): string => `${new URL(url).host}/${model}`;
 
-export const headersFor = ({ api_key }: Pick<BackendSettings, "api_key">) =>
-  api_key ? { authorization: `Bearer ${api_key}` } : {};
+export type Reachable = Pick<BackendSettings, "url" | "api" | "api_key" | "headers">;
+
+export function headersFor(backend: Reachable): Record<string, string> {
+  const own = Object.entries(backend.headers ?? {}).map(([name, value]) => [name.toLowerCase(), value]);
+  return { ...MODEL_APIS[profileOf(backend).api].headersFor(backend.api_key), ...Object.fromEntries(own) };
+}
 
 /** Adds to the path of a base URL, which may carry a query such as Azure's `api-version`. */
 export const endpointOf = ({ url }: Pick<BackendSettings, "url">, path: string): string =>
   url.replace(/\/*(?=\?|$)/, path);
 
-/** Whether an HTTP error is the backend's verdict on one request, which another backend would share. */
-export const isVerdict = (status: number): boolean => status === 400 || status === 413 || status === 422;
-
 /** Which backends have failed, as this process has seen it. A reload changes that only for one whose address or key it changes. */
 export function createBackends({ settings, clock, logger }: Context) {
   const states = new Map<string, State>();
   const untried: State = { failures: 0, hasAnswered: false, since: clock.now() };
-  const keyOf = ({ url, model, api_key }: BackendSettings) => `${url} ${model} ${api_key}`;
+  // By caller, so that one caller's odd request cannot change what another's are sent as.
+  const habits = new LRUCache<string, Habits>({ max: 1000, ttl: HABITS_MS });
   const stateOf = (backend: BackendSettings) => states.get(keyOf(backend)) ?? untried;
   const all = () => [...settings.current.models.values()].flatMap(({ backends }) => backends);
 
-  function failed(backend: BackendSettings, detail: string): void {
+  const warn = (backend: BackendSettings, detail: string, complaint: Complaint | undefined, words: string) =>
+    logger.warn({ backend: nameOf(backend), detail, said: complaint?.message.slice(0, MAX_LOGGED) }, words);
+
+  function answered(backend: BackendSettings): void {
+    const state = stateOf(backend);
+    if (!state.hasAnswered) states.set(keyOf(backend), { ...state, hasAnswered: true, since: clock.now() });
+  }
+
+  function failed(backend: BackendSettings, detail: string, complaint?: Complaint): void {
     const { down, since, failures, hasAnswered } = stateOf(backend);
     // Calls that fail together are one failure.
     if (down && clock.monotonic() < down.probeAt) return;
-    if (!down)
-      logger.warn({ backend: nameOf(backend), detail }, "A model backend failed. Others go first until it is healthy.");
-    const probeAt = clock.monotonic() + backOff(failures + 1, FIRST_REST_MS, MAX_REST_MS);
+    if (detail !== down?.detail && (!down || complaint))
+      warn(backend, detail, complaint, "A model backend failed. Others go first until it is healthy.");
+    // A backend lists its models while it is at its rate limit, so a probe would bring it back too soon.
+    const restMs = complaint?.retryAfterMs ?? backOff(failures + 1, FIRST_REST_MS, MAX_REST_MS);
+    const probeAt = clock.monotonic() + restMs;
     states.set(keyOf(backend), {
       failures: failures + 1,
       hasAnswered,
@@ -70,12 +90,21 @@ export function createBackends({ settings, clock, logger }: Context) {
   }
 
   return {
-    failed,
+    answered,
 
-    answered(backend: BackendSettings): void {
-      const state = stateOf(backend);
-      if (!state.hasAnswered) states.set(keyOf(backend), { ...state, hasAnswered: true, since: clock.now() });
+    /** A backend that finds fault with one request is still healthy. */
+    refused(backend: BackendSettings, { detail, complaint }: { detail: string; complaint?: Complaint }): void {
+      if (complaint && isAboutRequest(complaint)) {
+        answered(backend);
+        warn(backend, detail, complaint, "A model backend refused a request.");
+      } else failed(backend, detail, complaint);
     },
+
+    habitsOf: (backend: BackendSettings, caller: string): Habits =>
+      (habits.size > 0 && habits.get(`${keyOf(backend)} ${caller}`)) || firstHabits(backend),
+
+    learnt: (backend: BackendSettings, caller: string, found: Habits) =>
+      void habits.set(`${keyOf(backend)} ${caller}`, lasting(found)),
 
     worked(backend: BackendSettings): void {
       const { down, since } = stateOf(backend);

@@ -1,29 +1,34 @@
 import { LogUnwritable } from "../audit/audit-log.ts";
 import { under } from "../audit/entry.ts";
 import type { Budget } from "../budget/budget.ts";
-import type { BackendSettings, ModelSettings } from "../config/schema/models.ts";
+import type { ModelSettings } from "../config/schema/models.ts";
 import type { Context } from "../context.ts";
-import { type Grant, PropylonError, Refusal, type RefusalStatus, type Service } from "../core/index.ts";
-import type { JsonObject } from "../lib/json/index.ts";
+import { type Grant, Refusal, type RefusalStatus, type Service } from "../core/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { RefusedAgain } from "../policy/rate-limit.ts";
 import { repeat } from "../store/repeat-task.ts";
-import type { ModelApi } from "./apis/api.ts";
-import { attempt } from "./attempt.ts";
-import { createBackends, nameOf } from "./backends.ts";
+import { invalid } from "./apis/requests.ts";
+import { createBackends } from "./backends.ts";
 import { createConversations } from "./conversations.ts";
-import type { ModelReply, Models } from "./models.ts";
-import { noPriceMessage, type Price, priceOf } from "./prices.ts";
+import { countTokens } from "./count-tokens.ts";
+import { failOver } from "./fail-over.ts";
+import type { PricedBackend } from "./model-call.ts";
+import type { ModelRefusal, ModelReply, Models, Posted } from "./models.ts";
+import { invalidRequest, isInvalid, STOPPED } from "./models.ts";
+import { noPriceMessage, priceOf } from "./prices.ts";
+import { profileOf } from "./providers.ts";
+import { createReasoningCache } from "./reasoning.ts";
 
 type Parts = Context & {
   readonly budget: Budget;
   readonly policy: { admit(caller: string): Refusal | undefined };
 };
-type Refused = Extract<ModelReply, { kind: "refused" }>;
-type Priced = { readonly backend: BackendSettings; readonly price: Price };
 
-const refused = (reason: Refused["reason"], message: string): Refused => ({ kind: "refused", reason, message });
-const STOPPED = refused("stopped", "The call was stopped.");
+const refused = (reason: ModelRefusal["reason"], message: string): ModelRefusal => ({
+  kind: "refused",
+  reason,
+  message,
+});
 const NOT_ITS_MODEL = "There is no such model for this caller. GET /v1/models lists its models.";
 
 /** The `outcome` of each refusal in the log: the `status` that a tool call would get for the same cause. */
@@ -36,12 +41,14 @@ const OUTCOMES = {
   invalid_request: "invalid_arguments",
   no_price: "denied",
   log_unwritable: "unavailable",
-} satisfies Record<Refused["reason"] | "invalid_request", RefusalStatus>;
+} satisfies Record<ModelRefusal["reason"] | "invalid_request", RefusalStatus>;
 
 export function createModels(parts: Parts): Models & Service {
   const { settings, log, budget, policy } = parts;
   const backends = createBackends(parts);
+  const callParts = { ...parts, backends };
   const stepOf = createConversations();
+  const reasoningOf = createReasoningCache();
   const tasks = [
     repeat(parts, { name: "probe failed model backends", everyMs: 1000, run: backends.probeFailed }),
     repeat(parts, { name: "recover reservations", everyMs: 5000, run: budget.recover }),
@@ -53,42 +60,31 @@ export function createModels(parts: Parts): Models & Service {
     return caller && (agent !== null || admits(caller.models, name)) ? settings.current.models.get(name) : undefined;
   }
 
-  async function call(grant: Grant, name: string, api: ModelApi, body: JsonObject): Promise<ModelReply> {
+  async function call(
+    grant: Grant,
+    name: string,
+    { api, body, headers = {}, countsOnly }: Posted,
+  ): Promise<ModelReply> {
     if (log.failure) throw log.failure;
     if (grant.signal.aborted) return STOPPED;
-    const tooFast = grant.agent === null ? policy.admit(grant.owner.caller) : undefined;
+    // A job's model calls are bounded by its steps, and a count is none.
+    const tooFast = grant.agent === null || countsOnly ? policy.admit(grant.owner.caller) : undefined;
     if (tooFast) throw tooFast;
     const model = modelFor(grant, name);
     if (!model)
       return refused("unknown_model", grant.agent === null ? NOT_ITS_MODEL : `Add models.${name} to the settings.`);
     const priced = await pricesOf(name, model);
     if (typeof priced === "string") return refused("no_price", priced);
-    const request = api.parseRequest(body, settings.redact);
-    const step = stepOf(grant, request);
+    const serving = priced.filter(({ backend }) => api.name === "chat" || profileOf(backend).api === api.name);
+    if (serving.length === 0)
+      throw invalid(
+        `/v1${api.path} needs a backend with \`api: ${api.name}\`, and models.${name} has none. Use /v1/chat/completions.`,
+      );
 
-    const { choices } = request;
-    const maxOutputTokens = model.max_output_tokens;
-    const failures: string[] = [];
-    for (const { backend, price } of backends.inOrder(priced)) {
-      const quote = {
-        model: name,
-        backend: nameOf(backend),
-        inputTokens: step.inputTokens,
-        outputTokens: Math.min(request.maxTokens ?? maxOutputTokens, maxOutputTokens),
-        cost: (output: number) => price({ input: step.inputTokens, cached: 0, output: output * choices }),
-        worstCost: (output: number) =>
-          price({ input: Math.max(step.inputTokens, request.input.most), cached: 0, output: output * choices }),
-      };
-      const reservation = await budget.reserve(grant, quote);
-      if (!reservation) return STOPPED;
-      const plan = { grant, backend, request, step, quote, price, reservation, maxOutputTokens };
-      const reply = await attempt(parts, backends, plan);
-      if (reply.kind !== "failed") return reply;
-      if (grant.signal.aborted) return STOPPED;
-      failures.push(`backends[${model.backends.indexOf(backend)}] ${reply.detail}`);
-    }
-    const message = `No backend of models.${name} gave an answer: ${failures.join("; ")}.`;
-    return { kind: "error", status: 502, body: api.errorBody({ message, type: "backend_error", code: "unavailable" }) };
+    const request = api.parseRequest(body, settings.redact, headers);
+    const [step, reasoning] = [stepOf(grant, request), reasoningOf(grant, request.messages)];
+    const admitted = { grant, model, name, backends: serving, request, step, reasoning };
+    return (countsOnly ? countTokens : failOver)(callParts, admitted);
   }
 
   async function recordRefusal(
@@ -103,10 +99,10 @@ export function createModels(parts: Parts): Models & Service {
   }
 
   return {
-    async call(grant, name, api, body) {
+    async call(grant, name, posted) {
       try {
         let isRepeat = false;
-        const reply = await call(grant, name, api, body).catch((error) => {
+        const reply = await call(grant, name, posted).catch((error) => {
           isRepeat = error instanceof RefusedAgain;
           return asRefusal(error);
         });
@@ -115,14 +111,9 @@ export function createModels(parts: Parts): Models & Service {
           await recordRefusal(grant, name, reply.reason, reply.message);
         return reply;
       } catch (error) {
-        if (!(error instanceof PropylonError && error.code === "invalid")) throw error;
-        const { message } = error;
-        await recordRefusal(grant, name, "invalid_request", message);
-        return {
-          kind: "error",
-          status: 400,
-          body: api.errorBody({ message, type: "invalid_request_error", code: "invalid" }),
-        };
+        if (!isInvalid(error)) throw error;
+        await recordRefusal(grant, name, "invalid_request", error.message);
+        return invalidRequest(posted.api, error.message);
       }
     },
 
@@ -139,8 +130,8 @@ export function createModels(parts: Parts): Models & Service {
 }
 
 /** Every backend needs a price, or the fault would stay hidden until the day that one is needed. */
-async function pricesOf(name: string, model: ModelSettings): Promise<Priced[] | string> {
-  const priced: Priced[] = [];
+async function pricesOf(name: string, model: ModelSettings): Promise<PricedBackend[] | string> {
+  const priced: PricedBackend[] = [];
   for (const [index, backend] of model.backends.entries()) {
     const price = await priceOf(backend);
     if (!price) return noPriceMessage(name, index, backend);
@@ -149,7 +140,7 @@ async function pricesOf(name: string, model: ModelSettings): Promise<Priced[] | 
   return priced;
 }
 
-function asRefusal(error: unknown): Refused {
+function asRefusal(error: unknown): ModelRefusal {
   if (error instanceof LogUnwritable) return refused("log_unwritable", error.message);
   if (!(error instanceof Refusal)) throw error;
   if (error.reason === "calls_per_minute") return refused("rate_limit", error.message);

@@ -1,23 +1,26 @@
-import type { BackendSettings } from "../config/schema/models.ts";
 import type { Context } from "../context.ts";
 import type { Signal } from "../lib/async/index.ts";
-import type { JsonObject } from "../lib/json/index.ts";
+import { type JsonObject, mapText } from "../lib/json/index.ts";
 import { request } from "../lib/net/request.ts";
-import type { ModelApi } from "./apis/api.ts";
+import type { Target } from "./apis/api.ts";
 import { endpointOf, headersFor } from "./backends.ts";
+import { type Complaint, complaintOf, errorBodyOf } from "./complaints.ts";
+import { profileOf } from "./providers.ts";
 import { BadAnswer, objectFrom, readAnswerText } from "./read-answer.ts";
 import { secretsOf } from "./split-secrets.ts";
 
-const MAX_ERROR = 2000;
 const LINGER_MS = 1000;
+/** A local server says nothing while it reads a prompt, which can take it minutes. */
+const SILENCE_SECONDS = { hosted: 120, local: 900 };
 /** Providers send keep-alives while a model thinks or queues. They stretch the silence limit this many times, and no more. */
 const KEPT_ALIVE = 5;
 
+export type Events = AsyncGenerator<JsonObject, boolean>;
+
 export type BackendAnswer =
   | { readonly kind: "whole"; readonly body: JsonObject }
-  /** The first chunk has arrived. Until then nothing has begun, and another backend can still take over. */
-  | { readonly kind: "stream"; readonly first: JsonObject; readonly rest: AsyncGenerator<JsonObject, boolean> }
-  | { readonly kind: "error"; readonly status: number; readonly body: JsonObject };
+  | { readonly kind: "stream"; readonly events: Events }
+  | { readonly kind: "error"; readonly complaint: Complaint };
 
 /** One HTTP request to one backend. */
 export interface Exchange {
@@ -31,17 +34,15 @@ export interface Exchange {
   close(complete: boolean): void;
 }
 
-export function startExchange(
-  { settings, clock }: Context,
-  backend: BackendSettings,
-  call: {
-    readonly api: ModelApi;
-    readonly body: string | Buffer;
-    readonly stream: boolean;
-    readonly signal: Signal;
-    readonly traceparent: string | undefined;
-  },
-): Exchange {
+export interface Posting {
+  /** `count` asks only for the size of the input. */
+  readonly wants: "whole" | "stream" | "count";
+  readonly body: string | Buffer;
+  readonly headers: Readonly<Record<string, string | undefined>>;
+  readonly signal: Signal;
+}
+
+export function startExchange({ settings, clock }: Context, { backend, api }: Target, call: Posting): Exchange {
   const { model_silence_seconds, model_request_bytes } = settings.current.limits;
   const reading = { maxBytes: model_request_bytes, secrets: secretsOf(settings.current), redact: settings.redact };
   const broken = new AbortController();
@@ -49,7 +50,8 @@ export function startExchange(
   call.signal.addEventListener("abort", leave);
   if (call.signal.aborted) leave();
 
-  const silenceMs = model_silence_seconds * 1000;
+  const seconds = model_silence_seconds ?? SILENCE_SECONDS[profileOf(backend).isLocal ? "local" : "hosted"];
+  const silenceMs = seconds * 1000;
   let heardAt = clock.monotonic();
   let grewAt = heardAt;
   let cancelTimer = clock.after(silenceMs, function watch() {
@@ -57,14 +59,15 @@ export function startExchange(
     const wait = Math.min(silentAt, idleAt) - clock.monotonic();
     const fault = silentAt <= idleAt ? "was silent for" : `sent only keep-alives for ${KEPT_ALIVE} times`;
     if (wait > 0) cancelTimer = clock.after(wait, watch);
-    else broken.abort(new BadAnswer(`${fault} ${model_silence_seconds} s (limits.model_silence_seconds)`));
+    else broken.abort(new BadAnswer(`${fault} ${seconds} s (limits.model_silence_seconds)`));
   });
   let release = (_complete: boolean) => {};
 
   async function ask(): Promise<BackendAnswer> {
-    const { statusCode, headers, body } = await request(endpointOf(backend, call.api.path), {
+    const path = (call.wants === "count" && api.countPath) || api.path;
+    const { statusCode, headers, body } = await request(endpointOf(backend, path), {
       method: "POST",
-      headers: { "content-type": "application/json", traceparent: call.traceparent, ...headersFor(backend) },
+      headers: { "content-type": "application/json", ...call.headers, ...headersFor(backend) },
       body: call.body,
       signal: broken.signal,
       // The silence limit is ours alone. These would cut a slow local model off at 300 s.
@@ -90,20 +93,17 @@ export function startExchange(
     })();
 
     if (statusCode !== 200) {
-      const text = await readAnswerText(bytes, reading).catch(() => "");
-      const inWords = call.api.errorBody({
-        message: settings.redact(text).slice(0, MAX_ERROR),
-        type: "backend_error",
-      });
-      return { kind: "error", status: statusCode, body: objectFrom(text, reading) ?? inWords };
+      const said = mapText(errorBodyOf(await readAnswerText(bytes, reading).catch(() => "")), settings.redact);
+      return { kind: "error", complaint: complaintOf(statusCode, said, headers, clock.now()) };
     }
-    const whole = async () => call.api.readWhole(await readAnswerText(bytes, reading), reading);
-    if (!call.stream) return { kind: "whole", body: await whole() };
-    const isJson = String(headers["content-type"]).startsWith("application/json");
-    const rest = isJson ? call.api.asStream(await whole()) : call.api.readStream(bytes, reading);
-    const first = await rest.next();
-    if (first.done) throw new BadAnswer("ended its stream before the first chunk");
-    return { kind: "stream", first: first.value, rest };
+    if (call.wants === "stream" && !String(headers["content-type"]).startsWith("application/json"))
+      return { kind: "stream", events: api.readStream(bytes, reading) };
+    const text = await readAnswerText(bytes, reading);
+    if (call.wants === "count") return { kind: "whole", body: objectFrom(text, reading) ?? {} };
+    const whole = api.readWhole(text, reading);
+    return call.wants === "whole"
+      ? { kind: "whole", body: whole }
+      : { kind: "stream", events: streamOf(api.asStream(whole)) };
   }
 
   return {
@@ -119,4 +119,9 @@ export function startExchange(
       release = () => {};
     },
   };
+}
+
+export async function* streamOf(events: readonly JsonObject[]): Events {
+  yield* events;
+  return true;
 }

@@ -4,7 +4,8 @@ import type { Context } from "../context.ts";
 import { type Grant, toUsd } from "../core/index.ts";
 import { msSince } from "../lib/async/index.ts";
 import type { Json } from "../lib/json/index.ts";
-import type { ModelRequest, Transcript } from "./apis/api.ts";
+import type { ModelRequest } from "./apis/api.ts";
+import { Transcript } from "./apis/transcript.ts";
 import type { Step } from "./conversations.ts";
 import type { Price, Tokens } from "./prices.ts";
 
@@ -32,6 +33,8 @@ export interface Metered {
   readonly price: Price;
   readonly reservation: Reservation;
   readonly request: ModelRequest;
+  /** The budget has lowered its output limit. */
+  readonly clamped: boolean;
 }
 
 export interface Meter {
@@ -39,15 +42,18 @@ export interface Meter {
   readonly traceparent: string | undefined;
   /** Charges and records the attempt, the first time that it is called. Rejects if that is not yet durable. */
   settle(ending: AttemptEnding, error?: Json): Promise<void>;
+  /** Once it is settled: a sentence on a limit that its bill went past. */
+  limitPassed(): string | undefined;
 }
 
 export function startMeter({ log, clock, tracer }: Context, attempt: Metered): Meter {
   const { grant, step, quote, reservation } = attempt;
   const { model, backend } = quote;
   const startedAt = clock.monotonic();
-  const transcript = attempt.request.api.createTranscript();
+  const transcript = new Transcript();
   const span = tracer.start("model.call", grant.traceparent, { model, backend, ...under(grant) });
   let settled: Promise<void> | undefined;
+  let passed: string | undefined;
 
   async function settle(outcome: AttemptEnding, error?: Json): Promise<void> {
     const bill = billFor(attempt, transcript, outcome);
@@ -66,12 +72,16 @@ export function startMeter({ log, clock, tracer }: Context, attempt: Metered): M
       model,
       backend,
       ...facts,
-      clamped: reservation.outputTokens < quote.outputTokens || undefined,
+      cached_tokens: bill.cachedTokens || undefined,
+      saved_usd: toUsd(bill.saved) || undefined,
+      clamped: attempt.clamped || undefined,
       duration_ms: msSince(clock, startedAt),
       content: { request: step.content, response: transcript.toJSON(), error },
     } as const;
     const recorded = log.commitWithRetry(async (tx) => {
-      if (await reservation.settle(tx, bill)) tx.record(entry);
+      const charged = await reservation.settle(tx, bill);
+      if (charged) tx.record(entry);
+      passed = charged?.passed;
     });
     // The money is spent, so the entry waits for the disk for as long as it takes. The call must not: this empty
     // change shares the commit, and rejects if it fails.
@@ -79,12 +89,17 @@ export function startMeter({ log, clock, tracer }: Context, attempt: Metered): M
     step.remember(transcript.reported?.input);
   }
 
-  return { transcript, traceparent: span.traceparent, settle: (...ending) => (settled ??= settle(...ending)) };
+  return {
+    transcript,
+    traceparent: span.traceparent,
+    settle: (...ending) => (settled ??= settle(...ending)),
+    limitPassed: () => passed,
+  };
 }
 
 function billFor({ quote, price, reservation, request }: Metered, transcript: Transcript, ending: AttemptEnding): Bill {
   const { billed, isStep } = ENDINGS[ending];
-  if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, estimated: false, isStep };
+  if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, saved: 0, estimated: false, isStep };
   const { reported } = transcript;
   // Usage that came before the end of the answer is only a running count.
   const isFinal = ending === "ok" || transcript.isFinished;
@@ -92,12 +107,23 @@ function billFor({ quote, price, reservation, request }: Metered, transcript: Tr
   const counts = reported && reported.input > 0 && (reported.output > 0 || transcript.leastOutput < PARAGRAPH_TOKENS);
   const final = isFinal && counts ? reported : undefined;
   const tokens: Tokens = final ?? {
+    ...reported,
     input: reported?.input || quote.inputTokens,
-    cached: reported?.cached ?? 0,
     output: Math.max(
       reported?.output ?? 0,
       Math.min(transcript.likelyOutput, reservation.outputTokens * request.choices),
     ),
   };
-  return { cost: price(tokens), inputTokens: tokens.input, outputTokens: tokens.output, estimated: !final, isStep };
+  const { input, output, cached = 0, written = 0 } = tokens;
+  const priced = price(tokens);
+  return {
+    // A backend's own bill knows the route and the discounts. It does not make a free one cost money.
+    cost: (priced > 0 && final?.cost) || priced,
+    inputTokens: input,
+    outputTokens: output,
+    cachedTokens: cached,
+    saved: cached + written > 0 ? price({ input, output }) - priced : 0,
+    estimated: !final,
+    isStep,
+  };
 }

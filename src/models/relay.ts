@@ -1,58 +1,78 @@
-import { PropylonError } from "../core/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
-import type { ModelRequest, Transcript } from "./apis/api.ts";
-import type { BackendAnswer } from "./exchange.ts";
+import type { ModelRequest } from "./apis/api.ts";
+import type { Transcript } from "./apis/transcript.ts";
+import type { Events } from "./exchange.ts";
 import type { AttemptEnding } from "./meter.ts";
+import { BrokenAnswer } from "./models.ts";
 import { BadAnswer } from "./read-answer.ts";
 
+/** A stream that has said nothing after this many events is taken to have begun, so that they cannot fill our memory. */
+const MAX_OPENING = 16;
+
 export interface Relay {
+  readonly request: ModelRequest;
   readonly transcript: Transcript;
-  readonly wants: ModelRequest["wants"];
+  /** Meters one of the backend's events, and gives what the reader is to get for it. */
+  take(event: JsonObject): JsonObject[];
+  /** Throws if the answer cannot stand. It is asked when the answer has begun, and again at its end. */
+  check(): Promise<void> | void;
   /** The output at which a backend that ignores its limit is cut. */
   readonly mostTokens: number;
   readonly broken: AbortSignal;
-  grew(): void;
-  /** Closes the exchange and settles. `fault` is set when the backend is to blame. */
-  end(ending: AttemptEnding, fault?: unknown): Promise<void>;
+  /** Each closes the exchange and settles. `fail` is for when the backend is to blame. */
+  end(ending: AttemptEnding): Promise<void>;
+  fail(fault: unknown): Promise<BrokenAnswer>;
 }
 
-/** Hands on a stream that has begun. It is never restarted: the reader has seen its start, and would see it twice. */
-export function relay(
-  { first, rest }: Extract<BackendAnswer, { kind: "stream" }>,
-  parts: Relay,
-): AsyncIterable<JsonObject> {
-  const { transcript, wants, mostTokens, broken, grew, end } = parts;
+/**
+ * Resolves once the answer has begun. Providers open a stream at once and refuse in its next event, so until then it
+ * rejects, and another backend can take over. After that it is never restarted: the reader would see its start twice.
+ */
+export async function relay(events: Events, parts: Relay): Promise<AsyncIterable<JsonObject>> {
+  const { request, transcript, take, check, mostTokens, broken, end, fail } = parts;
+  let ready: JsonObject[] = [];
+  for (let count = 0; !transcript.hasBegun && count < MAX_OPENING; count++) {
+    const read = await events.next();
+    if (read.done) throw new BadAnswer("ended its stream before any answer");
+    ready.push(...take(read.value));
+  }
+  await check();
+  broken.throwIfAborted();
+
   let awaitingBackend = false;
   // A reader that stalls, or never starts, must not hold the reservation.
   broken.addEventListener("abort", () => awaitingBackend || end("cancelled").catch(() => {}));
-  if (transcript.add(first)) grew();
 
-  async function next(): Promise<IteratorResult<JsonObject, boolean>> {
-    broken.throwIfAborted();
-    awaitingBackend = true;
-    return rest.next().finally(() => {
+  /** The next event; undefined at the answer's end. */
+  async function next(): Promise<JsonObject | undefined> {
+    try {
+      broken.throwIfAborted();
+      awaitingBackend = true;
+      const read = await events.next();
+      if (!read.done) return read.value;
+      if (!read.value) throw new Error("the stream ended early");
+    } catch (fault) {
+      if (!transcript.isFinished) throw fault;
+    } finally {
       awaitingBackend = false;
-    });
+    }
+    await check();
+    return undefined;
   }
 
-  return (async function* () {
+  return (async function* (): AsyncGenerator<JsonObject, void> {
     try {
-      for (let chunk = first; ; ) {
-        if (wants(chunk)) yield chunk;
+      for (let last: JsonObject = {}; ; ) {
+        for (last of ready) if (request.wants(last)) yield last;
         if (transcript.leastOutput > mostTokens && !transcript.isFinished) {
           await end("cut");
-          return yield transcript.cutOff(chunk);
+          if (!request.api.cutOff) throw new BrokenAnswer("ran past its output limit", "output_limit");
+          yield request.api.cutOff(transcript, last);
+          return;
         }
-        const read = await next().catch((fault: unknown) => ({ fault }));
-        if ("fault" in read || read.done) {
-          if (transcript.isFinished || ("value" in read && read.value)) return await end("ok");
-          const fault = "fault" in read ? read.fault : new Error("the stream ended early");
-          await end("cut", fault);
-          const why = fault instanceof BadAnswer ? ` The backend ${fault.message}.` : "";
-          throw new PropylonError("unavailable", `The model's answer broke off.${why} What had arrived was charged.`);
-        }
-        chunk = read.value;
-        if (transcript.add(chunk)) grew();
+        const event = await next().catch(async (fault: unknown) => Promise.reject(await fail(fault)));
+        if (!event) return await end("ok");
+        ready = take(event);
       }
     } finally {
       await end("cancelled");

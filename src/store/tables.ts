@@ -65,9 +65,9 @@ export interface Tables {
   };
 
   /** What a job has spent in all, and what an actor or a caller has spent in one day. */
-  budget_accounts: { account: string; cost: number; steps: number };
+  budget_accounts: { account: string; cost: number; steps: number; tokens: number; saved: number };
 
-  /** Money set aside for model calls in flight. The columns after `amount` settle one whose process has gone. */
+  /** Money set aside for model calls in flight. The columns after `place` settle one whose process has gone. */
   budget_reservations: {
     id: string;
     process_id: string;
@@ -77,6 +77,9 @@ export interface Tables {
     job_id: string | null;
     day: string;
     amount: number;
+    tokens: number;
+    /** For a call that waits, its place in its caller's queue. Zero once it has the money. */
+    place: number;
     model: string;
     backend: string;
     input_tokens: number;
@@ -94,6 +97,8 @@ export interface Tables {
     estimated_cost: number;
     input_tokens: number;
     output_tokens: number;
+    cached_tokens: number;
+    saved: number;
   };
 
   jobs: {

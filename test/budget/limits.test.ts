@@ -26,7 +26,7 @@ test("ten calls at once that may cost $0.30 each stay within $1.00", async () =>
   expect(refusals.map(({ reason }) => reason)).toEqual(Array(6).fill("cost_limit"));
   expect(model.requests.map(({ body }) => body.max_tokens)).toEqual([3000, 3000, 3000, 1000]);
   expect(total(await called())).toBe(toNanos(1));
-  expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: toNanos(1), steps: 4 });
+  expect(await budget.usage(store.read, grant.job.id)).toMatchObject({ cost: toNanos(1), steps: 4 });
   expect(await reservations()).toEqual([]);
 });
 
@@ -177,7 +177,7 @@ test("a call that is stopped while its money is being set aside is not sent, and
   expect(await ask(grant)).toMatchObject({ kind: "refused", reason: "stopped" });
 
   expect([model.requests, await reservations()]).toEqual([[], []]);
-  expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: 0, steps: 0 });
+  expect(await budget.usage(store.read, grant.job.id)).toMatchObject({ cost: 0, steps: 0 });
 });
 
 test("a reservation stands while its process lives, and is settled by estimate once it has gone", async () => {
@@ -186,8 +186,16 @@ test("a reservation stands while its process lives, and is settled by estimate o
   const doomed = await openModels(settings);
   const survivor = await openModels(settings, { folder: doomed.folder });
   const grant = jobGrant();
-  const cost = (output) => 7000 + output;
-  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 1e9, cost, worstCost: cost };
+  const cost = (output) => ({ cost: 7000 + output, tokens: 7 + output });
+  const quote = {
+    model: "default",
+    backend: "b",
+    inputTokens: 7,
+    outputTokens: 1e9,
+    leastOutputTokens: 1,
+    likely: cost,
+    worst: cost,
+  };
   await doomed.budget.reserve(grant, quote);
 
   await survivor.budget.recover();
@@ -209,15 +217,23 @@ test("a reservation stands while its process lives, and is settled by estimate o
 test("a job that is ended for a dead process pays for its open calls once, inside its trail", async () => {
   const { budget, log, store, entries } = await openModels({});
   const grant = jobGrant();
-  const cost = (output) => 7000 + output;
-  const quote = { model: "default", backend: "b", inputTokens: 7, outputTokens: 10, cost, worstCost: cost };
+  const cost = (output) => ({ cost: 7000 + output, tokens: 7 + output });
+  const quote = {
+    model: "default",
+    backend: "b",
+    inputTokens: 7,
+    outputTokens: 10,
+    leastOutputTokens: 1,
+    likely: cost,
+    worst: cost,
+  };
   const reservation = await budget.reserve(grant, quote);
   await log.commit(async (tx) => {
     await budget.abandon(tx, grant.job.id);
     tx.record({ event: "job.ended", job_id: grant.job.id });
   });
-  expect(await log.commit((tx) => reservation.settle(tx, { cost: 7010, isStep: true }))).toBe(false);
-  expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: 7000, steps: 1 });
+  expect(await log.commit((tx) => reservation.settle(tx, { cost: 7010, isStep: true }))).toBeUndefined();
+  expect(await budget.usage(store.read, grant.job.id)).toMatchObject({ cost: 7000, steps: 1 });
   expect(await entries()).toMatchObject([{ outcome: "interrupted" }, { trail: { count: 1 } }]);
 });
 

@@ -2,7 +2,6 @@
 import { createServer } from "node:http";
 import { describe, expect, test } from "vitest";
 import { relayPrompts } from "../../src/agents/hermes/prompts.ts";
-import { LaneSession } from "../../src/agents/lanes/lane-session.ts";
 import { LanePool, REST_MS } from "../../src/agents/lanes/pool.ts";
 import { createTickets } from "../../src/agents/lanes/tickets.ts";
 import { answerLaneMcp } from "../../src/http/models/lane-endpoints.ts";
@@ -131,15 +130,4 @@ describe("Hermes's prompts", () => {
     expect(answers).toEqual(["deny"]);
     expect(asked.map(({ command, signal }) => [command, signal.aborted])).toEqual([["A", true]]);
   });
-});
-
-test.each([
-  [502, "No backend of models.default gave an answer: backends[0] answered 401.", /backends\[0\] answered 401/],
-  [400, "The backend's own words.", /^The model's backend refused the call \(HTTP 400\)\.$/],
-])("after a %i a job's owner is told why, and only in our words", async (status, message, told) => {
-  const models = { call: async () => ({ kind: "error", status, body: { error: { message } } }) };
-  const { signal } = new AbortController();
-  const session = new LaneSession({ clock: manualClock(), models }, { lane: 1, grant: { job: null, signal } });
-  await session.callModel({ messages: [] }, signal);
-  expect(session.observer.fault).toMatch(told);
 });

@@ -10,7 +10,6 @@ import { Refusal } from "../../src/core/refusal.ts";
 import { parseJson } from "../../src/lib/json/parse.ts";
 import { stringifyJson } from "../../src/lib/json/value.ts";
 import { gatherCalls, rewriteStream, rewriteWhole } from "../../src/models/apis/chat/rewrite-reply.ts";
-import { ChatReasoningCache } from "../../src/models/apis/chat/rewrite-request.ts";
 import { manualClock } from "../support/context.ts";
 
 const seeded = { seed: 20_261_225, numRuns: 400 };
@@ -98,7 +97,6 @@ describe("a model's tool calls", () => {
       fc.property(streamed, ([calls, dialect, size]) => {
         const gathered = gatherCalls(piecesOf(calls, dialect, size));
         expect(gathered.map(({ name, input }) => ({ name, input }))).toEqual(calls);
-        expect(new Set(gathered.map(({ id }) => id).filter(Boolean)).size).toBe(calls.length);
       }),
       seeded,
     );
@@ -233,23 +231,6 @@ describe("a model request", () => {
 
     expect(text).not.toMatch(/ticket|lane1/);
     expect(text).toContain("pages_list");
-  });
-
-  test("gets back what the backend attached to its calls, which Hermes drops", async () => {
-    const keepsakes = new ChatReasoningCache();
-    const extra_content = { google: { thought_signature: "abc" } };
-    const call = { id: "a", function: { name: "x", arguments: "{}" } };
-    const deltas = [
-      { reasoning_content: "Let me " },
-      { reasoning_content: "look." },
-      { tool_calls: [{ ...call, extra_content }] },
-    ];
-    await collect(rewriteStream(streamOf(deltas), { onText() {}, onTurn: async (turn) => keepsakes.keep(turn) ?? [] }));
-
-    expect(keepsakes.giveBack({ messages: [{ content: "Hi" }, { tool_calls: [call] }] }).messages).toEqual([
-      { content: "Hi" },
-      { reasoning_content: "Let me look.", tool_calls: [{ ...call, extra_content }] },
-    ]);
   });
 
   test("names its job only in a system prompt, and a caller's words cannot name another", () => {

@@ -21,7 +21,7 @@ test.each([401, 404, 429, 500, 503])(
       { outcome: "unavailable", cost_usd: 0 },
       { outcome: "ok", cost_usd: 0.0002 },
     ]);
-    expect(await budget.usage(store.read, grant.job.id)).toEqual({ cost: 200_000, steps: 1 });
+    expect(await budget.usage(store.read, grant.job.id)).toMatchObject({ cost: 200_000, steps: 1 });
   },
 );
 
@@ -98,13 +98,15 @@ test("a stream that has begun is never restarted, and one cut before its usage i
   expect(await reservations()).toEqual([]);
 });
 
-test("a silent backend is closed at the silence limit, and the next one answers", async () => {
+test("a silent backend is closed at the silence limit, which is long for a local one, and the next one answers", async () => {
   const clock = manualClock();
   const [first, second] = [await startScriptedModel(() => ({ end: "hang" })), await startScriptedModel(() => "second")];
   const { ask, called, models } = await openModels(chain(first.backend(), second.backend()), { clock });
   const reply = ask(jobGrant());
   await expect.poll(() => first.requests.length).toBe(1);
-  clock.advance(120_000);
+  clock.advance(899_000);
+  expect(await called()).toEqual([]);
+  clock.advance(1000);
   expect(textOf(await reply)).toBe("second");
   await expect.poll(() => first.requests[0].closed.aborted).toBe(true);
   expect((await called())[0]).toMatchObject({ outcome: "lost", estimated: true });
@@ -119,7 +121,10 @@ test("the silence limit counts from the last byte, not from the start", async ()
     for (const gate of gates) yield await gate.promise;
   }
   const model = await startScriptedModel(() => ({ text: slowly() }));
-  const { ask, called } = await openModels(chain(model.backend()), { clock });
+  const { ask, called } = await openModels(
+    { ...chain(model.backend()), limits: { model_silence_seconds: 120 } },
+    { clock },
+  );
   for await (const _chunk of (await ask(jobGrant(), { stream: true })).chunks) {
     clock.advance(gates.length > 0 ? 100_000 : 0);
     gates.shift()?.resolve("more");

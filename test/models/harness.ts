@@ -21,7 +21,7 @@ export async function openModels(settings, options = {}) {
     );
   const reservations = () => context.store.read.selectFrom("budget_reservations").selectAll().execute();
   const ask = (grant, fields = {}) =>
-    models.call(grant, "default", MODEL_APIS.chat, { messages: [user("Hello")], ...fields });
+    models.call(grant, "default", { api: MODEL_APIS.chat, body: { messages: [user("Hello")], ...fields } });
   return { ...context, budget, models, called, contents, reservations, ask };
 }
 

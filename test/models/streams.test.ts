@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { readChunks } from "../../src/models/apis/chat/read.ts";
-import { ChatTranscript } from "../../src/models/apis/chat/transcript.ts";
+import { Transcript } from "../../src/models/apis/transcript.ts";
 import { BadAnswer } from "../../src/models/read-answer.ts";
 import { manualClock } from "../support/context.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
@@ -75,7 +75,7 @@ test.each([
     },
   ],
   ["is stopped before it starts", (_reply, stop) => stop.abort()],
-  ["stalls", (_reply, _stop, clock) => clock.advance(120_000)],
+  ["stalls", (_reply, _stop, clock) => clock.advance(900_000)],
 ])("when the reader %s, the connection closes and the call is settled", async (_name, act) => {
   const clock = manualClock();
   const model = await startScriptedModel(() => ({ text: "Begun", end: "hang" }));
@@ -185,7 +185,7 @@ test("whatever a backend sends is either counted in whole tokens or called a bad
         expect(error).toBeInstanceOf(BadAnswer);
         return [];
       });
-      const transcript = new ChatTranscript();
+      const transcript = new Transcript();
       for (const chunk of chunks) transcript.add(chunk);
       for (const count of [transcript.likelyOutput, ...Object.values(transcript.reported ?? {})])
         expect(Number.isSafeInteger(count) && count >= 0).toBe(true);

@@ -1,5 +1,5 @@
 import { type Clock, sleep } from "../../lib/async/index.ts";
-import { aliasOf, LANE_API, laneToolOf } from "../lanes/address.ts";
+import { aliasOf, laneToolOf } from "../lanes/address.ts";
 import { jobsNamedIn, markInstructions } from "../lanes/job-mark.ts";
 import { emptyLane } from "../lanes/lane-handler.ts";
 import { toolNamesIn } from "../lanes/offered-tools.ts";
@@ -29,7 +29,7 @@ export async function warmUp(link: Link, clock: Clock, laneLease: LaneLease, lan
     async callModel(request, left) {
       if (!jobsNamedIn(request).includes(NAME)) return empty.callModel(request, left);
       tools = toolNamesIn(request);
-      return sayReady(LANE_API, request);
+      return sayReady(request);
     },
   });
 

@@ -1,12 +1,7 @@
 import { createHmac } from "node:crypto";
-import type { ModelApi } from "../../models/apis/api.ts";
-import { MODEL_APIS } from "../../models/apis/index.ts";
 
 /** Hermes's default model, which serves every turn that is not a job. Jobs get lanes 1 and up. */
 export const STANDING_LANE = 0;
-
-/** What an agent speaks to its lanes. */
-export const LANE_API: ModelApi = MODEL_APIS.chat;
 
 /** Both the lane's model alias and the name of its MCP entry. */
 export const aliasOf = (lane: number) => `lane${lane}`;

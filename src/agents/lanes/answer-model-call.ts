@@ -1,11 +1,12 @@
 import type { CallAnswer, Grant } from "../../core/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
-import type { ModelTurn, RequestRewriting } from "../../models/apis/api.ts";
+import type { ModelTurn, RequestRewriting } from "../../models/apis/agent-api.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
 import type { ModelReply } from "../../models/models.ts";
 import type { ObservedCall } from "../shared/observe-model-call.ts";
 import { observeModelCall, unwrapCall } from "../shared/observe-model-call.ts";
 import { maxResultChars, withoutSteering } from "../shared/result-text.ts";
-import { ANY_LANE_TOOL, isLaneTool, LANE_API, laneToolOf } from "./address.ts";
+import { ANY_LANE_TOOL, isLaneTool, laneToolOf } from "./address.ts";
 import { withoutMarks } from "./job-mark.ts";
 import type { LaneParts, LaneTerms } from "./lane-handler.ts";
 import { offerFor } from "./offered-tools.ts";
@@ -13,7 +14,7 @@ import { routeCalls } from "./route-calls.ts";
 import { withoutTickets } from "./tickets.ts";
 
 /** One model call that a lane session has accepted. Its grant also aborts when Hermes hangs up. */
-export interface LaneCall extends LaneTerms, Omit<ObservedCall, "api" | "route"> {
+export interface LaneCall extends LaneTerms, Omit<ObservedCall, "route"> {
   /** Issues a ticket for `answer`, whose text may take `maxChars`. */
   ticketFor(answer: (grant: Grant) => Promise<CallAnswer>, maxChars: number): string;
 }
@@ -37,7 +38,7 @@ export function answerModelCall(parts: LaneParts, call: LaneCall, request: JsonO
   }
 
   const body = rewriteRequest(request, tools, grant.job === null);
-  return observeModelCall(parts.models, { ...call, api: LANE_API, route }, body);
+  return observeModelCall(parts, { ...call, route }, body);
 }
 
 /**
@@ -50,7 +51,7 @@ export function rewriteRequest(request: JsonObject, tools: readonly JsonObject[]
     const plain = withoutMarks(withoutTickets(text)).replace(ANY_LANE_TOOL, () => tool ?? "tool");
     return tool !== undefined && !steerable ? withoutSteering(plain) : plain;
   }
-  return LANE_API.rewriteRequest(request, { tools, restoreCall, cleanText });
+  return AGENT_API.rewriteRequest(request, { tools, restoreCall, cleanText });
 }
 
 /** Needs nothing but the call itself, so a conversation that outlives the gateway is still turned back. */

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../lib/json/index.ts";
-import { LANE_API } from "./address.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
 
 const MARK = /\n{0,2}\[propylon-job ([\w-]+)\]/g;
 
@@ -11,5 +11,5 @@ export const withoutMarks = (text: string) => text.replace(MARK, "");
 
 /** The jobs that a model request says it belongs to. Only a system prompt counts: a task or a result may quote anything. */
 export function jobsNamedIn(request: JsonObject): string[] {
-  return LANE_API.systemTextsIn(request).flatMap((text) => [...text.matchAll(MARK)].map(([, id = ""]) => id));
+  return AGENT_API.systemTextsIn(request).flatMap((text) => [...text.matchAll(MARK)].map(([, id = ""]) => id));
 }

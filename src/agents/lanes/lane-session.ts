@@ -7,7 +7,7 @@ import { refuseCall } from "../shared/observe-model-call.ts";
 import { OpenCalls } from "../shared/open-calls.ts";
 import { resultText } from "../shared/result-text.ts";
 import { RunObserver } from "../shared/run-observer.ts";
-import { LANE_API, laneToolOf } from "./address.ts";
+import { laneToolOf } from "./address.ts";
 import { answerModelCall, type LaneCall } from "./answer-model-call.ts";
 import { jobsNamedIn } from "./job-mark.ts";
 import type { LaneHandler, LaneParts, LaneTerms, Redeemed } from "./lane-handler.ts";
@@ -21,7 +21,6 @@ export class LaneSession implements LaneHandler {
   readonly #parts: LaneParts;
   readonly #terms: LaneTerms;
   readonly #tickets: Tickets;
-  readonly #reasoning = LANE_API.createReasoningCache();
   readonly #open = new OpenCalls();
 
   constructor(parts: LaneParts, terms: LaneTerms) {
@@ -74,7 +73,6 @@ export class LaneSession implements LaneHandler {
       grant: { ...grant, signal },
       isMain,
       observer: this.observer,
-      reasoning: this.#reasoning,
       // A ticket outlives the model call that made it, so it runs under the whole grant.
       ticketFor: (answer, maxChars) => this.#tickets.issue(() => this.#inWords(answer(grant), maxChars)),
     };

@@ -1,7 +1,8 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
 import type { Grant } from "../../core/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
-import { isLaneTool, LANE_API, laneToolOf } from "./address.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
+import { isLaneTool, laneToolOf } from "./address.ts";
 
 /** Those of Hermes's own tools that are reads. Any other is a write. */
 export const READS = new Set(["todo", "delegate_task", "web_search"]);
@@ -33,10 +34,10 @@ export function offerFor(calls: Calls, grant: Grant, lane: number, request: Json
   return { tools: [...ours, ...builtIns.map(({ name, definition }) => ({ name, ...definition }))], builtIns };
 }
 
-export const toolNamesIn = (request: JsonObject): string[] => LANE_API.toolsIn(request).map(({ name }) => name);
+export const toolNamesIn = (request: JsonObject): string[] => AGENT_API.toolsIn(request).map(({ name }) => name);
 
 /** Hermes's own tools, as it describes them in this request. */
 export const builtInsOf = (request: JsonObject): AgentTool[] =>
-  LANE_API.toolsIn(request)
+  AGENT_API.toolsIn(request)
     .filter(({ name }) => !isLaneTool(name))
     .map((tool) => ({ ...tool, effect: READS.has(stableName(tool.name)) ? "read" : "write" }));

@@ -1,7 +1,7 @@
 import type { AgentTool, Calls } from "../../calls/calls.ts";
 import { type CallAnswer, type Grant, Refusal } from "../../core/index.ts";
 import { stringifyJson } from "../../lib/json/index.ts";
-import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
+import type { ModelTurn, WrittenCall } from "../../models/apis/agent-api.ts";
 import { argumentsOf } from "../shared/observe-model-call.ts";
 import { stableName } from "./offered-tools.ts";
 

@@ -1,11 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
-import { type CallAnswer, type Grant, PropylonError, Refusal, type ToolCall } from "../../core/index.ts";
+import { type CallAnswer, type Grant, Refusal, type ToolCall } from "../../core/index.ts";
 import { asAbortSignal, type Signal, within } from "../../lib/async/index.ts";
-import type { JsonObject } from "../../lib/json/index.ts";
-import type { ModelApi } from "../../models/apis/api.ts";
-import type { ModelReply } from "../../models/models.ts";
+import { invalidRequest, isInvalid, type ModelReply, type Posted } from "../../models/models.ts";
 import { AS_TEXT, type Guest } from "../../sandbox/guest.ts";
 import { JobNetwork } from "../../sandbox/network.ts";
 import type { AgentParts } from "../kind.ts";
@@ -30,7 +28,6 @@ export class JobGuest implements Guest {
   readonly #terms: { program: Program; grant: Grant; ownTools: OwnTools; onLimit: OnLimit };
   readonly #network: JobNetwork;
   readonly #open = new OpenCalls();
-  readonly #reasoning = new Map<ModelApi, ReturnType<ModelApi["createReasoningCache"]>>();
   #callsInTurn = 1;
   #failedCalls = 0;
 
@@ -52,25 +49,20 @@ export class JobGuest implements Guest {
     };
   }
 
-  async callModel(
-    api: ModelApi,
-    request: JsonObject,
-    how: { byAgent: boolean; left: AbortSignal },
-  ): Promise<ModelReply> {
+  async callModel(posted: Posted, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply> {
     const { grant } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
     try {
-      const confined = api.confine(request);
+      const confined = { ...posted, body: posted.api.confine(posted.body) };
       const call = how.byAgent ? this.#callForAgent : this.#callForScript;
-      const reply = await this.#open.model(call.call(this, api, confined, this.#grantUntil(how.left)));
+      const reply = await this.#open.model(call.call(this, confined, this.#grantUntil(how.left)));
       // A call that fails is no step, so nothing else would keep a script from filling the log with them.
       if (reply.kind === "error" && ++this.#failedCalls >= MAX_FAILED_CALLS)
         this.#terms.onLimit("agent_error", `${MAX_FAILED_CALLS} of its model calls failed.`);
       return reply;
     } catch (error) {
-      if (!(error instanceof PropylonError && error.code === "invalid")) throw error;
-      const body = api.errorBody({ message: error.message, type: "invalid_request_error", code: error.code });
-      return { kind: "error", status: 400, body };
+      if (!isInvalid(error)) throw error;
+      return invalidRequest(posted.api, error.message);
     }
   }
 
@@ -93,32 +85,29 @@ export class JobGuest implements Guest {
     return { ...grant, signal };
   }
 
-  async #callForScript(api: ModelApi, request: JsonObject, grant: Grant): Promise<ModelReply> {
-    const reply = await this.#parts.models.call(grant, this.#terms.program.model, api, request);
-    if (reply.kind === "refused") reportRefusal(reply, this.#terms.onLimit);
+  async #callForScript(posted: Posted, grant: Grant): Promise<ModelReply> {
+    const reply = await this.#parts.models.call(grant, this.#terms.program.model, posted);
+    // A script that counts too fast is told to wait, and the job goes on.
+    if (reply.kind === "refused" && reply.reason !== "rate_limit") reportRefusal(reply, this.#terms.onLimit);
     return reply;
   }
 
-  async #callForAgent(api: ModelApi, request: JsonObject, grant: Grant): Promise<ModelReply> {
+  async #callForAgent({ body }: Posted, grant: Grant): Promise<ModelReply> {
     const { program, ownTools, onLimit } = this.#terms;
-    const reasoning = this.#reasoning.get(api) ?? api.createReasoningCache();
-    this.#reasoning.set(api, reasoning);
-    const offer = ownTools.offer(api, request, grant);
+    const offer = ownTools.offer(body, grant);
     const route: typeof offer.route = (turn) => {
       this.#callsInTurn = Math.max(1, turn.calls.length);
       return offer.route(turn);
     };
     const call = {
-      api,
       model: program.model,
       grant,
       isMain: false,
       observer: this.observer,
-      reasoning,
       onLimit,
       route,
     };
-    return observeModelCall(this.#parts.models, call, offer.request);
+    return observeModelCall(this.#parts, call, offer.request);
   }
 
   /** Only the name and the arguments go on: neither a rule nor an approver would see what `_meta` carried out. */

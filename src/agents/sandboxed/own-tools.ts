@@ -5,7 +5,8 @@ import { unknownTool } from "../../calls/refusals.ts";
 import { type Grant, Refusal } from "../../core/index.ts";
 import { msSince } from "../../lib/async/index.ts";
 import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
-import type { ModelApi, ModelTurn, WrittenCall } from "../../models/apis/api.ts";
+import type { AnsweredCall, ModelTurn, WrittenCall } from "../../models/apis/agent-api.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
 import type { AgentParts } from "../kind.ts";
 import { argumentsOf, unwrapCall } from "../shared/observe-model-call.ts";
 import { withoutSteering } from "../shared/result-text.ts";
@@ -40,9 +41,9 @@ export class OwnTools {
   }
 
   /** The request as the model is to see it, and the way for the calls in its reply. */
-  offer(api: ModelApi, request: JsonObject, grant: Grant) {
-    this.#recordResults(api.resultsIn(request));
-    const asked = api.toolsIn(request);
+  offer(request: JsonObject, grant: Grant) {
+    this.#recordResults(AGENT_API.callsIn(request));
+    const asked = AGENT_API.toolsIn(request);
     // Compression and the like come with no tools, and get none.
     const ours = this.#parts.calls.list(grant).filter(({ name }) => asked.some((tool) => tool.name === name));
     const isOurs = (name: string) => ours.some((tool) => tool.name === name);
@@ -61,7 +62,7 @@ export class OwnTools {
     };
 
     return {
-      request: api.rewriteRequest(request, {
+      request: AGENT_API.rewriteRequest(request, {
         tools: [...ours, ...own.map(({ name, definition }) => ({ name, ...definition }))],
         restoreCall: ({ name, input }) => (name === REFUSED ? unwrapCall(input) : undefined),
         cleanText: (text, tool) => (tool === undefined ? text : text === REFUSED ? tool : withoutSteering(text)),
@@ -92,12 +93,12 @@ export class OwnTools {
   }
 
   /** We learn a result when the agent shows it to the model. */
-  #recordResults(results: ReadonlyMap<string, string>): void {
+  #recordResults(history: readonly AnsweredCall[]): void {
     const { log, clock } = this.#parts;
     // The results of one turn come together, so each one's own time is known only if it was alone.
     const isAlone = this.#running.size === 1;
     for (const [id, { tool, args, callId, startedAt }] of this.#running) {
-      const result = results.get(id)?.slice(0, MAX_RESULT_CHARS);
+      const result = history.findLast((call) => call.id === id)?.result.slice(0, MAX_RESULT_CHARS);
       if (result === undefined) continue;
       this.#running.delete(id);
       const entry = {

@@ -3,7 +3,7 @@ import { type Clock, orAbort, within } from "../../lib/async/index.ts";
 import type { Guest, ServeSocket } from "../../sandbox/guest.ts";
 import type { HomeFiles } from "../../sandbox/home/versions.ts";
 import { type Sandbox, type SandboxPlan, startSandbox } from "../../sandbox/start-sandbox.ts";
-import { sayReady } from "../shared/observe-model-call.ts";
+import { refuseCall, sayReady } from "../shared/observe-model-call.ts";
 import { readHomeFolder } from "./job-home.ts";
 import type { Program, Runner } from "./program.ts";
 
@@ -20,7 +20,7 @@ export interface ReadySandbox {
 }
 
 const WARM_UP: Guest = {
-  callModel: async (api, request) => sayReady(api, request),
+  callModel: async ({ body }, { byAgent }) => (byAgent ? sayReady(body) : refuseCall("No job has this sandbox.")),
   tools: undefined,
   connect: () => Promise.reject(new Refusal("denied", "no_job", "No job has this sandbox.")),
 };

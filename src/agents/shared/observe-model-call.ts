@@ -1,30 +1,36 @@
+import { randomBytes } from "node:crypto";
+import type { Calls } from "../../calls/calls.ts";
 import { type Grant, messageOf, Refusal } from "../../core/index.ts";
 import type { FailReason } from "../../jobs/job.ts";
 import {
   isJsonObject,
   JsonError,
   type JsonObject,
+  objectOf,
   parseJson,
   parseObject,
   stringifyJson,
   textOf,
 } from "../../lib/json/index.ts";
-import type { ModelApi, ModelTurn, ReasoningCache, TurnHandler, WrittenCall } from "../../models/apis/api.ts";
-import type { ModelReply, Models } from "../../models/models.ts";
+import type { ModelTurn, TurnHandler, WrittenCall } from "../../models/apis/agent-api.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
+import { streamOf } from "../../models/exchange.ts";
+import type { ModelRefusal, ModelReply, Models } from "../../models/models.ts";
+import { callsInText, isBrokenCall } from "./calls-in-text.ts";
+import { mendArguments } from "./mend-arguments.ts";
+import { findRepeats } from "./repeats.ts";
 import type { RunObserver } from "./run-observer.ts";
 
 /** Told when a job cannot go on. */
 export type OnLimit = (reason: FailReason, detail: string) => void;
 
 export interface ObservedCall {
-  readonly api: ModelApi;
   readonly model: string;
   /** It also aborts when the agent hangs up. */
   readonly grant: Grant;
   /** Its text is what the agent says, and not a subagent's or a side task's. */
   readonly isMain: boolean;
   readonly observer: RunObserver;
-  readonly reasoning: ReasoningCache;
   readonly onLimit: OnLimit;
   /** Gives the tool calls that the agent is to see in place of the model's. */
   route(turn: ModelTurn): Promise<WrittenCall[]>;
@@ -33,28 +39,56 @@ export interface ObservedCall {
 export const refuseCall = (message: string): ModelReply => ({ kind: "refused", reason: "stopped", message });
 
 /** Our own answer to the model call of a warm-up. */
-export function sayReady(api: ModelApi, request: JsonObject): ModelReply {
-  const body = api.answerOf("warm-up", "Ready.");
-  if (request.stream === true) return { kind: "stream", chunks: api.asStream(body), clamped: false };
-  return { kind: "whole", body, clamped: false };
+export function sayReady(request: JsonObject): ModelReply {
+  const body = AGENT_API.answerOf("warm-up", "Ready.");
+  return request.stream === true
+    ? { kind: "stream", chunks: streamOf(AGENT_API.asStream(body)) }
+    : { kind: "whole", body };
 }
 
 /** Makes an agent's metered model call. Text streams on, and tool calls are held until `route` has seen them. */
-export async function observeModelCall(models: Models, call: ObservedCall, request: JsonObject): Promise<ModelReply> {
-  const { api, model, grant, isMain, observer, reasoning, onLimit } = call;
-  const reply = await models.call(grant, model, api, reasoning.giveBack(request));
-  if (reply.kind === "error") observer.sawError(reply);
+export async function observeModelCall(
+  { models, calls }: { readonly models: Models; readonly calls: Calls },
+  call: ObservedCall,
+  request: JsonObject,
+): Promise<ModelReply> {
+  const api = AGENT_API;
+  const { model, grant, isMain, observer, onLimit } = call;
+  const history = api.callsIn(request);
+  const repeats = findRepeats(history, (name) => calls.find(name)?.effect === "write");
+  const schemas = new Map(api.toolsIn(request).map(({ name, definition }) => [name, objectOf(definition.inputSchema)]));
+  const offered = [...schemas.keys()];
+
+  const reply = await models.call(grant, model, { api, body: api.withNotes(request, repeats.notes) });
+  if (reply.kind === "error") observer.sawError(reply, offered.length > 0);
+  if (reply.kind === "error" && reply.isFinal) onLimit("agent_error", reply.message);
   if (reply.kind === "refused") reportRefusal(reply, onLimit);
   if (reply.kind === "error" || reply.kind === "refused") return reply;
 
+  function mend({ id, name, input }: WrittenCall): WrittenCall {
+    // Of two calls with one id, an agent shows the model only the first one's result.
+    const isFree = !history.some((earlier) => earlier.id === id) && observer.claimCallId(id);
+    const schema = schemas.get(name);
+    return {
+      id: isFree ? id : `call_${randomBytes(12).toString("hex")}`,
+      name,
+      input: schema ? mendArguments(input, schema) : input,
+    };
+  }
+
   const handler: TurnHandler = {
     onText: (text) => isMain && observer.hear(text),
-    async onTurn(turn) {
-      if (isMain && turn.text !== "" && !turn.cutShort) observer.hear("\n\n");
-      observer.sawTurn(turn);
-      reasoning.keep(turn);
-      if (turn.cutShort && reply.clamped) onLimit("cost_limit", "The money ran out in mid-reply.");
-      const routed = await call.route(turn);
+    async onTurn({ text, calls: written, cutShort }) {
+      const turn = { text, cutShort, calls: (written.length > 0 ? written : callsInText(text, offered)).map(mend) };
+      if (turn.calls[0] && turn.calls[0].id !== written[0]?.id) reply.keepUnder?.(turn.calls[0].id);
+      if (isMain && text !== "" && !cutShort) observer.hear("\n\n");
+      observer.sawTurn(turn, { hadTools: offered.length > 0, isBrokenCall: isBrokenCall(text, offered) });
+
+      const overspent = cutShort && reply.clamped ? "The money ran out in mid-reply." : reply.limitPassed?.();
+      const circling = turn.calls.map(repeats.whyStop).find(Boolean);
+      if (overspent) onLimit("cost_limit", overspent);
+      else if (circling) onLimit("agent_error", circling);
+      const routed = circling ? [] : await call.route(turn);
       observer.sawPassedOn(routed, isMain);
       return routed;
     },
@@ -63,7 +97,7 @@ export async function observeModelCall(models: Models, call: ObservedCall, reque
   return { ...reply, chunks: observer.watch(api.rewriteStream(reply.chunks, handler)) };
 }
 
-export function reportRefusal({ reason, message }: Extract<ModelReply, { kind: "refused" }>, onLimit: OnLimit): void {
+export function reportRefusal({ reason, message }: ModelRefusal, onLimit: OnLimit): void {
   if (reason === "cost_limit" || reason === "step_limit") onLimit(reason, message);
   else if (reason !== "stopped") onLimit("agent_error", message);
 }

@@ -2,7 +2,15 @@ import { isUtf8 } from "node:buffer";
 import { sizeNote } from "../../config/redactor.ts";
 import { type CallAnswer, replayNotice } from "../../core/index.ts";
 import type { Json, JsonObject } from "../../lib/json/index.ts";
-import { isJsonObject, objectOf, objectsOf, parseObject, stringifyJson, textOf } from "../../lib/json/index.ts";
+import {
+  isJsonObject,
+  objectOf,
+  objectsOf,
+  parseObject,
+  sortedJson,
+  stringifyJson,
+  textOf,
+} from "../../lib/json/index.ts";
 
 const STEERING = /OUT[\s\p{Pd}_]{0,3}OF[\s\p{Pd}_]{0,3}BAND[\s_]{1,3}USER[\s_]{1,3}MESSAGE(?: — [^\]\n]{0,100})?/giu;
 /** Room for Hermes's wrapping of a result, and for our note on a cut. */
@@ -31,11 +39,20 @@ function describeAnswer(answer: CallAnswer): string {
   if (resultType === "input_required") return "The tool asked a person for more input, which a job cannot give.";
   const blocks = objectsOf(content);
   const parts = blocks.map(describeBlock);
-  if (structuredContent !== undefined && !blocks.some((block) => textOf(block.text) !== "")) {
+  if (structuredContent !== undefined && !isSaidIn(blocks, structuredContent)) {
     parts.push(withoutBinary(stringifyJson(structuredContent)));
   }
   const text = parts.filter(Boolean).join("\n") || "(no content)";
   return isError === true ? `The tool failed: ${text}` : text;
+}
+
+/** Most servers say the same again as text, which is not worth paying for twice. Some wrap it in an object of one member. */
+function isSaidIn(blocks: readonly JsonObject[], structured: Json): boolean {
+  const texts = blocks.map(({ text }) => textOf(text));
+  const values = texts.map((text) => parseObject(`{"value":${text}}`)?.value ?? text);
+  const said = new Set([...texts, ...values, texts, values, blocks].map(sortedJson));
+  const members = Object.values(objectOf(structured));
+  return [structured, ...(members.length === 1 ? members : [])].some((value = null) => said.has(sortedJson(value)));
 }
 
 // Hermes would save an image on its host, and show the model the path.

@@ -1,10 +1,13 @@
-import { type JsonObject, objectOf, textOf } from "../../lib/json/index.ts";
-import type { ModelTurn, WrittenCall } from "../../models/apis/api.ts";
-import type { ModelReply } from "../../models/models.ts";
+import { LRUCache } from "lru-cache";
+import type { JsonObject } from "../../lib/json/index.ts";
+import type { ModelTurn, WrittenCall } from "../../models/apis/agent-api.ts";
+import { BrokenAnswer, type ModelError } from "../../models/models.ts";
 
 const THINKING = /<(think|thinking|reasoning)>[\s\S]*?(<\/\1>|$)/gi;
 const KEPT_CHARACTERS = 100_000;
 const EMPTY = "The model gave an empty reply.";
+const CALL_AS_TEXT =
+  "The model wrote a tool call as text, in a form that cannot be run. Its server may lack the chat template or the tool parser for it.";
 const NOT_ASKED = "The run ended without asking the model anything.";
 const STILL_CALLING = "Hermes ended the run while the model was still calling tools.";
 /** Hermes's own tools that call the model from threads which a stop does not reach. */
@@ -19,6 +22,8 @@ export class RunObserver {
   #said = "";
   #fault: string | undefined = NOT_ASKED;
   #slowToStop = false;
+  #wasRefused = false;
+  readonly #callIds = new LRUCache<string, true>({ maxSize: 100_000, sizeCalculation: (_, id) => id.length + 50 });
 
   /** The latest of what the agent has said, its subagents aside. */
   get said(): string {
@@ -53,9 +58,20 @@ export class RunObserver {
     if (this.#said.length > 2 * KEPT_CHARACTERS) this.#said = this.#said.slice(-KEPT_CHARACTERS);
   }
 
-  sawTurn({ text, calls, cutShort }: ModelTurn): void {
+  /** False for an id that is empty, or that another call of the job has had. */
+  claimCallId(id: string): boolean {
+    if (id === "" || this.#callIds.has(id)) return false;
+    this.#callIds.set(id, true);
+    return true;
+  }
+
+  sawTurn({ text, calls, cutShort }: ModelTurn, how: { hadTools: boolean; isBrokenCall: boolean }): void {
+    // After a refusal Hermes may have the model summarise the history, which does not show that the job can go on.
+    if (this.#wasRefused && !how.hadTools) return;
+    this.#wasRefused = false;
     if (cutShort) this.#fault = "The model's reply kept running into its output limit (max_output_tokens).";
     else if (calls.length > 0) this.#fault = STILL_CALLING;
+    else if (how.isBrokenCall) this.#fault = CALL_AS_TEXT;
     else if (text.replace(THINKING, "").trim() === "") this.#fault = EMPTY;
     else this.#fault = undefined;
   }
@@ -66,17 +82,16 @@ export class RunObserver {
     this.#slowToStop ||= calls.some(({ name }) => SLOW_TO_STOP.test(name));
   }
 
-  sawError({ status, body }: Extract<ModelReply, { kind: "error" }>): void {
-    // A 502 is in our own words, which say how each backend failed. A backend's words are not for the job's owner.
-    const ours = status === 502 && textOf(objectOf(body.error).message);
-    this.#fault = ours || `The model's backend refused the call (HTTP ${status}).`;
+  sawError({ message }: ModelError, hadTools: boolean): void {
+    this.#fault = message;
+    this.#wasRefused ||= hadTools;
   }
 
   async *watch(chunks: AsyncIterable<JsonObject>): AsyncIterable<JsonObject> {
     try {
       yield* chunks;
     } catch (error) {
-      this.#fault = "The model's stream broke off.";
+      this.#fault = error instanceof BrokenAnswer ? error.message : "The model's stream broke off.";
       throw error;
     }
   }

@@ -42,8 +42,10 @@ const limits = block({
     .describe("How long after a job or a write has ended the same request still collects its unreceived result."),
   tool_seconds: seconds.default(300).describe("One tool call."),
   model_silence_seconds: seconds
-    .default(120)
-    .describe("A model backend's silence before failover. Keep-alives stretch it five times at most."),
+    .optional()
+    .describe(
+      "A model backend's silence before failover. Unset: 120, and 900 for a local one. Keep-alives stretch it five times at most.",
+    ),
 });
 
 const approvals = block({

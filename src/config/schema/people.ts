@@ -12,6 +12,9 @@ const limits = block({
   calls_per_minute: count.default(1200).describe("Calls a minute, its jobs' tool calls included."),
   day_usd: amount.optional().describe("The most that it may spend in a UTC day."),
   actor_day_usd: amount.optional().describe("The most that each of its actors may spend in a UTC day."),
+  day_tokens: count
+    .optional()
+    .describe("The most tokens, in and out, that it may use in a UTC day. It bounds models that cost no money."),
   jobs_at_once: count
     .optional()
     .describe(

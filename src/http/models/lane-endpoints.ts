@@ -1,6 +1,5 @@
 import type { ServerResponse } from "node:http";
 import type { Agent } from "../../agents/kind.ts";
-import { LANE_API } from "../../agents/lanes/address.ts";
 import type { LaneHandler } from "../../agents/lanes/lane-handler.ts";
 import { VERSION } from "../../config/version.ts";
 import type { Context } from "../../context.ts";
@@ -10,11 +9,12 @@ import { type Clock, every } from "../../lib/async/index.ts";
 import { type Json, type JsonObject, objectOf, parseJson, stringifyJson } from "../../lib/json/index.ts";
 import { sseComment, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
 import { CODES } from "../../mcp/protocol.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
 import type { Handler } from "../handler.ts";
 import { readBody, sendJson, whenClientLeaves } from "../messages.ts";
-import { readChatRequest, sendReply } from "./model-call.ts";
+import { readModelRequest, sendReply } from "./model-call.ts";
 
-const ROUTE = new RegExp(`^/lanes/(0|[1-9]\\d{0,5})/(mcp|v1${LANE_API.path})/?(?:\\?|$)`);
+const ROUTE = new RegExp(`^/lanes/(0|[1-9]\\d{0,5})/(mcp|v1${AGENT_API.path})/?(?:\\?|$)`);
 
 /** Where an agent reaches its model and its tools. Agents share the lane numbers, and the key tells them apart. */
 export function createLaneHandler({
@@ -35,7 +35,7 @@ export function createLaneHandler({
     async handle(request, response) {
       const [, lane, service] = ROUTE.exec(request.url ?? "") ?? [];
       // Agents probe for other kinds of model server, and are content with a 404.
-      if (!service) throw new PropylonError("not_found", `A lane serves /v1${LANE_API.path} and /mcp.`);
+      if (!service) throw new PropylonError("not_found", `A lane serves /v1${AGENT_API.path} and /mcp.`);
       // The lane's handler is fixed before the body is read, so that a slow request can never reach the lane's next job.
       const handler = enter(Number(lane), bearerOf(request));
       if (request.method !== "POST") return void response.writeHead(405, { allow: "POST" }).end();
@@ -44,9 +44,9 @@ export function createLaneHandler({
         const text = await readBody(request, settings.current.limits.model_request_bytes, "limits.model_request_bytes");
         return answerLaneMcp(objectOf(parseJson(text)), handler, response, clock);
       }
-      const body = await readChatRequest(request, settings.current);
+      const body = await readModelRequest(request, settings.current);
       const reply = handler.callModel(body, whenClientLeaves(response));
-      await sendReply(response, reply, { api: LANE_API, stream: body.stream === true, clock });
+      await sendReply(response, reply, { api: AGENT_API, stream: body.stream === true, clock });
     },
   };
 }

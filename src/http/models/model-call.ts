@@ -6,11 +6,20 @@ import type { Semaphore } from "../../lib/async/semaphore.ts";
 import { isJsonObject, type JsonObject, parseMessage } from "../../lib/json/index.ts";
 import { writeStreamed } from "../../lib/net/sse.ts";
 import type { ModelApi } from "../../models/apis/api.ts";
-import type { ModelReply } from "../../models/models.ts";
+import { MODEL_APIS } from "../../models/apis/index.ts";
+import { BrokenAnswer, type ModelError, type ModelReply, type Posted } from "../../models/models.ts";
 import { readBody, sendJson, whenClientLeaves } from "../messages.ts";
 import { drained } from "../stalls.ts";
 
-export async function readChatRequest(
+/** What is posted to each path below `/v1`. */
+export const MODEL_PATHS = new Map(
+  Object.values<ModelApi>(MODEL_APIS).flatMap((api): [string, Pick<Posted, "api" | "countsOnly">][] => [
+    [api.path, { api }],
+    ...(api.countPath ? [[api.countPath, { api, countsOnly: true }] as [string, Omit<Posted, "body">]] : []),
+  ]),
+);
+
+export async function readModelRequest(
   request: IncomingMessage,
   { limits }: Settings,
   semaphore?: Semaphore,
@@ -35,7 +44,7 @@ const STATUS_OF = {
 } as const;
 
 /**
- * Answers a model request. A stream is kept alive with empty chunks while the reply is pending or its chunks
+ * Answers a model request. A stream is kept alive with empty events while the reply is pending or its chunks
  * are held. An error after the first of them has to travel as an event.
  */
 export async function sendReply(
@@ -52,14 +61,14 @@ export async function sendReply(
     return writeStreamed(response, event);
   }
 
-  function fail(status: number, body: JsonObject): void {
-    if (!response.headersSent) sendJson(response, status, body);
-    else response.end(api.eventOf(body.error ? body : { error: body }));
+  function fail(status: number, body: JsonObject, headers?: ModelError["headers"]): void {
+    if (!response.headersSent) sendJson(response, status, body, headers);
+    else response.end(api.errorEventOf(body));
   }
 
   let cancelTimer = () => {};
   function keepAlive(): void {
-    if (clock.monotonic() - wroteAt >= KEEP_ALIVE_MS) write(api.eventOf(api.emptyChunk(first)));
+    if (clock.monotonic() - wroteAt >= KEEP_ALIVE_MS) write(api.keepAlive(first));
     cancelTimer = clock.after(wroteAt + KEEP_ALIVE_MS - clock.monotonic(), keepAlive);
   }
 
@@ -67,12 +76,11 @@ export async function sendReply(
     if (stream) keepAlive();
     const reply = await pending;
     if (reply.kind === "whole") return sendJson(response, 200, reply.body);
-    if (reply.kind === "error") return fail(reply.status, reply.body);
-    if (reply.kind === "refused")
-      return fail(
-        STATUS_OF[reply.reason],
-        api.errorBody({ message: reply.message, type: "refused", code: reply.reason }),
-      );
+    if (reply.kind === "error") return fail(reply.status, reply.body, reply.headers);
+    if (reply.kind === "refused") {
+      const status = STATUS_OF[reply.reason];
+      return fail(status, api.errorBody({ message: reply.message, type: "refused", code: reply.reason }, status));
+    }
     for await (const chunk of reply.chunks) {
       first ??= chunk;
       if (!write(api.eventOf(chunk))) await drained(response, left);
@@ -82,7 +90,8 @@ export async function sendReply(
   } catch (error) {
     if (left.aborted) return;
     if (!(error instanceof PropylonError)) throw error;
-    fail(error.httpStatus, api.errorBody({ message: error.message, type: "backend_error", code: error.code }));
+    const code = (error instanceof BrokenAnswer && error.backendCode) || error.code;
+    fail(error.httpStatus, api.errorBody({ message: error.message, type: "backend_error", code }, error.httpStatus));
   } finally {
     cancelTimer();
   }

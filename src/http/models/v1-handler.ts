@@ -1,15 +1,13 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Context } from "../../context.ts";
 import { type Owner, PropylonError, traceparentIn } from "../../core/index.ts";
-import type { Identity } from "../../identity/identity.ts";
+import type { Identity, RequestHead } from "../../identity/identity.ts";
 import type { Semaphore } from "../../lib/async/semaphore.ts";
 import { admits } from "../../lib/text/wildcard.ts";
-import type { ModelApi } from "../../models/apis/api.ts";
-import { MODEL_APIS } from "../../models/apis/index.ts";
-import type { Models } from "../../models/models.ts";
+import type { Models, Posted } from "../../models/models.ts";
 import type { Handler } from "../handler.ts";
 import { limitLargeRequests, sendJson, whenClientLeaves } from "../messages.ts";
-import { readChatRequest, sendReply } from "./model-call.ts";
+import { MODEL_PATHS, readModelRequest, sendReply } from "./model-call.ts";
 
 /** `/v1`: each model API, and the list of models, metered, for callers that have `models`. */
 export function createModelHandler(parts: Context & { readonly identity: Identity; readonly models: Models }): Handler {
@@ -26,37 +24,45 @@ export function createModelHandler(parts: Context & { readonly identity: Identit
   async function complete(
     request: IncomingMessage,
     response: ServerResponse,
-    api: ModelApi,
+    route: Omit<Posted, "body">,
     owner: Owner,
     semaphore: Semaphore,
   ): Promise<void> {
-    const body = await readChatRequest(request, settings.current, semaphore);
+    const body = await readModelRequest(request, settings.current, semaphore);
     if (typeof body.model !== "string")
       throw new PropylonError("invalid", "`model` must name one of the models that GET /v1/models lists.");
     const traceparent = traceparentIn(request.headers.traceparent);
     const grant = { owner, agent: null, job: null, signal: whenClientLeaves(response), traceparent };
-    return sendReply(response, models.call(grant, body.model, api, body), { api, stream: body.stream === true, clock });
+    const reply = models.call(grant, body.model, { body, headers: request.headers, ...route });
+    return sendReply(response, reply, { api: route.api, stream: body.stream === true, clock });
   }
 
   return {
     owns: (path) => path.startsWith("/v1/"),
 
     async handle(request, response) {
-      const owner = await identity.owner(request);
-      const operation = `${request.method} ${request.url?.split("?", 1)[0]}`;
-
-      const apis: ModelApi[] = Object.values(MODEL_APIS);
-      const api = apis.find(({ path }) => operation === `POST /v1${path}`);
-      if (api) return withPermit(owner.caller, (semaphore) => complete(request, response, api, owner, semaphore));
+      const owner = await identity.owner(withBearer(request));
+      const path = request.url?.split("?", 1)[0] ?? "";
+      const operation = `${request.method} ${path}`;
+      const route = request.method === "POST" && MODEL_PATHS.get(path.slice("/v1".length));
+      if (route) return withPermit(owner.caller, (semaphore) => complete(request, response, route, owner, semaphore));
 
       const listed = modelsOf(owner.caller);
-      if (operation === "GET /v1/models") return sendJson(response, 200, { object: "list", data: listed });
+      if (operation === "GET /v1/models")
+        return sendJson(response, 200, { object: "list", data: listed, has_more: false });
       const one = listed.find(({ id }) =>
         [id, encodeURIComponent(id)].some((name) => operation === `GET /v1/models/${name}`),
       );
       if (one) return sendJson(response, 200, one);
-      const posts = apis.map(({ path }) => `POST /v1${path}`).join(", ");
+      const posts = [...MODEL_PATHS.keys()].map((one) => `POST /v1${one}`).join(", ");
       throw new PropylonError("not_found", `/v1 serves ${posts}, and GET /v1/models for this caller's models.`);
     },
   };
+}
+
+/** Anthropic's clients send their key as `x-api-key`. */
+function withBearer(request: IncomingMessage): RequestHead {
+  const { headers, method, socket } = request;
+  if (headers.authorization || !headers["x-api-key"]) return request;
+  return { headers: { ...headers, authorization: `Bearer ${headers["x-api-key"]}` }, method, socket };
 }

@@ -1,13 +1,13 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Context } from "../../context.ts";
 import { PropylonError, publicError } from "../../core/index.ts";
-import type { ModelApi } from "../../models/apis/api.ts";
-import { MODEL_APIS } from "../../models/apis/index.ts";
+import { AGENT_API } from "../../models/apis/index.ts";
+import type { Posted } from "../../models/models.ts";
 import { AGENT_PATH, type Guest, MODEL_NAME, type ServeSocket } from "../../sandbox/guest.ts";
 import type { Handler } from "../handler.ts";
 import { createMcpHandler } from "../mcp/mcp-handler.ts";
 import { limitLargeRequests, sendError, sendJson, whenClientLeaves } from "../messages.ts";
-import { readChatRequest, sendReply } from "../models/model-call.ts";
+import { MODEL_PATHS, readModelRequest, sendReply } from "../models/model-call.ts";
 import { watchUnread } from "../stalls.ts";
 import { forward, tunnel } from "./proxy.ts";
 
@@ -24,13 +24,16 @@ export function createSocketServer(context: Context): ServeSocket {
     request: IncomingMessage,
     response: ServerResponse,
     guest: Guest,
-    api: ModelApi,
+    route: Omit<Posted, "body">,
     byAgent: boolean,
   ) {
     return withPermit(guest.tools?.owner.caller ?? "", async (semaphore) => {
-      const body = await readChatRequest(request, settings.current, semaphore);
-      const reply = guest.callModel(api, body, { byAgent, left: whenClientLeaves(response) });
-      await sendReply(response, reply, { api, stream: body.stream === true, clock });
+      const body = await readModelRequest(request, settings.current, semaphore);
+      const reply = guest.callModel(
+        { body, headers: request.headers, ...route },
+        { byAgent, left: whenClientLeaves(response) },
+      );
+      await sendReply(response, reply, { api: route.api, stream: body.stream === true, clock });
     });
   }
 
@@ -45,10 +48,11 @@ export function createSocketServer(context: Context): ServeSocket {
         mcp ??= createMcpHandler({ ...context, calls, identity: { owner: async () => owner, challenge: () => "" } });
         return mcp.handle(request, response);
       }
-      for (const api of Object.values<ModelApi>(MODEL_APIS))
-        for (const base of ["/v1", AGENT_PATH])
-          if (request.method === "POST" && path === base + api.path)
-            return callModel(request, response, guest, api, base === AGENT_PATH);
+      const byAgent = path === AGENT_PATH + AGENT_API.path;
+      const posted = byAgent
+        ? { api: AGENT_API }
+        : path.startsWith("/v1/") && MODEL_PATHS.get(path.slice("/v1".length));
+      if (posted && request.method === "POST") return callModel(request, response, guest, posted, byAgent);
       if (path === "/v1/models")
         return sendJson(response, 200, { object: "list", data: [{ id: MODEL_NAME, object: "model" }] });
       throw new PropylonError("not_found", "A sandbox reaches its model at /v1, and its tools at /mcp.");

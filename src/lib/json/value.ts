@@ -119,3 +119,13 @@ export const objectsOf = (value: Json | undefined): JsonObject[] =>
   Array.isArray(value) ? value.filter(isJsonObject) : [];
 
 export const textOf = (value: Json | undefined): string => (typeof value === "string" ? value : "");
+
+/** JSON Merge Patch (RFC 7396): objects are merged, a null removes its key, and anything else takes the old value's place. */
+export function mergePatch(target: JsonObject, patch: JsonObject | undefined): JsonObject {
+  if (!patch) return target;
+  const changes = Object.entries(patch).map(([key, value]) => [
+    key,
+    isJsonObject(value) ? mergePatch(objectOf(target[key]), value) : (value ?? undefined),
+  ]);
+  return { ...target, ...Object.fromEntries(changes) };
+}

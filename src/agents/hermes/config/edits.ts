@@ -21,8 +21,10 @@ const PLATFORMS =
   matrix mattermost msgraph_webhook ntfy photon qqbot raft relay signal simplex slack sms teams telegram webhook wecom
   wecom_callback weixin whatsapp whatsapp_cloud yuanbao`.split(/\s+/);
 const PROVIDER_KEYS = ["provider", "model", "base_url", "api_key", "api_mode", "fallback_chain"];
-/** Hermes picks prompts and even protocols by a model's name, so the lanes' model has one that it does not know. */
+/** Hermes picks even protocols by a model's name, so it is given one that it does not know. */
 export const MODEL = "propylon";
+/** For these it adds guidance on using tools to its prompt, if it finds the word in the model's name. */
+const FAMILIES = ["gpt", "gemini", "gemma", "grok", "glm", "qwen", "deepseek"];
 /** Above any `job_seconds`: our own clock is the only one that ends a held call. */
 const FOREVER_SECONDS = 100_000_000;
 
@@ -32,6 +34,13 @@ export const set = (path: string, value: Json | undefined, switchesOff?: string)
   ...(switchesOff && { switchesOff }),
 });
 export const prefer = (...edit: Parameters<typeof set>): Edit => ({ ...set(...edit), soft: true });
+
+/** The name by which Hermes knows the agent's model: ours, with the family of its first backend. */
+export function modelNameFor({ models }: Settings, agent: HermesSettings): string {
+  const name = models.get(modelOf(agent))?.backends[0]?.model.toLowerCase().replace("codex", "gpt");
+  const family = FAMILIES.find((word) => name?.includes(word));
+  return family ? `${MODEL}-${family}` : MODEL;
+}
 
 export const usesLanes = (agent: HermesSettings) => agent.lanes > 0 || agent.standing !== undefined;
 
@@ -59,6 +68,7 @@ export function settingsInConfig(settings: Settings, agent: HermesSettings): Rec
     return agent.url || agent.config.model ? {} : { ...context, [`${path}.backends`]: model?.backends[0] };
   return {
     ...context,
+    [`${path}.backends[0].model`]: modelNameFor(settings, agent),
     "callers.*.limits.job_steps": maxSteps(settings),
     "approvals.decide_seconds": settings.approvals.decide_seconds,
     ...(agent.url && { "audit.keep_content_days": settings.audit.keep_content_days }),
@@ -86,12 +96,13 @@ export function laneEdits(settings: Settings, agent: HermesSettings, lanes: Lane
   const routeOf = (lane: number) => ({ base_url: `${lanes.url(lane)}/v1`, api_key: lanes.key(lane) });
   const context_length = settings.models.get(modelOf(agent))?.context_length ?? 128_000;
   const steps = maxSteps(settings);
+  const model = modelNameFor(settings, agent);
   return [
     set(
       "model",
       {
         provider: "custom",
-        default: MODEL,
+        default: model,
         ...routeOf(STANDING_LANE),
         context_length: Math.max(MIN_CONTEXT, context_length),
         // A lane is a local address, which Hermes would otherwise probe five times at each run to see if it is Ollama.
@@ -104,7 +115,7 @@ export function laneEdits(settings: Settings, agent: HermesSettings, lanes: Lane
     set("platforms.api_server.enabled", true),
     set(
       "platforms.api_server.extra.model_routes",
-      Object.fromEntries(jobLanes.map((lane) => [aliasOf(lane), { model: MODEL, ...routeOf(lane) }])),
+      Object.fromEntries(jobLanes.map((lane) => [aliasOf(lane), { model, ...routeOf(lane) }])),
     ),
     ...mcpEdits([STANDING_LANE, ...jobLanes], lanes, config),
     ...toolsetEdits(agent, config, (platform) =>

@@ -59,7 +59,7 @@ def believed_times():
 def erase_messages(before, model):
     if not (HOME / "state.db").exists():
         return
-    ours = "(:model IS NULL OR model = :model)"
+    ours = "(:model IS NULL OR model = :model OR model LIKE :model || '-%')"
     given = {"before": before, "model": model}
     with closing(sqlite3.connect(HOME / "state.db", timeout=5, isolation_level=None)) as db:
         db.execute("PRAGMA secure_delete = ON")

@@ -22,6 +22,8 @@ const MATRIX_EDITS = [
   set("platforms.matrix.extra.require_mention", true),
 ];
 
+const API_MODES = { chat: "chat_completions", responses: "codex_responses", anthropic: "anthropic_messages" };
+
 export interface ManagedHome {
   /** Hermes's `HOME`. With the user's own, it would rewrite their systemd unit and read their AGENTS.md into every job. */
   readonly home: string;
@@ -81,9 +83,13 @@ function unmeteredEdits(settings: Settings, agent: HermesSettings, config: JsonO
   const model = settings.models.get(modelOf(agent));
   const [backend] = model?.backends ?? [];
   if (!model || !backend || config.model) return toolsets;
-  const { url: base_url, api_key = "none" } = backend;
+  const { url: base_url, api_key = "none", api } = backend;
+  const api_mode = api && API_MODES[api];
   const context_length = Math.max(MIN_CONTEXT, model.context_length);
-  return [...toolsets, set("model", { provider: "custom", default: backend.model, base_url, api_key, context_length })];
+  return [
+    ...toolsets,
+    set("model", { provider: "custom", default: backend.model, base_url, api_key, api_mode, context_length }),
+  ];
 }
 
 /** The agent's `env`, under what we must set ourselves. */

@@ -3,10 +3,10 @@ import { modelOf } from "../../../config/schema/agents.ts";
 import { findSecrets } from "../../../config/secrets.ts";
 import type { Settings } from "../../../config/settings.ts";
 import { type JsonObject, mapText } from "../../../lib/json/index.ts";
-import { AGENT_PATH, MODEL_NAME } from "../../../sandbox/guest.ts";
+import { AGENT_PATH } from "../../../sandbox/guest.ts";
 import { SOCKET_URL, WORKSPACE } from "../../../sandbox/start-sandbox.ts";
 import { applyEdits, HERMES_YAML } from "../config/apply-edits.ts";
-import { maxSteps, otherProviderEdits, prefer, set } from "../config/edits.ts";
+import { maxSteps, modelNameFor, otherProviderEdits, prefer, set } from "../config/edits.ts";
 import { quietEdits } from "../config/managed-home.ts";
 import { type HermesSettings, MIN_CONTEXT } from "../settings.ts";
 
@@ -17,7 +17,7 @@ export function sandboxConfig(settings: Settings, agent: HermesSettings, redact:
   const context_length = Math.max(MIN_CONTEXT, settings.models.get(modelOf(agent))?.context_length ?? 0);
   const editsFor = (config: JsonObject) => [
     ...quietEdits(agent),
-    set("model", { ...ROUTE, default: MODEL_NAME, context_length, ollama_num_ctx: 0 }),
+    set("model", { ...ROUTE, default: modelNameFor(settings, agent), context_length, ollama_num_ctx: 0 }),
     ...otherProviderEdits(config),
     // None of these can work here, and each may hold a key.
     ...["mcp_servers", "platforms", "providers", "custom_providers", "memory.provider"].map((path) =>

@@ -3,13 +3,13 @@ import { fileURLToPath } from "node:url";
 import { modelOf } from "../../../config/schema/agents.ts";
 import type { SandboxSettings } from "../../../config/schema/sandbox.ts";
 import type { Context } from "../../../context.ts";
-import { AS_TEXT, MODEL_NAME } from "../../../sandbox/guest.ts";
+import { AS_TEXT } from "../../../sandbox/guest.ts";
 import { HOME, WORKSPACE } from "../../../sandbox/start-sandbox.ts";
 import { stableName } from "../../lanes/offered-tools.ts";
 import { REFUSED } from "../../sandboxed/own-tools.ts";
 import { SOCKET_ENV } from "../../sandboxed/plan.ts";
 import type { Program } from "../../sandboxed/program.ts";
-import { maxSteps, requireModel } from "../config/edits.ts";
+import { maxSteps, modelNameFor, requireModel } from "../config/edits.ts";
 import { CONFIG_FILE } from "../config/write-home.ts";
 import { hermesHome } from "../home.ts";
 import { ensureHermes, programAt } from "../install.ts";
@@ -40,6 +40,8 @@ const ENV = {
   // Hermes keeps a provider's variables from its commands, unless they are spelt so.
   _HERMES_FORCE_OPENAI_BASE_URL: SOCKET_ENV.OPENAI_BASE_URL,
   _HERMES_FORCE_OPENAI_API_KEY: SOCKET_ENV.OPENAI_API_KEY,
+  _HERMES_FORCE_ANTHROPIC_BASE_URL: SOCKET_ENV.ANTHROPIC_BASE_URL,
+  _HERMES_FORCE_ANTHROPIC_API_KEY: SOCKET_ENV.ANTHROPIC_API_KEY,
 };
 
 const FOR_SCRIPTS = { MPLBACKEND: "Agg", PIP_DEFAULT_TIMEOUT: "600", PIP_DISABLE_PIP_VERSION_CHECK: "1" };
@@ -72,7 +74,12 @@ export function hermesProgram(
       const own = Object.fromEntries(Object.entries(agent.env).filter(([variable]) => !withheld.includes(variable)));
       const setup = {
         root: installation.root,
-        agent: { ...ROUTE, model: MODEL_NAME, api_mode: "chat_completions", max_iterations: maxSteps(current) },
+        agent: {
+          ...ROUTE,
+          model: modelNameFor(current, agent),
+          api_mode: "chat_completions",
+          max_iterations: maxSteps(current),
+        },
         // Its scripts call Hermes back over a Unix socket.
         toolsets: wanted.filter(
           (toolset) => !CANNOT_WORK.test(toolset) && (unixSockets || toolset !== "code_execution"),

@@ -1,5 +1,5 @@
-import { PropylonError } from "../../../core/index.ts";
 import { isJsonObject, type Json, type JsonObject, objectOf, textOf } from "../../../lib/json/index.ts";
+import { INLINE_PICTURE, invalid, onlyTextAndPictures, pick, withLocalReferences } from "../requests.ts";
 
 const FIELDS = [
   ...["stream", "max_tokens", "max_completion_tokens", "n", "stop", "seed", "reasoning_effort"],
@@ -16,13 +16,6 @@ const FIELDS = [
 const OF_A_MESSAGE = ["role", "name", "tool_call_id", "reasoning_content"];
 const OF_A_FUNCTION = ["name", "description", "parameters", "strict"];
 const OF_A_FORMAT = ["name", "description", "schema", "strict"];
-const REFERENCES = ["$ref", "$dynamicRef", "$recursiveRef"];
-const INLINE_PICTURE = /^data:image\/(png|jpeg|gif|webp);base64,/;
-
-const pick = (value: Json | undefined, keys: readonly string[]): JsonObject =>
-  Object.fromEntries(Object.entries(objectOf(value)).filter(([key]) => keys.includes(key)));
-
-const invalid = (message: string) => new PropylonError("invalid", `${message} No model was called.`);
 
 /** The request is built anew from what is listed here, so a field that a provider adds tomorrow does not pass. */
 export function confineChatRequest(request: JsonObject): JsonObject {
@@ -59,7 +52,7 @@ function confinePart(part: Json): Json {
   if (type === "text") return { type, text: textOf(text) };
   if (type === "image_url" && INLINE_PICTURE.test(textOf(objectOf(image_url).url)))
     return { type, image_url: pick(image_url, ["url", "detail"]) };
-  throw invalid("From a sandbox, a message may hold only text, and PNG, JPEG, GIF or WebP pictures as data: URLs.");
+  throw onlyTextAndPictures();
 }
 
 function confineTool(tool: Json): Json {
@@ -74,17 +67,4 @@ function confineFormat(format: Json): Json {
     ...pick(format, ["type"]),
     ...(json_schema && { json_schema: withLocalReferences(pick(json_schema, OF_A_FORMAT)) }),
   };
-}
-
-/** A validator may fetch a schema that is referred to. Without the reference, that part of a schema takes any value. */
-function withLocalReferences(schema: Json): Json {
-  if (Array.isArray(schema)) return schema.map(withLocalReferences);
-  if (!isJsonObject(schema)) return schema;
-  const isRemote = (key: string, value: Json | undefined) =>
-    REFERENCES.includes(key) && typeof value === "string" && !value.startsWith("#");
-  return Object.fromEntries(
-    Object.entries(schema).flatMap(([key, value]) =>
-      value === undefined || isRemote(key, value) ? [] : [[key, withLocalReferences(value)]],
-    ),
-  );
 }

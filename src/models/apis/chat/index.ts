@@ -1,40 +1,55 @@
-import { stringifyJson } from "../../../lib/json/index.ts";
+import { type JsonObject, stringifyJson } from "../../../lib/json/index.ts";
 import { sseEvent } from "../../../lib/net/sse.ts";
-import type { ModelApi } from "../api.ts";
+import type { AgentApi } from "../agent-api.ts";
+import { bearerHeaders } from "../requests.ts";
 import { confineChatRequest } from "./confine.ts";
 import { asChunks, completionFrom, readChunks } from "./read.ts";
-import { parseChatRequest } from "./request.ts";
+import { parseChatRequest, withChatLimit } from "./request.ts";
 import { rewriteStream, rewriteWhole } from "./rewrite-reply.ts";
-import { ChatReasoningCache, resultsIn, rewriteChatRequest, systemTextsIn, toolsIn } from "./rewrite-request.ts";
-import { ChatTranscript } from "./transcript.ts";
+import { callsIn, rewriteChatRequest, systemTextsIn, toolsIn, withNotes } from "./rewrite-request.ts";
+
+const eventOf = (chunk: JsonObject) => sseEvent(stringifyJson(chunk));
 
 /** OpenAI's chat completions, which most other servers speak too. */
-export const chat: ModelApi = {
+export const chat: AgentApi = {
+  name: "chat",
   path: "/chat/completions",
 
   parseRequest: (body, redact) => ({ api: chat, ...parseChatRequest(body, redact) }),
+  confine: confineChatRequest,
+  errorBody: (error) => ({ error: { ...error } }),
+  eventOf,
+  errorEventOf: (body) => eventOf(body.error ? body : { error: body }),
+  // Hermes counts a comment as silence.
+  keepAlive: (first) =>
+    eventOf({
+      ...(first ? { id: first.id, created: first.created, model: first.model } : { id: "", created: 0, model: "" }),
+      object: "chat.completion.chunk",
+      choices: [{ index: 0, delta: {}, finish_reason: null }],
+    }),
+  lastEvent: sseEvent("[DONE]"),
+  cutOff: ({ open }, last) => ({
+    ...last,
+    choices: open.map((index) => ({ index, delta: {}, finish_reason: "length" })),
+    usage: undefined,
+  }),
+
+  headersFor: bearerHeaders,
+  fromChat: (request) => request,
+  withLimit: withChatLimit,
+  leastOutput: 1,
   readWhole: completionFrom,
   readStream: readChunks,
   asStream: asChunks,
-  createTranscript: () => new ChatTranscript(),
-
-  errorBody: (error) => ({ error }),
-  eventOf: (chunk) => sseEvent(stringifyJson(chunk)),
-  emptyChunk: (first) => ({
-    ...(first ? { id: first.id, created: first.created, model: first.model } : { id: "", created: 0, model: "" }),
-    object: "chat.completion.chunk",
-    choices: [{ index: 0, delta: {}, finish_reason: null }],
-  }),
-  lastEvent: sseEvent("[DONE]"),
+  toChat: () => (chunk) => [chunk],
 
   toolsIn,
   systemTextsIn,
-  resultsIn,
-  confine: confineChatRequest,
+  callsIn,
+  withNotes,
   rewriteRequest: rewriteChatRequest,
   rewriteStream,
   rewriteWhole,
-  createReasoningCache: () => new ChatReasoningCache(),
   answerOf: (id, content) => ({
     id,
     object: "chat.completion",

@@ -1,54 +1,59 @@
-import { isJsonObject, type JsonObject, objectOf, objectsOf } from "../../../lib/json/index.ts";
-import { eventsIn } from "../../../lib/net/sse.ts";
-import { BadAnswer, objectFrom, type Reading, tooLargeAnswer } from "../../read-answer.ts";
-import { guardSplitSecrets, type Piece } from "../../split-secrets.ts";
+import { isJsonObject, type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
+import { BadAnswer, objectFrom, type Reading } from "../../read-answer.ts";
+import type { Piece } from "../../split-secrets.ts";
+import { readEvents } from "../read-events.ts";
 
 /** A whole completion, or one chunk of it. */
 export function completionFrom(text: string, reading: Reading): JsonObject {
   const value = objectFrom(text, reading);
-  if (value?.error) throw new BadAnswer("reported an error", value);
+  const choices = objectsOf(value?.choices);
+  // OpenRouter may put it in a choice.
+  const error = value?.error || choices.find((choice) => choice.error)?.error;
+  if (error) throw new BadAnswer("reported an error", { error });
   if (!value || !(Array.isArray(value.choices) || value.usage))
     throw new BadAnswer("sent something other than a chat completion");
-  return value;
+  const hasParts = choices.some(({ delta, message }) => Array.isArray(objectOf(delta ?? message).content));
+  return hasParts ? { ...value, choices: choices.map(withPlainContent) } : value;
 }
 
-/** The chunks of an event stream. It returns whether the stream ended with `[DONE]`. */
-export async function* readChunks(body: AsyncIterable<Buffer>, reading: Reading): AsyncGenerator<JsonObject, boolean> {
-  const guard = guardSplitSecrets(reading.secrets, reading.redact, piecesOf);
-  let isDone = false;
-  for await (const { event, data } of eventsIn(body, {
-    maxBytes: reading.maxBytes,
-    tooLarge: () => tooLargeAnswer(reading),
-  })) {
-    isDone = data.trim() === "[DONE]";
-    if (isDone) break;
-    if (event !== "ping" && data.trim() !== "") yield* guard.pass(completionFrom(data, reading));
-  }
-  yield* guard.rest();
-  return isDone;
+/** Mistral's reasoning models answer with a list of parts, where clients expect text. */
+function withPlainContent(choice: JsonObject): JsonObject {
+  const field = choice.delta ? "delta" : "message";
+  const said = objectOf(choice[field]);
+  const textIn = (parts: Json | undefined) =>
+    textOf(parts) +
+    objectsOf(parts)
+      .map(({ text }) => textOf(text))
+      .join("");
+  const thoughts = objectsOf(said.content).map(({ thinking }) => textIn(thinking));
+  return { ...choice, [field]: { ...said, content: textIn(said.content), reasoning: thoughts.join("") || undefined } };
 }
+
+export const readChunks = (body: AsyncIterable<Buffer>, reading: Reading) =>
+  readEvents({ parse: completionFrom, piecesOf, isLast: () => false }, body, reading);
 
 function* piecesOf(chunk: JsonObject): Generator<Piece> {
   for (const { index, delta } of objectsOf(chunk.choices)) {
     if (!isJsonObject(delta)) continue;
-    for (const field of ["content", "reasoning", "reasoning_content"])
+    for (const field of ["content", "refusal", "reasoning", "reasoning_content"])
       if (typeof delta[field] === "string") yield { run: JSON.stringify([index, field]), parent: delta, field };
+    for (const parent of objectsOf(delta.reasoning_details))
+      for (const field of ["text", "summary"])
+        if (typeof parent[field] === "string") yield { run: JSON.stringify([index, field]), parent, field };
     for (const { index: call, function: parent } of objectsOf(delta.tool_calls))
       if (isJsonObject(parent) && typeof parent.arguments === "string")
         yield { run: JSON.stringify([index, call]), parent, field: "arguments" };
   }
 }
 
-export async function* asChunks({ choices, usage, ...head }: JsonObject): AsyncGenerator<JsonObject, boolean> {
+export function asChunks({ choices, usage, ...head }: JsonObject): JsonObject[] {
   const chunk = { ...head, object: "chat.completion.chunk" };
   const deltas = objectsOf(choices).map(({ message, ...choice }) => {
     const said = objectOf(message);
     const tool_calls = said.tool_calls
-      ? objectsOf(said.tool_calls).map((call, index) => ({ index, ...call }))
+      ? objectsOf(said.tool_calls).map((call, index) => ({ ...call, index }))
       : undefined;
     return { ...choice, delta: { ...said, tool_calls } };
   });
-  yield { ...chunk, choices: deltas };
-  if (usage) yield { ...chunk, choices: [], usage };
-  return true;
+  return [{ ...chunk, choices: deltas }, ...(usage ? [{ ...chunk, choices: [], usage }] : [])];
 }

@@ -1,8 +1,8 @@
-import { LRUCache } from "lru-cache";
 import { type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
-import type { ModelApi, ModelTurn, ReasoningCache, RequestRewriting } from "../api.ts";
+import type { AgentApi, AnsweredCall, RequestRewriting } from "../agent-api.ts";
+import { isSystem, partsOf, textIn } from "../chat-form.ts";
 
-export const toolsIn: ModelApi["toolsIn"] = (request) =>
+export const toolsIn: AgentApi["toolsIn"] = (request) =>
   objectsOf(request.tools).flatMap((tool) => {
     const { name, description, parameters = { type: "object" } } = objectOf(tool.function);
     return typeof name === "string" ? { name, definition: { description, inputSchema: parameters } } : [];
@@ -10,21 +10,42 @@ export const toolsIn: ModelApi["toolsIn"] = (request) =>
 
 export const systemTextsIn = (request: JsonObject): string[] =>
   objectsOf(request.messages)
-    .filter(({ role }) => role === "system" || role === "developer")
-    .flatMap(textsOf);
+    .filter(isSystem)
+    .map((message) => textIn(message, "\n"));
 
-export const resultsIn: ModelApi["resultsIn"] = (request) =>
-  new Map(
-    objectsOf(request.messages)
-      .filter(({ role }) => role === "tool")
-      .map((message) => [textOf(message.tool_call_id), textsOf(message).join("")]),
-  );
+export function callsIn(request: JsonObject): AnsweredCall[] {
+  const messages = objectsOf(request.messages);
+  const lastSpoken = messages.findLastIndex(({ role }) => role === "user");
+  const written = new Map<Json | undefined, JsonObject>();
+  let turn = 0;
+  return messages.flatMap((message, index) => {
+    if (message.role === "user") turn++;
+    for (const { id, function: call } of objectsOf(message.tool_calls)) written.set(id, objectOf(call));
+    if (message.role !== "tool") return [];
+    const { name, arguments: input } = written.get(message.tool_call_id) ?? {};
+    const id = textOf(message.tool_call_id);
+    return { id, name: textOf(name), input: textOf(input), result: textIn(message), turn, isPast: index < lastSpoken };
+  });
+}
 
-const textsOf = ({ content }: JsonObject) => [textOf(content), ...objectsOf(content).map((part) => textOf(part.text))];
+export function withNotes(request: JsonObject, notes: ReadonlyMap<string, string>): JsonObject {
+  if (notes.size === 0) return request;
+  const messages = objectsOf(request.messages).map((message) => {
+    const text = notes.get(textOf(message.tool_call_id));
+    if (text === undefined) return message;
+    const { content } = message;
+    const noted = Array.isArray(content)
+      ? [...partsOf(message), { type: "text", text }]
+      : `${textOf(content)}\n\n${text}`;
+    return { ...message, content: noted };
+  });
+  return { ...request, messages };
+}
 
 export function rewriteChatRequest(request: JsonObject, { tools, ...history }: RequestRewriting): JsonObject {
   // Only the first choice is checked, so no other may be asked for; nor may tools come in their older spelling.
-  const { tools: _, tool_choice, parallel_tool_calls, n, functions, function_call, ...rest } = request;
+  // Hermes adds `think` and `options` for a server that it takes for Ollama, and providers refuse them.
+  const { tools: _, tool_choice, parallel_tool_calls, n, functions, function_call, think, options, ...rest } = request;
   const messages = rewriteHistory(objectsOf(request.messages), history);
   if (tools.length === 0) return { ...rest, messages };
   return {
@@ -62,28 +83,4 @@ function rewriteHistory(messages: readonly JsonObject[], { restoreCall, cleanTex
       ...(calls.length > 0 && { tool_calls: calls }),
     };
   });
-}
-
-/** DeepSeek's and Kimi's `reasoning_content`, and Gemini's thought signatures. */
-export class ChatReasoningCache implements ReasoningCache {
-  readonly #byCall = new LRUCache<string, { reasoning: string; extra: Json | undefined }>({ max: 500 });
-
-  keep({ calls, reasoning }: ModelTurn): void {
-    for (const { id, extra } of calls) if (reasoning || extra) this.#byCall.set(id, { reasoning, extra });
-  }
-
-  giveBack(request: JsonObject): JsonObject {
-    if (this.#byCall.size === 0) return request;
-    const messages = objectsOf(request.messages).map((message) => {
-      const calls = objectsOf(message.tool_calls);
-      const kept = calls.map(({ id }) => this.#byCall.get(textOf(id)));
-      if (!kept.some(Boolean)) return message;
-      return {
-        ...message,
-        reasoning_content: kept[0]?.reasoning || undefined,
-        tool_calls: calls.map((call, index) => ({ ...call, extra_content: kept[index]?.extra })),
-      };
-    });
-    return { ...request, messages };
-  }
 }
