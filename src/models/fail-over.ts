@@ -1,4 +1,5 @@
 import { backOff, sleep } from "../lib/async/index.ts";
+import { mergePatch } from "../lib/json/index.ts";
 import { askBackend } from "./ask-backend.ts";
 import type { Failed } from "./attempt.ts";
 import { type Complaint, meaningOf } from "./complaints.ts";
@@ -64,11 +65,15 @@ function passOn(call: ModelCall, entry: PricedBackend, failure: Failed, complain
     code: isContext ? "context_length_exceeded" : complaint.code,
   };
   const isOwnForm = profileOf(entry.backend).api === api.name && complaint.body.error;
+  // The code by which OpenAI's clients know it.
+  const own = isContext
+    ? mergePatch(complaint.body, { error: { message: error.message, code: error.code } })
+    : complaint.body;
   const hint = isContext ? "" : " An operator can read its words with `propylon jobs show`.";
   return {
     kind: "error",
     status,
-    body: isOwnForm ? complaint.body : api.errorBody(error, status),
+    body: isOwnForm ? own : api.errorBody(error, status),
     message: `The model's backend refused the call: models.${call.name}.${inWords(call, entry, failure)}.${hint}`,
   };
 }

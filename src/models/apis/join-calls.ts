@@ -9,31 +9,38 @@ export interface JoinedCall {
 }
 
 /** Joins the `tool_calls` of a stream's deltas into whole calls. Backends number them rightly, wrongly, or not at all. */
-export function joinCalls(pieces: readonly JsonObject[]): JoinedCall[] {
-  const calls: JoinedCall[] = [];
-  const byIndex = new Map<Json | undefined, JoinedCall>();
+export class CallJoiner {
+  readonly #calls: JoinedCall[] = [];
+  readonly #positions = new Map<Json | undefined, number>();
   /** Those that may be no more than the last call's name, said once again. */
-  const echoes = new Set<JoinedCall>();
-  for (const piece of pieces) {
+  readonly #echoes = new Set<JoinedCall>();
+
+  /** Returns the position of the call that the piece belongs to. */
+  add(piece: JsonObject): number {
     const { name: given, arguments: input = "" } = objectOf(piece.function);
     const [id, name, index] = [textOf(piece.id), textOf(given), piece.index ?? undefined];
-    let call = byIndex.get(index);
+    let position = this.#positions.get(index) ?? -1;
+    let call = this.#calls[position];
     const hasNewId = id !== "" && call?.id !== "" && id !== call?.id;
     const hasNewName = index === undefined && name !== call?.name;
     if (!call || (name && (hasNewId || hasNewName || isWhole(call.input)))) {
       const isEcho = name === call?.name && !hasNewId;
       call = { id, name: "", input: "", extra: undefined };
-      if (isEcho) echoes.add(call);
-      calls.push(call);
-      byIndex.set(index, call);
+      if (isEcho) this.#echoes.add(call);
+      position = this.#calls.push(call) - 1;
+      this.#positions.set(index, position);
     }
     call.id ||= id;
     // Some repeat the name in every piece, and some send it in parts.
     if (name !== call.name) call.name += name;
     call.input += typeof input === "string" ? input : input === null ? "" : stringifyJson(input);
     call.extra ??= piece.extra_content;
+    return position;
   }
-  return calls.filter((call) => !echoes.has(call) || call.input.trim() !== "");
+
+  get calls(): JoinedCall[] {
+    return this.#calls.filter((call) => !this.#echoes.has(call) || call.input.trim() !== "");
+  }
 }
 
 const isWhole = (input: string) => input.endsWith("}") && parseObject(input) !== undefined;

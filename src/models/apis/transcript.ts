@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../lib/json/index.ts";
 import { estimateTokens } from "../estimate-tokens.ts";
-import { type JoinedCall, joinCalls } from "./join-calls.ts";
+import { CallJoiner, type JoinedCall } from "./join-calls.ts";
 import { reportedUsage, type Usage } from "./tokens.ts";
 
 export const MAX_CHOICES = 128;
@@ -18,7 +18,7 @@ interface Choice {
   /** The reasoning came as `reasoning_content`, in which a backend also takes it back. */
   wantsReasoning: boolean;
   readonly details: JsonObject[];
-  readonly pieces: JsonObject[];
+  readonly joiner: CallJoiner;
   finishReason: Json | undefined;
 }
 
@@ -60,7 +60,7 @@ export class Transcript {
       reasoning: "",
       wantsReasoning: false,
       details: [],
-      pieces: [],
+      joiner: new CallJoiner(),
       finishReason: undefined,
     };
     this.#keep(index);
@@ -79,7 +79,7 @@ export class Transcript {
     for (const piece of objectsOf(said.tool_calls)) {
       const { name, arguments: input } = objectOf(piece.function);
       this.#keep(piece);
-      choice.pieces.push(piece);
+      choice.joiner.add(piece);
       // Some backends repeat the name in every piece.
       if (!this.#counted(input)) this.#counted(name);
     }
@@ -125,18 +125,18 @@ export class Transcript {
   }
 
   get likelyOutput(): number {
-    const texts = [...this.#choices.values()].flatMap(({ content, reasoning, pieces }) => [
+    const texts = [...this.#choices.values()].flatMap(({ content, reasoning, joiner }) => [
       content,
       reasoning,
-      ...joinCalls(pieces).flatMap(({ name, input }) => [name, input]),
+      ...joiner.calls.flatMap(({ name, input }) => [name, input]),
     ]);
     return Math.max(this.leastOutput, estimateTokens(texts.join(" ")));
   }
 
   get turns(): Turn[] {
-    return [...this.#choices.values()].map(({ content, reasoning, wantsReasoning, details, pieces }) => ({
+    return [...this.#choices.values()].map(({ content, reasoning, wantsReasoning, details, joiner }) => ({
       text: content,
-      calls: joinCalls(pieces),
+      calls: joiner.calls,
       attached:
         wantsReasoning || details.length > 0
           ? {
@@ -148,11 +148,11 @@ export class Transcript {
   }
 
   toJSON(): Json {
-    return [...this.#choices.values()].map(({ content, reasoning, pieces, finishReason }) => ({
+    return [...this.#choices.values()].map(({ content, reasoning, joiner, finishReason }) => ({
       content,
       reasoning: reasoning || undefined,
       tool_calls:
-        pieces.length > 0 ? joinCalls(pieces).map(({ name, input }) => ({ name, arguments: input })) : undefined,
+        joiner.calls.length > 0 ? joiner.calls.map(({ name, input }) => ({ name, arguments: input })) : undefined,
       finish_reason: finishReason,
     }));
   }

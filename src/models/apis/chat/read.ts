@@ -1,6 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
 import { BadAnswer, objectFrom, type Reading } from "../../read-answer.ts";
 import type { Piece } from "../../split-secrets.ts";
+import { CallJoiner } from "../join-calls.ts";
 import { readEvents } from "../read-events.ts";
 
 /** A whole completion, or one chunk of it. */
@@ -29,8 +30,18 @@ function withPlainContent(choice: JsonObject): JsonObject {
   return { ...choice, [field]: { ...said, content: textIn(said.content), reasoning: thoughts.join("") || undefined } };
 }
 
-export const readChunks = (body: AsyncIterable<Buffer>, reading: Reading) =>
-  readEvents({ parse: completionFrom, piecesOf, isLast: () => false }, body, reading);
+export function readChunks(body: AsyncIterable<Buffer>, reading: Reading) {
+  const unnumbered = new CallJoiner();
+  // Gemini gives a call no index, and OpenAI's clients then drop it.
+  function parse(data: string): JsonObject {
+    const chunk = completionFrom(data, reading);
+    for (const { delta } of objectsOf(chunk.choices))
+      for (const piece of objectsOf(objectOf(delta).tool_calls))
+        Object.assign(piece, { index: piece.index ?? unnumbered.add(piece) });
+    return chunk;
+  }
+  return readEvents({ parse, piecesOf, isLast: () => false }, body, reading);
+}
 
 function* piecesOf(chunk: JsonObject): Generator<Piece> {
   for (const { index, delta } of objectsOf(chunk.choices)) {

@@ -1,6 +1,6 @@
 import { type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
 import type { TurnHandler, WrittenCall } from "../agent-api.ts";
-import { joinCalls } from "../join-calls.ts";
+import { CallJoiner } from "../join-calls.ts";
 
 /**
  * Text streams on, and tool calls are held until the reply is whole and paid for. A stream that
@@ -67,8 +67,10 @@ function finishReason(given: Json | undefined, calls: readonly WrittenCall[]): J
 
 /** An agent drops a repeated call within a turn, but would not know it under a second ticket. */
 export function gatherCalls(pieces: readonly JsonObject[]): WrittenCall[] {
+  const joiner = new CallJoiner();
+  for (const piece of pieces) joiner.add(piece);
   const distinct = new Map<string, WrittenCall>();
-  for (const { id, name, input: given } of joinCalls(pieces)) {
+  for (const { id, name, input: given } of joiner.calls) {
     const input = given.trim() === "" ? "{}" : given;
     const sameness = JSON.stringify([name, input]);
     if (!distinct.has(sameness)) distinct.set(sameness, { id, name, input });

@@ -18,9 +18,8 @@ const withoutReasoning = inTurns((turn) => restore(turn, {}));
 /** Gemini's own word for a call that another model made. */
 const UNSIGNED = { google: { thought_signature: "skip_thought_signature_validator" } };
 
-/** What each quirk does to a history, in the order in which they are applied. */
+/** What each quirk of a chat backend does to a history, in the order in which they are applied. */
 const STEPS: Partial<Record<Quirk, Step>> = {
-  stale_reasoning: withoutReasoning,
   plain_history: withoutReasoning,
   // An empty one counts as missing.
   reasoning_on_every_turn: inTurns((turn) => ({ ...turn, reasoning_content: turn.reasoning_content || " " })),
@@ -45,7 +44,8 @@ export function shapeFor(target: Target, request: JsonObject): JsonObject {
   const { isLocal, refuses } = profileOf(backend);
   const has = (quirk: string) => habits.quirks.includes(quirk as Quirk);
   let messages = target.giveBack(objectsOf(request.messages));
-  for (const [quirk, step] of Object.entries(STEPS)) if (has(quirk)) messages = step(messages);
+  if (has("stale_reasoning")) messages = withoutReasoning(messages);
+  for (const [quirk, step] of Object.entries(STEPS)) if (api.name === "chat" && has(quirk)) messages = step(messages);
   if (marksCache(backend, api.name) && !has("no_cache_marks") && !hasCacheMarks(request))
     messages = markForCache(messages);
 
