@@ -56,12 +56,9 @@ export interface Gateway {
 }
 
 /** Builds the layers, lowest first. Nothing runs yet. */
-async function build(context: Context) {
-  // First, since it throws if the log contradicts its last checkpoint.
-  const anchors = await createAnchors(context);
+export async function buildParts(context: Context) {
   const decisions = {
     ...context,
-    anchors,
     identity: createIdentity(context),
     policy: await createPolicy(context),
     budget: createBudget(context),
@@ -114,7 +111,9 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     if (tracer) started.push(tracer.stop);
     const { close, ...context } = await openContext({ ...options, tracer });
     started.push(close);
-    const built = await build(context);
+    // First, since it throws if the log contradicts its last checkpoint.
+    const anchors = await createAnchors(context);
+    const built = await buildParts(context);
     const { clock, agents, fleet, models } = built;
     const webhook = createWebhook(context);
     const chats = new Map<ChatService, { health(): Health[] }>();
@@ -128,7 +127,7 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
       ...webhook.health(),
       ...[...chats.values()].flatMap((chat) => chat.health()),
     ];
-    const parts = { ...built, health, stopping: stopping.signal };
+    const parts = { ...built, anchors, health, stopping: stopping.signal };
     await recordLoad(context, settings.current, { reason: "start" });
 
     for (const service of [parts.anchors, parts.identity, webhook, models]) await start(service);

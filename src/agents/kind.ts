@@ -3,6 +3,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
 import type { Finding, Grant, Health, Service, Tool, ToolCall } from "../core/index.ts";
 import type { AgentRuntime } from "../jobs/agent-runtime.ts";
+import type { JsonObject } from "../lib/json/index.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { ServeSocket } from "../sandbox/guest.ts";
 import type { HomeLayout } from "../sandbox/home/versions.ts";
@@ -39,6 +40,8 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
     name: string,
     home: string | undefined,
   ): Promise<Finding[]>;
+  /** For `check --live`: the MCP definitions of the tools that it brings to a job by itself, where they can be seen. */
+  ownTools?(parts: Context & { serveSocket: ServeSocket }, name: string, entry: Entry): Promise<JsonObject[]>;
   /** Installs its program where that is ours to do, and returns it. */
   install(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
   /** For `propylon connect KIND`: the change that leads an agent which someone else runs through the gateway. */

@@ -13,7 +13,7 @@ import { importEnv } from "../setup/import/import-env.ts";
 import { loadSettings } from "../setup/load-settings.ts";
 import { type DefineVerb, print, sharedOptions } from "./command.ts";
 
-type Options = { envFile?: string; hermesHome?: string };
+type Options = { envFile?: string; hermesHome?: string; live?: boolean };
 
 export const define: DefineVerb = (command) => {
   command
@@ -22,6 +22,7 @@ export const define: DefineVerb = (command) => {
       "values for the settings' ${NAME}; with no settings, a replaced tool's env file to try",
     )
     .option("--hermes-home <folder>", "where an attached Hermes's config.yaml is (default: HERMES_HOME, ~/.hermes)")
+    .option("--live", "also make one small, paid call to each model backend, with the tools that a job would have")
     .action(check);
 };
 
@@ -46,7 +47,7 @@ async function check(options: Options, command: Command): Promise<void> {
 function start(file: string | undefined, options: Options): { checks: Check[]; redact(text: string): string } {
   try {
     const subject = subjectOf(file, options);
-    return { checks: startChecks(subject), redact: createRedactor(subject.settings.source.secrets) };
+    return { checks: startChecks(subject, options), redact: createRedactor(subject.settings.source.secrets) };
   } catch (error) {
     if (!(error instanceof PropylonError)) throw error;
     const problems = messageOf(error)

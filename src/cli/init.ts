@@ -33,7 +33,7 @@ export const define: DefineVerb = (command) => {
     .option("--force", "replace settings that exist, keeping a backup")
     .option("--listen <address>", "where clients and the console are served (default: 127.0.0.1:8765)")
     .option("--agent-listen <address>", "where Hermes and /v1 are served (default: 127.0.0.1:8766)")
-    .option("--model-url <url>", "an OpenAI-compatible server (default: OPENAI_BASE_URL, then Ollama, then OpenAI)")
+    .option("--model-url <url>", "a model's server (default: OPENAI_BASE_URL, then Ollama, then a provider by its key)")
     .option("--model <name>", "the model's name there (default: OPENAI_MODEL, or one that it lists)")
     .option("--servers-from <file...>", "take the MCP servers in these configs of Claude, Cursor or Hermes")
     .option("--no-servers", "do not look for other clients' servers")

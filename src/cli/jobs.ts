@@ -92,6 +92,7 @@ function details(job: JobView): string {
     Accepted: job.created_at,
     Time: `${secondsOf(job)} of ${max_duration_s} s`,
     Cost: cost(job.cost_usd) + (metered ? ` of ${cost(max_cost_usd)}` : ""),
+    Caching: job.saved_usd > 0 && `saved ${cost(job.saved_usd)}`,
     Steps: metered && `${job.steps_taken} of ${max_steps}`,
     Tools: metered && listed(job_tools) + (tools_allowed ? `, narrowed to ${listed(tools_allowed)}` : ""),
     Memory: memory_namespaces.join(", "),
@@ -105,6 +106,9 @@ function details(job: JobView): string {
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${escapeLine(value)}` : [])),
     quoted("Task", job.task),
     ...(isOpen(job) ? [] : [quoted("Result", job.result)]),
+    ...job.backend_failures.map(({ backend, why, said }) =>
+      quoted(`Failed model call`, `${backend}: ${why}${said ? `\nIt said: ${said}` : ""}`),
+    ),
     ...(files.length > 0 ? [quoted("Files", files.join("\n"))] : []),
   ].join("\n");
 }

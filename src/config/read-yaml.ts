@@ -25,8 +25,9 @@ export function readYaml(
   { only, verbatim = [] }: { only?: string; verbatim?: readonly string[] },
 ): Yaml {
   function isVerbatim(ancestors: readonly unknown[]): boolean {
-    const [block, _agent, key] = keysOf(ancestors);
-    return block === "agents" && verbatim.includes(String(key));
+    const [block, _entry, key, inBackend] = keysOf(ancestors);
+    // A backend's `body` is its provider's JSON, in which a null and a number mean what they say.
+    return block === "agents" ? verbatim.includes(String(key)) : block === "models" && inBackend === "body";
   }
   const lines = new LineCounter();
   const references: string[] = [];
@@ -114,6 +115,7 @@ const MUST_BE_SPELT_OUT = new Set([
   "job_steps",
   "day_usd",
   "actor_day_usd",
+  "day_tokens",
 ]);
 
 function keysOf(nodes: readonly unknown[]): unknown[] {

@@ -5,7 +5,7 @@ import { digestJson } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { JobRequest } from "./job-service.ts";
 
-const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd"];
+const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd", "day_tokens"];
 
 /** What a job is given: its caller's limits, narrowed by what the request asks for. */
 export function termsFor(

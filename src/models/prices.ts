@@ -19,6 +19,8 @@ type Priced = Pick<BackendSettings, "url" | "model" | "price">;
 const MILLION = 1_000_000n;
 /** As multiples of the input price. Reading is Anthropic's highest; the others are also OpenAI's. */
 const USUAL = { claudeRead: 0.1, write: 1.25, longWrite: 2 };
+/** Models that only their maker sells, as proxies also name them. */
+const AS_OPENROUTER_NAMES = /^(anthropic\/claude|openai\/gpt-\d|google\/gemini|x-ai\/grok)/;
 const listed = new WeakMap<Priced, Promise<Price | undefined>>();
 
 /** The price in the settings, or else the public one. Undefined for a model that nobody lists, which is not the same as free. */
@@ -51,10 +53,11 @@ async function listPrice({ url, model: name }: Priced): Promise<Price | undefine
   const model = name.replace(/^models\//, "");
   const sample = { input_tokens: 1000, output_tokens: 1000 };
   const atProvider = calcPrice(sample, model, { providerApiUrl: url });
-  const found = atProvider ?? calcPrice(sample, model);
+  const elsewhere = AS_OPENROUTER_NAMES.test(model) ? { providerId: "openrouter" } : {};
+  const found = atProvider ?? calcPrice(sample, model, elsewhere);
   // Behind a proxy only the name is known. That its maker gives the model away says nothing of this host.
   if (!found || (!atProvider && found.total_price === 0)) return undefined;
-  const where = atProvider ? { providerApiUrl: url } : {};
+  const where = atProvider ? { providerApiUrl: url } : elsewhere;
   return ({ input, cached = 0, written = 0, writtenLong = 0, output }) => {
     const usage = {
       input_tokens: input,

@@ -2,8 +2,8 @@ import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { SettingsDraft } from "../../src/setup/draft.ts";
-import { ollamaUrl } from "../../src/setup/init/ollama.ts";
 import { takeServers } from "../../src/setup/init/take-servers.ts";
+import { ollamaUrl } from "../../src/setup/ollama.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 import { jsonServer, newUser } from "./new-user.ts";
 

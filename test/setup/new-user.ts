@@ -11,6 +11,7 @@ import { propylon, startGateway } from "../support/gateway.ts";
 import { listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 
 const UNSET = [
+  ...["ANTHROPIC", "OPENROUTER", "GEMINI"].flatMap((name) => [`${name}_API_KEY`, `${name}_BASE_URL`]),
   "OPENAI_API_KEY",
   "OPENAI_BASE_URL",
   "OPENAI_API_BASE",

@@ -2,8 +2,9 @@ import { existsSync } from "node:fs";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../core/index.ts";
 import { findBubblewrap } from "../../sandbox/bubblewrap.ts";
-import type { Agent, AgentParts } from "../kind.ts";
+import type { Agent, AgentKind, AgentParts } from "../kind.ts";
 import { createSandboxedAgent } from "../sandboxed/create-agent.ts";
+import { listOwnTools } from "../sandboxed/list-own-tools.ts";
 import { findHermes, programAt } from "./install.ts";
 import { inspectInstallation } from "./sandbox/installation.ts";
 import { hermesProgram } from "./sandbox/program.ts";
@@ -28,6 +29,15 @@ export async function whyShared(settings: Settings, agent: HermesSettings): Prom
 
 export const describeShared = ({ lanes }: HermesSettings, why: string): string =>
   `Its jobs have no sandboxes, and share one Hermes${lanes > 0 ? ` on ${lanes} lane${lanes === 1 ? "" : "s"}` : ""}. ${why}`;
+
+/** Those that it has in a sandbox. One that is not installed yet is not installed for this. */
+export const ownToolsOf: Required<AgentKind<HermesSettings>>["ownTools"] = async (parts, name, agent) => {
+  const { current } = parts.settings;
+  const program = findHermes(agent);
+  const isThere = program !== undefined && existsSync(programAt(program, current, agent));
+  if (!isThere || !agent.sandbox || (await whyShared(current, agent))) return [];
+  return listOwnTools(parts, hermesProgram(parts, name, agent, agent.sandbox));
+};
 
 export async function createHermes(parts: AgentParts, name: string, agent: HermesSettings): Promise<Agent> {
   const why = await whyShared(parts.settings.current, agent);

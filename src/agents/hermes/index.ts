@@ -29,6 +29,7 @@ export const hermes: AgentKind<HermesSettings> = {
   create: async (...given) => (await import("./create-hermes.ts")).createHermes(...given),
   usersFiles,
   check: async (given, name, home = usersHome()) => (await import("./inspect.ts")).inspectAgent(given, name, { home }),
+  ownTools: async (...given) => (await import("./create-hermes.ts")).ownToolsOf(...given),
   install: async (entry, options) =>
     entry.url ? undefined : (await import("./install.ts")).ensureHermes(entry, options),
   connect: async (given, name, home = usersHome()) => (await import("./connect.ts")).planConnection(given, name, home),

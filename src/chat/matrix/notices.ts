@@ -42,7 +42,7 @@ const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [strin
   // In its own room Hermes says only that its provider failed.
   "model.refused": ({ caller }) => [
     `budget ${caller}`,
-    `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd).`,
+    `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd or day_tokens).`,
   ],
   "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms }, settings) => [
     `job ${job_id}`,

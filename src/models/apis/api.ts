@@ -4,6 +4,7 @@ import type { Json, JsonObject } from "../../lib/json/index.ts";
 import type { Habits } from "../habits.ts";
 import type { ApiName } from "../providers.ts";
 import type { Reading } from "../read-answer.ts";
+import type { InputSize } from "./tokens.ts";
 import type { Transcript } from "./transcript.ts";
 
 /**
@@ -80,8 +81,7 @@ export interface ModelRequest {
   readonly maxTokens: number | undefined;
   /** The field in which it gave that limit. */
   readonly limitField?: string;
-  /** Its input tokens: an estimate, and the most that any tokenizer could count. */
-  readonly input: { readonly likely: number; readonly most: number };
+  readonly input: InputSize;
   /** It asks for a cache that lasts an hour, which costs more to write. */
   readonly asksLongCache: boolean;
   /** The request in the target's API, with no model and no output limit. Throws `invalid` if it cannot be said in that. */

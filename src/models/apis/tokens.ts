@@ -3,7 +3,6 @@ import type { Json, JsonObject } from "../../lib/json/index.ts";
 import { isJsonObject, objectOf, stringifyJson, textOf, withDoubles } from "../../lib/json/index.ts";
 import { estimateTokens } from "../estimate-tokens.ts";
 import type { Tokens } from "../prices.ts";
-import type { ModelRequest } from "./api.ts";
 
 const TOKENS_PER_IMAGE = 1600;
 const IMAGE = /^(image|image_url|input_image|computer_screenshot)$/;
@@ -14,8 +13,14 @@ const CHARACTERS_PER_PACKED_TOKEN = 4;
 // No call uses so many, and sums of larger numbers would stop being exact.
 const MAX_TOKENS = 1e9;
 
+/** A request's input tokens: an estimate, and the most that any tokenizer could count. */
+export interface InputSize {
+  readonly likely: number;
+  readonly most: number;
+}
+
 /** An image costs about the same as a link and as a megabyte of base64, so it is counted apart from the text. */
-export function sizeOfInput(messages: readonly Json[], fields: JsonObject): ModelRequest["input"] {
+export function sizeOfInput(messages: readonly Json[], fields: JsonObject): InputSize {
   let [likely, most] = [0, 0];
   function add(tokens: number, atMost: number): void {
     likely += tokens;

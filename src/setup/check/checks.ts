@@ -10,7 +10,8 @@ import { probeKanban } from "../../tools/kanban/probe-kanban.ts";
 import { checkGateway } from "./gateway.ts";
 import { EXIT, fail, failureOf, type Graded, ok, unchecked, warn } from "./graded.ts";
 import { checkSettings, checkStore } from "./local.ts";
-import { checkModel, checkServer } from "./upstreams.ts";
+import { checkModel } from "./models.ts";
+import { checkServer } from "./servers.ts";
 
 export interface Subject {
   readonly settings: Settings;
@@ -24,7 +25,7 @@ export interface Subject {
 export type Check = readonly [about: string, findings: Promise<Graded[]>];
 
 /** Starts every check at once, and returns them in the order in which they are shown. None rejects. */
-export function startChecks({ settings, origin, operatorToken, agentHome }: Subject): Check[] {
+export function startChecks({ settings, origin, operatorToken, agentHome }: Subject, { live = false } = {}): Check[] {
   const { access, oidc, kanban, limits } = settings;
   const checks: Check[] = [];
   const add = (about: string, findings: Promise<Graded[]>) =>
@@ -43,6 +44,14 @@ export function startChecks({ settings, origin, operatorToken, agentHome }: Subj
   for (const [name, service] of Object.entries(CHAT_SERVICES))
     if (service.isConfigured(settings)) add(name, service.check(settings).then(allGraded(EXIT.failed)));
   add("gateway", checkGateway(settings, operatorToken));
+  if (live) {
+    // After the others, since a server may not bear running twice at once.
+    const others = Promise.all(checks.map(([, findings]) => findings));
+    add(
+      "live",
+      others.then(async () => (await import("./live.ts")).checkLive(settings)),
+    );
+  }
   return checks;
 }
 

@@ -34,11 +34,20 @@ export function Access() {
 }
 
 function Caller({ caller }: { caller: CallerView }) {
-  const { job_usd = 0, job_seconds = 0, job_steps = 0, day_usd, actor_day_usd, calls_per_minute = 0 } = caller.limits;
+  const {
+    job_usd = 0,
+    job_seconds = 0,
+    job_steps = 0,
+    day_usd,
+    actor_day_usd,
+    day_tokens,
+    calls_per_minute = 0,
+  } = caller.limits;
   const some = (names: readonly string[] | null) => names && names.length > 0 && <Names names={names} />;
   const daily = [
     day_usd !== undefined && dollars(day_usd),
     actor_day_usd !== undefined && `${dollars(actor_day_usd)} for each actor`,
+    day_tokens !== undefined && count(day_tokens, "token"),
   ];
   return (
     <div className="card stack">

@@ -69,6 +69,18 @@ function Report({ job }: { job: JobView }) {
           <Words>{job.error ?? ""}</Words>
         </Notice>
       )}
+      {job.backend_failures.map(({ backend, why, said }) => (
+        <Notice key={backend + why} tone="wait" title="A model call failed">
+          <p>
+            <Name>{backend}</Name> <Words>{why}</Words>
+          </p>
+          {said && (
+            <p>
+              It said: <Words>{said}</Words>
+            </p>
+          )}
+        </Notice>
+      ))}
       <Meters job={job} />
       <div className="job">
         <div>
@@ -151,7 +163,10 @@ function Meters({ job }: { job: JobView }) {
           </Tile>
         ) : (
           <Tile key={label} label={label} figure={say(used)}>
-            <span className="soft small">of {say(limit)}</span>
+            <span className="soft small">
+              of {say(limit)}
+              {label === "Cost" && job.saved_usd > 0 && `. Caching saved ${usd(job.saved_usd)}`}
+            </span>
             <Bar share={used / limit} tone={job.reason === reason ? "bad" : used > 0.8 * limit ? "wait" : "busy"} />
           </Tile>
         ),

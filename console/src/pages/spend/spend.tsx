@@ -45,6 +45,7 @@ type Spent = { readonly rows: readonly SpendView[]; readonly span: number };
 
 function Totals({ rows, span }: Spent) {
   const estimated = sum(rows, { of: (row) => row.estimated_usd });
+  const saved = sum(rows, { of: (row) => row.saved_usd });
   const today = rows.filter(({ state }) => state === "open");
   return (
     <div className="tiles">
@@ -57,6 +58,13 @@ function Totals({ rows, span }: Spent) {
       <Tile label="Tokens" figure={total(rows, TOKENS)}>
         <span className="soft small">in and out</span>
       </Tile>
+      {saved > 0 && (
+        <Tile label="Saved by caching" figure={usd(saved)}>
+          <span className="soft small">
+            {TOKENS.say(sum(rows, { of: (row) => row.cached_tokens }))} tokens read from a cache
+          </span>
+        </Tile>
+      )}
     </div>
   );
 }

@@ -53,6 +53,10 @@ class Agent(AIAgent):
         self.reviews += ((args, options),)
 
     def review(self):
+        # A review gets the system prompt without the job's instructions, so a provider's cache would hold none of its history.
+        prompts = (getattr(self, "_cached_system_prompt", None), self.ephemeral_system_prompt)
+        if all(prompts):
+            self._cached_system_prompt = "\n\n".join(prompts).strip()
         for args, options in self.reviews:
             super()._spawn_background_review(*args, **options)
         for thread in threading.enumerate():

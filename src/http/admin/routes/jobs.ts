@@ -1,10 +1,12 @@
 import { z } from "zod";
+import type { Budget } from "../../../budget/budget.ts";
 import type { Context } from "../../../context.ts";
-import { type ErrorCode, PropylonError, Refusal, type RefusalStatus } from "../../../core/index.ts";
+import { type ErrorCode, PropylonError, Refusal, type RefusalStatus, toUsd } from "../../../core/index.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/job-service.ts";
 import { EVENT_STREAM } from "../../../lib/net/sse.ts";
 import { cutPage } from "../../../lib/page.ts";
+import { failuresOf } from "../../../models/failures.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { pageOf, type Route, route, Stream, someOf, whole } from "../route.ts";
 import { jobEvents } from "./jobs/events.ts";
@@ -19,8 +21,10 @@ const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
 
 const name = z.string().regex(/^[\x20-\x7e]+$/, "must be a name from the settings");
 
-export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approvals, "list"> }): Route[] {
-  const { jobs, approvals } = parts;
+export function jobsRoutes(
+  parts: Context & { jobs: Jobs; budget: Budget; approvals: Pick<Approvals, "list"> },
+): Route[] {
+  const { store, jobs, budget, approvals } = parts;
 
   async function find(id: string): Promise<JobReport> {
     const job = await jobs.get(id);
@@ -30,7 +34,9 @@ export function jobsRoutes(parts: Context & { jobs: Jobs; approvals: Pick<Approv
 
   async function show(job: JobReport) {
     const held = isOpen(job) ? await approvals.list({ jobId: job.id, states: ["pending"] }) : [];
-    return viewOf(job, await jobs.taskOf(job.id), held);
+    const saved_usd = toUsd((await budget.usage(store.read, job.id)).saved);
+    const backend_failures = await failuresOf(store.read, job.id);
+    return viewOf(job, await jobs.taskOf(job.id), held, { saved_usd, backend_failures });
   }
 
   return [

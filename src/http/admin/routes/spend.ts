@@ -15,7 +15,9 @@ const spend = z.object({
   calls: z.int(),
   input_tokens: z.int(),
   output_tokens: z.int(),
+  cached_tokens: z.int().describe("The part of `input_tokens` that was read from a provider's cache."),
   cost_usd: z.number(),
+  saved_usd: z.number().describe("What the same calls would have cost more with no caching."),
   estimated_usd: z.number().describe("The part of `cost_usd` for which no usage was reported."),
 });
 
@@ -50,13 +52,14 @@ export function spendRoutes({ store, clock }: Context): Route[] {
           .execute();
         return rows
           .filter(({ caller }) => query.caller === undefined || caller === query.caller)
-          .map(({ kind, name, cost, estimated_cost, ...row }) => ({
+          .map(({ kind, name, cost, estimated_cost, saved, ...row }) => ({
             id: [row.day, row.caller, kind, name].map(encodeURIComponent).join("/"),
             state: row.day < today ? ("closed" as const) : ("open" as const),
             ...row,
             model: kind === "model" ? name : null,
             tool: kind === "tool" ? name : null,
             cost_usd: toUsd(cost),
+            saved_usd: toUsd(saved),
             estimated_usd: toUsd(estimated_cost),
           }));
       },

@@ -31,6 +31,12 @@ export const jobView = jobItem.extend({
     .describe("What is new or changed in its workspace. Null until it ends, once expired, and with no sandbox."),
   files_left_out: z.array(z.object({ name: z.string(), why: z.string() })),
   error: z.string().nullable().describe("Why it failed or was stopped, in words."),
+  saved_usd: z
+    .number()
+    .describe("What prompt caching has saved. Below zero while more was written to a cache than read."),
+  backend_failures: z
+    .array(z.object({ backend: z.string(), why: z.string(), said: z.string().nullable() }))
+    .describe("Its latest failed model calls. `said` is the backend's own words, which its caller is not shown."),
   limits: z.object({
     deadline: time,
     max_duration_s: z.number(),
@@ -65,10 +71,16 @@ export function itemOf(job: JobSummary): JobItem {
   };
 }
 
-export function viewOf(job: JobReport, task: string | null, held: readonly Write[]): JobView {
+export function viewOf(
+  job: JobReport,
+  task: string | null,
+  held: readonly Write[],
+  models: Pick<JobView, "saved_usd" | "backend_failures">,
+): JobView {
   const { deadline, maxCost, maxSteps, tools, narrowedTo, memory } = job.terms;
   return {
     ...itemOf(job),
+    ...models,
     task,
     result: job.result,
     said: job.said,

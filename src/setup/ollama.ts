@@ -1,8 +1,9 @@
-import { request } from "undici";
 import { z } from "zod";
-import { DEFAULT_KIND } from "../../agents/index.ts";
-import type { Env } from "../../config/env-file.ts";
-import { tokenCount } from "../list-models.ts";
+import { DEFAULT_KIND } from "../agents/index.ts";
+import type { Env } from "../config/env-file.ts";
+import { request } from "../lib/net/request.ts";
+import { profileOf } from "../models/providers.ts";
+import { tokenCount } from "./list-models.ts";
 
 const TIMEOUT_MS = 5000;
 
@@ -55,6 +56,20 @@ export async function ollamaModels(url: string, env: Env): Promise<OllamaModel[]
   const fitness = ({ callsTools, context = 0 }: OllamaModel) =>
     2 * Number(callsTools) + Number(context >= DEFAULT_KIND.minContext);
   return models.sort((one, other) => fitness(other) - fitness(one));
+}
+
+/** The same, if the server at a backend's base URL turns out to be Ollama. A hosted provider is not asked. */
+export async function ollamaAt(url: string, env: Env): Promise<OllamaModel[] | undefined> {
+  const { api, quirks } = profileOf({ url });
+  const isKnown = api !== "chat" || quirks.some((quirk) => quirk !== "cuts_prompts");
+  return isKnown || !url.endsWith("/v1") ? undefined : ollamaModels(url.slice(0, -"/v1".length), env);
+}
+
+/** Through /v1 a request cannot ask for more context than Ollama was started with. */
+export function contextWarning({ id, served }: OllamaModel, needed: number): string | undefined {
+  if (served !== undefined && served >= needed) return undefined;
+  const gives = served ? `gives ${id} a context of ${served} tokens` : `may give ${id} a context of only 4096 tokens`;
+  return `Ollama ${gives}, and a longer prompt fails. Start Ollama with OLLAMA_CONTEXT_LENGTH=${needed}.`;
 }
 
 async function ask<Shape>(url: string, shape: z.ZodType<Shape>, sent?: object): Promise<Shape | undefined> {

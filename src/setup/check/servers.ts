@@ -1,10 +1,7 @@
-import type { BackendSettings, ModelSettings } from "../../config/schema/models.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf } from "../../core/index.ts";
 import { admits } from "../../lib/text/wildcard.ts";
-import { nameOf } from "../../models/backends.ts";
-import { noPriceMessage, priceOf } from "../../models/prices.ts";
 import { oncePerFaults } from "../../policy/once-per.ts";
 import { whyUnconfined } from "../../tools/servers/launcher.ts";
 import { nameTools, prefixOf } from "../../tools/servers/names.ts";
@@ -12,49 +9,10 @@ import { takesTool } from "../../tools/servers/pin.ts";
 import { probeServer } from "../../tools/servers/probe.ts";
 import { effectOf, hasHint } from "../../tools/servers/to-tool.ts";
 import { warnOfPaths } from "../exposed-secrets.ts";
-import { listModels } from "../list-models.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
 
 // A stdio server is given longer, since `npx` may have to fetch it first.
 const HTTP_MS = 20_000;
-
-/** A backend that is down is a failure only when no other could take its calls. No check spends money. */
-export async function checkModel(name: string, model: ModelSettings): Promise<Graded[]> {
-  const reached = await Promise.all(model.backends.map((backend) => checkBackend(backend, model)));
-  const hasSpare = reached.some(({ level }) => level !== "fail");
-  const findings = reached.map((finding) =>
-    finding.level === "fail" && hasSpare ? warn(`${finding.text} Its calls go to another backend.`) : finding,
-  );
-  for (const [index, backend] of model.backends.entries())
-    if (!(await priceOf(backend))) findings.push(fail(EXIT.settings, noPriceMessage(name, index, backend)));
-  return findings;
-}
-
-async function checkBackend(backend: BackendSettings, { context_length }: ModelSettings): Promise<Graded> {
-  const name = nameOf(backend);
-  const answer = await listModels(backend).catch(messageOf);
-  if (typeof answer === "string")
-    return fail(EXIT.unreachable, `${name} cannot be reached (${answer}). Start it, or correct its \`url\`.`);
-  const { status, models } = answer;
-  if (status === 401 || status === 403)
-    return fail(EXIT.unreachable, `${name} answered ${status}. Correct its \`api_key\`.`);
-  if (status >= 500) return fail(EXIT.unreachable, `${name} answered ${status}. Look at its own log.`);
-  if (!models) return unchecked(`${name} answered ${status}, with no list of models. Most base URLs end in /v1.`);
-  // Ollama adds a tag to a bare name, and Google a prefix.
-  const listed = models.find(({ id }) =>
-    [backend.model, `${backend.model}:latest`, `models/${backend.model}`].includes(id),
-  );
-  if (!listed) {
-    const some = models
-      .slice(0, 5)
-      .map(({ id }) => id)
-      .join(", ");
-    return warn(`${name} answers, and does not list that model. Correct \`model\`: it has ${some || "none"}.`);
-  }
-  if (listed.context !== undefined && listed.context < context_length)
-    return warn(`${name} has a context of ${listed.context} tokens, not ${context_length}. Lower \`context_length\`.`);
-  return ok(`${name} answers, and has the model.`);
-}
 
 export async function checkServer(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {
   if (entry.disabled) return [unchecked("It is disabled.")];
