@@ -17,6 +17,7 @@ async function onFreePort(commandAt, options = {}) {
 
 export const startUpstream = () => onFreePort((port) => [...stdioUpstream(), port]);
 export const startModel = () => onFreePort((port) => [node, program("model.mjs"), port]);
+export const startOtherApis = () => onFreePort((port) => [node, program("other-apis.mjs"), port]);
 export const startRelay = (upstream) => onFreePort((port) => [node, program("relay.mjs"), port, upstream].flat());
 
 export async function startMcpProxy(upstream) {
@@ -72,12 +73,14 @@ export async function startContextForge(url) {
 }
 
 /** One worker, with its master key as the bearer and no database, so it keeps no spend and no record. */
-export async function startLiteLlm(url) {
+export async function startLiteLlm(models) {
   const bin = await pythonPeer("litellm", "[proxy]");
   const [cwd, token] = [scratchFolder(), `sk-${newToken()}`];
-  const litellm_params = { model: "openai/scripted", api_base: url, api_key: "none" };
   const config = {
-    model_list: [{ model_name: "default", litellm_params }],
+    model_list: Object.entries(models).map(([model_name, params]) => ({
+      model_name,
+      litellm_params: { ...params, api_key: "none" },
+    })),
     general_settings: { master_key: token },
     litellm_settings: { telemetry: false },
   };

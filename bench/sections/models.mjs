@@ -1,12 +1,12 @@
-// A streamed chat completion of 20 pieces from a scripted model. The latencies are times to the first token.
+// A streamed chat completion of 20 pieces from a scripted model, which speaks each API. The latencies are times to the first token.
 import { compare } from "../rig/load.mjs";
-import { startLiteLlm, startModel } from "../rig/peers.mjs";
+import { startLiteLlm, startModel, startOtherApis } from "../rig/peers.mjs";
 import { modelsAt, startPropylon } from "../rig/propylon.mjs";
 import { atMost, printResults } from "../rig/report.mjs";
 
 const SYSTEM = { role: "system", content: "You are a careful assistant who answers briefly. ".repeat(40) };
 
-const chatTarget = (name, { origin, pid, tokens = ["none"] }) => ({
+const chatTarget = (name, { origin, pid, tokens = ["none"] }, model = "default") => ({
   name,
   origin,
   pid,
@@ -15,7 +15,7 @@ const chatTarget = (name, { origin, pid, tokens = ["none"] }) => ({
     path: "/v1/chat/completions",
     headers: { "content-type": "application/json", authorization: `Bearer ${tokens[0]}` },
     body: JSON.stringify({
-      model: "default",
+      model,
       stream: true,
       messages: [SYSTEM, { role: "user", content: `task ${number}` }],
     }),
@@ -24,21 +24,39 @@ const chatTarget = (name, { origin, pid, tokens = ["none"] }) => ({
   isWhole: (text) => text.includes(" word18") && text.endsWith("data: [DONE]\n\n"),
 });
 
+const TRANSLATED = { anthropic: "from Messages", responses: "from Responses" };
+
 export async function measure(options) {
-  const model = await startModel();
-  const url = `${model.origin}/v1`;
-  const caller = { models: ["default"], limits: { day_usd: 1000 } };
-  const gateway = await startPropylon({ caller, settings: { models: modelsAt(url) } });
+  const [model, other] = [await startModel(), await startOtherApis()];
+  const [url, otherUrl] = [model, other].map(({ origin }) => `${origin}/v1`);
+  const [backend] = modelsAt(otherUrl).default.backends;
+  const translating = Object.keys(TRANSLATED).map((api) => [api, { backends: [{ ...backend, api }] }]);
+  const settings = { models: { ...modelsAt(url), ...Object.fromEntries(translating) } };
+  const gateway = await startPropylon({ caller: { models: ["*"], limits: { day_usd: 1000 } }, settings });
+  const liteLlm = await startLiteLlm({
+    default: { model: "openai/scripted", api_base: url },
+    anthropic: { model: "anthropic/claude-sonnet-4-6", api_base: other.origin },
+    responses: { model: "openai/responses/gpt-5.4", api_base: otherUrl },
+  });
+  const pairOf = (name, how) => [
+    chatTarget(`LiteLLM${how}`, liteLlm, name),
+    chatTarget(`Propylon${how}`, { ...gateway, origin: gateway.agentOrigin }, name),
+  ];
   const targets = [
     chatTarget("direct", model),
-    chatTarget("LiteLLM", await startLiteLlm(url)),
-    chatTarget("Propylon", { ...gateway, origin: gateway.agentOrigin }),
+    ...pairOf("default", ""),
+    ...Object.entries(TRANSLATED).flatMap(([api, how]) => pairOf(api, `, ${how}`)),
   ];
-  const [direct, peer, ours] = await compare(targets, options);
-  await gateway.checkRecorded(ours.calls);
-  printResults("Model calls; p50 and p99 are times to the first token", [direct, peer, ours]);
+  const results = await compare(targets, options);
+  const [direct, peer, ours, ...pairs] = results;
+  const own = results.filter(({ name }) => name.startsWith("Propylon"));
+  await gateway.checkRecorded(own.reduce((sum, { calls }) => sum + calls, 0));
+  printResults("Model calls; p50 and p99 are times to the first token", results);
   return [
     atMost(1, "Added time to the first token, to LiteLLM's", (ours.p50 - direct.p50) / (peer.p50 - direct.p50)),
-    atMost(1, "CPU of a model call, to LiteLLM's", ours.cpu / peer.cpu),
+    atMost(0.1, "CPU of a model call, to LiteLLM's", ours.cpu / peer.cpu),
+    ...Object.values(TRANSLATED).map((how, index) =>
+      atMost(0.1, `The same, translated ${how}`, pairs[2 * index + 1].cpu / pairs[2 * index].cpu),
+    ),
   ];
 }

@@ -1,4 +1,4 @@
-// LIVE_MODEL_URL=http://127.0.0.1:11434/v1 LIVE_MODEL=NAME [LIVE_MODEL_KEY=…] npm run test:live
+// LIVE_MODEL_URL=http://127.0.0.1:11434/v1 LIVE_MODEL=NAME [LIVE_MODEL_KEY=…] [LIVE_MODEL_APIS=chat,anthropic] npm run test:live
 import { randomInt } from "node:crypto";
 import { expect, test } from "vitest";
 import { sandboxedHermes } from "../sandbox/rig.ts";
@@ -7,16 +7,18 @@ import { agentsUp, managedHermes } from "../support/hermes.ts";
 import { readTool, startUpstream } from "../support/upstream.ts";
 
 const { LIVE_MODEL_URL: url, LIVE_MODEL: model, LIVE_MODEL_KEY: api_key } = process.env;
+/** The first test runs on each of these, and the others on the first. */
+const APIS = (process.env.LIVE_MODEL_APIS ?? "chat").split(",");
 const SECONDS = 1500;
 const SLOW = { timeout: (SECONDS + 300) * 1000 };
 
 /** Runs one job to its end, and prints what the model did: a failure here is often the model's own. */
-async function runLive(settings, request) {
+async function runLive(settings, request, api = APIS[0]) {
   if (!url || !model)
-    throw new Error("Set LIVE_MODEL_URL to an OpenAI-compatible base URL, and LIVE_MODEL to a model there.");
+    throw new Error("Set LIVE_MODEL_URL to a model server's base URL, and LIVE_MODEL to a model there.");
   const gateway = await startGateway({
     // Bounded by steps and output rather than by money, since the endpoint's price is not known.
-    models: { default: { max_output_tokens: 1024, backends: [{ url, model, api_key, price: "free" }] } },
+    models: { default: { max_output_tokens: 1024, backends: [{ url, api, model, api_key, price: "free" }] } },
     callers: { tester: { tools: ["*"], limits: { job_steps: 6, job_seconds: SECONDS } } },
     limits: { model_silence_seconds: SECONDS },
     ...settings,
@@ -33,7 +35,11 @@ async function runLive(settings, request) {
     ...(await gateway.api("GET", `/audit/entries/${seq}`)).body.content,
   });
   const calls = await Promise.all((await gateway.entries({ event: "tool.finished", job_id })).map(withContent));
-  console.dir({ model, task: request.task, calls, job }, { depth: null });
+  const steps = await gateway.entries({ event: "model.called", job_id });
+  const tokens = steps.map(({ outcome, input_tokens, output_tokens, estimated }) =>
+    [outcome, input_tokens, output_tokens, estimated].join(),
+  );
+  console.dir({ model, api, tokens, task: request.task, calls, job }, { depth: null });
   return {
     job,
     tools: calls.map(({ tool }) => tool),
@@ -63,22 +69,31 @@ function makeSales() {
   return { amounts, files: [{ name: "sales.csv", text }] };
 }
 
-test("a real model chooses the right tool through Hermes, and answers with its result", SLOW, async () => {
-  // Made up for this run, so the answer cannot come from anywhere but the tool.
-  const stock = String(randomInt(1000, 10_000));
-  const shop = await startUpstream({
-    opening_hours: lookUp("Gives the shop's opening hours on a day of the week.", "day", () => "9 to 5"),
-    stock_level: lookUp("Gives the number of units of a product that are in stock.", "product", () => `${stock} units`),
-  });
-  const { job } = await runLive(
-    { agents: { hermes: await managedHermes({ lanes: 1, toolsets: [] }) }, servers: { shop: shop.entry } },
-    { task: "How many units of the product 'lantern' are in stock? Use a tool, then answer with the number." },
-  );
+test.for(APIS)(
+  "a real model chooses the right tool through Hermes, and answers with its result (%s)",
+  SLOW,
+  async (api) => {
+    // Made up for this run, so the answer cannot come from anywhere but the tool.
+    const stock = String(randomInt(1000, 10_000));
+    const shop = await startUpstream({
+      opening_hours: lookUp("Gives the shop's opening hours on a day of the week.", "day", () => "9 to 5"),
+      stock_level: lookUp(
+        "Gives the number of units of a product that are in stock.",
+        "product",
+        () => `${stock} units`,
+      ),
+    });
+    const { job } = await runLive(
+      { agents: { hermes: await managedHermes({ lanes: 1, toolsets: [] }) }, servers: { shop: shop.entry } },
+      { task: "How many units of the product 'lantern' are in stock? Use a tool, then answer with the number." },
+      api,
+    );
 
-  expect(shop.calls.map(({ name }) => name)).toContain("stock_level");
-  expect(job.status).toBe("completed");
-  expect(job.result.replace(/[,. ]/g, "")).toContain(stock);
-});
+    expect(shop.calls.map(({ name }) => name)).toContain("stock_level");
+    expect(job.status).toBe("completed");
+    expect(job.result.replace(/[,. ]/g, "")).toContain(stock);
+  },
+);
 
 test("a real model adds up a CSV that it is given, in the sandbox's terminal", SLOW, async () => {
   const { amounts, files } = makeSales();
