@@ -1,16 +1,19 @@
 import type { BackendSettings } from "../config/schema/models.ts";
 import { type JsonObject, mergePatch, stringifyJson } from "../lib/json/index.ts";
 import { offHeap } from "../lib/text/bytes.ts";
-import type { ModelApi, Target } from "./apis/api.ts";
+import type { ModelApi, ModelRequest, Target } from "./apis/api.ts";
 import { MODEL_APIS } from "./apis/index.ts";
 import { attempt, type Failed } from "./attempt.ts";
 import { type Habits, learn, withoutUnwanted } from "./habits.ts";
+import { NO_BILL } from "./meter.ts";
 import type { CallParts, ModelCall, PricedBackend } from "./model-call.ts";
 import { isInvalid, type ModelAnswer, type ModelRefusal, STOPPED } from "./models.ts";
 import { profileOf } from "./providers.ts";
 import { quoteFor } from "./quote.ts";
 
 const MAX_LESSONS = 6;
+/** These only nudge a model, so a translation leaves them out. */
+const ONLY_IN_CHAT = ["seed", "logit_bias", "frequency_penalty", "presence_penalty"];
 
 /** A request that cannot be said in a backend's API. */
 export interface Unfit {
@@ -38,11 +41,17 @@ export async function askBackend(
     if (!reservation) return STOPPED;
 
     const { limit, clamped, mostTokens } = limitsFor(reservation);
-    const sent = { model: backend.model, ...target.api.withLimit(body, limit, target, request) };
+    let sent: string | Buffer;
+    try {
+      sent = offHeap(stringifyJson({ model: backend.model, ...target.api.withLimit(body, limit, target, request) }));
+    } catch (error) {
+      await parts.log.commitWithRetry((tx) => reservation.settle(tx, NO_BILL));
+      throw error;
+    }
     const metered = { grant, request, step, quote, price, reservation, clamped };
     const outcome = await attempt(parts, {
       target,
-      body: offHeap(stringifyJson(sent)),
+      body: sent,
       mostTokens,
       reasoning,
       onEnd,
@@ -67,10 +76,18 @@ export async function askBackend(
   }
 }
 
-/** The APIs in which a backend can be asked, the best first. Where the host has settled that, it has chat as well. */
-function apisOf(backend: BackendSettings, { quirks }: Habits): ModelApi[] {
-  const api = quirks.includes("responses_only") ? "responses" : profileOf(backend).api;
-  return api === "responses" && !backend.api ? [MODEL_APIS.responses, MODEL_APIS.chat] : [MODEL_APIS[api]];
+/** The APIs in which a backend can be asked, the best first. Where the host has settled on Responses, it has chat as well. */
+function apisOf(
+  backend: BackendSettings,
+  { quirks }: Habits,
+  { fields, maxTokens = Infinity }: ModelRequest,
+): ModelApi[] {
+  const { chat, responses } = MODEL_APIS;
+  const api = quirks.includes("responses_only") ? responses : MODEL_APIS[profileOf(backend).api];
+  if (api !== responses || backend.api) return [api];
+  // Tools need Responses. Without them, chat has nothing to lose.
+  const wouldLose = maxTokens < api.leastOutput || ONLY_IN_CHAT.some((field) => fields[field]);
+  return wouldLose && !fields.tools ? [chat] : [responses, chat];
 }
 
 function shape(
@@ -79,7 +96,7 @@ function shape(
   habits: Habits,
 ): { readonly kind: "shaped"; readonly target: Target; readonly body: JsonObject } | Unfit {
   let error = new Error();
-  for (const api of request.api.name === "chat" ? apisOf(backend, habits) : [request.api]) {
+  for (const api of request.api.name === "chat" ? apisOf(backend, habits, request) : [request.api]) {
     const target: Target = { backend, api, habits, giveBack: (messages) => reasoning.giveBack(backend, messages) };
     try {
       const body = request.bodyFor(target);

@@ -9,6 +9,7 @@ import { LEAST_CONTEXT, refuseCutPrompt, servedContext } from "./cut-prompts.ts"
 import { startExchange } from "./exchange.ts";
 import { type AttemptEnding, type Metered, startMeter } from "./meter.ts";
 import { BrokenAnswer, type ModelAnswer } from "./models.ts";
+import { profileOf } from "./providers.ts";
 import { BadAnswer } from "./read-answer.ts";
 import type { Reasoning } from "./reasoning.ts";
 import { relay } from "./relay.ts";
@@ -59,9 +60,9 @@ export async function attempt(context: Context, plan: AttemptPlan): Promise<Mode
   }
 
   async function check(): Promise<void> {
-    if (request.input.likely <= LEAST_CONTEXT) return;
+    if (request.input.likely <= LEAST_CONTEXT || !(isOllama || profileOf(backend).isLocal)) return;
     if (isOllama) served ??= servedContext(backend);
-    refuseCutPrompt(request.input.likely, await served, transcript.isFinished ? transcript.reported?.input : undefined);
+    refuseCutPrompt(request.input, await served, transcript.isFinished ? transcript.reported?.input : undefined);
   }
 
   function end(ending: AttemptEnding, error?: JsonObject): Promise<void> {

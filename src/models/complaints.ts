@@ -1,6 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type JsonObject, objectOf, parseObject, textOf, withDoubles } from "../lib/json/index.ts";
 
+import { QUIRKS } from "./providers.ts";
+
 interface Meaning {
   /** Statuses do not tell: a bad key and an empty account are 400 at some providers, and a spent quota 429 at others. */
   readonly words?: RegExp;
@@ -18,7 +20,7 @@ interface Meaning {
 export const CAUSES = {
   no_credit: {
     words:
-      /insufficient.(quota|credit|balance|funds)|credit balance|check your plan and billing|billing.(hard.limit|error)|spend(ing)?.limit|usage limits|out of (credits|funds)|more credits|PerDay/i,
+      /insufficient.(quota|credit|balance|funds)|credit balance|check your plan and billing|billing.(hard.limit|error)|\bspend(ing)?.limit|usage limits|out of (credits|funds)|more credits|PerDay/i,
     statuses: [402],
     kind: "account",
     says: () => "its account has no credit or quota left",
@@ -29,13 +31,19 @@ export const CAUSES = {
     kind: "account",
     says: () => "it does not take its `api_key`",
   },
+  barred: {
+    words:
+      /(organization|account).{0,30}(disabled|deactivated|suspended|on hold|must be verified)|location is not supported|unsupported.country|FAILED_PRECONDITION/i,
+    kind: "account",
+    says: () => "its account may not make this call",
+  },
   over_rate_limit: {
     words: /request too large.{0,200}(per min|TPM)/is,
     kind: "unfit",
     says: () => "the prompt is larger than its account may send in a minute",
   },
   rate_limit: { words: /^rate.limit/i, statuses: [429], kind: "wait", says: () => "it is at its rate limit" },
-  overloaded: { words: /overloaded_error/, statuses: [529], kind: "wait", says: () => "it is overloaded" },
+  overloaded: { words: /overloaded/i, statuses: [529], kind: "wait", says: () => "it is overloaded" },
   prompt_cut: {
     words: /^prompt_cut /,
     kind: "unfit",
@@ -50,7 +58,8 @@ export const CAUSES = {
       `the prompt does not fit its context${context ? ` of ${context} tokens` : ""}. Set ${model}.context_length to what the backend serves, or give the backend more`,
   },
   too_many_tools: {
-    words: /tools\W.{0,80}(too long|above_max_length|maximum number of items)|too many tools|tools_limit_exceeded/is,
+    words:
+      /array too long.*"param":"tools"|maximum number of items.{0,80}tools|tools\W{1,9}maximum number of items|too many tools|tools_limit_exceeded/is,
     kind: "unfit",
     says: () =>
       "it takes fewer tools than the job has. Narrow the caller's `job_tools`, or the request's `tools_allowed`",
@@ -61,7 +70,7 @@ export const CAUSES = {
     says: () => "it does not call tools. Choose a model that can, or switch that on in its server",
   },
   wrong_api: {
-    words: /\/v1\/responses/,
+    words: QUIRKS.responses_only,
     kind: "unfit",
     says: () => "this model needs the Responses API. Give the backend `api: responses`",
   },
@@ -94,6 +103,8 @@ export interface Complaint {
   /** The backend's own sentence, and its own code if that is a short word or a number. */
   readonly message: string;
   readonly code: string | number | undefined;
+  /** The field of the request that it finds fault with, where it says. */
+  readonly param: string | undefined;
   readonly retryAfterMs: number | undefined;
   /** The sizes that a refusal of a long prompt names, in tokens. */
   readonly context: number | undefined;
@@ -102,10 +113,13 @@ export interface Complaint {
 
 const MAX_CHARS = 2000;
 const MAX_READ = 600;
+const QUOTED = /(?<!\w)'[^']*'(?!\w)|`[^`]*`|\\"[^"]*\\"|"param":"[^"]*"/g;
 const MEANINGS = Object.entries(CAUSES) as [Cause, Meaning][];
 const CONTEXT =
   /context (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)|> (\d+)(?: maximum|,)|(?:model|prompt) length (?:is|of) (\d+)|tokens allowed \((\d+)/i;
-const PROMPT = /(\d+) (?:input tokens|in the messages|of text input)|(?:request \(|too long: |context limit: )(\d+)/i;
+/** vLLM's "at least" is only the least that would not fit. */
+const PROMPT =
+  /(?<!at least |\d)(\d+) (?:input tokens|in the messages|of text input)|(?:request \(|too long: |context limit: )(\d+)/i;
 
 export const meaningOf = ({ cause }: Pick<Complaint, "cause">): Meaning => CAUSES[cause];
 
@@ -117,7 +131,7 @@ export function complaintOf(status: number, body: JsonObject, headers: IncomingH
   const error = typeof body.error === "string" ? { message: body.error } : objectOf(body.error ?? body);
   const given = withDoubles(error.code ?? error.type ?? null);
   const code = typeof given === "number" || /^\w{1,64}$/.test(textOf(given)) ? (given as string | number) : undefined;
-  const meant = status !== 200 ? status : Number(code) >= 400 && Number(code) < 600 ? Number(code) : 502;
+  const meant = status === 200 ? statusFor(code, textOf(error.type)) : status;
   // A refusal may quote the request, in which any word can stand. So that is left out, or else comes too late to be read.
   const unquoted = JSON.stringify(error, (key, value) => (key === "input" ? undefined : value));
   const text = `${code ?? ""} ${unquoted}`.slice(0, meant === 429 ? 4 * MAX_CHARS : MAX_READ);
@@ -133,18 +147,27 @@ export function complaintOf(status: number, body: JsonObject, headers: IncomingH
     text,
     message: message.slice(0, MAX_CHARS),
     code,
+    param: textOf(error.param).slice(0, 200) || undefined,
     retryAfterMs,
     context: numberIn(CONTEXT),
     promptTokens: numberIn(PROMPT),
   };
 }
 
+/** For an error inside a stream. OpenRouter's code is a status. */
+function statusFor(code: Complaint["code"], type: string): number {
+  if (Number(code) >= 400 && Number(code) < 600) return Number(code);
+  return /\b(invalid_|image_)|_policy/.test(`${code} ${type}`) ? 400 : 502;
+}
+
 function causeOf(status: number, text: string, namesAWait: boolean): Cause {
   // Gemini words a minute's limit as it does a spent quota, and only a wait, with no day in it, tells them apart.
   if (namesAWait && (status === 429 || status === 503) && !/insufficient_quota|PerDay|too large/i.test(text))
     return status === 429 ? "rate_limit" : "overloaded";
+  // What it quotes is the client's, and one client's words must not have a backend passed over for all.
+  const own = text.replace(QUOTED, "''");
   const found =
-    MEANINGS.find(([, { words }]) => words?.test(text)) ??
+    MEANINGS.find(([, { words, kind }]) => words?.test(kind === "verdict" || kind === "unfit" ? text : own)) ??
     MEANINGS.find(([, { statuses }]) => statuses?.includes(status));
   return found?.[0] ?? "failed";
 }

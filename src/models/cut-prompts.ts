@@ -2,16 +2,13 @@
 import type { BackendSettings } from "../config/schema/models.ts";
 import { objectsOf, parseObject } from "../lib/json/index.ts";
 import { request } from "../lib/net/request.ts";
-import { countOf } from "./apis/tokens.ts";
+import { countOf, type InputSize } from "./apis/tokens.ts";
 import { headersFor } from "./backends.ts";
 import { BadAnswer } from "./read-answer.ts";
 
 const ASK_MS = 5000;
 /** No server's context is smaller. */
 export const LEAST_CONTEXT = 2048;
-/** Our estimate of a prompt may be this much above its true size. */
-const OVERSHOOT = 1.25;
-
 /** The context that Ollama gives a model which it has loaded. Undefined for any other server. */
 export async function servedContext(backend: BackendSettings): Promise<number | undefined> {
   const url = `${backend.url.replace(/(\/v1)?(\?.*)?$/, "")}/api/ps`;
@@ -24,16 +21,18 @@ export async function servedContext(backend: BackendSettings): Promise<number | 
 }
 
 /**
- * Throws if the prompt was cut. `served` is known only of Ollama itself. Behind a proxy it shows in the `reported` input,
- * which is then just what a context holds, or half of that.
+ * Throws if the prompt was cut. Ollama drops old messages until the rest fits, and cuts a last one that does not to the
+ * context or to half of it. `served` is known only of Ollama itself; behind a proxy, that round figure gives it away.
  */
-export function refuseCutPrompt(estimate: number, served: number | undefined, reported: number | undefined): void {
-  const isShort = reported !== undefined && estimate > reported * OVERSHOOT;
-  const round = 2 ** Math.round(Math.log2(reported || 1));
-  const isCut = served
-    ? estimate > served * (isShort ? 1 : OVERSHOOT)
-    : isShort && round >= LEAST_CONTEXT && Math.abs(reported - round) <= 2 && estimate > round * 1.5;
-  if (!isCut) return;
-  const message = `The prompt of about ${estimate} tokens was cut to fit a context length of ${served ?? round} tokens.`;
+export function refuseCutPrompt({ least, likely }: InputSize, served: number | undefined, reported = Infinity): void {
+  const round = 2 ** Math.round(Math.log2(reported));
+  const sizes = served ? [served, served / 2] : round >= LEAST_CONTEXT ? [round] : [];
+  const isRound =
+    sizes.some((size) => Math.abs(reported - size) <= 2) &&
+    likely > reported * (served ? 1 : 1.5) &&
+    least > reported * 0.9;
+  const isTooLong = served && least > served * (reported < least * 0.85 ? 0.9 : 1.1);
+  if (!isRound && !isTooLong) return;
+  const message = `The prompt of about ${likely} tokens was cut to fit a context length of ${served ?? round} tokens.`;
   throw new BadAnswer("cut the prompt", { error: { code: "prompt_cut", message } });
 }

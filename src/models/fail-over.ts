@@ -1,11 +1,9 @@
 import { backOff, sleep } from "../lib/async/index.ts";
-import { mergePatch } from "../lib/json/index.ts";
 import { askBackend } from "./ask-backend.ts";
 import type { Failed } from "./attempt.ts";
 import { type Complaint, meaningOf } from "./complaints.ts";
 import type { CallParts, ModelCall, PricedBackend } from "./model-call.ts";
 import { type ModelError, type ModelReply, STOPPED } from "./models.ts";
-import { profileOf } from "./providers.ts";
 
 /** For a backend that does not say how long to wait. */
 const WAIT = { firstMs: 1000, longestMs: 60_000, times: 8 };
@@ -27,13 +25,14 @@ export async function failOver(parts: CallParts, call: ModelCall): Promise<Model
       const outcome = await askBackend(parts, call, entry);
       if (outcome.kind === "unfit") unfit ??= outcome.error;
       else if (outcome.kind !== "failed") return outcome;
-      else if (outcome.complaint && kindOf(outcome) === "verdict")
+      // A spare's verdict does not speak for a backend that has only asked us to wait.
+      else if (outcome.complaint && kindOf(outcome) === "verdict" && waitingIn(failures, entry).length === 0)
         return passOn(call, entry, outcome, outcome.complaint);
       else failures.set(entry, outcome);
     }
     if (failures.size === 0) throw unfit;
 
-    const waiting = [...failures].filter(([, failure]) => kindOf(failure) === "wait");
+    const waiting = waitingIn(failures);
     const soonest = Math.min(...waiting.map(([, { complaint }]) => waitOf(complaint, round)));
     if (grant.agent === null || clock.now() + soonest >= deadline) return giveUp(call, failures);
     await sleep(clock, soonest, grant.signal);
@@ -43,6 +42,9 @@ export async function failOver(parts: CallParts, call: ModelCall): Promise<Model
 }
 
 const kindOf = ({ complaint }: Failed) => (complaint ? meaningOf(complaint).kind : "down");
+
+const waitingIn = (failures: Failures, but?: PricedBackend) =>
+  [...failures].filter(([entry, failure]) => entry !== but && kindOf(failure) === "wait");
 
 function waitOf(complaint: Complaint | undefined, round: number): number {
   const named = complaint?.retryAfterMs;
@@ -57,23 +59,21 @@ const inWords = ({ model }: ModelCall, { backend }: PricedBackend, { detail }: F
 /** The client gets the backend's own words, by which it mends its request, or shortens it. */
 function passOn(call: ModelCall, entry: PricedBackend, failure: Failed, complaint: Complaint): ModelError {
   const { api } = call.request;
-  const isContext = complaint.cause === "context";
+  const { message, param, cause } = complaint;
+  const isContext = cause === "context";
   const status = complaint.status < 500 ? complaint.status : 400;
+  // Of its body only these go on, since the rest can name the operator's account. OpenAI's clients know a long prompt by its code.
   const error = {
-    message: complaint.message,
+    message,
     type: "invalid_request_error",
+    param,
     code: isContext ? "context_length_exceeded" : complaint.code,
   };
-  const isOwnForm = profileOf(entry.backend).api === api.name && complaint.body.error;
-  // The code by which OpenAI's clients know it.
-  const own = isContext
-    ? mergePatch(complaint.body, { error: { message: error.message, code: error.code } })
-    : complaint.body;
   const hint = isContext ? "" : " An operator can read its words with `propylon jobs show`.";
   return {
     kind: "error",
     status,
-    body: isOwnForm ? own : api.errorBody(error, status),
+    body: api.errorBody(error, status),
     message: `The model's backend refused the call: models.${call.name}.${inWords(call, entry, failure)}.${hint}`,
   };
 }
@@ -83,7 +83,8 @@ function giveUp(call: ModelCall, failures: Failures): ModelError {
   const pauses = all.flatMap((failure) => (kindOf(failure) === "wait" && failure.complaint) || []);
   const seconds = Math.ceil(Math.min(...pauses.map(({ retryAfterMs = Infinity }) => retryAfterMs)) / 1000);
   const isAgents = call.grant.agent !== null;
-  const isFinal = pauses.length > 0 || all.every((failure) => kindOf(failure) === "account");
+  const kinds = new Set(all.map(kindOf));
+  const isFinal = (kinds.has("wait") || kinds.has("account")) && !kinds.has("down");
   const wait =
     seconds < Infinity ? ` It asks for a wait of ${seconds} s${isAgents ? ", past the job's time" : ""}.` : "";
   const details = [...failures].map(([entry, failure]) => inWords(call, entry, failure)).join("; ");
@@ -95,7 +96,7 @@ function giveUp(call: ModelCall, failures: Failures): ModelError {
   }
   // An agent would go on trying after a 429 or a 502.
   if (isAgents && isFinal) return reply(403, "unavailable");
-  if (pauses.length > 0) {
+  if (pauses.length > 0 && !isAgents) {
     const headers = seconds < Infinity ? { "retry-after": String(seconds) } : undefined;
     return pauses.some(({ cause }) => cause === "rate_limit")
       ? reply(429, "rate_limit", headers)

@@ -8,9 +8,10 @@ export interface Habits {
   readonly quirks: readonly Quirk[];
   /** Fields that it does not take, each with the value that it refused. */
   readonly unwanted: readonly string[];
-  /** Its context in tokens, once a refusal has named it; and the output that fits beside the refused prompt. */
+  /** Its context in tokens, once a refusal has named it. */
   readonly context?: number;
-  readonly room?: number;
+  /** For one call: the output that fits beside its prompt, or only that there is less room than we thought. */
+  readonly room?: number | "less";
 }
 
 /** Without one of these, the answer would be to another question. */
@@ -18,6 +19,9 @@ const ESSENTIAL =
   /^(model|messages|input|instructions|system|tools|tool_choice|functions|stream|store|n|stop(_sequences)?|response_format|text|output_config|max_\w*tokens)$/;
 const NOT_TAKEN =
   /unknown|unrecognized|unsupported|not supported|does not support|not permitted|extra_forbidden|deprecated|cannot find field/i;
+
+const COUNTS_OUTPUT = /output|completion|max_tokens/i;
+const ONLY_USAGE = '{"include_usage":true}';
 
 export const firstHabits = (backend: BackendSettings): Habits => ({ quirks: profileOf(backend).quirks, unwanted: [] });
 
@@ -37,25 +41,37 @@ export function learn(
   sent: JsonObject,
   backend: BackendSettings,
 ): Habits | undefined {
-  const { text, context, promptTokens } = complaint;
+  const { text } = complaint;
   if (["wait", "account"].includes(meaningOf(complaint).kind)) return undefined;
-  if (complaint.cause === "context") {
-    const room = context && promptTokens ? context - promptTokens : 0;
-    if (room > 0) return habits.room === undefined ? { ...habits, context, room } : undefined;
-    return context && !promptTokens && context !== habits.context ? { ...habits, context } : undefined;
-  }
+  if (complaint.cause === "context") return learnRoom(habits, complaint);
   const quirk = (Object.keys(QUIRKS) as Quirk[]).find((name) => QUIRKS[name]?.test(text));
   // What the operator has set stands.
   if (quirk === "responses_only" ? backend.api : quirk === "max_completion_tokens" && backend.max_tokens_field)
     return undefined;
   if (quirk) return habits.quirks.includes(quirk) ? undefined : { ...habits, quirks: [...habits.quirks, quirk] };
 
-  const named = new Set(NOT_TAKEN.test(text) ? text.match(/\w+/g) : []);
-  const fields = Object.keys(sent).filter(
-    (key) => named.has(key) && !ESSENTIAL.test(key) && sent[key] !== undefined && backend.body?.[key] === undefined,
-  );
-  const added = fields.map((key) => spelt(key, sent[key])).filter((one) => !habits.unwanted.includes(one));
-  return added.length > 0 ? { ...habits, unwanted: [...habits.unwanted, ...added] } : undefined;
+  const field = NOT_TAKEN.test(text) ? fieldNamed(complaint, sent) : undefined;
+  if (!field || backend.body?.[field] !== undefined || habits.unwanted.includes(spelt(field, sent[field])))
+    return undefined;
+  return { ...habits, unwanted: [...habits.unwanted, spelt(field, sent[field])] };
+}
+
+function learnRoom(habits: Habits, { text, context, promptTokens }: Complaint): Habits | undefined {
+  if (!context || habits.room || !COUNTS_OUTPUT.test(text)) return undefined;
+  if (promptTokens) return promptTokens < context ? { ...habits, context, room: context - promptTokens } : undefined;
+  return { ...habits, context, room: context === habits.context ? "less" : undefined };
+}
+
+function fieldNamed({ text, param }: Complaint, sent: JsonObject): string | undefined {
+  const field = (param ?? text)
+    .match(/\w+/g)
+    ?.find((word) => Object.hasOwn(sent, word) && sent[word] !== undefined && !ESSENTIAL.test(word));
+  if (field !== "stream_options") return field;
+  // Without it a backend reports no usage, and hidden reasoning would be free. So the client must have had no part in the refusal.
+  const { stream_options, ...rest } = sent;
+  return stringifyJson(stream_options) === ONLY_USAGE && !stringifyJson(rest).toLowerCase().includes(field)
+    ? field
+    : undefined;
 }
 
 const MAX_UNWANTED = 32;

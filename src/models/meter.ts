@@ -24,6 +24,16 @@ const ENDINGS = {
 
 const PARAGRAPH_TOKENS = 50;
 
+export const NO_BILL: Bill = {
+  cost: 0,
+  inputTokens: 0,
+  outputTokens: 0,
+  cachedTokens: 0,
+  saved: 0,
+  estimated: false,
+  isStep: false,
+};
+
 export type AttemptEnding = keyof typeof ENDINGS;
 
 export interface Metered {
@@ -99,7 +109,7 @@ export function startMeter({ log, clock, tracer }: Context, attempt: Metered): M
 
 function billFor({ quote, price, reservation, request }: Metered, transcript: Transcript, ending: AttemptEnding): Bill {
   const { billed, isStep } = ENDINGS[ending];
-  if (!billed) return { cost: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, saved: 0, estimated: false, isStep };
+  if (!billed) return NO_BILL;
   const { reported } = transcript;
   // Usage that came before the end of the answer is only a running count.
   const isFinal = ending === "ok" || transcript.isFinished;

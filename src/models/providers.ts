@@ -8,7 +8,7 @@ export type ApiName = NonNullable<BackendSettings["api"]>;
  */
 export const QUIRKS = {
   /** It refuses tools in a chat completion. */
-  responses_only: /\/v1\/responses/,
+  responses_only: /(use|only supported in) \/?v1\/responses/i,
   max_completion_tokens: /use .?max_completion_tokens/i,
   /** What it signed no longer fits the conversation, as after a compression. This holds for one call only. */
   stale_reasoning:

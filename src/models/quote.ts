@@ -62,8 +62,9 @@ export function quoteFor(call: ModelCall, target: Target, price: Price) {
 
 /** vLLM and others refuse a request whose input and output limit together pass their context. */
 function roomIn({ model }: ModelCall, { backend, habits }: Target, inputTokens: number): number {
-  if (habits.room) return habits.room;
+  if (typeof habits.room === "number") return habits.room;
   const context = Math.min(habits.context ?? Infinity, profileOf(backend).isLocal ? model.context_length : Infinity);
   const room = context - Math.ceil(inputTokens * UNDERSHOOT.times) - UNDERSHOOT.plus;
+  if (habits.room === "less") return Math.max(LEAST_ROOM / 4, room >> 1);
   return room < LEAST_ROOM ? Infinity : room;
 }

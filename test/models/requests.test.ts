@@ -114,6 +114,8 @@ describe("what reaches the backend", () => {
       const { status, body } = await ask(jobGrant(), fields);
       expect([status, body.error.message]).toEqual([400, expect.stringContaining(`\`${Object.keys(fields)}\``)]);
     }
+    for (const file of [{ file_id: "file-1" }, { file_data: "https://elsewhere.test/book.pdf" }])
+      expect((await ask(jobGrant(), { messages: [user([{ type: "file", file }])] })).message).toContain("no size");
     expect(model.requests).toEqual([]);
   });
 });

@@ -154,6 +154,13 @@ describe("reasoning", () => {
     ]);
   });
 
+  test("is left out where a tool is forced", async () => {
+    const { ask, standIn } = await open(PROVIDERS.anthropic, undefined, { backend: { model: "claude-haiku-4-5" } });
+    for (const tool_choice of ["auto", "required"])
+      await ask(callerGrant(), { tools, tool_choice, reasoning_effort: "high" });
+    expect(standIn.requests.map(({ body }) => body.thinking?.type)).toEqual(["enabled", undefined]);
+  });
+
   test("xAI is given less than the money covers, and a bill past the cap says so", async () => {
     const { ask, standIn } = await open(PROVIDERS.xai, () => ({ text: "Hi", usage: { output: 40_000 } }));
     const reply = await ask(jobGrant({ usd: 0.05 }));
@@ -172,6 +179,20 @@ describe("what a backend does not take", () => {
     await ask(callerGrant(), { temperature: 0.3 });
     expect(standIn.refused).toHaveLength(4);
   });
+
+  test.each([{ stream_options: { odd: 1 } }, { reasoning_effort: "stream_options" }])(
+    "%j cannot have usage switched off",
+    async (fields) => {
+      const refusal = ({ stream_options, reasoning_effort }) =>
+        stream_options?.odd ? "stream_options.odd" : reasoning_effort;
+      const model = await startScriptedModel(({ body }) =>
+        refusal(body) ? { fail: { status: 400, message: `Unsupported: '${refusal(body)}'` } } : "Hi",
+      );
+      const { ask } = await openModels({ models: model.models() });
+      expect((await ask(callerGrant(), { stream: true, ...fields })).status).toBe(400);
+      expect(model.requests.map(({ body }) => body.stream_options?.include_usage)).toEqual([true]);
+    },
+  );
 
   test("one that the operator has set is not", async () => {
     const { ask } = await open(PROVIDERS.anthropic, undefined, { backend: { body: { temperature: 0 } } });
@@ -196,7 +217,14 @@ describe("what a backend does not take", () => {
     const openai = await open(PROVIDERS.openai);
     await openai.ask(callerGrant(), { tools: [toolNamed("find")] });
     await openai.ask(callerGrant(), { n: 2 });
-    expect(openai.standIn.requests.map(({ path }) => path)).toEqual(["/responses", "/chat/completions"]);
+    await openai.ask(callerGrant(), { seed: 7 });
+    await openai.ask(callerGrant(), { store: null });
+    expect(openai.standIn.requests.map(({ path, body }) => [path, body.store])).toEqual([
+      ["/responses", false],
+      ["/chat/completions", undefined],
+      ["/chat/completions", undefined],
+      ["/responses", false],
+    ]);
   });
 });
 
@@ -235,16 +263,19 @@ describe("a small context", () => {
     expect(standIn.refused).toEqual([]);
   });
 
-  test("nor, after one refusal, than fits its real one; and a prompt that does not fit names it and the setting", async () => {
-    const { ask, standIn } = await open(vllmWith(16_384));
-    for (const tokens of [1, 12_000])
-      expect((await ask(jobGrant(), { messages: [user(words(tokens))] })).kind).toBe("whole");
-    expect(standIn.refused).toHaveLength(1);
-    expect((await ask(jobGrant(), { messages: [user(words(16_300))] })).kind).toBe("whole");
-    expect((await ask(jobGrant(), { messages: [user(words(17_000))] })).message).toMatch(
-      /context of 16384 tokens.*models.default.context_length/,
-    );
-  });
+  test.each([false, true])(
+    "nor, after one refusal, than fits its real one; a prompt that does not fit names it (later words: %s)",
+    async (saysAtLeast) => {
+      const { ask, standIn } = await open(vllmWith(16_384, { saysAtLeast }));
+      for (const tokens of [1, 12_000])
+        expect((await ask(jobGrant(), { messages: [user(words(tokens))] })).kind).toBe("whole");
+      expect(standIn.refused).toHaveLength(1);
+      expect((await ask(jobGrant(), { messages: [user(words(16_000))] })).kind).toBe("whole");
+      expect((await ask(jobGrant(), { messages: [user(words(17_000))] })).message).toMatch(
+        /context of 16384 tokens.*models.default.context_length/,
+      );
+    },
+  );
 
   describe.each([true, false])("Ollama (streaming: %s)", (stream) => {
     const askFor = async (ask, tokens) => {
@@ -261,6 +292,13 @@ describe("a small context", () => {
       const { ask } = await open(ollamaWith(4096));
       expect(await askFor(ask, tokens)).toMatch(/context of 4096 tokens.*OLLAMA_CONTEXT_LENGTH/);
       expect(await askFor(ask, 3900)).toBe("answered");
+    });
+
+    test("one that fits is not, though our estimate of it is far above its count", async () => {
+      const { ask } = await open(ollamaWith(4096));
+      const picture = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
+      for (const content of ["漢".repeat(4000), Array(4).fill(picture)])
+        expect((await ask(jobGrant(), { messages: [user(content)], stream })).message).toBeUndefined();
     });
 
     test("also behind a proxy that hides it", async () => {
@@ -301,6 +339,18 @@ describe("a rate limit", () => {
       isFinal: true,
       message: expect.stringContaining("25 s, past the job's time"),
     });
+  });
+
+  test("is still waited out when the spare finds fault with the request", async () => {
+    const soon = { status: 429, headers: { "retry-after-ms": "1" }, body: {} };
+    const first = await startStandIn({ ...PROVIDERS.groq, errors: { soon } }, () =>
+      first.requests.length === 1 ? { fail: "soon" } : "Done.",
+    );
+    const spare = await startStandIn(PROVIDERS.groq, () => ({ fail: "context" }));
+    const { ask } = await openModels({
+      models: { default: { backends: [first, spare].map((one) => one.backend({ proxied: true })) } },
+    });
+    expect((await ask(jobGrant())).kind).toBe("whole");
   });
 
   test("does not hold up a cancel", async () => {

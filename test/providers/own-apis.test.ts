@@ -64,6 +64,7 @@ const CLIENTS = {
         { container: "c" },
         { speed: "fast" },
         { inference_geo: "us" },
+        { thinking: { type: "enabled", budget_tokens: { toString: 1 } } },
       ],
       ...[
         { fallbacks: [{ model: "dearer" }] },

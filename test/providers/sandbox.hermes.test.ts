@@ -27,7 +27,8 @@ test("a script reaches each API of the job's model, with nothing that makes a pr
     await startStandIn(PROVIDERS.anthropic, scripted),
     await startStandIn(PROVIDERS.openai, scripted),
   ];
-  const post = (url) => (body) => `curl -s -o /dev/null -w '%{http_code} ' -d '${JSON.stringify(body)}' ${url}`;
+  const post = (url) => (body) =>
+    `curl -s -H 'anthropic-beta: mcp-client-2026-11-21,effort-2025-11-24' -o /dev/null -w '%{http_code} ' -d '${JSON.stringify(body)}' ${url}`;
   const [messages, responses] = [post("$ANTHROPIC_BASE_URL/v1/messages"), post("$OPENAI_BASE_URL/responses")];
   const saying = (content) => [{ role: "user", content }];
   const asked = saying("From a script.");
@@ -66,6 +67,7 @@ test("a script reaches each API of the job's model, with nothing that makes a pr
   const received = [claude, gpt].flatMap(({ requests }) => requests.filter(({ task }) => task === "From a script."));
   expect(received.map(({ raw }) => raw.includes("elsewhere"))).toEqual([false, false]);
   expect([received[1].body.store, ...claude.refused, ...gpt.refused]).toEqual([false]);
+  expect(received[0].headers["anthropic-beta"]).toBe("effort-2025-11-24");
   expect(job.steps_taken).toBe(4);
 });
 

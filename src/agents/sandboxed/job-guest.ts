@@ -53,7 +53,8 @@ export class JobGuest implements Guest {
     const { grant } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
     try {
-      const confined = { ...posted, body: posted.api.confine(posted.body) };
+      const { api, body, headers = {} } = posted;
+      const confined = { ...posted, body: api.confine(body), headers: api.confineHeaders?.(headers) };
       const call = how.byAgent ? this.#callForAgent : this.#callForScript;
       const reply = await this.#open.model(call.call(this, confined, this.#grantUntil(how.left)));
       // A call that fails is no step, so nothing else would keep a script from filling the log with them.

@@ -3,11 +3,15 @@ import { isJsonObject, objectOf, objectsOf, parseObject, stringifyJson, textOf }
 import type { WrittenCall } from "../../models/apis/agent-api.ts";
 
 const THINKING = /^\s*<think>.*?<\/think>/s;
-const FENCED = /^```(?:json|tool_call)?\n(.*)```$/s;
+const FENCED = /^```(?:json|tool_call)?\n([^`]*)```$/;
 const OPENING = /^(?:<tool_call>|<function_call>|\[TOOL_CALLS\]|<\|python_tag\|>)/;
 const TAGS = /<\/?(?:tool_call|function_call)>|\[TOOL_CALLS\]|<\|python_tag\|>/;
 /** The end of an answer that closes with a call in some markup. */
 const CLOSES_WITH_CALL = /(?:<\/(?:tool_call|function_call|function_calls|function|invoke)>|<｜tool▁calls▁end｜>)$/;
+
+const CALL_ON_A_LINE =
+  /^(?:<\w+>)?\[?\{\s*["'](?:name|tool)["']\s*:\s*["']([\w.-]+)["']\s*,\s*["'](?:arguments|parameters|args)["']\s*:/gm;
+const ONLY_A_CALL = /^(?:\[(?=[\w.]+\()|\{\s*"name"\s*:\s*"(?=[\w.-]+"\s*\}$))([\w.-]+)/g;
 
 /**
  * The calls, if the answer is nothing else, and names only tools that were offered. A call amid other words may be a
@@ -23,12 +27,18 @@ export function callsInText(text: string, offered: readonly string[]): WrittenCa
     const isCall = offered.includes(textOf(name)) && args !== undefined && object.description === undefined;
     return isCall ? { id: "", name: textOf(name), input: textOf(args) || stringifyJson(args) } : [];
   });
-  return calls.length === found.length ? calls : [];
+  const distinct = new Map(calls.map((call) => [`${call.name} ${call.input}`, call]));
+  return calls.length === found.length ? [...distinct.values()] : [];
 }
 
-/** Whether an answer with no call was meant as one all the same, in a form that cannot be run. */
+/**
+ * Whether an answer with no call was meant as one all the same, in a form that cannot be run: in markup, on lines of its
+ * own among other words, or as Python. One in a code block among other words is taken for an example.
+ */
 export function isBrokenCall(text: string, offered: readonly string[]): boolean {
   const answer = text.replace(THINKING, "").trim();
-  const named = /^\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:/.exec(answer)?.[1];
-  return offered.length > 0 && (OPENING.test(answer) || CLOSES_WITH_CALL.test(answer) || offered.includes(named ?? ""));
+  const bare = FENCED.exec(answer)?.[1] ?? answer.replace(/^```.*?^```/gms, "");
+  const matches = [...bare.matchAll(CALL_ON_A_LINE), ...bare.trim().matchAll(ONLY_A_CALL)];
+  const isNamed = matches.some(([, name = ""]) => offered.includes(name.replace(/^(functions|tools)\./, "")));
+  return isNamed || (offered.length > 0 && (OPENING.test(answer) || CLOSES_WITH_CALL.test(answer)));
 }

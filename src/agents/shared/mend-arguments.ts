@@ -13,7 +13,7 @@ import {
 } from "../../lib/json/index.ts";
 
 const MAX_DEPTH = 32;
-const STRING_OR_COMMA = /"[^"\\]*(?:\\.[^"\\]*)*"|,(?=\s*[}\]])/gs;
+const STRING_OR_COMMA = /"[^"\\]*(?:\\.[^"\\]*)*(?:"|\\?$)|,(?=\s*[}\]])/gs;
 const WORDS = new Map<string, Json>([
   ["true", true],
   ["false", false],
@@ -108,6 +108,7 @@ function convert(value: Json, types: ReadonlySet<Json>): Json {
   const meant = WORDS.has(text.toLowerCase()) ? WORDS.get(text.toLowerCase()) : parsed(text);
   if (meant !== undefined && types.has(typeOf(meant))) return meant;
   if (types.has("string") && typeOf(value) === "number") return stringifyJson(value);
-  // Text that opens like a list and is none would be a strange thing to send as its only item.
-  return types.has("array") && value !== null && !text.startsWith("[") ? [value] : value;
+  // Text that opens like a list and is none, or that stands for nothing, was not meant as a list's only item.
+  const isItem = value !== null && !(typeof value === "string" && /^(\[|$|(null|none)$)/i.test(text));
+  return types.has("array") && isItem ? [value] : value;
 }

@@ -25,7 +25,7 @@ export interface Repeats {
  */
 export function findRepeats(history: readonly AnsweredCall[], isWrite: (tool: string) => boolean): Repeats {
   const notes = new Map<string, string>();
-  const counts = new Map<string, { times: number; failed: boolean }>();
+  const counts = new Map<string, { times: number; failed: boolean; outcome: string }>();
   const seen = new Set<string>();
   let turn = history[0]?.turn;
 
@@ -33,13 +33,16 @@ export function findRepeats(history: readonly AnsweredCall[], isWrite: (tool: st
     if (call.turn !== turn) counts.clear();
     turn = call.turn;
     const key = keyOf(call);
-    const failed = OURS_FAILED.test(call.result) || OWN_FAILED.test(call.result);
-    const times = (counts.get(key)?.times ?? 0) + 1;
+    const ownFailed = OWN_FAILED.test(call.result);
+    const failed = ownFailed || OURS_FAILED.test(call.result);
+    // A command that fails in a new way may be a poll. Hermes can add a warning of its own after the result.
+    const outcome = ownFailed ? (call.result.split("\n", 1)[0] ?? "") : String(failed);
+    const times = counts.get(key)?.outcome === outcome ? (counts.get(key)?.times ?? 0) + 1 : 1;
     // A write may answer with a new id each time, so only its first is news.
     const news = isWrite(call.name) ? key : hash("sha256", key + call.result);
     if (!failed && !seen.has(news)) counts.clear();
     if (!failed) seen.add(news);
-    if (failed || isWrite(call.name)) counts.set(key, { times, failed });
+    if (failed || isWrite(call.name)) counts.set(key, { times, failed, outcome });
     else counts.delete(key);
     if (counts.has(key) && times >= TOLD_AT) notes.set(call.id, noteOn(times, failed));
   }

@@ -25,6 +25,8 @@ export interface ModelApi {
    * tool, or store or recall anything. Throws `invalid` for content that cannot pass.
    */
   confine(request: JsonObject): JsonObject;
+  /** The same for its headers. Unset, none passes. */
+  confineHeaders?(headers: IncomingHttpHeaders): IncomingHttpHeaders;
   errorBody(error: ApiError, status: number): JsonObject;
   /** A chunk, and an error's body in mid-stream, as server-sent events. */
   eventOf(chunk: JsonObject): string;
@@ -55,6 +57,7 @@ export interface ApiError {
   readonly message: string;
   readonly type: string;
   readonly code?: string | number;
+  readonly param?: string;
 }
 
 /** One backend, as one request is to reach it. */

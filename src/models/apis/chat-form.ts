@@ -2,7 +2,11 @@
 import { hash } from "node:crypto";
 import type { Json, JsonObject } from "../../lib/json/index.ts";
 import { objectOf, objectsOf, textOf } from "../../lib/json/index.ts";
+import { CallJoiner } from "./join-calls.ts";
 import { invalid } from "./requests.ts";
+import { countOf } from "./tokens.ts";
+
+const MAX_DETAILS = 256;
 
 export const isSystem = ({ role }: JsonObject): boolean => role === "system" || role === "developer";
 
@@ -27,10 +31,13 @@ export function refuseUntranslatable(request: JsonObject, api: string, fields: r
   const field =
     [...fields, "logprobs", "functions"].find((name) => isAsked(request[name])) ??
     (Number(request.n ?? 1) > 1 ? "n" : undefined);
-  if (field) throw invalid(`\`${field}\` cannot be put to a backend of the ${api} API.`);
+  if (field) throw untranslatable(field, api);
   if (objectsOf(request.tools).some(({ type }) => type !== "function"))
     throw invalid(`For a backend of the ${api} API, each of \`tools\` must have the type \`function\`.`);
 }
+
+export const untranslatable = (field: string, api: string) =>
+  invalid(`\`${field}\` cannot be put to a backend of the ${api} API.`);
 
 export const untranslatablePart = (type: Json | undefined, api: string) =>
   invalid(
@@ -43,7 +50,8 @@ export const untranslatablePart = (type: Json | undefined, api: string) =>
  */
 export function withCallIds(messages: readonly JsonObject[], valid: RegExp): readonly JsonObject[] {
   const used = new Set<string>();
-  let unanswered: { readonly given: Json | undefined; readonly id: string }[] = [];
+  /** For each id as it was given, the new ones that still await a result, the first last. */
+  const unanswered = new Map<Json | undefined, string[]>();
   function idFor(given: Json | undefined): string {
     let id = textOf(given);
     while (!valid.test(id) || used.has(id)) id = hash("sha256", `${id} ${used.size}`).slice(0, 9);
@@ -52,12 +60,17 @@ export function withCallIds(messages: readonly JsonObject[], valid: RegExp): rea
   }
   return messages.map((message) => {
     if (Array.isArray(message.tool_calls)) {
-      const calls = objectsOf(message.tool_calls);
-      unanswered = calls.map(({ id }) => ({ given: id, id: idFor(id) }));
-      return { ...message, tool_calls: calls.map((call, index) => ({ ...call, id: unanswered[index]?.id })) };
+      const calls = objectsOf(message.tool_calls).map((call) => ({
+        given: call.id,
+        call: { ...call, id: idFor(call.id) },
+      }));
+      unanswered.clear();
+      for (const { given, call } of calls.toReversed())
+        unanswered.get(given)?.push(call.id) ?? unanswered.set(given, [call.id]);
+      return { ...message, tool_calls: calls.map(({ call }) => call) };
     }
-    const at = message.role === "tool" ? unanswered.findIndex(({ given }) => given === message.tool_call_id) : -1;
-    return at < 0 ? message : { ...message, tool_call_id: unanswered.splice(at, 1)[0]?.id };
+    const id = message.role === "tool" && unanswered.get(message.tool_call_id)?.pop();
+    return id ? { ...message, tool_call_id: id } : message;
   });
 }
 
@@ -74,8 +87,8 @@ export function withReasoning(
   const all = [...blocks];
   // Backends refuse reasoning that nothing follows.
   if (blocks.length === 0) return all;
-  for (const detail of objectsOf(reasoning_details))
-    if (detail.format === format) all.splice(Math.min(Number(detail.index) || 0, all.length - 1), 0, asBlock(detail));
+  for (const detail of objectsOf(reasoning_details).slice(0, MAX_DETAILS))
+    if (detail.format === format) all.splice(Math.min(countOf(detail.index) ?? 0, all.length - 1), 0, asBlock(detail));
   return all;
 }
 
@@ -142,13 +155,13 @@ export function completionOf(chunks: readonly JsonObject[]): JsonObject {
   const deltas = choices.map(({ delta }) => objectOf(delta));
   const joined = (field: string) => deltas.map((delta) => textOf(delta[field])).join("");
   const listed = (field: string) => deltas.flatMap((delta) => objectsOf(delta[field]));
-  const pieces = listed("tool_calls");
-  const calls = pieces
-    .filter(({ type }) => type)
-    .map(({ index, id, type, function: first }) => {
-      const input = pieces.map((piece) => (piece.index === index ? objectOf(piece.function).arguments : "")).join("");
-      return { id, type, function: { name: objectOf(first).name, arguments: input } };
-    });
+  const joiner = new CallJoiner();
+  for (const piece of listed("tool_calls")) joiner.add(piece);
+  const calls = joiner.calls.map(({ id, name, input }) => ({
+    id,
+    type: "function",
+    function: { name, arguments: input },
+  }));
   const details = listed("reasoning_details");
   const message = {
     role: "assistant",

@@ -88,6 +88,10 @@ export function asksLongCache(value: Json | undefined): boolean {
 export const bearerHeaders = (key: string | undefined): Record<string, string> =>
   key ? { authorization: `Bearer ${key}` } : {};
 
+/** Some providers fetch a URL that stands in a file's place. */
+export const isInline = (data: Json | undefined): boolean =>
+  typeof data === "string" && /^(data:|[\w+/]{16})/.test(data);
+
 export const unsizedFile = () =>
   invalid(
     "A file that is named by a URL or an id has no size that we can see, so its cost cannot be bounded. Send its content.",

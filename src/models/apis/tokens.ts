@@ -9,19 +9,20 @@ const IMAGE = /^(image|image_url|input_image|computer_screenshot)$/;
 /** Encrypted reasoning and files are base64, which a provider unpacks before it counts. */
 const PACKED = /^(encrypted_content|signature|data|file_data)$/;
 const HOLDS_PARTS = /^(content|output|source|reasoning_details)$/;
-const CHARACTERS_PER_PACKED_TOKEN = 4;
+const CHARACTERS_PER_TOKEN = 4;
 // No call uses so many, and sums of larger numbers would stop being exact.
 const MAX_TOKENS = 1e9;
 
-/** A request's input tokens: an estimate, and the most that any tokenizer could count. */
+/** A request's input tokens: about the least that its text can be, an estimate, and the most that any tokenizer could count. */
 export interface InputSize {
+  readonly least: number;
   readonly likely: number;
   readonly most: number;
 }
 
 /** An image costs about the same as a link and as a megabyte of base64, so it is counted apart from the text. */
 export function sizeOfInput(messages: readonly Json[], fields: JsonObject): InputSize {
-  let [likely, most] = [0, 0];
+  let [least, likely, most] = [0, 0, 0];
   function add(tokens: number, atMost: number): void {
     likely += tokens;
     most += atMost;
@@ -32,7 +33,9 @@ export function sizeOfInput(messages: readonly Json[], fields: JsonObject): Inpu
       for (const [key, item] of Object.entries(value)) count(item === undefined ? [] : [`${key}:`, item]);
     else if (value !== undefined) {
       const text = typeof value === "string" ? value : stringifyJson(value);
-      add(estimateTokens(text), Buffer.byteLength(text));
+      const tokens = estimateTokens(text);
+      least += Math.min(tokens, text.length / CHARACTERS_PER_TOKEN);
+      add(tokens, Buffer.byteLength(text));
     }
   }
   function countPart(part: Json | undefined): void {
@@ -45,12 +48,12 @@ export function sizeOfInput(messages: readonly Json[], fields: JsonObject): Inpu
         count(`${key}:`);
         if (HOLDS_PARTS.test(key)) countPart(item);
         else if (typeof item !== "string" || part.type === "text" || !PACKED.test(key)) count(item);
-        else add(Math.ceil(item.length / CHARACTERS_PER_PACKED_TOKEN), item.length);
+        else add(Math.ceil(item.length / CHARACTERS_PER_TOKEN), item.length);
       }
   }
   count(fields);
   countPart(messages);
-  return { likely, most };
+  return { least, likely, most };
 }
 
 /** The fields of `usage` that hold a bill, in any API. */

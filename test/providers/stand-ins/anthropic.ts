@@ -91,6 +91,8 @@ function read(body, standIn, headers) {
   for (const field of ["temperature", "top_p"]) if (field in body) refuse(`\`${field}\` is deprecated for this model.`);
   if (thinking?.type === "enabled" && !(thinking.budget_tokens >= 1024 && thinking.budget_tokens < max_tokens))
     refuse("`max_tokens` must be greater than `thinking.budget_tokens`");
+  if (thinking?.type === "enabled" && ["any", "tool"].includes(body.tool_choice?.type))
+    refuse("Thinking may not be enabled when tool_choice forces tool use.");
   for (const [index, { input_schema }] of tools.entries()) {
     if (input_schema?.type !== "object") refuse(`tools.${index}.custom.input_schema.type: Field required`);
     if (input_schema.anyOf || input_schema.oneOf || input_schema.allOf)

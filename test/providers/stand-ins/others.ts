@@ -213,10 +213,16 @@ export const llamaCpp = local("qwen3.gguf", {
 });
 
 // Source: the errors that users quote in vLLM's bug reports.
-export const vllmWith = (context) =>
+export const vllmWith = (context, { saysAtLeast = false } = {}) =>
   local("Qwen/Qwen3-8B", {
     check({ messages, tools, max_tokens }) {
       const input = tokensIn([messages, tools]);
+      if (input + max_tokens > context && saysAtLeast)
+        refuse(
+          `This model's maximum context length is ${context} tokens. However, you requested ${max_tokens} output tokens and your prompt contains at least ${context - max_tokens + 1} input tokens, for a total of at least ${context + 1} tokens.`,
+          null,
+          "input_tokens",
+        );
       if (input + max_tokens > context)
         refuse(
           input >= context

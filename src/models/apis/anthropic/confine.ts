@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from "node:http";
 import { type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
 import { INLINE_PICTURE, invalid, onlyTextAndPictures, pick, withLocalReferences } from "../requests.ts";
 
@@ -11,6 +12,13 @@ const BLOCKS = new Map([
   ["tool_result", ["tool_use_id", "is_error"]],
   ["image", []],
 ]);
+
+const BETAS =
+  /\b(interleaved-thinking|fine-grained-tool-streaming|prompt-caching|extended-cache-ttl|structured-outputs|effort)-[\d-]+/g;
+
+export const confineMessagesHeaders = (headers: IncomingHttpHeaders): IncomingHttpHeaders => ({
+  "anthropic-beta": String(headers["anthropic-beta"]).match(BETAS)?.join(),
+});
 
 /** The request is built anew from what is listed here, so a field that a provider adds tomorrow does not pass. */
 export function confineMessagesRequest(request: JsonObject): JsonObject {
@@ -43,7 +51,7 @@ function confineBlock(block: JsonObject): Json {
   if (block.type === "tool_result") return { ...confined, content: confineContent(block.content) };
   if (block.type !== "image") return confined;
   const source = pick(block.source, ["type", "media_type", "data"]);
-  if (!INLINE_PICTURE.test(`data:${source.media_type};${source.type},`)) throw onlyTextAndPictures();
+  if (!INLINE_PICTURE.test(`data:${textOf(source.media_type)};${textOf(source.type)},`)) throw onlyTextAndPictures();
   return { ...confined, source };
 }
 

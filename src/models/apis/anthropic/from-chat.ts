@@ -17,6 +17,7 @@ const CHOICES = new Map<Json | undefined, string>([
 
 export function fromChat(request: JsonObject, backend: BackendSettings): JsonObject {
   chat.refuseUntranslatable(request, API, []);
+  if (objectOf(request.tool_choice).allowed_tools) throw chat.untranslatable("tool_choice.allowed_tools", API);
   const { stream, stop, temperature, top_p, cache_control } = request;
   const history = chat.withCallIds(objectsOf(request.messages), /^[\w-]{1,64}$/);
   const promptLength = chat.promptLengthOf(history);

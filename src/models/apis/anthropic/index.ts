@@ -2,7 +2,7 @@ import { objectOf } from "../../../lib/json/index.ts";
 import { sseEvent } from "../../../lib/net/sse.ts";
 import type { ModelApi } from "../api.ts";
 import { namedEvent } from "../read-events.ts";
-import { confineMessagesRequest } from "./confine.ts";
+import { confineMessagesHeaders, confineMessagesRequest } from "./confine.ts";
 import { fromChat } from "./from-chat.ts";
 import { asEvents, messageFrom, readMessageEvents } from "./read.ts";
 import { parseMessagesRequest, withMessagesLimit } from "./request.ts";
@@ -25,6 +25,7 @@ export const anthropic: ModelApi = {
 
   parseRequest: (...given) => ({ api: anthropic, ...parseMessagesRequest(...given) }),
   confine: confineMessagesRequest,
+  confineHeaders: confineMessagesHeaders,
   errorBody: ({ message, code }, status) => ({
     type: "error",
     error: { type: ERROR_TYPES[status] ?? "api_error", message, code },

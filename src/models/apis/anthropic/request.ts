@@ -20,6 +20,7 @@ export function parseMessagesRequest(
   const turns = read.objectsIn(body, "messages");
   const stream = read.isStreamed(body);
   refuseUnmetered(body);
+  read.countIn(objectOf(body.thinking), "budget_tokens");
   const sent = mapText(read.omit(body, ["model", "n", ...read.LIMIT_FIELDS]), redact);
   const prompt = body.system ? [{ role: "system", content: body.system }] : [];
   const messages = [...prompt, ...turns];
@@ -74,8 +75,12 @@ export const withMessagesLimit: ModelApi["withLimit"] = (request, max_tokens, _t
     thinking.type !== "disabled" && { temperature: undefined, top_p: undefined };
   const limited = { max_tokens, ...request, ...sampling };
   if (thinking.type !== "enabled") return limited;
-  // The budget must lie below the limit, and a turn that another model began cannot go on with thinking.
-  if (max_tokens <= LEAST_THINKING || (isTranslated && !turnBeganWithThinking(objectsOf(request.messages))))
+  // The budget must lie below the limit. Nor can a model think if a tool is forced on it, or another model began its turn.
+  const isForced = /^(any|tool)$/.test(textOf(objectOf(request.tool_choice).type));
+  if (
+    max_tokens <= LEAST_THINKING ||
+    (isTranslated && (isForced || !turnBeganWithThinking(objectsOf(request.messages))))
+  )
     return { ...limited, thinking: undefined };
   if (Number(thinking.budget_tokens) < max_tokens) return limited;
   return { ...limited, thinking: { ...thinking, budget_tokens: Math.max(LEAST_THINKING, max_tokens >> 1) } };

@@ -17,6 +17,8 @@ export function parseChatRequest(body: JsonObject, redact: (text: string) => str
   if (choices > MAX_CHOICES) throw read.invalid(`\`n\` must be at most ${MAX_CHOICES}.`);
   read.refuseUnmetered(body);
   if (objectsOf(tools).some(({ type }) => type !== "function" && type !== "custom")) throw read.hostedTool();
+  const parts = messages.flatMap(({ content }) => objectsOf(content));
+  if (parts.some(({ file }) => file && !read.isInline(objectOf(file).file_data))) throw read.unsizedFile();
 
   // Backends refuse an empty list of tools, and a choice among none.
   const idle = Array.isArray(tools) && tools.length === 0 ? ["tools", "tool_choice", "parallel_tool_calls"] : [];

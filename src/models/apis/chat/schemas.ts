@@ -9,6 +9,11 @@ const CLASSES: Readonly<Record<string, string>> = { d: "0-9", w: "A-Za-z0-9_", s
 /** What llama.cpp's grammars lack: lookarounds, lazy repeats, and escaped letters but for these. */
 const BEYOND_GRAMMARS = /\(\?|[*+?}]\?|\\[^\Wtnr]/;
 
+/** Spelt out, the class would make a range with it. */
+const DASH_BY_A_CLASS = /\[[^[\]]*(\\[dws]-[^\]]|[^[]-\\[dws])/;
+/** Each branch can refer to one large schema, and would have it read again. */
+const MAX_BRANCHES = 64;
+
 export type Patterns = "keep" | "mend" | "drop";
 
 export function mendTool(tool: JsonObject, patterns: Patterns): JsonObject {
@@ -27,8 +32,8 @@ function asOneObject(schema: JsonObject): JsonObject {
     const [, holder = "", name = ""] = textOf(branch.$ref).split("/");
     return { ...objectOf(objectOf(schema[holder])[name]), ...branch };
   };
-  const either = [...objectsOf(anyOf), ...objectsOf(oneOf)].map(resolve);
-  const all = [own, ...objectsOf(allOf), ...($ref ? [{ $ref }] : [])].map(resolve);
+  const either = [...objectsOf(anyOf), ...objectsOf(oneOf)].slice(0, MAX_BRANCHES).map(resolve);
+  const all = [own, ...objectsOf(allOf).slice(0, MAX_BRANCHES), ...($ref ? [{ $ref }] : [])].map(resolve);
 
   const choices = new Map<string, Map<string, Json | undefined>>();
   for (const [name, property] of [...all, ...either].flatMap(({ properties }) => Object.entries(objectOf(properties))))
@@ -38,9 +43,11 @@ function asOneObject(schema: JsonObject): JsonObject {
     return [name, others.length > 0 ? { anyOf: [first, ...others] } : first];
   });
 
-  const requiredBy = ({ required }: JsonObject): readonly Json[] => (Array.isArray(required) ? required : []);
+  const requiredBy = ({ required }: JsonObject) => (Array.isArray(required) ? required.map(textOf) : []);
   const byEach = either.map(requiredBy);
-  const shared = (byEach[0] ?? []).filter((name) => byEach.every((names) => names.includes(name)));
+  const shared = byEach
+    .map((names) => new Set(names))
+    .reduce((left, names) => left.filter((name) => names.has(name)), byEach[0] ?? []);
   const options = byEach.filter(({ length }) => length > shared.length).map((names) => names.join(" and "));
   const hint = options.length > 1 && options.length === either.length && `Give ${options.join("; or ")}.`;
   return {
@@ -75,21 +82,28 @@ function mendSchema(schema: Json | undefined, patterns: Patterns): Json | undefi
 }
 
 function mapValues(object: JsonObject, change: (value: Json | undefined, key: string) => Json | undefined): JsonObject {
-  let changed = object;
+  let changed: Record<string, Json | undefined> | undefined;
   for (const key in object) {
     const value = change(object[key], key);
-    if (value !== object[key]) changed = { ...changed, [key]: value };
+    if (value === object[key]) continue;
+    changed ??= { ...object };
+    changed[key] = value;
   }
-  return changed;
+  return changed ?? object;
 }
 
 /** A pattern that a grammar cannot hold becomes words, so that the model still knows it. */
 function withPattern(schema: JsonObject, given: string, patterns: Patterns): JsonObject {
   const inClass = (text: string) => text.replace(/\\(.)/g, (whole, letter) => CLASSES[letter] ?? whole);
-  const pattern = given.replace(/\[(?:\\.|[^\]\\])*\]|\\./g, (token) =>
+  const pattern = given.replace(/\[(?:\\.|[^\]\\])*(?:\]|\\?$)|\\./gs, (token) =>
     token.startsWith("[") || inClass(token) === token ? inClass(token) : `[${inClass(token)}]`,
   );
-  if (patterns === "mend" && /^\^.*\$$/s.test(pattern) && !BEYOND_GRAMMARS.test(pattern))
+  if (
+    patterns === "mend" &&
+    /^\^.*\$$/s.test(pattern) &&
+    !BEYOND_GRAMMARS.test(pattern) &&
+    !DASH_BY_A_CLASS.test(given)
+  )
     return pattern === given ? schema : { ...schema, pattern };
   return {
     ...schema,

@@ -1,11 +1,11 @@
-import { type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
+import { type Json, type JsonObject, objectOf, objectsOf, textOf } from "../../../lib/json/index.ts";
 import * as chat from "../chat-form.ts";
 import { pick } from "../requests.ts";
 import { FORMAT } from "./to-chat.ts";
 
 const API = "responses";
 const SAME = [
-  ...["stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "store", "metadata", "user"],
+  ...["stream", "temperature", "top_p", "parallel_tool_calls", "service_tier", "metadata", "user"],
   ...["safety_identifier", "prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"],
 ];
 
@@ -19,20 +19,26 @@ export function fromChat(request: JsonObject): JsonObject {
   const format = type ? { type, ...objectOf(json_schema) } : undefined;
   // It wants the word JSON in `input` before it writes an object, and does not look in `instructions`.
   const start = type === "json_object" ? 0 : promptLength;
-  const { name } = objectOf(objectOf(tool_choice).function);
 
   return {
     instructions: start > 0 ? prompt.join("\n\n") : undefined,
     input: history.slice(start).flatMap(itemsOf),
     tools: tools && objectsOf(tools).map(toolOf),
-    tool_choice: name ? { type: "function", name } : tool_choice,
+    tool_choice: choiceOf(tool_choice),
     reasoning: reasoning_effort ? { effort: reasoning_effort } : undefined,
     text: format || verbosity ? { format, verbosity } : undefined,
     // Nothing is left with the provider, so the reasoning has to come back to us.
-    store: false,
+    store: request.store === true,
     include: ["reasoning.encrypted_content"],
     ...pick(request, SAME),
   };
+}
+
+function choiceOf(choice: Json | undefined): Json | undefined {
+  const { type, function: named, allowed_tools } = objectOf(choice);
+  const { mode, tools } = objectOf(allowed_tools);
+  if (allowed_tools) return { type, mode, tools: objectsOf(tools).map((tool) => choiceOf(tool) ?? null) };
+  return named ? { type, ...pick(named, ["name"]) } : choice;
 }
 
 function toolOf(tool: JsonObject): JsonObject {
@@ -74,7 +80,7 @@ function turnOf(message: JsonObject): JsonObject[] {
 
 function partOf({ type, text, image_url, file }: JsonObject): JsonObject {
   if (type === "text") return { type: "input_text", text };
-  if (type === "file") return { type: "input_file", ...pick(file, ["file_data", "file_id", "filename"]) };
+  if (type === "file") return { type: "input_file", ...pick(file, ["file_data", "filename"]) };
   if (type !== "image_url") throw chat.untranslatablePart(type, API);
   const { url = image_url, detail = "auto" } = objectOf(image_url);
   return { type: "input_image", image_url: url, detail };

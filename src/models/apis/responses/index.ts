@@ -16,7 +16,7 @@ export const responses: ModelApi = {
 
   parseRequest: (body, redact) => ({ api: responses, ...parseResponsesRequest(body, redact) }),
   confine: confineResponsesRequest,
-  errorBody: (error) => ({ error: { ...error, param: null } }),
+  errorBody: (error) => ({ error: { ...error, param: error.param ?? null } }),
   eventOf: namedEvent,
   errorEventOf(body) {
     const error = objectOf(body.error ?? body);

@@ -46,7 +46,7 @@ function refuseUnmetered(body: JsonObject, items: readonly JsonObject[]): void {
   // An item can add tools in mid-conversation.
   if (![body, ...items].every(({ tools }) => areRunByTheClient(tools))) throw read.hostedTool();
   const parts = items.flatMap(({ content, output }) => objectsOf(content ?? output));
-  if (parts.some(({ type, file_data }) => type === "input_file" && !file_data)) throw read.unsizedFile();
+  if (parts.some(({ type, file_data }) => type === "input_file" && !read.isInline(file_data))) throw read.unsizedFile();
 }
 
 const areRunByTheClient = (tools: Json | undefined): boolean =>
