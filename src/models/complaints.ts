@@ -48,7 +48,7 @@ export const CAUSES = {
     words: /^prompt_cut /,
     kind: "unfit",
     says: (model, { context }) =>
-      `it cuts a prompt that is longer than its context of ${context} tokens. Give it more (for Ollama, with OLLAMA_CONTEXT_LENGTH), and set ${model}.context_length to the same`,
+      `cuts a prompt that is longer than its context of ${context} tokens. Give it more (for Ollama, with OLLAMA_CONTEXT_LENGTH), and set ${model}.context_length to the same`,
   },
   context: {
     words:
@@ -192,5 +192,6 @@ export function errorBodyOf(text: string): JsonObject {
 /** Continues the sentence "The backend…". */
 export function describe(complaint: Complaint, model: string): string {
   const why = meaningOf(complaint).says?.(`models.${model}`, complaint);
+  if (why && complaint.cause === "prompt_cut") return why;
   return `${complaint.isInStream ? "reported an error" : `answered ${complaint.status}`}${why ? `: ${why}` : ""}`;
 }

@@ -15,8 +15,8 @@ const ORDER = {
   required: ["n"],
 };
 
-/** `agent` makes the entry of `agents`. Returns the rig's getter, and `runOn(backends, script)`. */
-export function shareRig(agent) {
+/** `agent` makes the entry of `agents`. */
+function shareRig(agent) {
   const state = {};
   beforeAll(async () => {
     let orders = 0;
