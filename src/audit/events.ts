@@ -86,9 +86,19 @@ export const EVENTS = {
     fields: "tool approval_id operator outcome via",
     content: "note",
   },
+  "allowance.given": {
+    means: "An approval also covers later calls like it, for a `span`",
+    fields: "tool approval_id allowance_id operator span",
+    content: "held free hosts",
+  },
+  "allowance.used": {
+    means: "An allowance approved a write. `operator` gave it",
+    fields: "tool approval_id allowance_id operator",
+  },
+  "allowance.revoked": { means: "An operator ended it, or a `restore` did", fields: "tool allowance_id operator" },
   "write.closed": {
-    means: "It will not be sent, or not again: `expired`, `withdrawn` or `failed`",
-    fields: "tool approval_id outcome reason",
+    means: "It will not be sent, or not again: `expired`, `withdrawn` or `failed`. `operator` took its approval back",
+    fields: "tool approval_id operator outcome reason",
   },
   "write.unknown": { means: "It may have happened", fields: "tool approval_id outcome reason" },
   "write.settled": {

@@ -1,6 +1,7 @@
 import type { Context } from "../context.ts";
 import { Refusal, refusalResult, type Tool, type ToolSource } from "../core/index.ts";
 import { withDoubles } from "../lib/json/index.ts";
+import { wholeId } from "../store/short-ids.ts";
 import { awaitWrite, collect, waitMsOf } from "../writes/await-write.ts";
 import { findWrite } from "../writes/rows.ts";
 
@@ -27,7 +28,8 @@ export function createApprovalCheck(context: Context): ToolSource {
     effect: "read",
     reach: "everyone",
     async run({ grant, args }) {
-      const write = await findWrite(context.store.read, "id", String(args.approval_id));
+      const id = await wholeId(context.store.read, "writes", String(args.approval_id), grant.owner).catch(() => "");
+      const write = await findWrite(context.store.read, "id", id);
       const owned = write?.owner.caller === grant.owner.caller && write.owner.actor === grant.owner.actor;
       // A model sees only what its own lane asked for: the caller's direct calls may use tools that the lane lacks.
       if (!write || !owned || (grant.agent !== null && (write.agent !== grant.agent || write.job !== null))) {

@@ -1,5 +1,6 @@
 import type { CallAnswer, Grant, Refusal, ResourceRequest, Tool, ToolCall } from "../core/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
+import type { DropUncalled } from "../writes/ask-ahead.ts";
 
 /** A tool that an agent runs by itself, once we have let it. */
 export interface AgentTool extends Pick<Tool, "name" | "definition"> {
@@ -25,6 +26,10 @@ export interface Calls {
   list(grant: Grant): readonly JsonObject[];
   /** In a job's lane, a call that needs approval is held until it has run, was refused, or the grant aborts. */
   call(grant: Grant, call: ToolCall): Promise<CallAnswer>;
+  /** Asks a person now for those calls of a job's turn that will need one, so that they are seen together. */
+  askAhead(grant: Grant, calls: readonly ToolCall[]): Promise<DropUncalled | undefined>;
+  /** Whether an allowance would approve this call of an agent's own tool. */
+  hasAllowance(grant: Grant, tool: AgentTool, args: JsonObject): Promise<boolean>;
   /** Makes a write in the name of a job that is ending. One that needs approval is left waiting for it, past the job's end. */
   leave(grant: Grant, call: ToolCall): Promise<CallAnswer>;
   /** The tool of this name, whoever may call it. */

@@ -20,16 +20,20 @@ import { oncePerFaults } from "../policy/once-per.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
+import { findCover } from "../writes/allowances/cover.ts";
+import { askAhead } from "../writes/ask-ahead.ts";
 import { holdMsOf } from "../writes/await-write.ts";
 import { frozenRefusal, readFreeze } from "../writes/freeze.ts";
 import { writeRequest } from "../writes/request.ts";
 import { redacting } from "../writes/run-tool.ts";
 import { createSender } from "../writes/sender.ts";
 import { release, write } from "../writes/submit.ts";
+import type { WriteRequest } from "../writes/write.ts";
 import { createApprovalCheck } from "./approval-check.ts";
 import { asTool, type Calls } from "./calls.ts";
 import { createCatalog, createListing } from "./catalog.ts";
 import { createArgumentCheck } from "./check-arguments.ts";
+import { ruleOnAddresses } from "./connection.ts";
 import { read } from "./read.ts";
 import { createRefuser, deniedBy, explainRuling, unknownTool } from "./refusals.ts";
 import { takeCapability } from "./take-capability.ts";
@@ -62,7 +66,7 @@ export function createCalls(given: CallParts): Calls & Service {
     admit(grant, found);
     const tool = scope(grant, found, call.name);
     await checkArguments(tool, call.args);
-    const ruling = rules(grant, tool, call.args);
+    const ruling = await rulesAndHosts(grant, tool, call.args);
     const listeners = redacting(parts, call);
     if (!isRead(tool, ruling))
       return write(parts, { grant, tool, request: writeRequest(grant, tool, call, ruling), capability, listeners });
@@ -90,6 +94,20 @@ export function createCalls(given: CallParts): Calls & Service {
     const ruling = policy.decide(grant.owner, tool, args);
     if (ruling.verdict === "deny") throw deniedBy(ruling);
     return ruling;
+  }
+
+  async function rulesAndHosts(grant: Grant, tool: Tool, args: JsonObject): Promise<Ruling> {
+    const ruling = await ruleOnAddresses(parts, grant, tool, args, rules(grant, tool, args));
+    if (ruling.verdict === "deny") throw deniedBy(ruling);
+    return ruling;
+  }
+
+  /** The request that a call would make, if it would need a person. */
+  async function requestFor(grant: Grant, call: ToolCall): Promise<WriteRequest[]> {
+    const tool = scope(grant, findCallable(call.name), call.name);
+    await checkArguments(tool, call.args);
+    const ruling = await rulesAndHosts(grant, tool, call.args);
+    return ruling.verdict === "approve" ? [writeRequest(grant, tool, call, ruling)] : [];
   }
 
   function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<CallAnswer> {
@@ -135,6 +153,19 @@ export function createCalls(given: CallParts): Calls & Service {
     },
 
     find: catalog.find,
+
+    async askAhead(grant, calls) {
+      if (!grant.job || calls.length < 2) return undefined;
+      // Whatever goes wrong here goes wrong again when the call is made, and is then answered and recorded.
+      const requests = (await Promise.all(calls.map((call) => requestFor(grant, call).catch(() => [])))).flat();
+      return requests.length < 2 ? undefined : askAhead(parts, grant, requests).catch(() => undefined);
+    },
+
+    async hasAllowance(grant, agentTool, args) {
+      const tool = asTool(grant, agentTool);
+      const request = writeRequest(grant, tool, { name: tool.name, args }, policy.decide(grant.owner, tool, args));
+      return (await findCover(store.read, request, parts).catch(() => undefined)) !== undefined;
+    },
 
     async leave(grant, call) {
       try {

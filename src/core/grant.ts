@@ -33,6 +33,9 @@ export interface JobTerms {
   /** Both are null on an agent without lanes, where nothing is metered. */
   readonly maxCost: Nanos | null;
   readonly maxSteps: number | null;
+  /** The time that it may take, not counting waits for a person. Unset in a job of release 0.1.0, whose clock never stopped. */
+  readonly limitMs?: number;
+  /** When it ends at the latest, however long it has waited. */
   readonly deadline: number;
   /** It was given files, and so can run only in a sandbox. */
   readonly hasFiles?: true;
@@ -49,6 +52,8 @@ export interface Grant {
   readonly job: JobTerms | null;
   /** Aborts when nobody waits for the answer any more: the client left, or the job ended. */
   readonly signal: Signal;
+  /** In a job: the time that it has left. */
+  readonly msLeft?: () => number;
   /** The W3C trace context that the call belongs to. */
   readonly traceparent?: string;
 }

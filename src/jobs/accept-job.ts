@@ -9,7 +9,7 @@ import type { Db } from "../store/store.ts";
 import type { Tables } from "../store/tables.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
-import { type Job, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
+import { type Job, limitOf, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
 import type { JobParts, JobRequest, Origin } from "./job-service.ts";
 import { toJob } from "./rows.ts";
 import { termsFor, unenforceable } from "./terms.ts";
@@ -63,7 +63,8 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     await checkOpenLimit(tx, request.owner.caller, settings.current.limits.open_jobs);
     if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
-    const terms = termsFor(request, caller, { id, now, metered: agent.metered });
+    const decideSeconds = parts.settings.current.approvals.decide_seconds;
+    const terms = termsFor(request, caller, { id, now, metered: agent.metered, decideSeconds });
     return enqueue(parts, tx, { request, files, origin, terms, joinKey, now });
   });
 }
@@ -166,7 +167,7 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
     ...under({ owner, job: terms }),
     operator: origin.operator,
     agent,
-    max_duration_s: (terms.deadline - now) / 1000,
+    max_duration_s: limitOf(toJob(row)) / 1000,
     max_cost_usd: terms.maxCost === null ? undefined : toUsd(terms.maxCost),
     max_steps: terms.maxSteps ?? undefined,
     content: { task, session_id: sessionId, memory_namespaces: terms.memory, tools_allowed: terms.narrowedTo, files },

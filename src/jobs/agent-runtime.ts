@@ -15,8 +15,11 @@ export interface AgentRuntime {
   health(): Health;
   /** Looks whether an agent that was down is back, where that is cheap. `health` has the answer within seconds. */
   retry(): Promise<void>;
-  /** Takes a slot for one run; null while the agent is down or every lane is busy or resting. */
-  lease(): Lease | null;
+  /**
+   * Takes a slot for one run; null while the agent is down or every lane is busy or resting.
+   * `aside` is how many of its sandboxed jobs leave their slot to another while they wait for a person.
+   */
+  lease(aside: number): Lease | null;
   /** Calls back when `lease` or `health` may answer differently. Returns a function that ends the calls. */
   onChange(listener: () => void): () => void;
   /** The names of the agent's own tools in one of its toolsets; undefined when it has no such toolset. */

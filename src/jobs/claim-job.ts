@@ -3,15 +3,21 @@ import type { Tx } from "../audit/run-changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { holdWorkspace } from "./files/workspace.ts";
-import { canRun, type Job, topicOf } from "./job.ts";
+import { canRun, type Job, limitOf, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs, updateJob } from "./rows.ts";
 
 /** A caller's jobs at once on an agent without lanes, unless it has `jobs_at_once`. */
 const AT_ONCE_WITHOUT_LANES = 4;
 
-/** The job that this process would start next on the agent, if it had a lane free. */
-export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job[], served: readonly string[] = []) {
+/** The job that this process would start next on the agent, if it had a lane free. The jobs `aside` have left their places. */
+export function nextFor(
+  parts: JobParts,
+  agent: AgentRuntime,
+  open: readonly Job[],
+  aside: ReadonlySet<string>,
+  served: readonly string[] = [],
+) {
   const { callers, agents } = parts.settings.current;
   const now = parts.clock.now();
   const lanes = agents.get(agent.name)?.lanes ?? 0;
@@ -20,21 +26,26 @@ export function nextFor(parts: JobParts, agent: AgentRuntime, open: readonly Job
     if (!caller) return false;
     if (caller.limits.jobs_at_once !== undefined) return running.length < caller.limits.jobs_at_once;
     // The default leaves a lane for the others, on every replica.
-    const here = running.filter((job) => job.processId === parts.store.processId);
+    const here = running.filter((job) => job.processId === parts.store.processId && !aside.has(job.id));
     return here.length < (agent.metered ? Math.max(1, lanes - 1) : AT_ONCE_WITHOUT_LANES);
   };
-  const mayStart = (job: Job) => !job.ending && job.terms.deadline > now && canRun(agent, job);
+  const mayStart = (job: Job) => !job.ending && job.createdAt + limitOf(job) > now && canRun(agent, job);
   const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
   return pickNext(candidates, { served, mayRunAnother });
 }
 
 /** Makes the next job this process's own. From this commit on it is never started again, whatever happens. */
-export async function claimJob(parts: JobParts, tx: Tx, agent: AgentRuntime): Promise<Job | undefined> {
+export async function claimJob(
+  parts: JobParts,
+  tx: Tx,
+  agent: AgentRuntime,
+  aside: ReadonlySet<string>,
+): Promise<Job | undefined> {
   const { store, clock, approvals } = parts;
   if (!agent.metered && (await approvals.frozen(tx.db))) return undefined;
   const turns = `turns:${agent.name}`;
   const served = (await readFact<string[]>(tx.db, turns)) ?? [];
-  const job = nextFor(parts, agent, await readOpenJobs(tx.db), served);
+  const job = nextFor(parts, agent, await readOpenJobs(tx.db), aside, served);
   if (!job) return undefined;
 
   const now = clock.now();

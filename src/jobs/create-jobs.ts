@@ -3,6 +3,7 @@ import type { Tx } from "../audit/run-changes.ts";
 import { Refusal, type Service } from "../core/index.ts";
 import { within } from "../lib/async/index.ts";
 import { fileNameFault } from "../lib/text/file-name.ts";
+import { wholeId } from "../store/short-ids.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { acceptJob } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
@@ -39,7 +40,8 @@ export function createJobs(parts: JobParts): Jobs & Service {
 
   return {
     accept: (request, origin) => acceptJob(parts, request, origin),
-    get: (id, scope) => readReport(parts, id, scope),
+    get: async (id, scope) =>
+      readReport(parts, await wholeId(store.read, "jobs", id, scope?.owner).catch(() => id), scope),
     taskOf: (id) => readTask(store.read, id),
     async file({ id }, name) {
       const [file] = fileNameFault(name) ? [] : await readSet(store.read, outputsOf(id), name);
@@ -102,8 +104,7 @@ function createWaits(parts: JobParts) {
       // The job outlasts a database that is briefly away, and so does the wait.
       latest = await readReport(parts, id).catch(() => latest);
       if (latest && !isOpen(latest)) return true;
-      if (latest) onLook?.(latest);
-      return undefined;
+      return (latest && (await onLook?.(latest).catch(() => false))) || undefined;
     }).finally(() => {
       waits.delete(end);
       signal?.removeEventListener("abort", end);

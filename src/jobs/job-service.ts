@@ -55,14 +55,14 @@ export interface JobFilter {
 export interface JobWait {
   readonly signal?: Signal;
   readonly timeoutMs: number;
-  /** Told of the job about once a second while it is open. */
-  readonly onLook?: (job: JobReport) => void;
+  /** Told of the job about once a second while it is open. True ends the wait. */
+  readonly onLook?: (job: JobReport) => Promise<boolean>;
 }
 
 export interface Jobs {
   /** Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received. Throws a `Refusal`. */
   accept(request: JobRequest, origin: Origin): Promise<Job>;
-  /** A job outside `scope` is reported as not found. */
+  /** The start of an id will do. A job outside `scope` is reported as not found. */
   get(id: string, scope?: JobScope): Promise<JobReport | undefined>;
   /** Null once it has expired. */
   taskOf(id: string): Promise<string | null>;

@@ -83,6 +83,9 @@ export const topicOf = (id: string): string => `job:${id}`;
 
 export const ageOf = ({ createdAt }: Job, now: number): number => Math.max(0, now - createdAt);
 
+/** The time that it may take, not counting waits for a person. */
+export const limitOf = ({ terms, createdAt }: Job): number => terms.limitMs ?? terms.deadline - createdAt;
+
 export function outOfTime(limitMs: number): JobEnding {
   const seconds = Math.round(limitMs) / 1000;
   return { state: "failed", reason: "time_limit", detail: `The job reached its time limit of ${seconds} s.` };

@@ -1,9 +1,10 @@
 import type { Service } from "../core/index.ts";
 import { repeat } from "../store/repeat-task.ts";
 import { FREEZE_TOPIC } from "../writes/freeze.ts";
+import { WAITS_TOPIC } from "../writes/moves.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { claimJob, nextFor } from "./claim-job.ts";
-import { type Job, QUEUE_TOPIC } from "./job.ts";
+import { type Job, limitOf, QUEUE_TOPIC } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import type { Runs } from "./runs.ts";
 import { sweep } from "./sweep.ts";
@@ -13,11 +14,13 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
   const { settings, store, log, clock, agents } = parts;
 
   async function startNext(agent: AgentRuntime, open: readonly Job[]): Promise<void> {
-    const lease = !log.failure && nextFor(parts, agent, open) && agent.lease();
+    const waiting = agent.sandboxed ? open.filter((job) => job.agent === agent.name && runs.isWaiting(job)) : [];
+    const aside = new Set(waiting.slice(0, settings.current.limits.waiting_jobs).map(({ id }) => id));
+    const lease = !log.failure && nextFor(parts, agent, open, aside) && agent.lease(aside.size);
     if (!lease) return;
     let job: Job | undefined;
     try {
-      job = await log.commit((tx) => claimJob(parts, tx, agent));
+      job = await log.commit((tx) => claimJob(parts, tx, agent, aside));
     } finally {
       if (!job) lease.release();
     }
@@ -32,6 +35,7 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
     topic: QUEUE_TOPIC,
     wakeOn: (wake) => [
       store.subscribe(FREEZE_TOPIC, wake),
+      store.subscribe(WAITS_TOPIC, wake),
       settings.onChange(wake),
       ...[...agents.values()].map((agent) => agent.onChange(wake)),
     ],
@@ -39,7 +43,7 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
       const sweptAt = clock.now();
       const open = await sweep(parts, runs);
       // A job that runs out of time in the queue ends then, and not at the next round.
-      const deadlines = open.map(({ terms }) => terms.deadline).filter((deadline) => deadline > sweptAt);
+      const deadlines = open.map((job) => job.createdAt + limitOf(job)).filter((deadline) => deadline > sweptAt);
       if (deadlines.length > 0) task.setAlarm(deadlines.reduce((one, other) => Math.min(one, other)) - clock.now());
       for (const agent of agents.values()) if (!stopping.aborted) await startNext(agent, open);
     },

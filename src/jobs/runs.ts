@@ -1,16 +1,15 @@
-import { msSince } from "../lib/async/index.ts";
 import type { Lease, RunEnd } from "./agent-runtime.ts";
 import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
-import { ageOf, INTERRUPTED, type Job, type JobEnding, outOfTime } from "./job.ts";
+import { ageOf, INTERRUPTED, type Job, type JobEnding } from "./job.ts";
+import { JobClock } from "./job-clock.ts";
 import type { JobParts } from "./job-service.ts";
 import { liveText } from "./live-text.ts";
 import { updateJob } from "./rows.ts";
 
 interface Run {
   readonly stopper: AbortController;
-  /** When its job was accepted, on the monotonic clock. */
-  readonly acceptedAt: number;
+  readonly time: JobClock;
   /** Why it was stopped. The first reason stands. */
   stoppedAs?: JobEnding;
   ended?: Promise<void>;
@@ -29,16 +28,22 @@ export class Runs {
     return new Set(this.#runs.keys());
   }
 
-  /** The time since a job was accepted. For one that runs here, setting the clock does not change it. */
-  ageOf(job: Job): number {
-    const { clock } = this.#parts;
-    const run = this.#runs.get(job.id);
-    return run ? msSince(clock, run.acceptedAt) : ageOf(job, clock.now());
+  /** How much of its time limit a job has used. */
+  usedMs(job: Job): number {
+    return this.#runs.get(job.id)?.time.usedMs ?? ageOf(job, this.#parts.clock.now());
   }
 
+  /** Stops the clocks of these jobs, and lets all others run. */
+  setWaiting(waiting: ReadonlySet<string | null>): void {
+    for (const [id, { time }] of this.#runs) time.setWaiting(waiting.has(id));
+  }
+
+  /** Whether a job runs here, and waits for a person. */
+  readonly isWaiting = ({ id }: Job): boolean => this.#runs.get(id)?.time.isWaiting ?? false;
+
   start(job: Job, lease: Lease): void {
-    const { clock } = this.#parts;
-    const run: Run = { stopper: new AbortController(), acceptedAt: clock.monotonic() - ageOf(job, clock.now()) };
+    const time = new JobClock(this.#parts.clock, job, (ending) => this.stop(job.id, ending));
+    const run: Run = { stopper: new AbortController(), time };
     this.#runs.set(job.id, run);
     run.ended = this.#seeThrough(job, lease, run)
       .catch((err) => this.#parts.logger.error({ err, job_id: job.id }, "A job's end could not be recorded."))
@@ -59,33 +64,30 @@ export class Runs {
   }
 
   async #seeThrough(job: Job, lease: Lease, run: Run): Promise<void> {
-    const { clock, log, tracer } = this.#parts;
-    const { id, agent, owner, terms } = job;
+    const { log, tracer } = this.#parts;
+    const { id, agent, owner } = job;
     const span = tracer.start(`job ${agent}`, job.traceparent, {
       "propylon.job_id": id,
       "propylon.caller": owner.caller,
     });
-    const limitMs = terms.deadline - job.createdAt;
-    const cancelTimer = clock.after(limitMs - this.ageOf(job), () => this.stop(id, outOfTime(limitMs)));
-
     const text = liveText(this.#parts, id);
-    const end = await this.#run(job, lease, run.stopper.signal, span.traceparent, text.add);
+    const end = await this.#run(job, lease, run, span.traceparent, text.add);
     text.end();
     // A limit or a restart that cuts off an agent's reviews, after its answer, does not fail the job.
     const ending =
       end.kind === "completed" && run.stoppedAs?.state === "failed" ? endingOf(end) : (run.stoppedAs ?? endingOf(end));
-    cancelTimer();
+    run.time.stop();
     // Whatever the run left open, such as a subagent's call, ends with it.
     run.stopper.abort();
     if (ending.state === "completed") await end.keep?.();
     span.end({ "propylon.outcome": ending.state, "propylon.reason": ending.reason });
-    await log.commitWithRetry((tx) => endJob(this.#parts, tx, id, ending, { ...end, ageMs: this.ageOf(job) }));
+    await log.commitWithRetry((tx) => endJob(this.#parts, tx, id, ending, { ...end, ageMs: run.time.ageMs }));
   }
 
   async #run(
     job: Job,
     lease: Lease,
-    signal: AbortSignal,
+    { stopper: { signal }, time }: Run,
     traceparent: string | undefined,
     onText: (text: string) => void,
   ): Promise<RunEnd> {
@@ -99,7 +101,7 @@ export class Runs {
     }
     return lease.run({
       ...briefing,
-      grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent },
+      grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent, msLeft: () => time.msLeft },
       onText,
       onStarted(runId) {
         log

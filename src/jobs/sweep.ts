@@ -1,7 +1,8 @@
 import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
+import { findWaitingJobs } from "../writes/find-writes.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { canRun, INTERRUPTED, isMetered, type Job, type JobEnding, OPEN_STATES, outOfTime } from "./job.ts";
+import { canRun, INTERRUPTED, isMetered, type Job, type JobEnding, limitOf, OPEN_STATES, outOfTime } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs } from "./rows.ts";
 import type { Runs } from "./runs.ts";
@@ -33,13 +34,14 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
   for (const id of here) if (!stillOpen.has(id)) runs.stop(id, INTERRUPTED);
   if (open.length === 0) return [];
 
+  if (here.size > 0) runs.setWaiting(await findWaitingJobs(store.read));
   const frozen = (await approvals.frozen(store.read)) !== undefined;
   const ours = await inOurCare(parts, open);
   const changes: (() => Promise<void>)[] = [];
   const goingOn = open.filter((job) => {
     if (!ours.has(job.processId)) return true;
     const orphan = job.state === "running" && !here.has(job.id);
-    const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen, runs.ageOf(job)));
+    const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen, runs.usedMs(job)));
     if (!ending) return true;
     if (here.has(job.id)) runs.stop(job.id, ending);
     else changes.push(() => log.commit((tx) => (orphan ? endJob : stopJob)(parts, tx, job.id, ending)));
@@ -65,15 +67,15 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
   return ours;
 }
 
-function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, ageMs: number): JobEnding | undefined {
+function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, usedMs: number): JobEnding | undefined {
   const caller = callerOf(settings.current, job.owner);
   const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
   const agent = agents.get(job.agent);
   if (!agent || !canRun(agent, job)) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
-  const limitMs = Math.min(job.terms.deadline - job.createdAt, Math.ceil(1000 * caller.limits.job_seconds));
-  return ageMs >= limitMs ? outOfTime(limitMs) : undefined;
+  const limitMs = Math.min(limitOf(job), Math.ceil(1000 * caller.limits.job_seconds));
+  return usedMs >= limitMs ? outOfTime(limitMs) : undefined;
 }
 
 const RESTORED: JobEnding = {

@@ -11,9 +11,11 @@ const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd", "day
 export function termsFor(
   request: JobRequest,
   caller: CallerSettings,
-  { id, now, metered }: { id: string; now: number; metered: boolean },
+  { id, now, metered, decideSeconds }: { id: string; now: number; metered: boolean; decideSeconds: number },
 ): JobTerms {
   const { job_usd, job_seconds, job_steps } = caller.limits;
+  // Bounded, or a job could keep itself alive by always having some request open.
+  const wallSeconds = Math.min(job_seconds + (metered ? decideSeconds : 0), request.maxSeconds ?? Infinity);
   return {
     id,
     tools: caller.job_tools,
@@ -22,7 +24,8 @@ export function termsFor(
     memoryIsCallers: request.memory ? undefined : true,
     maxCost: metered ? toNanos(Math.min(job_usd, request.maxUsd ?? job_usd)) : null,
     maxSteps: metered ? job_steps : null,
-    deadline: now + Math.ceil(1000 * Math.min(job_seconds, request.maxSeconds ?? job_seconds)),
+    limitMs: Math.ceil(1000 * Math.min(job_seconds, wallSeconds)),
+    deadline: now + Math.ceil(1000 * wallSeconds),
     hasFiles: request.files?.length ? true : undefined,
     session: request.sessionId === undefined ? undefined : digestJson([request.agent, request.sessionId]),
   };

@@ -16,7 +16,7 @@ type Failures = Map<PricedBackend, Failed>;
 export async function failOver(parts: CallParts, call: ModelCall): Promise<ModelReply> {
   const { clock, backends } = parts;
   const { grant } = call;
-  const deadline = grant.job?.deadline ?? clock.now() + STANDING_MS;
+  const deadline = clock.now() + (grant.msLeft?.() ?? STANDING_MS);
   const failures: Failures = new Map();
   let unfit: Error | undefined;
 

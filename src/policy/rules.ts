@@ -10,16 +10,20 @@ import { listsTool, type Named } from "./scope.ts";
 export interface Rule extends RuleSettings {
   readonly index: number;
   readonly condition: Condition | undefined;
+  /** Whether it spells the tool's name out, and does not merely match it with a `*`. */
+  names(tool: Named): boolean;
 }
 
 export interface Ruling {
   readonly verdict: "allow" | "deny" | "approve";
-  readonly reason: "rule" | "rule_error" | "once_per_error" | "default_read" | "default_write";
+  readonly reason: "rule" | "rule_error" | "once_per_error" | "default_read" | "default_write" | "web_address";
   readonly rule?: Rule;
   /** Why the rule's condition, or its `once_per`, could not be applied. */
   readonly error?: string;
   /** The arguments that identify an action on this tool, where a rule names them. */
   readonly oncePer?: readonly string[];
+  /** For a read that is handed web addresses: the hosts that need a person. */
+  readonly hosts?: readonly string[];
 }
 
 type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName">;
@@ -38,7 +42,8 @@ export async function compileRules(settings: Settings): Promise<Rule[]> {
         message: `is not valid CEL: ${messageOf(error).replace("<input>:", "at ")}.`,
       });
     }
-    return { ...rule, index, condition, once_per: rule.once_per?.length ? rule.once_per : undefined };
+    const names = (tool: Named) => rule.tools.map(undotted).includes(tool.name);
+    return { ...rule, index, condition, names, once_per: rule.once_per?.length ? rule.once_per : undefined };
   });
   if (problems.length > 0) throw settings.source.errorFor(problems);
   return rules;
@@ -75,6 +80,6 @@ function firstMatch(covering: readonly Rule[], owner: Owner, tool: Ruled, args: 
 function covers(rule: Rule, tool: Ruled): boolean {
   // A catch-all rule must not make a caller ask for approval to learn how an approval went.
   if (tool.reach === "everyone") return false;
-  if (tool.allowedByName && rule.then === "allow") return rule.tools.map(undotted).includes(tool.name);
+  if (tool.allowedByName && rule.then === "allow") return rule.names(tool);
   return listsTool(rule.tools, tool);
 }

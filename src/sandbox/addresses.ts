@@ -1,20 +1,7 @@
 import { BlockList, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
-import { parseHost } from "../config/schema/sandbox.ts";
 import type { Settings } from "../config/settings.ts";
 import { isPublicAddress } from "../lib/net/addresses.ts";
-import { admits } from "../lib/text/wildcard.ts";
-
-/**
- * How a list of hosts names this one: by its very name and port, by a wildcard or a name alone, or not at all. A name alone
- * is not exact, or whoever runs a listed site's DNS could point it into the private network.
- */
-export function listing(hosts: readonly string[], host: string, port: number): "exact" | "loose" | undefined {
-  const entries = hosts.flatMap((entry) => parseHost(entry) ?? []).filter(({ ports }) => ports.includes(port));
-  if (entries.some(({ name, ports }) => name === host && ports.length === 1)) return "exact";
-  const names = entries.map(({ name }) => name);
-  return admits(names, host) ? "loose" : undefined;
-}
 
 const familyOf = (address: string) => (isIPv4(address) ? "ipv4" : "ipv6");
 

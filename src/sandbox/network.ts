@@ -5,7 +5,8 @@ import { once } from "node:events";
 import { isIP, type Socket } from "node:net";
 import type { Writable } from "node:stream";
 import { under } from "../audit/entry.ts";
-import { type AgentTool, asTool, type Calls } from "../calls/calls.ts";
+import { asTool, type Calls } from "../calls/calls.ts";
+import { connectionTool, NETWORK_CONNECT } from "../calls/connection.ts";
 import type { Context } from "../context.ts";
 import { type Grant, messageOf, Refusal } from "../core/index.ts";
 import { asAbortSignal, msSince, orAbort } from "../lib/async/index.ts";
@@ -13,26 +14,10 @@ import { limitConcurrency } from "../lib/async/promises.ts";
 import { connectInto } from "../lib/net/connect-into.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
+import { listing, nameOf, type Target } from "../policy/web-addresses.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { FREEZE_TOPIC, frozenRefusal, readFreeze } from "../writes/freeze.ts";
-import { listing, mayReach } from "./addresses.ts";
-
-export const NETWORK_CONNECT: AgentTool = {
-  name: "network_connect",
-  effect: "connection",
-  definition: {
-    description: "A job connects to a host. An approval covers that host for the rest of the job.",
-    inputSchema: {
-      type: "object",
-      properties: { host: { type: "string" }, port: { type: "integer" } },
-      required: ["host", "port"],
-    },
-  },
-};
-
-/** A host that the caller's `hosts` list is allowed as a read is: unless a rule says otherwise. */
-export const connectionTool = (listed: ReturnType<typeof listing>): AgentTool =>
-  listed ? { ...NETWORK_CONNECT, effect: "read" } : NETWORK_CONNECT;
+import { mayReach } from "./addresses.ts";
 
 const CONNECT_MS = 30_000;
 
@@ -40,7 +25,6 @@ const CONNECT_MS = 30_000;
 const oneLookUpOfAllJobs = limitConcurrency(1);
 
 type Parts = Context & { readonly calls: Calls; readonly policy: Policy };
-type Target = { readonly host: string; readonly port: number };
 
 /** One job's connections. Each is a call of `network_connect`, and has an entry when it opens and when it closes. */
 export class JobNetwork {
@@ -102,10 +86,13 @@ export class JobNetwork {
       return refuse(notPublic(target));
     if (await readFreeze(store.read)) return refuse(frozenRefusal());
 
-    const tool = connectionTool(listed);
+    const tool = connectionTool(listed !== undefined);
     if (policy.decide(grant.owner, asTool(grant, tool), target).verdict !== "approve")
       return calls.release(grant, tool, target, callId);
-    const subject = [80, 443].includes(target.port) ? target.host : `${target.host}:${target.port}`;
+    const subject = nameOf(target);
+    // Each connection is then a use of its own, so that revoking the allowance stops the next one.
+    if (!this.#decisions.has(subject) && (await calls.hasAllowance(grant, tool, target)))
+      return calls.release(grant, tool, target);
     const earlier = this.#decisions.get(subject);
     if (earlier) {
       const refusal = await earlier;
@@ -114,7 +101,7 @@ export class JobNetwork {
     const decision = calls.release(grant, tool, target);
     this.#decisions.set(subject, decision);
     const refusal = await decision;
-    if (refusal && refusal.reason !== "operator_denied") this.#decisions.delete(subject);
+    if (refusal && !["operator_denied", "taken_back"].includes(refusal.reason)) this.#decisions.delete(subject);
     return refusal;
   }
 

@@ -62,6 +62,28 @@ export interface Tables {
     reason: string | null;
     /** JSON: the server's last answer, or our refusal. */
     answer: string | null;
+    /** The allowance that approved it in a person's place. */
+    allowance_id: string | null;
+    /** It was asked for with the rest of its turn, and its own call has not come yet. */
+    ahead: number;
+  };
+
+  allowances: {
+    id: string;
+    caller: string;
+    actor: string;
+    tool: string;
+    /** Set on one that lasts for a job. */
+    job_id: string | null;
+    /** JSON: what it holds each argument to. */
+    terms: string;
+    write_id: string;
+    given_by: string;
+    given_at: number;
+    ends_at: number | null;
+    revoked_by: string | null;
+    uses: number;
+    last_used_at: number | null;
   };
 
   /** What a job has spent in all, and what an actor or a caller has spent in one day. */

@@ -48,7 +48,9 @@ export function answerFor(write: Write): CallAnswer {
       return refusal(
         "pending_approval",
         write.reason ?? "sending",
-        `It is approved and has not been sent yet. It runs as soon as it can, until the deadline. ${check}`,
+        write.reason === "frozen"
+          ? `It is approved, and waits until an operator lifts the freeze. ${check}`
+          : `It is approved and has not been sent yet. It runs as soon as it can, until the deadline. ${check}`,
         open,
       );
     case "dispatching":

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { LogUnwritable } from "../audit/audit-log.ts";
 import type { Change, Tx } from "../audit/run-changes.ts";
 import type { Context } from "../context.ts";
@@ -5,14 +6,17 @@ import { type Operator, PropylonError } from "../core/index.ts";
 import { stringifyJson } from "../lib/json/index.ts";
 import { DAY_MS } from "../lib/text/time.ts";
 import { admits } from "../lib/text/wildcard.ts";
-import { writeFact } from "../store/facts.ts";
 import type { Db } from "../store/store.ts";
+import { type Allowance, findAllowances } from "./allowances/allowance.ts";
+import { give, type Wish } from "./allowances/give.ts";
+import { endWithJob, revoke } from "./allowances/revoke.ts";
 import { hashCapability, mintCapability } from "./capability.ts";
 import { countWaiting, findRunSince, findWrites, type WriteFilter, type WritePage } from "./find-writes.ts";
-import { FREEZE_FACT, FREEZE_TOPIC, type Freeze, readFreeze, startFreeze } from "./freeze.ts";
-import { about, DUE_TOPIC, move, withdraw } from "./moves.ts";
+import { endFreeze, type Freeze, readFreeze, startFreeze } from "./freeze.ts";
+import { about, close, DUE_TOPIC, move, withdraw } from "./moves.ts";
+import { findOrigins, type Origin } from "./origins.ts";
 import { findWrite, fromRow } from "./rows.ts";
-import { needsSettling, type StoredAnswer, type Write } from "./write.ts";
+import { isUnsent, needsSettling, type StoredAnswer, type Write } from "./write.ts";
 
 /** The ledger as operators and jobs see it. A decision throws a `PropylonError`: `not_found`, `forbidden` or `conflict`. */
 export interface Approvals {
@@ -22,16 +26,23 @@ export interface Approvals {
   list(filter: WriteFilter): Promise<Write[]>;
   /** Another write of the same call that has, or may have, taken effect in the last day. */
   recentRunOf(write: Write): Promise<Write | undefined>;
+  /** Where the recipients, hosts, accounts and paths in a job's request came from. */
+  originsOf(write: Write): Promise<Origin[]>;
   countWaiting(): Promise<number>;
+  /** Newest first. Without `all`, those that have neither ended nor been revoked. */
+  allowances(filter: { id?: string; all?: boolean }): Promise<Allowance[]>;
+  revoke(allowance: Allowance, by: Operator): Promise<Allowance>;
   /** `via` says how the decision came, for the record. The capability, where the rule asks for one, is shown this once. */
   approve(
     id: string,
     by: Operator,
-    how: { via: string; note?: string },
-  ): Promise<{ write: Write; capability?: string }>;
+    how: { via: string; note?: string; allow?: Wish },
+  ): Promise<{ write: Write; capability?: string; allowance?: Allowance }>;
+  /** Takes back the approval of a write that has not been sent. */
+  takeBack(id: string, by: Operator): Promise<Write>;
   deny(id: string, by: Operator, how: { via: string; note?: string }): Promise<Write>;
   settle(id: string, by: Operator, how: { as: "done" | "not-done"; note?: string }): Promise<Write>;
-  /** Withdraws what a job has asked for and not yet sent. It belongs in the change that ends the job, before `job.ended`. */
+  /** Withdraws what a job has asked for and not yet sent, and ends its allowances. It belongs in the change that ends the job, before `job.ended`. */
   withdrawJob(tx: Tx, jobId: string): Promise<void>;
   frozen(db: Db): Promise<Freeze | undefined>;
   freeze(by: Operator, note?: string): Promise<Freeze>;
@@ -42,8 +53,15 @@ export function mayDecide(write: Write, { name, role }: Operator): boolean {
   return role !== "auditor" && admits(write.rule.approvers ?? ["*"], name);
 }
 
+export const mayTakeBack = (write: Write, by: Operator): boolean => by.role === "admin" || mayDecide(write, by);
+
 export function createApprovals({ store, log, clock, settings }: Context): Approvals {
   let unrecordedFreeze: Freeze | undefined;
+  // They never change, take a walk through the job's record to find, and are asked for every few seconds.
+  const origins = new LRUCache<string, Origin[], Write>({
+    max: 500,
+    fetchMethod: (_id, _stale, { context: write }) => findOrigins(store.read, write),
+  });
 
   async function existing(db: Db, id: string): Promise<Write> {
     const write = await findWrite(db, "id", id);
@@ -60,6 +78,17 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
     if (write.deadline <= clock.now())
       throw new PropylonError("conflict", "This request has expired. Its caller can ask again.");
     return write;
+  }
+
+  async function unsentApproval(db: Db, id: string, by: Operator): Promise<Write> {
+    const write = await existing(db, id);
+    if (!mayTakeBack(write, by)) throw notTheirs(write, by);
+    if (write.state === "approved" && isUnsent(write)) return write;
+    const state = write.state === "approved" ? "on its way" : write.state;
+    throw new PropylonError(
+      "conflict",
+      `This write is ${state}. Only one that is approved and not yet sent can be taken back.`,
+    );
   }
 
   function decide(
@@ -105,7 +134,19 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
 
     recentRunOf: (write) => findRunSince(store.read, write, clock.now() - DAY_MS),
 
+    originsOf: (write) => origins.forceFetch(write.id, { context: write }),
+
     countWaiting: () => countWaiting(store.read),
+
+    allowances: (filter) => findAllowances(store.read, filter, clock.now()),
+
+    async revoke(allowance, by) {
+      const revoked = await stop(async (tx) => {
+        const [latest = allowance] = await findAllowances(tx.db, { id: allowance.id, all: true }, clock.now());
+        return revoke(tx, latest, by.name, clock.now());
+      });
+      return revoked ?? { ...allowance, revokedBy: by.name };
+    },
 
     approve: (id, by, how) =>
       log.commit(async (tx) => {
@@ -118,8 +159,18 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
           capability_hash: capability ? hashCapability(capability) : null,
         };
         tx.announce(DUE_TOPIC);
-        return { write: await move(tx, write, "approved", columns), capability };
+        const reason = (await readFreeze(tx.db)) ? "frozen" : null;
+        const approved = await move(tx, write, "approved", { ...columns, reason });
+        const allowance = how.allow && (await give(tx, approved, by, how.allow, { settings, clock }));
+        return { write: approved, capability, allowance };
       }),
+
+    async takeBack(id, by) {
+      const approved = await unsentApproval(store.read, id, by);
+      const why = { ...TAKEN_BACK, operator: by.name };
+      const closed = await stop(async (tx) => close(tx, await unsentApproval(tx.db, id, by), "withdrawn", why));
+      return closed ?? { ...approved, state: "withdrawn", reason: why.reason };
+    },
 
     async deny(id, by, how) {
       const pending = await decidable(store.read, id, by);
@@ -159,10 +210,9 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
     async withdrawJob(tx, jobId) {
       // One that has been sent is seen through, resends included: only they can tell whether it happened.
       const unsent = tx.db.selectFrom("writes").selectAll().where("job_id", "=", jobId).where("sends", "=", 0);
-      for (const write of (await unsent.execute()).map(fromRow)) {
-        const isWaiting = write.state === "pending" || write.state === "approved";
-        if (isWaiting && !write.outlivesJob) await withdraw(tx, write, "job_ended");
-      }
+      for (const write of (await unsent.execute()).map(fromRow))
+        if (isUnsent(write) && !write.outlivesJob) await withdraw(tx, write, "job_ended");
+      await endWithJob(tx, jobId, clock.now());
     },
 
     frozen: async (db) => (await readFreeze(db)) ?? unrecordedFreeze,
@@ -179,14 +229,7 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
       return recorded ?? freeze;
     },
 
-    unfreeze: (by) =>
-      log.commit(async (tx) => {
-        if (!(await readFreeze(tx.db))) return;
-        await writeFact(tx.db, FREEZE_FACT, undefined);
-        tx.record({ event: "gateway.unfrozen", operator: by.name });
-        tx.announce(FREEZE_TOPIC);
-        tx.announce(DUE_TOPIC);
-      }),
+    unfreeze: (by) => log.commit((tx) => endFreeze(tx, by.name, clock.now())),
   };
 }
 
@@ -195,6 +238,13 @@ function notTheirs(write: Write, by: Operator): PropylonError {
     by.role === "auditor" ? "an auditor only reads" : `its rule leaves that to ${write.rule.approvers?.join(", ")}`;
   return new PropylonError("forbidden", `${by.name} may not decide this request: ${why}.`);
 }
+
+const TAKEN_BACK = {
+  status: "denied",
+  reason: "taken_back",
+  nextStep:
+    "An operator took the approval back before it was sent. Nothing was changed. Do not ask for it again as it is.",
+} as const;
 
 const SETTLED: Record<"done" | "not-done", StoredAnswer> = {
   done: {

@@ -3,8 +3,9 @@ import type { Budget } from "../budget/budget.ts";
 import { type Nanos, Refusal } from "../core/index.ts";
 import { prepared } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import { readFreeze } from "./freeze.ts";
-import { actionTaken, contentOf, isLapsed } from "./join-or-create.ts";
+import { isRevoked } from "./allowances/cover.ts";
+import { isLapsed, readFreeze } from "./freeze.ts";
+import { actionTaken, contentOf } from "./join-or-create.ts";
 import { about, close, expire, move, withdraw } from "./moves.ts";
 import { findWrite } from "./rows.ts";
 import { boundingJob, isOpen, type Write } from "./write.ts";
@@ -24,7 +25,7 @@ export interface Claimant {
  */
 export async function claim(tx: Tx, write: Write, { budget, processId, now, price }: Claimant): Promise<Write> {
   const wait = (reason: string) => move(tx, write, "approved", { reason, due_at: now + LOOK_AGAIN_MS });
-  if (isLapsed(write, now)) return expire(tx, write);
+  if (await isLapsed(tx.db, write, now)) return expire(tx, write);
   const stop = await stopOn(tx.db, write, now);
   if (stop) return stop === "frozen" ? wait(stop) : withdraw(tx, write, stop);
 
@@ -66,9 +67,14 @@ export async function claim(tx: Tx, write: Write, { budget, processId, now, pric
 const selectEnding = prepared((db, id: string) => db.selectFrom("jobs").select("ending").where("id", "=", id));
 
 /** The stop that keeps a write from leaving now, if there is one. */
-export async function stopOn(db: Db, write: Write, now: number): Promise<"job_ended" | "frozen" | undefined> {
+export async function stopOn(
+  db: Db,
+  write: Write,
+  now: number,
+): Promise<"job_ended" | "allowance_revoked" | "frozen" | undefined> {
   // A job's end cannot withdraw a write in mid-attempt, nor one that another replica is only just taking in.
   if (write.sends === 0 && (await outlivedItsJob(db, write, now))) return "job_ended";
+  if (write.sends === 0 && write.allowanceId && (await isRevoked(db, write.allowanceId))) return "allowance_revoked";
   return (await readFreeze(db)) && "frozen";
 }
 

@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { cutPage } from "../lib/page.ts";
 import type { Db } from "../store/store.ts";
+import { readFreeze } from "./freeze.ts";
 import { callDigestOf } from "./join-or-create.ts";
 import { findWrite } from "./rows.ts";
 import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
@@ -9,13 +10,15 @@ export interface WriteFilter {
   /** `waiting` is what waits for an operator: requests to decide, and outcomes to settle. */
   readonly states?: readonly WriteState[] | "waiting";
   readonly jobId?: string;
+  readonly allowanceId?: string;
+  readonly oldestFirst?: boolean;
   /** The `next` of the page before. */
   readonly before?: string;
   readonly limit?: number;
 }
 
 export interface WritePage {
-  /** Newest first, and read one at a time: together, writes can be larger than our memory. */
+  /** Read one at a time: together, writes can be larger than our memory. */
   readonly writes: AsyncIterable<Write>;
   readonly next: string | null;
 }
@@ -24,8 +27,10 @@ export interface WritePage {
 export const PAGE_CURSOR = /^(\d{1,15})-([0-9a-f]+)$/;
 
 /** One query a state, so that each runs along the index instead of sorting every write ever made. */
-function queriesFor(db: Db, { states = WRITE_STATES, jobId }: WriteFilter) {
-  const all = jobId === undefined ? db.selectFrom("writes") : db.selectFrom("writes").where("job_id", "=", jobId);
+function queriesFor(db: Db, { states = WRITE_STATES, jobId, allowanceId }: WriteFilter) {
+  let all = db.selectFrom("writes");
+  if (jobId !== undefined) all = all.where("job_id", "=", jobId);
+  if (allowanceId !== undefined) all = all.where("allowance_id", "=", allowanceId);
   if (states === "waiting") {
     return [
       all.where("state", "=", "pending"),
@@ -33,24 +38,25 @@ function queriesFor(db: Db, { states = WRITE_STATES, jobId }: WriteFilter) {
       all.where("state", "=", "failed").where("held_action", "is not", null),
     ];
   }
-  // Asked as an expression, so that the planner keeps to the index on jobs.
-  if (jobId !== undefined) return [all.where(sql`state || ''`, "in", states)];
+  // Asked as an expression, so that the planner keeps to the index on jobs or allowances.
+  if ((jobId ?? allowanceId) !== undefined) return [all.where(sql`state || ''`, "in", states)];
   return [...new Set(states)].map((state) => all.where("state", "=", state));
 }
 
 export async function findWrites(db: Db, filter: WriteFilter): Promise<WritePage> {
-  const { states = WRITE_STATES, before = "", limit = 200 } = filter;
+  const { states = WRITE_STATES, before = "", limit = 200, oldestFirst } = filter;
+  const [order, beyond, sign] = oldestFirst ? (["asc", sql`>`, -1] as const) : (["desc", sql`<`, 1] as const);
   const [, time, id] = PAGE_CURSOR.exec(before) ?? [];
   const found = queriesFor(db, filter).map((query) =>
-    (id === undefined ? query : query.where(sql<boolean>`(created_at, id) < (${Number(time)}, ${id})`))
+    (id === undefined ? query : query.where(sql<boolean>`(created_at, id) ${beyond} (${Number(time)}, ${id})`))
       .select(["id", "created_at"])
-      .orderBy("created_at", "desc")
-      .orderBy("id", "desc")
+      .orderBy("created_at", order)
+      .orderBy("id", order)
       .limit(limit + 1)
       .execute(),
   );
   const rows = (await Promise.all(found)).flat();
-  rows.sort((one, other) => other.created_at - one.created_at || (one.id < other.id ? 1 : -1));
+  rows.sort((one, other) => sign * (other.created_at - one.created_at || (one.id < other.id ? 1 : -1)));
   const { items, next } = cutPage(rows, limit, (row) => `${row.created_at}-${row.id}`);
 
   // A write can move while the page is read: between two of the queries, or after them.
@@ -84,4 +90,16 @@ export async function findRunSince(db: Db, write: Write, since: number): Promise
     .limit(1)
     .executeTakeFirst();
   return latest && findWrite(db, "id", latest.id);
+}
+
+/** The jobs that can do nothing until a person decides, or lifts the freeze. */
+export async function findWaitingJobs(db: Db): Promise<Set<string | null>> {
+  const states = (await readFreeze(db)) ? ["pending", "approved"] : ["pending"];
+  const waiting = db
+    .selectFrom("writes")
+    .select("job_id")
+    .distinct()
+    .where("state", "in", states)
+    .where("ahead", "=", 0);
+  return new Set((await waiting.execute()).map(({ job_id }) => job_id));
 }

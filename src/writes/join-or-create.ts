@@ -1,11 +1,12 @@
 import type { Tx } from "../audit/run-changes.ts";
-import type { Settings } from "../config/settings.ts";
+import type { Context } from "../context.ts";
 import { Refusal } from "../core/index.ts";
 import { drawRandom } from "../lib/crypto/random.ts";
 import { digestJson, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
-import { frozenRefusal, readFreeze } from "./freeze.ts";
-import { about, expire, type Objection, topicOf } from "./moves.ts";
+import { approvedBy, findCover, recordUse } from "./allowances/cover.ts";
+import { frozenRefusal, isLapsed, readFreeze } from "./freeze.ts";
+import { about, expire, type Objection, topicOf, WAITS_TOPIC } from "./moves.ts";
 import { findUnknown, findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import { boundingJob, isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
@@ -31,12 +32,12 @@ export function actionTaken(earlier: Write): Objection {
 export async function joinOrCreate(
   tx: Tx,
   request: WriteRequest,
-  settings: Settings,
-  now: number,
+  parts: Pick<Context, "settings" | "clock">,
 ): Promise<{ write: Write; joined: boolean }> {
+  const [settings, now] = [parts.settings.current, parts.clock.now()];
   const fingerprint = fingerprintOf(request);
   let same = await findWrite(tx.db, "joinable", fingerprint);
-  if (same && isLapsed(same, now)) same = await expire(tx, same);
+  if (same && (await isLapsed(tx.db, same, now))) same = await expire(tx, same);
   if (same && takesRetry(same, now, settings.limits.retry_seconds * 1000)) return { write: same, joined: true };
   if (same?.joinable) await updateWrites(tx.db, { joinable: null }, { id: same.id });
   // A new definition or address does not make it safe to send again what may have happened.
@@ -51,13 +52,15 @@ export async function joinOrCreate(
     const { status, reason, nextStep } = actionTaken(earlier);
     throw new Refusal(status, reason, nextStep);
   }
-  if (request.needsApproval) await checkOpenLimit(tx, request.owner.caller, settings.limits.open_approvals);
+  const allowance = request.needsApproval ? await findCover(tx.db, request, parts) : undefined;
+  const asks = request.needsApproval && !allowance;
+  if (asks) await checkOpenLimit(tx, request.owner.caller, settings.limits.open_approvals);
 
   const { decide_seconds, use_seconds } = settings.approvals;
   const decideBy = Math.min(now + decide_seconds * 1000, boundingJob(request)?.deadline ?? Infinity);
   const row: WriteRow = {
     id: newId(now),
-    state: request.needsApproval ? "pending" : "approved",
+    state: asks ? "pending" : "approved",
     request: stringifyJson(request),
     caller: request.owner.caller,
     job_id: request.job?.id ?? null,
@@ -66,12 +69,15 @@ export async function joinOrCreate(
     call_digest: callDigest,
     created_at: now,
     due_at: now,
-    deadline: Math.round(request.needsApproval ? decideBy : now + use_seconds * 1000),
+    deadline: Math.round(asks ? decideBy : now + use_seconds * 1000),
+    ahead: request.turn ? 1 : 0,
     ...BLANK,
+    ...(allowance && approvedBy(allowance, now)),
   };
   await insertWrites(tx.db, [row]);
   const write = withColumns(request, row) as Write;
-  if (request.needsApproval) {
+  if (allowance) await recordUse(tx, allowance, write, now);
+  if (asks) {
     const deadline = rfc3339(write.deadline);
     tx.record({
       event: "approval.requested",
@@ -81,15 +87,13 @@ export async function joinOrCreate(
       content: contentOf(write),
     });
     tx.announce(topicOf(write.id));
+    if (write.job) tx.announce(WAITS_TOPIC);
   }
   return { write, joined: false };
 }
 
 /** The time and 80 random bits. Ids that rise land on one page of their index, where random ones would each dirty another. */
 const newId = (now: number) => Math.round(now).toString(16).padStart(12, "0") + drawRandom(10).toString("hex");
-
-export const isLapsed = (write: Write, now: number) =>
-  (write.state === "pending" || write.state === "approved") && write.deadline <= now;
 
 /** The call, as the log keeps it. */
 export const contentOf = ({ call }: Write) => ({ arguments: call.args, _meta: call.meta, ...call.continuation });
@@ -109,6 +113,7 @@ const BLANK = {
   settle_note: null,
   reason: null,
   answer: null,
+  allowance_id: null,
 };
 
 async function checkOpenLimit(tx: Tx, caller: string, limit: number): Promise<void> {

@@ -23,6 +23,9 @@ const MOVES: Record<WriteState, readonly WriteState[]> = {
 /** Announced when a write becomes ready to send. */
 export const DUE_TOPIC = "writes";
 
+/** Announced when a job may have begun or ceased to wait for a person. */
+export const WAITS_TOPIC = "waits";
+
 export const topicOf = (id: string) => `write:${id}`;
 
 /** The fields that tie an entry to its write. */
@@ -35,6 +38,7 @@ export async function move(tx: Tx, write: Write, to: WriteState, columns: Partia
   const moved = await updateWrites(tx.db, changed, { id: write.id, state: write.state });
   if (moved !== 1) throw new Error(`Write ${write.id} is no longer ${write.state}.`);
   tx.announce(topicOf(write.id));
+  if (write.job && write.state === "pending") tx.announce(WAITS_TOPIC);
   return withColumns(write, changed);
 }
 
@@ -48,14 +52,14 @@ export async function markUnknown(
   return move(tx, write, "unknown", { ...columns, reason });
 }
 
-export type Objection = Omit<Extract<StoredAnswer, { kind: "refusal" }>, "kind">;
+export type Objection = Omit<Extract<StoredAnswer, { kind: "refusal" }>, "kind"> & { readonly operator?: string };
 
 /** Ends a write that is not going to be sent, or sent again. If it may have been sent before, it says so instead. */
 export async function close(tx: Tx, write: Write, to: "expired" | "withdrawn", why: Objection): Promise<Write> {
-  const { status, reason, nextStep } = why;
+  const { status, reason, nextStep, operator } = why;
   if (isInDoubt(write)) return markUnknown(tx, write, reason);
   const outcome = write.sends > 0 ? "failed" : to;
-  tx.record({ event: "write.closed", ...about(write), outcome, reason });
+  tx.record({ event: "write.closed", ...about(write), operator, outcome, reason });
   if (outcome === "failed") return move(tx, write, outcome, { reason });
   const answer = stringifyJson({ kind: "refusal", status, reason, nextStep } satisfies StoredAnswer);
   return move(tx, write, to, { reason, answer, joinable: null, held_action: null });

@@ -1,12 +1,13 @@
 import type { Context } from "../context.ts";
 import type { Grant, Tool, ToolCall } from "../core/index.ts";
-import { digestJson, ExactNumber, type Json, type JsonObject, mapLeaves } from "../lib/json/index.ts";
+import { digestJson, ExactNumber, type Json, type JsonObject, mapLeaves, objectOf, textOf } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
+import { nameOf } from "../policy/web-addresses.ts";
 import type { Objection } from "./moves.ts";
-import type { Write, WriteRequest } from "./write.ts";
+import { CONNECT, type Write, type WriteRequest } from "./write.ts";
 
 /** A call as the ledger keeps it. */
 export function writeRequest(
@@ -28,12 +29,30 @@ export function writeRequest(
     pin: pinOf(tool),
     setup: tool.setup,
     call: { args, meta, continuation },
-    rule: { index: rule?.index, when: rule?.when, reason: rule?.reason, approvers: rule?.approvers },
+    rule: {
+      index: rule?.index,
+      when: rule?.when,
+      reason: rule?.reason,
+      approvers: rule?.approvers,
+      allowances: rule?.allowances,
+    },
     action: actionOf(tool, args, ruling),
     sender: byHolder ? "holder" : "gateway",
     needsApproval: ruling.verdict === "approve",
     honoursKey: tool.honoursKey ?? false,
     traceparent: grant.traceparent,
+    ...(ruling.verdict === "approve" && forThePerson(tool, args, ruling)),
+  };
+}
+
+const MAX_DESCRIPTION = 2000;
+
+function forThePerson({ name, address, definition }: Tool, args: JsonObject, { hosts }: Ruling) {
+  const connects = name === CONNECT && address.startsWith("agent:");
+  return {
+    description: textOf(definition.description).slice(0, MAX_DESCRIPTION) || undefined,
+    takes: Object.keys(objectOf(objectOf(definition.inputSchema).properties)),
+    hosts: connects ? [nameOf({ host: textOf(args.host), port: Number(args.port) })] : hosts,
   };
 }
 
@@ -83,7 +102,8 @@ export function objectionTo(
   const ruling = policy.decide(write.owner, tool, write.call.args);
   const { verdict, rule } = ruling;
   if (verdict === "deny") return changed("denied", "rule", "A rule has come to deny it");
-  if (verdict === "approve" && !(write.decidedBy !== null && admits(rule?.approvers ?? ["*"], write.decidedBy))) {
+  const isTheirs = write.decidedBy !== null && admits(rule?.approvers ?? ["*"], write.decidedBy);
+  if (verdict === "approve" && !(isTheirs && (write.allowanceId === null || !rule || rule.allowances))) {
     return changed("approval_rejected", "approvers_changed", "The rule on who must approve it has changed");
   }
   if (ruling.oncePer && write.sends === 0 && actionOf(tool, write.call.args, ruling) !== write.action)

@@ -32,6 +32,8 @@ export function withColumns<Base extends WriteRequest>(base: Base, columns: Part
     write.answer = columns.answer === null ? null : (parseJson(columns.answer) as StoredAnswer);
   if (columns.joinable !== undefined) write.joinable = columns.joinable !== null;
   if (columns.held_action !== undefined) write.holdsAction = columns.held_action !== null;
+  if (columns.allowance_id !== undefined) write.allowanceId = columns.allowance_id;
+  if (columns.ahead !== undefined) write.isAhead = columns.ahead !== 0;
   return write as Base;
 }
 

@@ -46,6 +46,7 @@ export function sendDue(
         .select(["id", "due_at"])
         .where("state", "=", "approved")
         .where("sender", "=", "gateway")
+        .where("ahead", "=", 0)
         .execute();
       if (approved.length === 0 || (await readFreeze(store.read))) return;
       const now = clock.now();

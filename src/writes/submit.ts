@@ -1,3 +1,4 @@
+import type { Tx } from "../audit/run-changes.ts";
 import type { Context } from "../context.ts";
 import type { CallAnswer, Grant, Listeners, Refusal, Refuser, Tool } from "../core/index.ts";
 import { stoppedRefusal } from "../core/index.ts";
@@ -6,10 +7,10 @@ import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
 import { joinOrCreate } from "./join-or-create.ts";
-import { withdraw } from "./moves.ts";
-import { findWrite } from "./rows.ts";
+import { WAITS_TOPIC, withdraw } from "./moves.ts";
+import { findWrite, updateWrites } from "./rows.ts";
 import type { Sender } from "./sender.ts";
-import { isOpen, type Write, type WriteRequest } from "./write.ts";
+import { isOpen, isUnsent, type Write, type WriteRequest } from "./write.ts";
 
 /** Even with `wait_seconds: 0`, a quick write answers with its result. No client gives up sooner than this. */
 const MIN_SEND_WAIT_MS = 1000;
@@ -90,28 +91,34 @@ export async function release(parts: Parts, asked: Asked, holdMs: number): Promi
 }
 
 /** One commit that finds or makes the record and, where it is this call's to send, claims it. */
-function enter(
-  { log, clock, settings, sender }: Parts,
-  { grant, tool, request, capability }: Asked,
-): Promise<{ write: Write; claimed: boolean }> {
+function enter(parts: Parts, { grant, tool, request, capability }: Asked): Promise<{ write: Write; claimed: boolean }> {
+  const { log, clock, settings, sender } = parts;
   return log.commit(async (tx) => {
     if (grant.signal.aborted) throw stoppedRefusal();
-    const { write, joined } =
+    const { write: found, joined } =
       capability === undefined
-        ? await joinOrCreate(tx, request, settings.current, clock.now())
+        ? await joinOrCreate(tx, request, parts)
         : { write: await redeem(tx, capability, request, settings.current, clock.now()), joined: true };
-    const mine = write.sender === "gateway" ? !joined : write.sender === "agent" || capability !== undefined;
+    const write = found.isAhead ? await arrive(tx, found) : found;
+    const isFirst = !joined || found.isAhead;
+    const mine = write.sender === "gateway" ? isFirst : write.sender === "agent" || capability !== undefined;
     const claimed = mine && write.state === "approved";
     return { write: claimed ? await sender.claim(tx, write, tool) : write, claimed };
   });
+}
+
+/** The call has come for which a write was asked ahead. */
+async function arrive(tx: Tx, write: Write): Promise<Write> {
+  await updateWrites(tx.db, { ahead: 0 }, { id: write.id });
+  if (write.state === "pending") tx.announce(WAITS_TOPIC);
+  return { ...write, isAhead: false };
 }
 
 async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {
   if (!isOpen(write)) return write;
   const withdrawing = log.commitWithRetry(async (tx) => {
     const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
-    const unsent = latest.sends === 0 && (latest.state === "pending" || latest.state === "approved");
-    return unsent ? withdraw(tx, latest, reason) : latest;
+    return isUnsent(latest) ? withdraw(tx, latest, reason) : latest;
   });
   return log.failure ? write : withdrawing;
 }

@@ -1,9 +1,10 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
+import type { Db } from "../store/store.ts";
+import { revokeAll } from "./allowances/revoke.ts";
 import { conclude } from "./conclude.ts";
-import { startFreeze } from "./freeze.ts";
-import { isLapsed } from "./join-or-create.ts";
+import { isLapsed, startFreeze } from "./freeze.ts";
 import { expire, markUnknown } from "./moves.ts";
 import { findWrite, fromRow } from "./rows.ts";
 
@@ -12,9 +13,15 @@ const PAGE = 500;
 export async function expireLapsed({ store, log, clock }: Context): Promise<void> {
   const open = store.read.selectFrom("writes").select("id").where("state", "in", ["pending", "approved"]);
   for (const { id } of await open.where("deadline", "<=", clock.now()).execute()) {
+    const lapsedIn = async (db: Db) => {
+      const write = await findWrite(db, "id", id);
+      return write && (await isLapsed(db, write, clock.now())) ? write : undefined;
+    };
+    // A freeze can keep one past its deadline for days, and that is not worth a commit each second.
+    if (!(await lapsedIn(store.read))) continue;
     await log.commit(async (tx) => {
-      const write = await findWrite(tx.db, "id", id);
-      if (write && isLapsed(write, clock.now())) await expire(tx, write);
+      const write = await lapsedIn(tx.db);
+      if (write) await expire(tx, write);
     });
   }
 }
@@ -46,7 +53,7 @@ export async function recoverOrphans({
   }
 }
 
-/** Ended writes hold arguments and results, so they go when the log's content does. One that holds an action stays. */
+/** Ended writes and allowances hold arguments and results, so they go when the log's content does. One that holds an action stays. */
 export async function forgetOld({ store, log }: Context, before: number, stopping: AbortSignal): Promise<void> {
   const old = store.read
     .selectFrom("writes")
@@ -56,6 +63,8 @@ export async function forgetOld({ store, log }: Context, before: number, stoppin
     .where("deadline", "<", before)
     .where("held_action", "is", null)
     .limit(PAGE);
+  if (await store.read.selectFrom("allowances").select("id").where("ends_at", "<", before).limit(1).executeTakeFirst())
+    await log.commit((tx) => tx.db.deleteFrom("allowances").where("ends_at", "<", before).execute());
   while (!stopping.aborted) {
     const ids = (await old.execute()).map(({ id }) => id);
     if (ids.length === 0) return;
@@ -85,4 +94,5 @@ export async function afterRestore(tx: Tx): Promise<void> {
     const free = write.action !== null && !(await findWrite(tx.db, "held_action", write.action));
     await markUnknown(tx, write, "restored", { process: null, ...(free && { held_action: write.action }) });
   }
+  await revokeAll(tx, Date.now());
 }

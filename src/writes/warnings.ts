@@ -2,8 +2,7 @@ import { holdsPlaceholder, REDACTED } from "../config/redactor.ts";
 import type { Context } from "../context.ts";
 import { mapText, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
-import type { Approvals } from "./approvals.ts";
-import type { Write } from "./write.ts";
+import type { Write, WriteRequest } from "./write.ts";
 
 export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently"] as const;
 
@@ -12,21 +11,30 @@ export interface Warning {
   readonly text: string;
 }
 
-/** What an approver must know of a request, and cannot see in its arguments. */
-export async function warningsFor(
-  { settings, approvals }: Pick<Context, "settings"> & { approvals: Pick<Approvals, "recentRunOf"> },
-  write: Write,
-): Promise<Warning[]> {
-  if (write.state !== "pending") return [];
+/** What a call holds that a person must be told of each time. */
+export function hiddenIn({ call, server }: WriteRequest, redact: (text: string) => string): Warning[] {
   const warnings: Warning[] = [];
-  if (mapText(write.call, settings.redact) !== write.call) {
-    const text = `This call holds one of the gateway's own secrets, which is hidden here. Approving sends the real secret to ${write.server}.`;
+  if (mapText(call, redact) !== call) {
+    const text = `This call holds one of the gateway's own secrets, which is hidden here. Approving sends the real secret to ${server}.`;
     warnings.push({ code: "sends_secret", text });
   }
-  if (holdsPlaceholder(stringifyJson(write.call))) {
+  if (holdsPlaceholder(stringifyJson(call))) {
     const text = `This call holds a placeholder: ${REDACTED}, perhaps in base64, or "bytes, not shown". If that stood for a secret or a picture in something that was read, approving writes the placeholder over it.`;
     warnings.push({ code: "sends_placeholder", text });
   }
+  return warnings;
+}
+
+/** What an approver must know of a request, and cannot see in its arguments. */
+export async function warningsFor(
+  {
+    settings,
+    approvals,
+  }: Pick<Context, "settings"> & { approvals: { recentRunOf(write: Write): Promise<Write | undefined> } },
+  write: Write,
+): Promise<Warning[]> {
+  if (write.state !== "pending") return [];
+  const warnings = hiddenIn(write, settings.redact);
   const run = await approvals.recentRunOf(write);
   if (run) {
     const what = run.state === "unknown" ? "was sent, and may have taken effect," : "already ran";

@@ -30,6 +30,7 @@ export type RuleNote = {
   readonly when?: string;
   readonly reason?: string;
   readonly approvers?: readonly string[];
+  readonly allowances?: boolean;
 };
 
 export type StoredAnswer =
@@ -59,6 +60,13 @@ export interface WriteRequest {
   /** Its job does not wait for a decision on it, and does not withdraw it by ending. */
   readonly outlivesJob?: boolean;
   readonly traceparent?: string;
+  /** For whoever decides it: the tool's own description, and the names of its arguments. */
+  readonly description?: string;
+  readonly takes?: readonly string[];
+  /** For a connection, or a read that is handed web addresses: the hosts for whose sake a person is asked. */
+  readonly hosts?: readonly string[];
+  /** Set on the requests that one turn of a model made together. */
+  readonly turn?: { readonly id: string; readonly place: number };
 }
 
 /** One call of a tool that is not known to be a read. Its id is its `approval_id` and its idempotency key. */
@@ -86,13 +94,32 @@ export interface Write extends WriteRequest {
   /** It is open, or nobody has received its result. */
   readonly joinable: boolean;
   readonly holdsAction: boolean;
+  /** The allowance that approved it. `decidedBy` is then its giver. */
+  readonly allowanceId: string | null;
+  /** It was asked for with the rest of its turn, and is not sent until its own call comes. */
+  readonly isAhead: boolean;
 }
+
+/** The names of the arguments that it has, or that its tool could have been given. */
+export const argumentsOf = ({ call, takes = [] }: WriteRequest): string[] => [
+  ...new Set([...Object.keys(call.args), ...takes]),
+];
+
+export const CONNECT = "network_connect";
+
+/** A server can have a tool of this name too, but its calls have no `hosts`. */
+export const isConnection = ({ tool, hosts }: Pick<WriteRequest, "tool" | "hosts">): boolean =>
+  tool === CONNECT && hosts !== undefined;
 
 /** The job whose end is also the write's. */
 export const boundingJob = ({ job, outlivesJob }: WriteRequest): JobTerms | null => (outlivesJob ? null : job);
 
 export const isOpen = ({ state }: Write): boolean =>
   state === "pending" || state === "approved" || state === "dispatching";
+
+/** Whether it is open, and has provably never left. */
+export const isUnsent = ({ state, sends }: Write): boolean =>
+  sends === 0 && (state === "pending" || state === "approved");
 
 /** Whether it has ended in a way that the same call can collect. */
 export const hasResult = ({ state }: Write): boolean => state === "done" || state === "failed" || state === "denied";

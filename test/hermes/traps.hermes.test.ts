@@ -185,7 +185,7 @@ describe.concurrent("runs that Hermes calls completed", () => {
   test.for([
     ["replies that stay empty", () => ({ text: "" }), /empty reply/],
     ["replies that never fit", () => ({ text: "And then", finish: "length" }), /output limit/],
-    ["a backend that refuses the request", () => ({ fail: { status: 400 } }), /HTTP 400/],
+    ["a backend that refuses the request", () => ({ fail: { status: 400 } }), /answered 400/],
   ])("%s: the job has failed", async ([, script, why], { expect }) => {
     const job = await rig.run(script);
 

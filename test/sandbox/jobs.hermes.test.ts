@@ -296,7 +296,11 @@ describe("limits", () => {
   test("a job whose model keeps failing fails, in our words", async () => {
     const job = await rig.run(() => ({ fail: { status: 400, message: "A provider's own words." } }));
 
-    expect(job).toMatchObject({ status: "failed", reason: "agent_error", result: expect.stringContaining("HTTP 400") });
+    expect(job).toMatchObject({
+      status: "failed",
+      reason: "agent_error",
+      result: expect.stringContaining("answered 400"),
+    });
     expect(job.result).not.toContain("own words");
   });
 

@@ -1,7 +1,8 @@
 // Which addresses a job may reach. These only classify: nothing is sent anywhere.
 import { networkInterfaces } from "node:os";
 import { expect, test } from "vitest";
-import { listing, mayReach } from "../../src/sandbox/addresses.ts";
+import { listing } from "../../src/policy/web-addresses.ts";
+import { mayReach } from "../../src/sandbox/addresses.ts";
 
 const settings = { listen: { port: 8642 }, agent_listen: { port: 8643 } };
 

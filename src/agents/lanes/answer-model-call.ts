@@ -3,6 +3,7 @@ import type { JsonObject } from "../../lib/json/index.ts";
 import type { ModelTurn, RequestRewriting } from "../../models/apis/agent-api.ts";
 import { AGENT_API } from "../../models/apis/index.ts";
 import type { ModelReply } from "../../models/models.ts";
+import { askForTurn } from "../shared/ask-for-turn.ts";
 import type { ObservedCall } from "../shared/observe-model-call.ts";
 import { observeModelCall, unwrapCall } from "../shared/observe-model-call.ts";
 import { maxResultChars, withoutSteering } from "../shared/result-text.ts";
@@ -24,7 +25,13 @@ export function answerModelCall(parts: LaneParts, call: LaneCall, request: JsonO
   const { lane, model, grant } = call;
   const { tools, builtIns } = offerFor(parts.calls, grant, lane, request);
 
-  function route(turn: ModelTurn) {
+  async function route(turn: ModelTurn) {
+    await askForTurn(
+      parts,
+      grant,
+      turn,
+      (name) => tools.some((tool) => tool.name === name) && !builtIns.some((tool) => tool.name === name),
+    );
     const { models, limits } = parts.settings.current;
     const maxChars = maxResultChars(models.get(model)?.context_length ?? 0, turn.calls.length);
     return routeCalls(turn, {

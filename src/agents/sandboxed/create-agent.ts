@@ -1,9 +1,9 @@
 import { asTool } from "../../calls/calls.ts";
+import { connectionTool, NETWORK_CONNECT } from "../../calls/connection.ts";
 import { textOf } from "../../lib/json/value.ts";
-import { listing } from "../../sandbox/addresses.ts";
+import { listing } from "../../policy/web-addresses.ts";
 import { delegatedCgroup } from "../../sandbox/cgroup.ts";
 import { HOME_UPDATE } from "../../sandbox/home/update.ts";
-import { connectionTool, NETWORK_CONNECT } from "../../sandbox/network.ts";
 import type { Agent, AgentParts } from "../kind.ts";
 import { AgentHealth } from "../shared/agent-health.ts";
 import type { Program } from "./program.ts";
@@ -35,7 +35,7 @@ export function createSandboxedAgent(parts: AgentParts, program: Program): Agent
       if (served) return served;
       const hosts = parts.settings.current.callers.get(grant.owner.caller)?.hosts ?? [];
       if (name === NETWORK_CONNECT.name)
-        return asTool(grant, connectionTool(listing(hosts, textOf(args.host), Number(args.port))));
+        return asTool(grant, connectionTool(listing(hosts, textOf(args.host), Number(args.port)) !== undefined));
       const isOwn = Object.values(spare.toolsets()).flat().map(program.stableName).includes(name);
       return isOwn
         ? asTool(grant, { name, definition: { inputSchema: { type: "object" } }, effect: "read" })
@@ -46,8 +46,8 @@ export function createSandboxedAgent(parts: AgentParts, program: Program): Agent
     // Its sandboxes went with the process that had started them.
     stopOrphan: async () => {},
 
-    lease() {
-      if (health.current.state !== "up" || taken >= program.slots) return null;
+    lease(aside) {
+      if (health.current.state !== "up" || taken - aside >= program.slots) return null;
       taken++;
       const release = () => {
         taken--;

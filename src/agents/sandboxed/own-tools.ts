@@ -7,7 +7,9 @@ import { msSince } from "../../lib/async/index.ts";
 import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
 import type { AnsweredCall, ModelTurn, WrittenCall } from "../../models/apis/agent-api.ts";
 import { AGENT_API } from "../../models/apis/index.ts";
+import type { DropUncalled } from "../../writes/ask-ahead.ts";
 import type { AgentParts } from "../kind.ts";
+import { askForTurn } from "../shared/ask-for-turn.ts";
 import { argumentsOf, unwrapCall } from "../shared/observe-model-call.ts";
 import { withoutSteering } from "../shared/result-text.ts";
 import type { Program, Toolsets } from "./program.ts";
@@ -27,6 +29,7 @@ export class OwnTools {
   readonly #grant: Grant;
   readonly #toolsets: Toolsets;
   readonly #running = new Map<string, { tool: string; args: JsonObject; callId: string; startedAt: number }>();
+  readonly #askedAhead = new Map<DropUncalled, readonly WrittenCall[]>();
 
   constructor(parts: AgentParts, program: Program, grant: Grant, toolsets: Toolsets) {
     this.#parts = parts;
@@ -42,7 +45,9 @@ export class OwnTools {
 
   /** The request as the model is to see it, and the way for the calls in its reply. */
   offer(request: JsonObject, grant: Grant) {
-    this.#recordResults(AGENT_API.callsIn(request));
+    const history = AGENT_API.callsIn(request);
+    this.#recordResults(history);
+    this.#dropUncalled(history);
     const asked = AGENT_API.toolsIn(request);
     // Compression and the like come with no tools, and get none.
     const ours = this.#parts.calls.list(grant).filter(({ name }) => asked.some((tool) => tool.name === name));
@@ -67,7 +72,11 @@ export class OwnTools {
         restoreCall: ({ name, input }) => (name === REFUSED ? unwrapCall(input) : undefined),
         cleanText: (text, tool) => (tool === undefined ? text : text === REFUSED ? tool : withoutSteering(text)),
       }),
-      route: (turn: ModelTurn) => Promise.all(turn.calls.map((call) => route(call, turn))),
+      route: async (turn: ModelTurn) => {
+        const drop = await askForTurn(this.#parts, grant, turn, isOurs);
+        if (drop) this.#askedAhead.set(drop, turn.calls);
+        return Promise.all(turn.calls.map((call) => route(call, turn)));
+      },
     };
   }
 
@@ -90,6 +99,15 @@ export class OwnTools {
   async #refuse(call: WrittenCall, refusal: Refusal, args?: JsonObject): Promise<WrittenCall> {
     await this.#parts.calls.refuse(this.#grant, call.name, refusal, args);
     return inPlaceOf(call, refusal);
+  }
+
+  /** An agent can skip a call. Once it shows the model a turn's results, nobody need decide on the rest. */
+  #dropUncalled(history: readonly AnsweredCall[]): void {
+    for (const [drop, calls] of this.#askedAhead) {
+      if (!calls.some(({ id }) => history.some((answered) => answered.id === id))) continue;
+      this.#askedAhead.delete(drop);
+      drop();
+    }
   }
 
   /** We learn a result when the agent shows it to the model. */

@@ -1,9 +1,9 @@
 import { setMaxListeners } from "node:events";
+import { NETWORK_CONNECT } from "../../calls/connection.ts";
 import { messageOf } from "../../core/index.ts";
 import type { RunEnd, RunRequest } from "../../jobs/agent-runtime.ts";
 import type { FailReason } from "../../jobs/job.ts";
 import { asAbortSignal, deferred, sleep, whenAborted, within } from "../../lib/async/index.ts";
-import { NETWORK_CONNECT } from "../../sandbox/network.ts";
 import type { AgentParts } from "../kind.ts";
 import { aboutSandbox } from "./instructions.ts";
 import { JobGuest } from "./job-guest.ts";

@@ -61,7 +61,8 @@ export async function observeModelCall(
 
   const reply = await models.call(grant, model, { api, body: api.withNotes(request, repeats.notes) });
   if (reply.kind === "error") observer.sawError(reply, offered.length > 0);
-  if (reply.kind === "error" && reply.isFinal) onLimit("agent_error", reply.message);
+  // A side task, such as compression, comes with no tools, and the agent can go on without it.
+  if (reply.kind === "error" && reply.isFinal && offered.length > 0) onLimit("agent_error", reply.message);
   if (reply.kind === "refused") reportRefusal(reply, onLimit);
   if (reply.kind === "error" || reply.kind === "refused") return reply;
 

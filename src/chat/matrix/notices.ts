@@ -5,6 +5,8 @@ import { consoleUrl, type Settings } from "../../config/settings.ts";
 import { mapText, stringifyJson } from "../../lib/json/index.ts";
 import { escapeInvisible, escapeLine } from "../../lib/text/escape.ts";
 import { rfc3339 } from "../../lib/text/time.ts";
+import { originInWords } from "../../writes/in-words.ts";
+import type { Origin } from "../../writes/origins.ts";
 import type { Warning } from "../../writes/warnings.ts";
 import type { Write, WriteState } from "../../writes/write.ts";
 import type { ChatParts } from "../service.ts";
@@ -92,6 +94,7 @@ export function describeRequest(
   code: string,
   settings: LiveSettings,
   warnings: readonly Warning[] = [],
+  origins: readonly Origin[] = [],
 ): { text: string; approvable: boolean } {
   const { owner, job, rule, call } = write;
   const facts = {
@@ -100,7 +103,7 @@ export function describeRequest(
     Actor: owner.actor,
     Agent: write.agent,
     Job: job?.id,
-    Why: rule.reason,
+    Why: rule.reason ?? (write.hosts && settings.redact(`It reaches ${write.hosts.join(", ")}`).slice(0, MAX_HEAD)),
     Approvers: rule.approvers?.join(", "),
     "Decide by": rfc3339(write.deadline).replace(/\.\d+/, ""),
   };
@@ -114,8 +117,12 @@ export function describeRequest(
     )
     .join("\n");
 
+  const traced = origins
+    .map((origin) => `${escapeLine(settings.redact(`${JSON.stringify(origin.value)} ${originInWords(origin)}`))}\n`)
+    .join("");
+
   const link = consoleUrl(settings.current, "inbox", write.id);
-  const fits = Buffer.byteLength(JSON.stringify(head + body)) <= MAX_BYTES;
+  const fits = Buffer.byteLength(JSON.stringify(head + body + traced)) <= MAX_BYTES;
   const approvable = fits && write.sender !== "holder";
   const approve = approvable
     ? `To approve, send: approve ${code}`
@@ -123,7 +130,7 @@ export function describeRequest(
   const caution = warnings.map(({ text }) => `Warning: ${escapeLine(text)}\n`).join("");
   const foot = `${caution}${approve}\nTo deny, send: deny ${code} and any note\nIn the console: ${link}`;
   return {
-    text: (fits ? [head, body, foot] : [head.slice(0, MAX_HEAD).toWellFormed(), foot]).join("\n\n"),
+    text: (fits ? [head, body, traced + foot] : [head.slice(0, MAX_HEAD).toWellFormed(), foot]).join("\n\n"),
     approvable,
   };
 }

@@ -66,7 +66,8 @@ async function postRequest(session: MatrixSession, writeId: string): Promise<voi
   const [write, request] = [await approvals.get(writeId), await requestFor(store.read, writeId)];
   if (write?.state !== "pending" || !request || request.room_id === room) return;
 
-  const { text, approvable } = describeRequest(write, request.code, settings, await warningsFor(session, write));
+  const [warnings, origins] = await Promise.all([warningsFor(session, write), approvals.originsOf(write)]);
+  const { text, approvable } = describeRequest(write, request.code, settings, warnings, origins);
   const deciders = pinsIn(settings.current).filter(({ operator }) => mayDecide(write, operator));
   const content = { msgtype: "m.text", body: text, "m.mentions": { user_ids: deciders.map(({ user }) => user) } };
   const update = (columns: Partial<typeof request>) =>

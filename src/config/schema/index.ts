@@ -36,6 +36,10 @@ const limits = block({
   json_depth: count.pipe(z.int().max(1000)).default(128).describe("Levels of JSON nesting."),
   open_jobs: count.default(100).describe("Open jobs per caller."),
   open_approvals: count.default(100).describe("Open approvals per caller."),
+  waiting_jobs: amount
+    .pipe(z.int())
+    .default(4)
+    .describe("An agent's sandboxed jobs that leave their place to the next while they wait for a person."),
   connections: count.default(10_000).describe("Open connections on each of the two listeners."),
   retry_seconds: seconds
     .default(900)
@@ -49,7 +53,9 @@ const limits = block({
 });
 
 const approvals = block({
-  decide_seconds: seconds.default(43_200).describe("How long a request waits for a decision."),
+  decide_seconds: seconds
+    .default(43_200)
+    .describe("How long a request waits for a decision, and how long in all a job's clock stops for people."),
   use_seconds: seconds.default(900).describe("How long an approval stays good, from the decision."),
 });
 

@@ -6,7 +6,9 @@ import { folders, hosts } from "./sandbox.ts";
 
 const limits = block({
   job_usd: amount.default(1).describe("The most that one job may cost."),
-  job_seconds: seconds.default(1800).describe("The longest that one job may take, from acceptance."),
+  job_seconds: seconds
+    .default(1800)
+    .describe("The longest that one job may take, from acceptance, less its waits for a person."),
   job_steps: count.default(90).describe("The most model calls in one job."),
   wait_seconds: amount.default(50).describe("How long a call waits before it returns an id to check on."),
   calls_per_minute: count.default(1200).describe("Calls a minute, its jobs' tool calls included."),

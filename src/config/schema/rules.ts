@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { block, names, text, toolNames } from "./fields.ts";
+import { block, flag, names, text, toolNames } from "./fields.ts";
 
 export const rule = block({
   tools: toolNames.default(["*"]).describe("The listed names that it covers."),
@@ -14,9 +14,15 @@ export const rule = block({
     .optional()
     .describe("Approving shows a one-time secret, and its holder sends the call."),
   approvers: names.optional().describe("The operators who may decide. Unset: every admin and approver."),
-}).refine(
-  (entry) => entry.then === "approve" || !(entry.release || entry.approvers),
-  "has `release` or `approvers`, which only go with `then: approve`.",
-);
+  allowances: flag.optional().describe("Lets an allowance stand in for the person that it asks for."),
+})
+  .refine(
+    (entry) => entry.then === "approve" || !(entry.release || entry.approvers),
+    "has `release` or `approvers`, which only go with `then: approve`.",
+  )
+  .refine(
+    (entry) => !entry.allowances || (entry.then === "approve" && !entry.release),
+    "has `allowances`, which only goes with `then: approve` and no `release`.",
+  );
 
 export type RuleSettings = z.output<typeof rule>;

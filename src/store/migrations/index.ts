@@ -9,6 +9,20 @@ import { up as matrix } from "./0008-matrix.ts";
 import { up as repeats } from "./0009-repeats.ts";
 import { up as sandboxes } from "./0010-sandboxes.ts";
 import { up as tokens } from "./0011-tokens.ts";
+import { up as allowances } from "./0012-allowances.ts";
 
 /** In order of their numbers. A released migration is never edited: a change is a new one at the end. */
-export const MIGRATIONS = [audit, writes, budget, jobs, pins, identity, memory, matrix, repeats, sandboxes, tokens];
+export const MIGRATIONS = [
+  audit,
+  writes,
+  budget,
+  jobs,
+  pins,
+  identity,
+  memory,
+  matrix,
+  repeats,
+  sandboxes,
+  tokens,
+  allowances,
+];

@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+import { consoleUrl } from "../../config/settings.ts";
 import type { Context } from "../../context.ts";
 import { type ToolRequest, toUsd } from "../../core/index.ts";
 import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
@@ -26,6 +28,11 @@ export type Delegator = ReturnType<typeof createDelegator>;
 
 /** What all the delegating tools of one agent do alike: hand a job in, wait for it, and say how it stands. */
 export function createDelegator({ settings, clock, jobs, approvals }: DelegationParts, agent: AgentRuntime) {
+  /** The requests that a client has been told of. A later wait does not end for them, or checking would never pause. */
+  const told = new LRUCache<string, true>({ max: 10_000 });
+  const heldBy = (job: Job) => approvals.list({ jobId: job.id, states: ["pending"], oldestFirst: true });
+  const linkTo = (id: string) => consoleUrl(settings.current, "inbox", id);
+
   return {
     agent,
 
@@ -38,15 +45,19 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
     accept: ({ grant }: ToolRequest, wanted: Omit<JobRequest, "agent" | "owner">) =>
       jobs.accept({ ...wanted, agent: agent.name, owner: grant.owner }, { traceparent: grant.traceparent }),
 
-    /** Waits for the job's end, for the caller's `wait_seconds` at most. */
+    /** Waits for the job's end or a new request for a person, for the caller's `wait_seconds` at most. */
     wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Infinity): Promise<JobReport> {
       const longest = settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0;
       let last = { progress: 0, message: "", at: 0 };
-      const onLook = ({ id, state, steps }: JobReport) => {
-        const message = `Job ${id} is ${state}${steps > 0 ? `, at step ${steps}` : ""}.`;
-        if (message === last.message && clock.monotonic() - last.at < PROGRESS_MS) return;
-        last = { progress: last.progress + 1, message, at: clock.monotonic() };
-        onProgress?.({ progress: last.progress, message });
+      const onLook = async ({ id, state, steps }: JobReport) => {
+        const held = await heldBy(job);
+        const doing = held[0] ? `waits for a person at ${linkTo(held[0].id)}` : `is ${state}`;
+        const message = `Job ${id} ${doing}${steps > 0 && !held[0] ? `, at step ${steps}` : ""}.`;
+        if (message !== last.message || clock.monotonic() - last.at >= PROGRESS_MS) {
+          last = { progress: last.progress + 1, message, at: clock.monotonic() };
+          onProgress?.({ progress: last.progress, message });
+        }
+        return held.some((write) => !told.has(write.id));
       };
       return jobs.wait(job, { signal: grant.signal, timeoutMs: 1000 * Math.min(seconds, longest), onLook });
     },
@@ -63,15 +74,19 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
     /** For a job that is still open: the approvals that it waits for, and what its client should do. */
     async outlook(job: Job): Promise<JsonObject> {
       if (!isOpen(job)) return {};
-      const held = await approvals.list({ jobId: job.id, states: ["pending"] });
+      const held = await heldBy(job);
+      for (const { id } of held) told.set(id, true);
       const { state } = agent.health();
       const stalled = job.state === "pending" && state !== "up" && `waits for ${agent.name}, which is ${state}`;
-      const doing = held.length > 0 ? "waits for an operator's approval" : stalled || "goes on";
+      const doing = held[0]
+        ? `waits for an operator's approval. Tell the user, with this link: <${linkTo(held[0].id)}>`
+        : stalled || "goes on";
       return {
         approvals: held.map(({ id, tool, deadline }) => ({
           approval_id: id,
           tool,
           deadline: rfc3339(deadline),
+          link: linkTo(id),
         })),
         next_step: `The job ${doing}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
       };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { describeApi } from "../openapi.ts";
 import { type Route, route } from "../route.ts";
+import { allowancesRoutes } from "./allowances.ts";
 import { approvalsRoutes } from "./approvals.ts";
 import { auditProofRoutes } from "./audit/proofs.ts";
 import { auditRoutes } from "./audit.ts";
@@ -9,6 +10,7 @@ import { homeRoutes } from "./home.ts";
 import { fileRoutes } from "./jobs/files.ts";
 import { jobsRoutes } from "./jobs.ts";
 import { memoryRoutes } from "./memory.ts";
+import { takingShortIds } from "./short-ids.ts";
 import { spendRoutes } from "./spend.ts";
 import { reloadRoutes, statusRoutes } from "./status.ts";
 import { tokensRoutes } from "./tokens.ts";
@@ -18,6 +20,7 @@ const AREAS = [
   statusRoutes,
   reloadRoutes,
   approvalsRoutes,
+  allowancesRoutes,
   jobsRoutes,
   fileRoutes,
   homeRoutes,
@@ -41,7 +44,7 @@ type Parts = Parameters<typeof statusRoutes>[0] &
 
 export function allRoutes(parts: Parts): Route[] {
   const routes: Route[] = [
-    ...AREAS.flatMap((area) => area(parts)),
+    ...AREAS.flatMap((area) => area(parts)).map((one) => takingShortIds(one, parts.store)),
     route({
       method: "GET",
       path: "/openapi.json",

@@ -1,0 +1,26 @@
+import { diffLines } from "diff";
+import { isJsonObject, type Json } from "../json/value.ts";
+
+/** Past this many changed lines, finding the shortest diff takes too long. */
+const MAX_CHANGES = 2000;
+
+/** Each pair of fields such as `old_text` and `new_text`, at any depth, as lines that begin with `-`, `+` or a space. */
+export function editsIn(value: Json | undefined): string[] {
+  if (Array.isArray(value)) return value.flatMap(editsIn);
+  if (!isJsonObject(value)) return [];
+  return Object.entries(value).flatMap(([name, before]) => {
+    const after = /^old/.test(name) && value[name.replace("old", "new")];
+    return typeof before === "string" && typeof after === "string" ? diffOf(before, after) : editsIn(before);
+  });
+}
+
+function diffOf(before: string, after: string): string[] {
+  const changes = diffLines(before, after, { maxEditLength: MAX_CHANGES, ignoreNewlineAtEof: true });
+  const lines = changes?.flatMap(({ added, removed, value }) =>
+    value
+      .replace(/\n$/, "")
+      .split("\n")
+      .map((line) => (added ? "+" : removed ? "-" : " ") + line),
+  );
+  return lines ? [lines.join("\n")] : [];
+}

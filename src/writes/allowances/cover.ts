@@ -1,0 +1,75 @@
+import type { Tx } from "../../audit/run-changes.ts";
+import type { Context } from "../../context.ts";
+import { digestJson } from "../../lib/json/index.ts";
+import { admits } from "../../lib/text/wildcard.ts";
+import type { Db } from "../../store/store.ts";
+import { about } from "../moves.ts";
+import { hiddenIn } from "../warnings.ts";
+import { argumentsOf, isConnection, type Write, type WriteRequest } from "../write.ts";
+import { type Allowance, findAllowances, standingOf, type Terms } from "./allowance.ts";
+import { contentIn, holdsFor, keepsTo } from "./holds.ts";
+
+type Parts = Pick<Context, "settings" | "clock">;
+
+const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?? null, call.continuation ?? null]);
+
+/** Why no allowance can be given for a request or used on it, if none can. */
+export function whyAlwaysAsked(request: WriteRequest, { settings }: Parts): string | undefined {
+  if (request.rule.index !== undefined && !request.rule.allowances)
+    return `rules[${request.rule.index}] asks for a person each time, as it has no \`allowances: true\``;
+  return hiddenIn(request, settings.redact).length > 0 ? "it holds a secret or a placeholder" : undefined;
+}
+
+/** What an allowance for a request would let through. `free` takes the place of the usual free arguments. */
+export function termsOf(request: WriteRequest, free?: readonly string[]): Omit<Terms, "span"> {
+  const { hosts, call } = request;
+  // A read waits only for the sake of its hosts, and so they are all that an allowance needs to hold.
+  const usual = hosts ? argumentsOf(request) : contentIn(call.args);
+  const holds = holdsFor(call.args, isConnection(request) ? usual : (free ?? usual));
+  return { ...holds, hosts, basis: basisOf(request) };
+}
+
+export function covers(allowance: Allowance, request: WriteRequest, parts: Parts): boolean {
+  const { owner, job, hosts = [], rule } = request;
+  const isSameCall =
+    allowance.tool === request.tool && allowance.basis === basisOf(request) && keepsTo(allowance, request.call.args);
+  // A host that a job may connect to is one whose addresses its reads may be handed.
+  const isForHost = isConnection(allowance) && hosts.length > 0;
+  return (
+    (isSameCall || isForHost) &&
+    hosts.every((host) => allowance.hosts?.includes(host)) &&
+    allowance.owner.caller === owner.caller &&
+    allowance.owner.actor === owner.actor &&
+    (allowance.jobId === null || allowance.jobId === job?.id) &&
+    admits(rule.approvers ?? ["*"], allowance.givenBy) &&
+    standingOf(allowance, parts.settings.current, parts.clock.now()) === "active" &&
+    !whyAlwaysAsked(request, parts)
+  );
+}
+
+/** The allowance that stands in for a person on this request, if there is one. */
+export async function findCover(db: Db, request: WriteRequest, parts: Parts): Promise<Allowance | undefined> {
+  const owners = await findAllowances(db, { owner: request.owner }, parts.clock.now());
+  return owners.find((allowance) => covers(allowance, request, parts));
+}
+
+/** The columns of a write that an allowance has approved. */
+export const approvedBy = ({ id, givenBy }: Allowance, now: number) => ({
+  allowance_id: id,
+  decided_by: givenBy,
+  decided_at: now,
+});
+
+export async function recordUse(tx: Tx, { id, givenBy }: Allowance, write: Write, now: number): Promise<void> {
+  await tx.db
+    .updateTable("allowances")
+    .set((column) => ({ uses: column("uses", "+", 1), last_used_at: now }))
+    .where("id", "=", id)
+    .execute();
+  tx.record({ event: "allowance.used", ...about(write), allowance_id: id, operator: givenBy });
+}
+
+export async function isRevoked(db: Db, id: string): Promise<boolean> {
+  const row = await db.selectFrom("allowances").select("revoked_by").where("id", "=", id).executeTakeFirst();
+  return row?.revoked_by !== null;
+}

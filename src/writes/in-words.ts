@@ -1,0 +1,34 @@
+import { type Json, stringifyJson } from "../lib/json/value.ts";
+
+/** What the console, the command line and chat all say to a person, so that they say the same. */
+
+interface Holds {
+  readonly held: Readonly<Record<string, { readonly is: "value" | "in_folder" | "on_host"; readonly value?: unknown }>>;
+  readonly free: readonly string[];
+  readonly hosts: readonly string[] | null;
+}
+
+const MAX_VALUE = 200;
+
+/** What an allowance lets through, a clause for each argument. */
+export function holdsInWords(tool: string, { held, free, hosts }: Holds): string[] {
+  if (tool === "network_connect" && hosts) return [`connections to ${hosts.join(", ")}`];
+  const clauses = Object.entries(held).map(([name, { is, value }]) => {
+    const text = stringifyJson(value as Json);
+    const shown = text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE)}…` : text;
+    return `${name} ${{ value: "is", in_folder: "is inside", on_host: "is on" }[is]} ${shown}`;
+  });
+  if (hosts) clauses.push(`every address is on ${hosts.join(" or ")}`);
+  if (free.length > 0) clauses.push(`${free.join(", ")} may be ${hosts ? "otherwise " : ""}anything`);
+  return clauses.length > 0 ? clauses : ["no arguments"];
+}
+
+export const SPAN_IN_WORDS = { job: "for this job", "1h": "for an hour", "7d": "for 7 days", always: "always" };
+
+export const originInWords = ({ source, tool }: { source: "task" | "result" | "model" | "unknown"; tool?: string }) =>
+  ({
+    task: "is in the task",
+    result: `first appeared in a result of ${tool}`,
+    model: "was written by the model",
+    unknown: "cannot be traced, as some of the record has expired",
+  })[source];
