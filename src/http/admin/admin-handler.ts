@@ -10,6 +10,7 @@ import { offHeap } from "../../lib/text/bytes.ts";
 import type { Handler } from "../handler.ts";
 import { readBody, sendJson, whenClientLeaves } from "../messages.ts";
 import { drained } from "../stalls.ts";
+import { checked } from "./check-input.ts";
 import { type Route, Stream } from "./route.ts";
 
 const NO_FIELDS = z.strictObject({});
@@ -123,13 +124,6 @@ function queryOf({ searchParams }: URL): Record<string, string> {
 function resumed({ returns }: Route, { headers }: IncomingMessage) {
   const after = headers["last-event-id"];
   return returns === EVENT_STREAM && after ? { after } : {};
-}
-
-function checked(schema: z.ZodType, input: unknown, part: string): unknown {
-  const parsed = schema.safeParse(input);
-  if (parsed.success) return parsed.data;
-  const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".") || `The ${part}`}: ${message}`);
-  throw new PropylonError("invalid", `${problems.join("; ")}. Nothing was done.`);
 }
 
 function decoded(segment: string): string {
