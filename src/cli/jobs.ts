@@ -61,6 +61,15 @@ export const define: DefineVerb = (command) => {
 
 const ownerOf = ({ caller, actor }: JobItem) => (actor ? `${caller} for ${actor}` : caller);
 
+/** Cut between whole characters as they are drawn: half an emoji would be spelt out. */
+function startOf(task: string): string {
+  const characters = [...new Intl.Segmenter().segment(task.replace(/\s+/g, " "))];
+  return characters
+    .slice(0, 50)
+    .map(({ segment }) => segment)
+    .join("");
+}
+
 function listing(jobs: readonly JobItem[]): string {
   if (jobs.length === 0) return "There are no such jobs.";
   return table(
@@ -73,7 +82,7 @@ function listing(jobs: readonly JobItem[]): string {
       secondsOf(job),
       String(job.steps_taken),
       cost(job.cost_usd, roundedDollars),
-      [...(job.task ?? "(expired)").replace(/\s+/g, " ")].slice(0, 50).join(""),
+      startOf(job.task ?? "(expired)"),
     ]),
   );
 }
@@ -82,6 +91,9 @@ function details(job: JobView): string {
   const { max_duration_s, max_cost_usd, max_steps, job_tools, tools_allowed, memory_namespaces } = job.limits;
   const metered = max_cost_usd !== null;
   const listed = (names: readonly string[]) => names.join(", ") || "none";
+  const named = (writes: readonly { id: string; tool: string }[]) =>
+    writes.map(({ id, tool }) => `${tool} (approval ${id})`).join(", ");
+  const writesAt = (wanted: string) => named(job.unfinished_writes.filter(({ stage }) => stage === wanted));
   const facts = {
     Job: job.id,
     State: stateOf(job),
@@ -96,7 +108,10 @@ function details(job: JobView): string {
     Steps: metered && `${job.steps_taken} of ${max_steps}`,
     Tools: metered && listed(job_tools) + (tools_allowed ? `, narrowed to ${listed(tools_allowed)}` : ""),
     Memory: memory_namespaces.join(", "),
-    "Waits for": job.approvals.map(({ id, tool }) => `${tool} (approval ${id})`).join(", "),
+    "Waits for": named(job.approvals),
+    "Not sent": writesAt("approved"),
+    "Under way": writesAt("dispatching"),
+    "To settle": writesAt("unsettled"),
   };
   const files = describeFiles(job);
   // Indented, so that no line of someone's text can pass for one of ours.

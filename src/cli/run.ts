@@ -1,8 +1,8 @@
 import { text } from "node:stream/consumers";
 import { InvalidArgumentError } from "commander";
 import { dollars, messageOf } from "../core/index.ts";
-import type { JobView } from "../http/admin/routes/jobs/views.ts";
-import { escapeInvisible } from "../lib/text/escape.ts";
+import type { StartedJob } from "../http/admin/routes/jobs/views.ts";
+import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { apiOf, type DefineVerb, print, sharedOptions } from "./command.ts";
 import { describeFiles, downloadFiles, makeFolder, uploadFiles } from "./job-files.ts";
 import { followJob, timeline } from "./show-job.ts";
@@ -43,7 +43,7 @@ export const define: DefineVerb = (command) => {
       const api = apiOf(command);
       // Now, and not once the job has been paid for.
       if (options.out !== undefined) makeFolder(options.out);
-      const started = await api.json<JobView>("POST", "/jobs", {
+      const started = await api.json<StartedJob>("POST", "/jobs", {
         task: task === "-" ? await text(process.stdin) : task,
         caller: options.as,
         actor: options.actor,
@@ -63,6 +63,7 @@ export const define: DefineVerb = (command) => {
       const { max_duration_s, max_cost_usd, max_steps } = started.limits;
       const metered = max_cost_usd === null ? "" : `, ${dollars(max_cost_usd)} and ${max_steps} steps`;
       tell(`Job ${started.id}: at most ${max_duration_s} s${metered}. Ctrl-C cancels it.`);
+      for (const warning of started.warnings) tell(escapeLine(warning));
 
       const lineFor = timeline(started);
       const words = liveWords(!sharedOptions(command).json && process.stdout.isTTY ? process.stdout : process.stderr);

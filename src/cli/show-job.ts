@@ -1,12 +1,14 @@
 import type { Entry } from "../audit/entry.ts";
 import { PropylonError } from "../core/index.ts";
+import { describeState } from "../http/admin/routes/jobs/describe-state.ts";
 import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
 import { isOpen } from "../jobs/job.ts";
 import { eventsIn } from "../lib/net/sse.ts";
 import { escapeLine } from "../lib/text/escape.ts";
 import type { ApiClient } from "./command.ts";
 
-export const stateOf = ({ state, reason }: JobItem): string => (reason ? `${state} (${reason})` : state);
+export const stateOf = (job: JobItem): string =>
+  describeState(job, job.reason ? `${job.state} (${job.reason})` : job.state).words;
 
 export function secondsOf({ created_at, finished_at }: JobItem): string {
   return `${(((finished_at ? Date.parse(finished_at) : Date.now()) - Date.parse(created_at)) / 1000).toFixed(1)} s`;

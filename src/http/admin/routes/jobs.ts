@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Budget } from "../../../budget/budget.ts";
-import type { Context } from "../../../context.ts";
 import { type ErrorCode, PropylonError, Refusal, type RefusalStatus, toUsd } from "../../../core/index.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
 import type { Jobs } from "../../../jobs/job-service.ts";
@@ -8,10 +7,13 @@ import { EVENT_STREAM } from "../../../lib/net/sse.ts";
 import { cutPage } from "../../../lib/page.ts";
 import { failuresOf } from "../../../models/failures.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
+import { needsSettling } from "../../../writes/write.ts";
 import { pageOf, type Route, route, Stream, someOf, whole } from "../route.ts";
+import { countWrites } from "./jobs/count-writes.ts";
 import { jobEvents } from "./jobs/events.ts";
 import { requestOf, startBody } from "./jobs/start.ts";
-import { itemOf, jobItem, jobView, viewOf } from "./jobs/views.ts";
+import { startWarnings, type WarningParts } from "./jobs/start-warnings.ts";
+import { itemOf, jobItem, jobView, startedJob, viewOf } from "./jobs/views.ts";
 
 const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
   invalid_arguments: "invalid",
@@ -19,10 +21,12 @@ const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
   unavailable: "unavailable",
 };
 
+const UNFINISHED = ["pending", "approved", "dispatching", "unknown", "failed"] as const;
+
 const name = z.string().regex(/^[\x20-\x7e]+$/, "must be a name from the settings");
 
 export function jobsRoutes(
-  parts: Context & { jobs: Jobs; budget: Budget; approvals: Pick<Approvals, "list"> },
+  parts: WarningParts & { jobs: Jobs; budget: Budget; approvals: Pick<Approvals, "list"> },
 ): Route[] {
   const { store, jobs, budget, approvals } = parts;
 
@@ -33,10 +37,14 @@ export function jobsRoutes(
   }
 
   async function show(job: JobReport) {
-    const held = isOpen(job) ? await approvals.list({ jobId: job.id, states: ["pending"] }) : [];
+    const counts = (await countWrites(store.read, [job.id]))(job.id);
+    const writes = Object.values(counts).some(Boolean)
+      ? await approvals.list({ jobId: job.id, states: UNFINISHED })
+      : [];
+    const unfinished = writes.filter((write) => write.state !== "failed" || needsSettling(write));
     const saved_usd = toUsd((await budget.usage(store.read, job.id)).saved);
     const backend_failures = await failuresOf(store.read, job.id);
-    return viewOf(job, await jobs.taskOf(job.id), held, { saved_usd, backend_failures });
+    return viewOf(job, await jobs.taskOf(job.id), { counts, unfinished }, { saved_usd, backend_failures });
   }
 
   return [
@@ -56,7 +64,11 @@ export function jobsRoutes(
       async handle({ query: { state, limit, ...filter } }) {
         const found = await jobs.list({ ...filter, states: state, limit: limit + 1 });
         const { items, next } = cutPage(found, limit, ({ number }) => number);
-        return { items: items.map(itemOf), next };
+        const writesOf = await countWrites(
+          store.read,
+          items.map(({ id }) => id),
+        );
+        return { items: items.map((job) => itemOf(job, writesOf(job.id))), next };
       },
     }),
 
@@ -66,18 +78,18 @@ export function jobsRoutes(
       summary: "Start a job in a caller's name",
       role: "admin",
       body: startBody,
-      returns: jobView.extend({
-        replayed: z.literal(true).optional().describe("Its `request_id` named a job that had ended."),
-      }),
-      async handle({ body, operator }) {
+      returns: startedJob,
+      async handle({ body, operator, signal }) {
+        const request = await requestOf(body, parts);
         const job = await jobs
-          .accept(await requestOf(body, parts), { operator: operator.name, requestId: body.request_id })
+          .accept(request, { operator: operator.name, requestId: body.request_id })
           .catch((error) => {
             throw error instanceof Refusal
               ? new PropylonError(CODES[error.status] ?? "forbidden", error.message)
               : error;
           });
-        return { ...(await show(await find(job.id))), replayed: !isOpen(job) || undefined };
+        const warnings = startWarnings(parts, request, job, signal);
+        return { ...(await show(await find(job.id))), replayed: !isOpen(job) || undefined, warnings };
       },
     }),
 

@@ -20,6 +20,14 @@ export const jobItem = z.object({
   created_at: time,
   started_at: time.nullable(),
   finished_at: time.nullable(),
+  writes: z
+    .object({
+      pending: z.int().describe("They wait for a person's decision."),
+      approved: z.int().describe("They have not been sent yet."),
+      dispatching: z.int().describe("They were sent, and have not answered yet."),
+      unsettled: z.int().describe("They may or may not have happened, and wait for an operator to say which."),
+    })
+    .describe("How many of its writes are unfinished. These can change after the job has ended."),
 });
 
 export const jobView = jobItem.extend({
@@ -47,12 +55,25 @@ export const jobView = jobItem.extend({
     memory_namespaces: z.array(z.string()),
   }),
   approvals: z.array(z.object({ id: z.string(), tool: z.string(), deadline: time })).describe("Those it waits for."),
+  unfinished_writes: z
+    .array(z.object({ id: z.string(), tool: z.string(), stage: z.enum(["approved", "dispatching", "unsettled"]) }))
+    .describe("Those that `writes` counts, but for the pending."),
+});
+
+export const startedJob = jobView.extend({
+  replayed: z.literal(true).optional().describe("Its `request_id` named a job that had ended."),
+  warnings: z.array(z.string()).describe("Where it was given less than the request asked for, in words."),
 });
 
 export type JobItem = z.output<typeof jobItem>;
 export type JobView = z.output<typeof jobView>;
+export type StartedJob = z.output<typeof startedJob>;
 
-export function itemOf(job: JobSummary): JobItem {
+/** For the state of a write that is open or needs settling. */
+export const stageOf = (state: string) =>
+  state === "pending" || state === "approved" || state === "dispatching" ? state : "unsettled";
+
+export function itemOf(job: JobSummary, writes: JobItem["writes"]): JobItem {
   return {
     id: job.id,
     state: job.state,
@@ -68,18 +89,20 @@ export function itemOf(job: JobSummary): JobItem {
     created_at: rfc3339(job.createdAt),
     started_at: rfc3339(job.startedAt),
     finished_at: rfc3339(job.finishedAt),
+    writes,
   };
 }
 
 export function viewOf(
   job: JobReport,
   task: string | null,
-  held: readonly Write[],
+  { counts, unfinished }: { counts: JobItem["writes"]; unfinished: readonly Write[] },
   models: Pick<JobView, "saved_usd" | "backend_failures">,
 ): JobView {
   const { deadline, maxCost, maxSteps, tools, narrowedTo, memory } = job.terms;
+  const held = isOpen(job) ? unfinished.filter(({ state }) => state === "pending") : [];
   return {
-    ...itemOf(job),
+    ...itemOf(job, counts),
     ...models,
     task,
     result: job.result,
@@ -97,5 +120,9 @@ export function viewOf(
       memory_namespaces: [...memory],
     },
     approvals: held.map(({ id, tool, deadline }) => ({ id, tool, deadline: rfc3339(deadline) })),
+    unfinished_writes: unfinished.flatMap(({ id, tool, state }) => {
+      const stage = stageOf(state);
+      return stage === "pending" ? [] : [{ id, tool, stage }];
+    }),
   };
 }
