@@ -1,13 +1,10 @@
 import type { SpendView } from "../../../../src/http/admin/routes/spend.ts";
 import { Words } from "../../ui/text.tsx";
-import { type Grouping, type Measure, roundUp, sum, totalsBy } from "./totals.ts";
+import { dayName, type Grouping, type Measure, roundUp, sum, totalsBy } from "./totals.ts";
 
 /** The theme has one colour more, for all the others. */
 const COLOURS = 5;
 const OTHERS = "all others";
-
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
-const dayName = (day: string | undefined) => day && DAY.format(new Date(day));
 
 interface ChartProps {
   readonly days: readonly string[];

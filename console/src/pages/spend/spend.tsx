@@ -6,6 +6,7 @@ import { Bar, Choice, Page, Section, Tile } from "../../ui/page.tsx";
 import { Empty, Loaded } from "../../ui/states.tsx";
 import { Words } from "../../ui/text.tsx";
 import { DayChart } from "./day-chart.tsx";
+import { DayList } from "./day-list.tsx";
 import { CALLS, COST, type Grouping, lastDays, type Measure, sum, TOKENS, total, totalsBy } from "./totals.ts";
 
 const SPANS = { "7 days": 7, "30 days": 30, "90 days": 90 };
@@ -72,6 +73,7 @@ function Totals({ rows, span }: Spent) {
 function Charts({ rows, span }: Spent) {
   const { query } = useRoute();
   const stack = query.by === "model" ? "model" : "caller";
+  const grouping = stack === "model" ? byModel : byCaller;
   const stacks = (
     <Choice label="Stack by" options={STACKS} chosen={stack} onChoose={(by) => goTo("spend", { ...query, by })} />
   );
@@ -81,12 +83,8 @@ function Charts({ rows, span }: Spent) {
   return (
     <>
       <Section title={`${what} by day`} aside={stacks}>
-        <DayChart
-          days={lastDays(span)}
-          rows={rows}
-          grouping={stack === "model" ? byModel : byCaller}
-          measure={measure}
-        />
+        <DayChart days={lastDays(span)} rows={rows} grouping={grouping} measure={measure} />
+        <DayList rows={rows} grouping={grouping} measure={measure} />
       </Section>
       <div className="halves">
         <Ranking title={`${what} by caller`} totals={totalsBy(rows, byCaller, measure)} measure={measure} />

@@ -28,6 +28,9 @@ export function totalsBy(rows: readonly SpendView[], grouping: Grouping, measure
     .sort((one, other) => other.amount - one.amount || other.calls - one.calls);
 }
 
+const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+export const dayName = (day: string | undefined) => day && DAY.format(new Date(day));
+
 /** The last `span` UTC days, ending with today. */
 export function lastDays(span: number): string[] {
   const dayOf = (daysAgo: number) => new Date(Date.now() - daysAgo * 86_400_000).toISOString().slice(0, 10);
