@@ -1,23 +1,20 @@
+import { useQueryClient } from "@tanstack/react-query";
 import type { StatusView } from "../../src/http/admin/routes/status.ts";
 import { escapeLine } from "../../src/lib/text/escape.ts";
-import { api } from "./api.ts";
+import { api, oldestStale } from "./api.ts";
 import { useMay } from "./session.ts";
 import { Ask } from "./ui/ask.tsx";
+import { Clipped } from "./ui/clipped.tsx";
 import { Icon } from "./ui/icon.tsx";
-import { When } from "./ui/text.tsx";
+import { useNow, When } from "./ui/text.tsx";
+import { Unfreeze } from "./unfreeze.tsx";
 
 /** What an operator must know on every page. */
 export function Banners({ status, trouble }: { status: StatusView | undefined; trouble: Error | null }) {
   const mayUnfreeze = useMay("admin");
   return (
     <section className="banners" aria-label="State of the gateway" aria-live="polite">
-      {trouble && (
-        <div data-tone="wait">
-          <p>
-            <strong>What you see may be out of date.</strong> {trouble.message}
-          </p>
-        </div>
-      )}
+      <OutOfDate trouble={trouble} />
       {status?.log_error && (
         <div data-tone="bad">
           <p>
@@ -28,23 +25,33 @@ export function Banners({ status, trouble }: { status: StatusView | undefined; t
       {status?.frozen && (
         <div data-tone="busy">
           <Icon name="freeze" />
-          <p className="excerpt">
+          <p>
             <strong>Writes are frozen</strong> by {status.frozen.by}, <When time={status.frozen.since} />.{" "}
-            {escapeLine(status.frozen.note ?? "")}
+            <Clipped text={status.frozen.note ?? ""} maxChars={100}>
+              {(shown) => `${escapeLine(shown)} `}
+            </Clipped>
           </p>
-          {mayUnfreeze && (
-            <Ask
-              label="Unfreeze"
-              title="Let writes go on?"
-              confirm="Unfreeze writes"
-              act={() => api("POST", "/unfreeze")}
-            >
-              <p>Writes that are approved, and have not lapsed, are sent at once.</p>
-            </Ask>
-          )}
+          {mayUnfreeze && <Unfreeze />}
         </div>
       )}
     </section>
+  );
+}
+
+/** Any one thing on the page can fail to be read again, while the status still comes. */
+function OutOfDate({ trouble }: { trouble: Error | null }) {
+  useNow(1000);
+  const stale = oldestStale(useQueryClient());
+  const error = trouble ?? stale?.error;
+  if (!error) return null;
+  return (
+    <div data-tone="wait">
+      <p>
+        <strong>What you see may be out of date.</strong>{" "}
+        {stale && `It was read at ${new Date(stale.dataUpdatedAt).toLocaleTimeString()}. `}
+        {error.message}
+      </p>
+    </div>
   );
 }
 

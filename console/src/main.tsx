@@ -11,6 +11,7 @@ import "./styles/elements.css";
 import "./styles/shell.css";
 import "./styles/parts.css";
 import "./styles/table.css";
+import "./styles/markdown.css";
 import "./pages/inbox/inbox.css";
 import "./pages/jobs/jobs.css";
 import "./pages/audit/audit.css";

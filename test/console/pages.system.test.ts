@@ -275,7 +275,8 @@ test("a decision made offline fails and is not sent later, and signing out ends 
   await page.button("Approve").waitFor();
   await page.context().setOffline(true);
   await page.button("Approve").click();
-  for (const text of ["That did not work", "What you see may be out of date."]) await page.shows(text);
+  for (const text of ["It is not known whether that worked", "What you see may be out of date."])
+    await page.shows(text);
   await page.context().setOffline(false);
   await page.getByText("What you see may be out of date.").waitFor({ state: "detached" });
   expect(await stateOf(id)).toBe("pending");

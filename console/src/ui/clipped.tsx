@@ -1,17 +1,16 @@
 import { type ReactNode, useState } from "react";
 
-const MAX_CHARS = 1200;
-
 interface ClippedProps {
   readonly text: string;
+  readonly maxChars?: number;
   readonly maxLines?: number;
   children(shown: string): ReactNode;
 }
 
 /** The start of a long text, and the rest on request. Not for what somebody is to approve. */
-export function Clipped({ text, maxLines = 16, children }: ClippedProps) {
+export function Clipped({ text, maxChars = 1200, maxLines = 16, children }: ClippedProps) {
   const [isWhole, setWhole] = useState(false);
-  const start = text.slice(0, MAX_CHARS).split("\n", maxLines).join("\n");
+  const start = text.slice(0, maxChars).split("\n", maxLines).join("\n");
   return (
     <>
       {children(isWhole ? text : start)}

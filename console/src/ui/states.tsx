@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { isOutcomeUnknown } from "../api.ts";
 import type { Tone } from "./badge.tsx";
 import { Message } from "./text.tsx";
 
@@ -11,14 +12,15 @@ export function Notice({ tone, title, children }: { tone: Tone; title: string; c
   );
 }
 
-/** Why an action failed, if it did. */
+/** Why an action failed, if it did, or that nobody can tell. */
 export function Failure({ error }: { error: Error | null }) {
+  if (!error) return null;
+  const isUnknown = isOutcomeUnknown(error);
   return (
-    error && (
-      <Notice tone="bad" title="That did not work">
-        <Message>{error.message}</Message>
-      </Notice>
-    )
+    <Notice tone="bad" title={isUnknown ? "It is not known whether that worked" : "That did not work"}>
+      <Message>{error.message}</Message>
+      {isUnknown && <p>It may have been done, or may be done when the gateway is back. Check once it answers.</p>}
+    </Notice>
   );
 }
 

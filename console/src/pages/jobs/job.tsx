@@ -12,13 +12,11 @@ import { Verify } from "../audit/verify.tsx";
 import { Files, GivenFiles } from "./files.tsx";
 import { JobBadge } from "./jobs.tsx";
 import { Learnt } from "./learnt.tsx";
+import { paceOf } from "./pace.ts";
+import { Result } from "./result.tsx";
+import { StartWarnings } from "./start-warnings.tsx";
 import { Timeline } from "./timeline.tsx";
-
-/** Read often enough for the agent's words to flow. A stream would hold one of the six connections that all tabs share. */
-function paceOf(job: JobView | undefined) {
-  if (job?.finished_at) return false;
-  return job?.state === "running" && job.approvals.length === 0 ? 300 : 1000;
-}
+import { UnfinishedWrites } from "./unfinished-writes.tsx";
 
 export function Job({ id }: { id: string }) {
   const query = useApi<JobView>(`/jobs/${id}`, { every: paceOf });
@@ -54,6 +52,8 @@ function Report({ job }: { job: JobView }) {
   const { id, limits } = job;
   return (
     <>
+      <StartWarnings jobId={id} />
+      <UnfinishedWrites job={job} />
       {job.approvals.map((approval) => (
         <Notice key={approval.id} tone="wait" title="Waiting for a decision">
           <p>
@@ -82,6 +82,7 @@ function Report({ job }: { job: JobView }) {
         </Notice>
       ))}
       <Meters job={job} />
+      {job.result && <Result title={job.state === "completed" ? "Result" : "What it had done"} text={job.result} />}
       <div className="job">
         <div>
           <Section title="Task">
@@ -96,13 +97,6 @@ function Report({ job }: { job: JobView }) {
             <Section title="Said so far">
               <p className="card">
                 <Words>{job.said.trim()}</Words>
-              </p>
-            </Section>
-          )}
-          {job.result && (
-            <Section title={job.state === "completed" ? "Result" : "What it had done"}>
-              <p className="card">
-                <Words>{job.result}</Words>
               </p>
             </Section>
           )}

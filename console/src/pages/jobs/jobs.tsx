@@ -1,3 +1,4 @@
+import { describeState } from "../../../../src/http/admin/routes/jobs/describe-state.ts";
 import type { JobItem } from "../../../../src/http/admin/routes/jobs/views.ts";
 import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
@@ -44,9 +45,13 @@ const COLUMNS: Column<JobItem>[] = [
   { title: "Accepted", kind: "number", cell: (job) => <When time={job.created_at} /> },
 ];
 
-export function JobBadge({ job: { state, reason } }: { job: JobItem }) {
-  if (state === "pending") return <Badge state="queued" />;
-  return <Badge state={state} label={state === "failed" && reason ? spoken(reason) : undefined} />;
+export function JobBadge({ job }: { job: JobItem }) {
+  const { state, reason } = job;
+  const usual = state === "pending" ? "queued" : state;
+  const { words, stage } = describeState(job, state === "failed" && reason ? spoken(reason) : usual);
+  return (
+    <Badge state={stage === "unsettled" ? "unknown" : stage && state !== "failed" ? "pending" : usual} label={words} />
+  );
 }
 
 export function Jobs() {

@@ -1,13 +1,14 @@
 import { useRef, useState } from "react";
 import type { CallerView } from "../../../../src/http/admin/routes/callers.ts";
 import type { UploadView } from "../../../../src/http/admin/routes/jobs/files.ts";
-import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
+import type { StartedJob } from "../../../../src/http/admin/routes/jobs/views.ts";
 import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
-import { api, useApi } from "../../api.ts";
+import { api, isOutcomeUnknown, useApi } from "../../api.ts";
 import { goTo } from "../../route.ts";
 import { Ask, type Filled } from "../../ui/ask.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { Message } from "../../ui/text.tsx";
+import { keepWarnings } from "./start-warnings.tsx";
 
 const numberIn = (text: string | undefined) => (text === undefined ? undefined : Number(text));
 
@@ -15,9 +16,12 @@ const numberIn = (text: string | undefined) => (text === undefined ? undefined :
 async function upload(picker: HTMLInputElement | null) {
   const files = [];
   for (const file of picker?.files ?? []) {
-    const { id } = await api<UploadView>("POST", "/uploads", file);
+    const { id } = await api<UploadView>("POST", "/uploads", file).catch((error) => {
+      // Whether the file arrived may be unknown, but not what became of the job.
+      throw isOutcomeUnknown(error) ? new Error(`No job was started. ${error.message}`) : error;
+    });
     // An upload can take minutes, and whoever has closed the dialog meanwhile expects no job.
-    if (!picker?.isConnected) throw new Error("No job was started.");
+    if (!(picker?.isConnected && picker.closest("dialog")?.open)) throw new Error("No job was started.");
     files.push({ name: file.name, upload: id });
   }
   return files;
@@ -25,7 +29,7 @@ async function upload(picker: HTMLInputElement | null) {
 
 async function start(filled: Filled, picker: HTMLInputElement | null, request_id: string) {
   const { max_cost_usd, max_duration_s, tools_allowed, ...fields } = filled;
-  const { id } = await api<JobView>("POST", "/jobs", {
+  const { id, warnings } = await api<StartedJob>("POST", "/jobs", {
     ...fields,
     request_id,
     files: await upload(picker),
@@ -33,6 +37,7 @@ async function start(filled: Filled, picker: HTMLInputElement | null, request_id
     max_duration_s: numberIn(max_duration_s),
     tools_allowed: tools_allowed?.split(/[\s,]+/).filter(Boolean),
   });
+  keepWarnings(id, warnings);
   goTo(`jobs/${id}`);
 }
 
@@ -47,7 +52,7 @@ export function StartJob() {
       </label>
       <label>
         Files for its workspace
-        <input ref={picker} type="file" multiple />
+        <input ref={picker} type="file" data-name="files" multiple />
       </label>
       <Terms />
     </Ask>

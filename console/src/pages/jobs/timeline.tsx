@@ -10,6 +10,7 @@ import type { Paged } from "../../ui/pager.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { Name } from "../../ui/text.tsx";
 import { EntryContent } from "../audit/entry.tsx";
+import { paceOf } from "./pace.ts";
 import { isConnection, isReleased, isRun, type Step, stepsOf } from "./steps.ts";
 import { Host, ToolRun } from "./tool-run.tsx";
 
@@ -37,7 +38,7 @@ const TITLES: Readonly<Record<string, string>> = {
 
 export function Timeline({ job }: { job: JobView }) {
   const trail = useApi<Paged<Entry>>(withQuery("/audit/entries", { job_id: job.id, limit: LATEST }), {
-    every: (page) => (page?.items.some(({ event }) => event === "job.ended") ? false : 1000),
+    every: (page) => (page?.items.some(({ event }) => event === "job.ended") ? Math.max(1000, paceOf(job)) : 1000),
   });
   const whole = (
     <a className="soft small" href={linkTo("audit", { job_id: job.id })}>
