@@ -91,9 +91,10 @@ function details(job: JobView): string {
   const { max_duration_s, max_cost_usd, max_steps, job_tools, tools_allowed, memory_namespaces } = job.limits;
   const metered = max_cost_usd !== null;
   const listed = (names: readonly string[]) => names.join(", ") || "none";
-  const named = (writes: readonly { id: string; tool: string }[]) =>
-    writes.map(({ id, tool }) => `${tool} (approval ${id})`).join(", ");
-  const writesAt = (wanted: string) => named(job.unfinished_writes.filter(({ stage }) => stage === wanted));
+  const writesAt = (wanted: JobView["unfinished_writes"][number]["stage"]) =>
+    job.unfinished_writes
+      .flatMap(({ id, tool, stage }) => (stage === wanted ? `${tool} (approval ${id})` : []))
+      .join(", ");
   const facts = {
     Job: job.id,
     State: stateOf(job),
@@ -108,7 +109,7 @@ function details(job: JobView): string {
     Steps: metered && `${job.steps_taken} of ${max_steps}`,
     Tools: metered && listed(job_tools) + (tools_allowed ? `, narrowed to ${listed(tools_allowed)}` : ""),
     Memory: memory_namespaces.join(", "),
-    "Waits for": named(job.approvals),
+    "Waits for": writesAt("pending"),
     "Not sent": writesAt("approved"),
     "Under way": writesAt("dispatching"),
     "To settle": writesAt("unsettled"),

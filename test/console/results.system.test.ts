@@ -124,6 +124,7 @@ test("a job says that it waits for a person, and its page follows a write that e
   await page.getByRole("row", { name: `${job.name} waits for a person` }).click();
   await expect.poll(() => badgeOf(page).innerText()).toBe("waits for a person");
   expect(await cli("jobs", "list")).toMatch(new RegExp(`${id} +waits for a person`));
+  expect(await cli("jobs", "show", id)).toContain(`Waits for ops_restart (approval ${write.id})`);
   expect((await gateway.api("GET", `/jobs/${id}`)).body).toMatchObject({ state: "running", writes: { pending: 1 } });
 
   await rig.decide("approve", write);

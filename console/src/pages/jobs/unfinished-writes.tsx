@@ -13,17 +13,21 @@ const WORDS = {
   },
 } as const;
 
+/** A request that waits for a decision has its own notice. */
 export function UnfinishedWrites({ job }: { job: JobView }) {
-  // While a job runs, a write on its way is ordinary, and a notice for each would make the page jump.
-  const writes = job.unfinished_writes.filter(({ stage }) => job.finished_at || stage === "unsettled");
-  return writes.map(({ id, tool, stage }) => (
-    <Notice key={id} tone={WORDS[stage].tone} title={WORDS[stage].title}>
-      <p>
-        <Name>{tool}</Name> {WORDS[stage].rest}
-      </p>
-      <a className="button" href={linkTo(`inbox/${id}`)}>
-        {stage === "unsettled" ? "Settle it" : "See the write"}
-      </a>
-    </Notice>
-  ));
+  return job.unfinished_writes.map(({ id, tool, stage }) => {
+    // While a job runs, a write on its way is ordinary, and a notice for each would make the page jump.
+    if (stage === "pending" || !(job.finished_at || stage === "unsettled")) return null;
+    const { tone, title, rest } = WORDS[stage];
+    return (
+      <Notice key={id} tone={tone} title={title}>
+        <p>
+          <Name>{tool}</Name> {rest}
+        </p>
+        <a className="button" href={linkTo(`inbox/${id}`)}>
+          {stage === "unsettled" ? "Settle it" : "See the write"}
+        </a>
+      </Notice>
+    );
+  });
 }

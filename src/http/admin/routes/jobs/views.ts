@@ -56,8 +56,14 @@ export const jobView = jobItem.extend({
   }),
   approvals: z.array(z.object({ id: z.string(), tool: z.string(), deadline: time })).describe("Those it waits for."),
   unfinished_writes: z
-    .array(z.object({ id: z.string(), tool: z.string(), stage: z.enum(["approved", "dispatching", "unsettled"]) }))
-    .describe("Those that `writes` counts, but for the pending."),
+    .array(
+      z.object({
+        id: z.string(),
+        tool: z.string(),
+        stage: z.enum(["pending", "approved", "dispatching", "unsettled"]),
+      }),
+    )
+    .describe("Those that `writes` counts."),
 });
 
 export const startedJob = jobView.extend({
@@ -120,9 +126,6 @@ export function viewOf(
       memory_namespaces: [...memory],
     },
     approvals: held.map(({ id, tool, deadline }) => ({ id, tool, deadline: rfc3339(deadline) })),
-    unfinished_writes: unfinished.flatMap(({ id, tool, state }) => {
-      const stage = stageOf(state);
-      return stage === "pending" ? [] : [{ id, tool, stage }];
-    }),
+    unfinished_writes: unfinished.map(({ id, tool, state }) => ({ id, tool, stage: stageOf(state) })),
   };
 }
