@@ -1,9 +1,11 @@
+import { setImmediate } from "node:timers/promises";
 import { PropylonError } from "../core/index.ts";
 import type { Db } from "../store/store.ts";
 import { lastCheckpoint } from "./anchors/last-checkpoint.ts";
 import { readContent } from "./content.ts";
 import type { Entry } from "./entry.ts";
-import { findEntries, scanEntries } from "./find-entries.ts";
+import { EXCERPT_FORMAT } from "./excerpt.ts";
+import { findEntries, type Search, scanEntries } from "./find-entries.ts";
 import type { Notary } from "./notary.ts";
 import { type EntryProof, type Proven, type Receipt, statementText, summaryOf } from "./receipt.ts";
 import { leafHash } from "./tree/hash.ts";
@@ -54,7 +56,26 @@ export async function makeReceipt(db: Db, notary: Notary, jobId: string, options
   return { format: "propylon-receipt/1", ...summaryOf(ended, trail), entries, ...anchored, statement };
 }
 
-async function signedHead(db: Db, notary: Notary, options: ProofOptions) {
+/** The lines of an excerpt. It is signed before the first is read, so that a refusal to sign is not a cut-off file. */
+export async function makeExcerpt(db: Db, notary: Notary, search: Search, from: number | undefined) {
+  const { tree, ...anchored } = await signedHead(db, notary, { from });
+  async function* lines(): AsyncGenerator<string> {
+    yield `${JSON.stringify({ format: EXCERPT_FORMAT, ...anchored })}\n`;
+    let entries = 0;
+    for await (const rows of scanEntries(db, { ...search, end: Math.min(search.end, tree.size) })) {
+      for (const { leaf } of rows) {
+        yield `${JSON.stringify(await withProof(db, JSON.parse(leaf), tree.size, { content: false }))}\n`;
+        entries++;
+        // SQLite answers without leaving the thread, so a page of proofs would otherwise hold up every call.
+        await setImmediate();
+      }
+    }
+    yield `${JSON.stringify({ entries })}\n`;
+  }
+  return lines();
+}
+
+async function signedHead(db: Db, notary: Notary, options: Pick<ProofOptions, "from">) {
   // Read first, so that it cannot be ahead of the checkpoint made next.
   const from = options.from ?? (await lastCheckpoint(db, notary.origin))?.size ?? 0;
   const tree = await notary.checkpoint();

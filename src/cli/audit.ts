@@ -10,12 +10,30 @@ import { escapeInvisible } from "../lib/text/escape.ts";
 import { readCheckpoints, verifyFile } from "./audit/verify.ts";
 import { apiOf, type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
+const EXTENDS = "prove too that the log extends this checkpoint (default: the last one anchored)";
+
 export const define: DefineVerb = (audit) => {
   audit
     .command("export")
     .description("Print the log's leaves, one a line")
     .option("--checkpoint <file>", "also write a checkpoint for exactly these entries to this file")
     .action(exportLog);
+
+  audit
+    .command("excerpt")
+    .description("Print the entries that match, one a line, each with its proof")
+    .option("--caller <name>", "only this caller's")
+    .option("--actor <name>", "only this actor's")
+    .option("--tool <name>", "only this tool's")
+    .option("--event <name>", "only this event")
+    .option("--job <id>", "only this job's")
+    .option("--since <time>", "only those made at or after this date or time")
+    .option("--until <time>", "only those made before this date or time")
+    .option("--checkpoint <file>", EXTENDS)
+    .action(async ({ checkpoint, job, ...filters }: Record<string, string>, command: Command) => {
+      const query = new URLSearchParams({ ...filters, ...(job && { job_id: job }), ...fromCheckpoint(checkpoint) });
+      await printLines(command, `/audit/excerpt?${query}`);
+    });
 
   audit
     .command("checkpoint")
@@ -51,17 +69,16 @@ export const define: DefineVerb = (audit) => {
 
   audit
     .command("verify <file>")
-    .description("Check an export, a receipt or a proof, offline and with no settings; - reads stdin")
+    .description("Check an export, an excerpt, a receipt or a proof, offline and with no settings; - reads stdin")
     .requiredOption("--key <key>", "the verifier key, or a file that holds it")
     .option("--checkpoint <file>", "a checkpoint, or an anchor file of many; an export needs one")
     .action(verifyFile);
 };
 
 async function exportLog({ checkpoint: file }: { checkpoint?: string }, command: Command): Promise<void> {
-  const api = apiOf(command);
   let query = "";
   if (file !== undefined) {
-    const { size, note } = await api.json<CheckpointView>("GET", "/audit/checkpoint");
+    const { size, note } = await apiOf(command).json<CheckpointView>("GET", "/audit/checkpoint");
     query = `?before=${size}`;
     try {
       writeFileSync(file, note);
@@ -69,22 +86,32 @@ async function exportLog({ checkpoint: file }: { checkpoint?: string }, command:
       throw new PropylonError("invalid", `Could not write ${file}: ${messageOf(error)}`);
     }
   }
-  await pipeline(await api.stream("GET", `/audit/export${query}`), process.stdout, { end: false }).catch((error) => {
+  await printLines(command, `/audit/export${query}`);
+}
+
+async function printLines(command: Command, path: string): Promise<void> {
+  await pipeline(await apiOf(command).stream("GET", path), process.stdout, { end: false }).catch((error) => {
     throw new PropylonError("unavailable", `The export was cut off (${messageOf(error)}). Run it again.`);
   });
+}
+
+/** The query that asks for proof that the log extends the newest checkpoint in a file. */
+function fromCheckpoint(file: string | undefined): Record<string, string> {
+  if (file === undefined) return {};
+  const newest = findCheckpoints(readCheckpoints(file)).at(-1);
+  if (!newest) throw new PropylonError("invalid", `There is no checkpoint in ${file}.`);
+  return { from: String(newest.size) };
 }
 
 function printsProof(subcommand: Command, pathOf: (id: string) => string): Command {
   return subcommand
     .option("--content", "include prompts, arguments and results")
-    .option("--checkpoint <file>", "prove too that the log extends this checkpoint (default: the last one anchored)")
+    .option("--checkpoint <file>", EXTENDS)
     .action(async (id: string, options: { content?: boolean; checkpoint?: string }, command: Command) => {
-      const query = new URLSearchParams({ content: String(options.content ?? false) });
-      if (options.checkpoint !== undefined) {
-        const newest = findCheckpoints(readCheckpoints(options.checkpoint)).at(-1);
-        if (!newest) throw new PropylonError("invalid", `There is no checkpoint in ${options.checkpoint}.`);
-        query.set("from", String(newest.size));
-      }
+      const query = new URLSearchParams({
+        content: String(options.content ?? false),
+        ...fromCheckpoint(options.checkpoint),
+      });
       const document = await apiOf(command).json("GET", `${pathOf(encodeURIComponent(id))}?${query}`);
       // What is invisible is spelt as JSON escapes, so the text is safe on a terminal and its values are unchanged.
       process.stdout.write(

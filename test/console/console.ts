@@ -50,8 +50,8 @@ export async function download(page, name) {
 
 /** The arguments of the `propylon audit verify` command that the page shows, with its files replaced by these. */
 export async function shownCommand(page, ...files) {
-  const command = page.getByText(/^propylon audit verify .*\+/);
-  const words = (await command.textContent()).replaceAll("'", "").split(" ").slice(1);
+  const command = page.getByText(/^npx propylon audit verify .*\+/);
+  const words = (await command.textContent()).replaceAll("'", "").split(" ").slice(2);
   return words.map((word) => files.find((file) => file.endsWith(`/${word}`)) ?? word);
 }
 

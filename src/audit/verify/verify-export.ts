@@ -10,6 +10,8 @@ export interface VerifiedExport {
   readonly unsigned: number;
 }
 
+const IF_FILTERED = " An export that was filtered has such gaps, and no proofs: ask for an excerpt in its place.";
+
 /** Checks an export against checkpoints, smallest first, in one pass that keeps O(log n) hashes. */
 export async function verifyExport(
   batches: AsyncIterable<readonly string[]>,
@@ -38,8 +40,9 @@ export async function verifyExport(
     for (const line of lines) {
       const { seq, prev } = entryOf(line, size);
       if (seq !== size) {
+        const hint = typeof seq === "number" && seq > size ? IF_FILTERED : "";
         throw new NotVerified(
-          `entry ${size} is missing or out of order: ${typeof seq === "number" ? `entry ${seq}` : "something else"} is in its place.`,
+          `entry ${size} is missing or out of order: ${typeof seq === "number" ? `entry ${seq}` : "something else"} is in its place.${hint}`,
         );
       }
       if (prev !== link)

@@ -1,13 +1,13 @@
-import canonicalize from "canonicalize";
-import type { z } from "zod";
-import { messageOf, PropylonError } from "../../core/index.ts";
-import { digestJson, isJsonObject, type Json, parseJson, withDoubles } from "../../lib/json/index.ts";
-import { type Checkpoint, type HeldCheckpoint, NotVerified, openCheckpoints } from "../checkpoint.ts";
-import type { EntryProof, Proven, Receipt } from "../receipt.ts";
+import { digestJson, isJsonObject, type Json } from "../../lib/json/index.ts";
+import { type Checkpoint, NotVerified } from "../checkpoint.ts";
+import type { EntryProof, Receipt } from "../receipt.ts";
 import { entryProofSchema, receiptSchema, statementText, summaryOf } from "../receipt.ts";
 import { openNote, type Verifier } from "../signed-note.ts";
-import { contentHash, leafHash, sealOf } from "../tree/hash.ts";
-import { checkConsistency, checkInclusion, type Tree } from "../tree/proofs.ts";
+import { sealOf } from "../tree/hash.ts";
+import type { Tree } from "../tree/proofs.ts";
+import { checkEntry, checkHead, parse, shaped } from "./check-proofs.ts";
+
+const UNKNOWN = "the file is not a receipt that this release knows";
 
 export type VerifiedDocument =
   | { readonly kind: "receipt"; readonly receipt: Receipt; readonly afterEnd: number }
@@ -15,14 +15,14 @@ export type VerifiedDocument =
 
 /** Checks a receipt or an entry's proof: every field is either signed or worked out again from what is. */
 export function verifyDocument(text: string, verifier: Verifier, held: readonly Checkpoint[]): VerifiedDocument {
-  const document = parse(text);
+  const document = parse(text, "the file is neither an export nor a whole receipt.");
   if (isJsonObject(document) && document.format === entryProofSchema.shape.format.value) {
-    const proof = shaped(entryProofSchema, document);
+    const proof = shaped(entryProofSchema, document, UNKNOWN);
     checkEntry(proof, checkHead(proof, verifier, held));
     if (proof.id !== String(proof.entry.seq)) throw new NotVerified("its `id` is not that of its entry.");
     return { kind: "proof", proof };
   }
-  const receipt = shaped(receiptSchema, document);
+  const receipt = shaped(receiptSchema, document, UNKNOWN);
   return { kind: "receipt", receipt, afterEnd: checkReceipt(receipt, checkHead(receipt, verifier, held), verifier) };
 }
 
@@ -51,64 +51,4 @@ function checkReceipt(receipt: Receipt, tree: Tree, verifier: Verifier): number 
   return entries.length - end - 1;
 }
 
-/** Returns the tree that the document's own checkpoint signs, once that agrees with those the reader holds. */
-function checkHead(document: Receipt | EntryProof, verifier: Verifier, held: readonly Checkpoint[]): Tree {
-  const [tree] = openCheckpoints(document.checkpoint, verifier) as [HeldCheckpoint];
-  if (tree.note !== document.checkpoint) throw new NotVerified("its `checkpoint` holds more than one signed note.");
-  const { from, root, proof } = document.consistency;
-  const earlier = { size: from, root: Buffer.from(root, "base64") };
-  if (!checkConsistency(decoded(proof), earlier, tree)) throw new NotVerified("its `consistency` proof was changed.");
-  const comparable = held.filter(({ size }) => size === tree.size || size === from);
-  const newest = held.at(-1);
-  if (newest && comparable.length === 0) {
-    throw new PropylonError(
-      "invalid",
-      `The file was made at ${tree.size} entries and your checkpoint at ${newest.size}, and it has no proof that links the two. Ask for it again with --checkpoint, or verify it by the key alone.`,
-    );
-  }
-  for (const old of comparable) {
-    if (!old.root.equals((old.size === from ? earlier : tree).root))
-      throw new NotVerified(`it is not from a log that began with the ${old.size} entries of your checkpoint.`);
-  }
-  return tree;
-}
-
-/** Returns the entry's leaf hash. */
-function checkEntry({ entry, proof, content }: Proven, tree: Tree): Buffer {
-  const hash = leafHash(canonical(entry) ?? "");
-  if (!checkInclusion(decoded(proof), entry.seq, hash, tree))
-    throw new NotVerified(`entry ${entry.seq} is not in the signed log: it or its proof was changed.`);
-  if (content && contentHash(Buffer.from(content.salt, "hex"), content.body) !== entry.content_hash)
-    throw new NotVerified(`the content of entry ${entry.seq} was changed.`);
-  return hash;
-}
-
-const decoded = (proof: readonly string[]) => proof.map((hash) => Buffer.from(hash, "base64"));
 const same = (one: Json, other: Json) => digestJson(one) === digestJson(other);
-
-function canonical(entry: Json): string | undefined {
-  try {
-    return canonicalize(entry);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Duplicate keys are refused, or a person could read one value while the other is verified. */
-function parse(text: string): Json {
-  try {
-    return withDoubles(parseJson(text));
-  } catch (error) {
-    throw new NotVerified(`the file is neither an export nor a whole receipt. ${messageOf(error)}`);
-  }
-}
-
-function shaped<Document>(schema: z.ZodType<Document>, document: Json): Document {
-  const [issue] = schema.safeParse(document).error?.issues ?? [];
-  if (issue)
-    throw new NotVerified(
-      `the file is not a receipt that this release knows (${issue.path.join(".")}: ${issue.message}).`,
-    );
-  // Not zod's copy, which drops a key named `__proto__`: what is hashed must be all that a reader sees.
-  return document as Document;
-}

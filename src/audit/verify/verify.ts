@@ -2,18 +2,20 @@ import { PropylonError } from "../../core/index.ts";
 import { linesOf } from "../../lib/text/lines.ts";
 import { NotVerified, openCheckpoints } from "../checkpoint.ts";
 import type { Verifier } from "../signed-note.ts";
+import { type VerifiedExcerpt, verifyExcerpt } from "./verify-excerpt.ts";
 import { type VerifiedExport, verifyExport } from "./verify-export.ts";
 import { type VerifiedDocument, verifyDocument } from "./verify-receipt.ts";
 
 /** A lone brace, as indented JSON starts; or our format's name as a key and its value, which no leaf's text can fake. */
 const STARTS_A_DOCUMENT = /^\s*\{\s*$|"format"\s*:\s*"propylon-/;
+const STARTS_AN_EXCERPT = /"format"\s*:\s*"propylon-excerpt\//;
 
-/** Checks an export, a receipt or an entry's proof, with nothing but the key and any checkpoints that the reader holds. */
+/** Checks an export, an excerpt, a receipt or an entry's proof, with nothing but the key and any checkpoints that the reader holds. */
 export async function verify(
   file: AsyncIterable<Buffer>,
   verifier: Verifier,
   checkpoints: string | undefined,
-): Promise<VerifiedExport | VerifiedDocument> {
+): Promise<VerifiedExport | VerifiedExcerpt | VerifiedDocument> {
   const held = checkpoints === undefined ? [] : openCheckpoints(checkpoints, verifier);
   const rest = textLines(file);
   const first: string[] = (await rest.next()).value ?? [];
@@ -22,6 +24,7 @@ export async function verify(
     yield* rest;
   }
 
+  if (STARTS_AN_EXCERPT.test(first[0] ?? "")) return verifyExcerpt(batches(), verifier, held);
   if (STARTS_A_DOCUMENT.test(first[0] ?? "")) {
     let text = "";
     for await (const lines of batches()) text += `${lines.join("\n")}\n`;

@@ -51,6 +51,13 @@ function report(verified: Verified) {
       lines.push(`NOT vouched for: ${counted(verified.unsigned)} after those, newer than the checkpoint.`);
     return { ...verified, lines };
   }
+  if (verified.kind === "excerpt") {
+    const lines = [
+      `Verified: the ${counted(verified.entries)} in this excerpt ${verified.entries === 1 ? "is" : "are"} in the signed log of ${verified.size}.`,
+      "NOT proved: that none was left out. Only the whole log, or a job's receipt, proves that.",
+    ];
+    return { ...verified, complete: false, lines };
+  }
   if (verified.kind === "proof") {
     const { seq, event, time } = verified.proof.entry;
     return { kind: "proof", id: String(seq), lines: [`Verified: entry ${seq}, ${event} at ${time}, is in the log.`] };

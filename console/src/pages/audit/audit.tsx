@@ -1,5 +1,5 @@
 import type { Entry } from "../../../../src/audit/entry.ts";
-import { LIVE_MS, useApi, withQuery } from "../../api.ts";
+import { LIVE_MS, type Query, useApi, withQuery } from "../../api.ts";
 import { spoken, usd } from "../../format.ts";
 import { linkTo, useRoute } from "../../route.ts";
 import { Badge } from "../../ui/badge.tsx";
@@ -10,6 +10,7 @@ import { Empty, Loaded } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Name, Owner } from "../../ui/text.tsx";
 import { Anchoring } from "./anchoring.tsx";
+import { Excerpt } from "./excerpt.tsx";
 import { Filters } from "./filters.tsx";
 import { WholeLog } from "./whole-log.tsx";
 
@@ -28,9 +29,10 @@ function Time({ time }: { time: string }) {
 
 /** Entries of a call name the operator who approved it, and those of a decision name the caller who asked. */
 function whoOf(entry: Entry) {
-  const { event, caller, operator } = entry;
+  const { event, caller, operator, holder } = entry;
   const isCall = event === "tool.called" || event === "tool.dispatched";
-  return operator && !isCall ? operator : caller && <Owner {...entry} />;
+  if (operator && !isCall) return operator;
+  return caller ? <Owner {...entry} /> : typeof holder === "string" && holder;
 }
 
 function outcomeOf({ event, outcome, reason }: Entry) {
@@ -38,7 +40,8 @@ function outcomeOf({ event, outcome, reason }: Entry) {
   return /\.(refused|failed)$/.test(event) && reason && <Badge state="denied" label={spoken(reason)} />;
 }
 
-const COLUMNS: Column<Entry>[] = [
+/** An entry's link carries the list's query, for the way back. */
+const columnsFor = (query: Query): Column<Entry>[] => [
   { title: "Time", kind: "short", cell: ({ time }) => <Time time={time} /> },
   {
     title: "Event",
@@ -46,7 +49,7 @@ const COLUMNS: Column<Entry>[] = [
     cell: ({ seq, event, tool, model, server, agent }) => {
       const subject = tool ?? model ?? server ?? agent;
       return (
-        <a className="row-link" href={linkTo(`audit/${seq}`)}>
+        <a className="row-link" href={linkTo(`audit/${seq}`, query)}>
           {event} <span className="soft">{typeof subject === "string" && <Name>{subject}</Name>}</span>
         </a>
       );
@@ -63,23 +66,20 @@ const COLUMNS: Column<Entry>[] = [
 ];
 
 export function Audit() {
-  const { before, ...filters } = useRoute().query;
+  const { query } = useRoute();
+  const { before, ...filters } = query;
+  const isFiltered = Object.values(filters).some(Boolean);
   const entries = useApi<Paged<Entry>>(withQuery("/audit/entries", { ...filters, before, limit: 50 }), {
     every: before ? false : LIVE_MS,
     smooth: true,
   });
-  const exports = (
-    <>
-      <Download href={withQuery("/api/audit/export", filters)} name="propylon-audit.jsonl">
-        JSON Lines
-      </Download>
-      <Download href={withQuery("/api/audit/export.csv", filters)} name="propylon-audit.csv">
-        CSV
-      </Download>
-    </>
+  const csv = (
+    <Download href={withQuery("/api/audit/export.csv", filters)} name="propylon-audit.csv">
+      CSV
+    </Download>
   );
   return (
-    <Page title="Audit" lede="Everything that passed the gateway, in a log that anyone can verify." actions={exports}>
+    <Page title="Audit" lede="Everything that passed the gateway, in a log that anyone can verify." actions={csv}>
       <Filters key={withQuery("", filters)} filters={filters} />
       <div className="audit">
         <Anchoring />
@@ -87,7 +87,7 @@ export function Audit() {
           <Loaded query={entries}>
             {({ items, next }) => (
               <>
-                {items.length > 0 && <Table columns={COLUMNS} rows={items} keyOf={({ seq }) => seq} />}
+                {items.length > 0 && <Table columns={columnsFor(query)} rows={items} keyOf={({ seq }) => seq} />}
                 {items.length === 0 && (
                   <Empty title={next === null ? "No entry matches" : "None in this stretch of the log"}>
                     {next === null ? "A filter matches a whole name, exactly." : "Older entries may match."}
@@ -98,7 +98,7 @@ export function Audit() {
             )}
           </Loaded>
         </Section>
-        <WholeLog />
+        {isFiltered ? <Excerpt filters={filters} /> : <WholeLog />}
       </div>
     </Page>
   );

@@ -4,7 +4,7 @@ import type { EntryView } from "../../../../src/http/admin/routes/audit.ts";
 import { type Json, stringifyJson } from "../../../../src/lib/json/value.ts";
 import { useApi } from "../../api.ts";
 import { count } from "../../format.ts";
-import { linkTo } from "../../route.ts";
+import { linkTo, useRoute } from "../../route.ts";
 import { Download } from "../../ui/download.tsx";
 import { Facts, Page, Section } from "../../ui/page.tsx";
 import { Loaded } from "../../ui/states.tsx";
@@ -22,8 +22,12 @@ const ABSENT = {
 export function Entry({ id }: { id: string }) {
   const proof = useApi<EntryProof>(`/audit/entries/${id}/proof`, { every: false });
   const entry = proof.data?.entry;
+  const { query } = useRoute();
   return (
-    <Page title={`Entry ${id}`} back="Audit" lede={entry && new Date(entry.time).toLocaleString()} narrow>
+    <Page title={`Entry ${id}`} lede={entry && new Date(entry.time).toLocaleString()} narrow>
+      <a className="back back-to-entries" href={linkTo("audit", query)}>
+        ‹ Audit
+      </a>
       <Loaded query={proof}>
         {({ entry, proof: hashes, checkpoint }) => (
           <>

@@ -1,12 +1,37 @@
+import { useState } from "react";
 import type { LogView } from "../../../../src/http/admin/routes/audit/proofs.ts";
 import { useApi } from "../../api.ts";
+import { Loaded } from "../../ui/states.tsx";
 
 /** The command that checks a downloaded file, offline. */
 export function Verify({ file, checkpoint }: { file: string; checkpoint?: string }) {
-  const key = useApi<LogView>("/audit", { every: false }).data?.key ?? "KEY";
+  const files = checkpoint ? `${file} --checkpoint ${checkpoint}` : file;
   return (
-    <pre className="command">
-      propylon audit verify {file} {checkpoint && `--checkpoint ${checkpoint} `}--key '{key}'
-    </pre>
+    <Loaded query={useApi<LogView>("/audit", { every: false })}>
+      {({ command, key }) => (
+        <Command line={`${command} audit verify ${files} --key '${key}'`}>
+          {command === "propylon"
+            ? "Run it in the folder with what you downloaded."
+            : "Save what you download in your clone of Propylon, and run it there."}
+        </Command>
+      )}
+    </Loaded>
+  );
+}
+
+function Command({ line, children }: { line: string; children: string }) {
+  const [copied, setCopied] = useState<string>();
+  return (
+    <>
+      <pre className="command">{line}</pre>
+      <div className="inline">
+        {isSecureContext && (
+          <button type="button" onClick={() => navigator.clipboard.writeText(line).then(() => setCopied(line))}>
+            {copied === line ? "Copied" : "Copy"}
+          </button>
+        )}
+        <span className="soft small">{children}</span>
+      </div>
+    </>
   );
 }

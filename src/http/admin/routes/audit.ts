@@ -29,13 +29,15 @@ export function auditRoutes(context: Context): Route[] {
     route({
       method: "GET",
       path: "/audit/export",
-      summary: "The log's leaves, oldest first, one a line. Only an export without filters can be verified",
+      summary: "The log's leaves, oldest first, one a line. With filters it cannot be verified, but an excerpt can",
       role: "auditor",
       query: filters,
       returns: "application/x-ndjson",
       async handle({ query }) {
         const leaves = matchingLines(db, await searchOf(db, query), (leaf) => `${leaf}\n`);
-        return new Stream(leaves, "application/x-ndjson", "propylon-audit.jsonl");
+        // The start of the log still verifies. Any other part must not pass for the log by its name.
+        const isFiltered = Object.entries(query).some(([name, value]) => name !== "before" && value !== undefined);
+        return new Stream(leaves, "application/x-ndjson", `propylon-${isFiltered ? "filtered" : "audit"}.jsonl`);
       },
     }),
     route({

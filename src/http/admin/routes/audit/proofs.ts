@@ -1,12 +1,16 @@
+import { existsSync } from "node:fs";
 import { z } from "zod";
 import type { Anchors } from "../../../../audit/create-anchors.ts";
-import { consistencyOf, makeReceipt, proveEntry } from "../../../../audit/prove.ts";
+import { consistencyOf, makeExcerpt, makeReceipt, proveEntry } from "../../../../audit/prove.ts";
 import { consistencySchema, entryProofSchema, receiptSchema } from "../../../../audit/receipt.ts";
 import { sizeOfLog } from "../../../../audit/tree/stored.ts";
 import type { Context } from "../../../../context.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
-import { type Route, route, time, whole } from "../../route.ts";
-import { seqOf } from "./search.ts";
+import { type Route, route, Stream, time, whole } from "../../route.ts";
+import { filters, searchOf, seqOf } from "./search.ts";
+
+/** Only a clone has the script behind `npm start`, and only there is `propylon` not on the PATH. */
+const COMMAND = existsSync(new URL("../../../../../scripts/start.mjs", import.meta.url)) ? "npx propylon" : "propylon";
 
 const proofOptions = z.strictObject({
   content: z.stringbool().default(false).describe("Disclose prompts, arguments and results."),
@@ -28,6 +32,7 @@ const logView = z.object({
   id: z.string().describe("The origin."),
   state: z.enum(["unanchored", "anchored", "failing"]),
   key: z.string(),
+  command: z.enum(["propylon", "npx propylon"]).describe("What runs the verifier here: the second, in a clone."),
   size: z.int(),
   anchor_seconds: z.number(),
   keep_content_days: z.number(),
@@ -61,6 +66,7 @@ export function auditProofRoutes({ store, settings, anchors }: Context & { ancho
           id: notary.origin,
           state: failing ? "failing" : states.length > 0 ? "anchored" : "unanchored",
           key: notary.verifierKey,
+          command: COMMAND,
           size: await sizeOfLog(store.read),
           anchor_seconds,
           keep_content_days,
@@ -105,6 +111,18 @@ export function auditProofRoutes({ store, settings, anchors }: Context & { ancho
       query: proofOptions,
       returns: entryProofSchema,
       handle: ({ param, query }) => proveEntry(store.read, notary, seqOf(param("seq")), query),
+    }),
+    route({
+      method: "GET",
+      path: "/audit/excerpt",
+      summary: "The entries that match, oldest first, each with its proof, as a file that `audit verify` checks",
+      role: "auditor",
+      query: filters.extend({ from: proofOptions.shape.from }),
+      returns: "application/x-ndjson",
+      async handle({ query: { from, ...wanted } }) {
+        const lines = await makeExcerpt(store.read, notary, await searchOf(store.read, wanted), from);
+        return new Stream(lines, "application/x-ndjson", "propylon-excerpt.jsonl");
+      },
     }),
     route({
       method: "GET",
