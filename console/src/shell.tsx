@@ -41,12 +41,16 @@ function contentOf({ page, id }: Route) {
   );
 }
 
-function Count({ of = 0, tone, what }: { of: number | undefined; tone: Tone; what: string }) {
-  if (of === 0) return null;
+/** One figure for all that needs a person on a page, since a phone's menu has no room for two. */
+function Count({ of, tone }: { of: Readonly<Record<string, number | undefined>>; tone: Tone }) {
+  const parts = Object.entries(of).filter(([, amount]) => amount);
+  const total = parts.reduce((sum, [, amount = 0]) => sum + amount, 0);
+  if (total === 0) return null;
+  const words = parts.map(([what, amount]) => `${amount} ${what}`).join(", ");
   return (
-    <span className="count" data-tone={tone} title={`${of} ${what}`}>
-      {of > 99 ? "99+" : of}
-      <span className="unseen"> {what}</span>
+    <span className="count" data-tone={tone} title={words}>
+      <span aria-hidden="true">{total > 99 ? "99+" : total}</span>
+      <span className="unseen">{words}</span>
     </span>
   );
 }
@@ -72,8 +76,8 @@ export function Shell() {
             <a key={name} href={linkTo(name)} aria-current={name === route.page ? "page" : undefined}>
               <Icon name={name} />
               {title}
-              {name === "inbox" && <Count of={status.data?.waiting} tone="wait" what="waiting" />}
-              {name === "fleet" && <Count of={down} tone="bad" what="down" />}
+              {name === "inbox" && <Count of={{ waiting: status.data?.waiting }} tone="wait" />}
+              {name === "fleet" && <Count of={{ down, held: status.data?.held }} tone={down ? "bad" : "wait"} />}
             </a>
           ))}
         </nav>

@@ -8,6 +8,8 @@ export interface Health {
   readonly state: (typeof HEALTH_STATES)[number];
   /** Why it is down, free of secrets. */
   readonly detail?: string;
+  /** For a server or a backend that is down: what an operator can do about it. */
+  readonly remedy?: string;
   /** For an agent that is down although it answers: the error status that it answers with. */
   readonly httpStatus?: number;
   /** For an agent: how it runs its jobs, and why. */
@@ -33,11 +35,11 @@ export interface Finding {
   readonly inSettings?: true;
 }
 
-/** A server, backend or agent that is not up, in one sentence. */
-export const troubleOf = ({
-  kind,
-  name,
-  state,
-  detail,
-}: Record<"kind" | "name" | "state", string> & { detail?: string | null }): string =>
-  `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`;
+/** A server, backend or agent that is not up, and any remedy, on one line. */
+export function troubleOf(
+  part: Pick<Health, "kind" | "name" | "state" | "remedy"> & { detail?: string | null },
+): string {
+  const { kind, name, state, detail, remedy } = part;
+  const trouble = `The ${kind} ${name} is ${state}${detail ? `: ${detail}` : "."}`;
+  return remedy ? `${trouble.replace(/\.$/, "")}. ${remedy}` : trouble;
+}

@@ -8,6 +8,7 @@ import { MODEL_APIS } from "./apis/index.ts";
 import { type Complaint, isAboutRequest } from "./complaints.ts";
 import { firstHabits, type Habits, lasting } from "./habits.ts";
 import { keyOf, profileOf } from "./providers.ts";
+import { type Fault, remedyFor } from "./remedy.ts";
 
 const FIRST_REST_MS = 5000;
 const MAX_REST_MS = 120_000;
@@ -15,6 +16,8 @@ const PROBE_MS = 10_000;
 /** A provider may come to take what it has refused. */
 const HABITS_MS = 3_600_000;
 const MAX_LOGGED = 500;
+/** How a detail begins when nothing answered, for a probe as for a call. */
+const UNREACHABLE = "could not be reached";
 
 interface State {
   /** Since the last call that worked. A probe does not reset it: a server can list its models and still fail each call. */
@@ -23,7 +26,7 @@ interface State {
   readonly hasAnswered: boolean;
   readonly since: number;
   /** `probeAt` is on the monotonic clock. */
-  readonly down?: { readonly detail: string; readonly probeAt: number };
+  readonly down?: { readonly detail: string; readonly remedy: string; readonly probeAt: number };
 }
 
 /** A backend's name in the log and in health reports. It leaves out the URL's path and credentials. */
@@ -57,7 +60,12 @@ export function createBackends({ settings, clock, logger }: Context) {
     if (!state.hasAnswered) states.set(keyOf(backend), { ...state, hasAnswered: true, since: clock.now() });
   }
 
-  function failed(backend: BackendSettings, detail: string, complaint?: Complaint): void {
+  function failed(
+    backend: BackendSettings,
+    detail: string,
+    complaint?: Complaint,
+    fault: Fault = complaint ?? {},
+  ): void {
     const { down, since, failures, hasAnswered } = stateOf(backend);
     // Calls that fail together are one failure.
     if (down && clock.monotonic() < down.probeAt) return;
@@ -70,7 +78,7 @@ export function createBackends({ settings, clock, logger }: Context) {
       failures: failures + 1,
       hasAnswered,
       since: down ? since : clock.now(),
-      down: { detail, probeAt },
+      down: { detail, remedy: remedyFor(detail.startsWith(UNREACHABLE) ? "unreachable" : fault), probeAt },
     });
   }
 
@@ -82,9 +90,9 @@ export function createBackends({ settings, clock, logger }: Context) {
       return statusCode;
     }, messageOf);
     if (stateOf(backend) !== before) return;
-    if (typeof answer === "string") return failed(backend, settings.redact(answer));
+    if (typeof answer === "string") return failed(backend, `${UNREACHABLE} (${settings.redact(answer)})`);
     // Not every server lists its models.
-    if (![200, 404, 405].includes(answer)) return failed(backend, `answered ${answer}`);
+    if (![200, 404, 405].includes(answer)) return failed(backend, `answered ${answer}`, undefined, { status: answer });
     const hasAnswered = before.hasAnswered || answer === 200;
     states.set(keyOf(backend), { failures: before.failures, hasAnswered, since: clock.now() });
   }
@@ -129,7 +137,8 @@ export function createBackends({ settings, clock, logger }: Context) {
         const { down, since, hasAnswered } = stateOf(backend);
         const state = down ? "down" : hasAnswered ? "up" : "untried";
         // Several models may share a backend.
-        if (down || !byName.has(name)) byName.set(name, { kind: "backend", name, state, detail: down?.detail, since });
+        if (down || !byName.has(name))
+          byName.set(name, { kind: "backend", name, state, detail: down?.detail, remedy: down?.remedy, since });
       }
       return [...byName.values()];
     },

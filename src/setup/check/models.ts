@@ -2,6 +2,7 @@ import type { BackendSettings, ModelSettings } from "../../config/schema/models.
 import { messageOf } from "../../core/index.ts";
 import { nameOf } from "../../models/backends.ts";
 import { noPriceMessage, priceOf } from "../../models/prices.ts";
+import { remedyFor } from "../../models/remedy.ts";
 import { findListed, listModels } from "../list-models.ts";
 import { contextWarning, ollamaAt } from "../ollama.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
@@ -22,11 +23,10 @@ async function checkBackend(backend: BackendSettings, { context_length }: ModelS
   const name = nameOf(backend);
   const answer = await listModels(backend).catch(messageOf);
   if (typeof answer === "string")
-    return fail(EXIT.unreachable, `${name} cannot be reached (${answer}). Start it, or correct its \`url\`.`);
+    return fail(EXIT.unreachable, `${name} cannot be reached (${answer}). ${remedyFor("unreachable")}`);
   const { status, models, cause } = answer;
-  if (cause === "bad_key" || status === 403)
-    return fail(EXIT.unreachable, `${name} answered ${status}. Correct its \`api_key\`.`);
-  if (status >= 500) return fail(EXIT.unreachable, `${name} answered ${status}. Look at its own log.`);
+  if (cause === "bad_key" || status === 403 || status >= 500)
+    return fail(EXIT.unreachable, `${name} answered ${status}. ${remedyFor(answer)}`);
   if (!models) return unchecked(`${name} answered ${status}, with no list of models. Most base URLs end in /v1.`);
   const listed = findListed(models, backend.model);
   if (!listed) {

@@ -7,6 +7,7 @@ import { whyUnconfined } from "../../tools/servers/launcher.ts";
 import { nameTools, prefixOf } from "../../tools/servers/names.ts";
 import { takesTool } from "../../tools/servers/pin.ts";
 import { probeServer } from "../../tools/servers/probe.ts";
+import { remedyFor } from "../../tools/servers/remedy.ts";
 import { effectOf, hasHint } from "../../tools/servers/to-tool.ts";
 import { warnOfPaths } from "../exposed-secrets.ts";
 import { EXIT, fail, type Graded, ok, unchecked, warn } from "./graded.ts";
@@ -35,10 +36,8 @@ async function checkTools(server: string, entry: ServerSettings, settings: Setti
   const offered = await probeServer(entry, settings, entry.url ? AbortSignal.timeout(HTTP_MS) : undefined).catch(
     messageOf,
   );
-  if (typeof offered === "string") {
-    const fix = entry.url ? "Start it, or correct its `url` and `headers`." : "Try its `command` in a shell.";
-    return [fail(EXIT.unreachable, `${offered.replace(/\.$/, "")}. ${fix}`)];
-  }
+  if (typeof offered === "string")
+    return [fail(EXIT.unreachable, `${offered.replace(/\.$/, "")}. ${remedyFor(entry)}`)];
   const tools = [...offered].filter(([tool]) => takesTool(entry, tool));
   const reads = tools.filter(([tool, definition]) => effectOf(entry, tool, definition) === "read").length;
   const findings = [

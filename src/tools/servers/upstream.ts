@@ -9,6 +9,7 @@ import type { RpcReply } from "../../mcp/client/rpc.ts";
 import { type Failure, notSent } from "../../mcp/client/transport.ts";
 import { launcherFor } from "./launcher.ts";
 import { type Offers, readOffers } from "./offers.ts";
+import { remedyFor } from "./remedy.ts";
 
 /** Not every server announces a change, or its own death. */
 const RELIST_MS = 30_000;
@@ -202,7 +203,14 @@ export class Upstream {
   #report(state: "up" | "down", detail?: string): void {
     const before = this.health.state;
     const changed = state !== before;
-    this.health = { ...this.health, state, detail, since: changed ? this.#context.clock.now() : this.health.since };
+    const since = changed ? this.#context.clock.now() : this.health.since;
+    this.health = {
+      ...this.health,
+      state,
+      detail,
+      remedy: state === "down" ? remedyFor(this.entry) : undefined,
+      since,
+    };
     if (changed) this.#listener.onHealth({ state, detail }, before);
   }
 }

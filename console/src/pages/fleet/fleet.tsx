@@ -51,7 +51,7 @@ export function Fleet() {
       {shown.length > 0 && (
         <Section title={`${count(held.length, "tool is", "tools are")} held until accepted`}>
           {shown.map((tool) => (
-            <HeldTool key={keyOf(tool)} tool={tool} isHeld={held.some((other) => keyOf(other) === keyOf(tool))} />
+            <HeldTool key={keyOf(tool)} tool={tool} now={tools.data?.find(({ id }) => id === tool.id)} />
           ))}
         </Section>
       )}
@@ -69,7 +69,7 @@ function useSeen(held: readonly ToolView[]): ToolView[] {
   return [...seen.values()];
 }
 
-function Part({ part: { kind, name, state, detail, mode, since } }: { part: StatusView["health"][number] }) {
+function Part({ part: { kind, name, state, detail, remedy, mode, since } }: { part: StatusView["health"][number] }) {
   return (
     <li className="card">
       <div className="inline">
@@ -86,8 +86,13 @@ function Part({ part: { kind, name, state, detail, mode, since } }: { part: Stat
           <Message>{mode}</Message>
         </p>
       )}
-      {detail && (
+      {remedy && (
         <p className="small">
+          <Message>{remedy}</Message>
+        </p>
+      )}
+      {detail && (
+        <p className={remedy ? "soft small" : "small"}>
           <Message>{detail}</Message>
         </p>
       )}

@@ -4,6 +4,8 @@ import type { Context } from "../../../context.ts";
 import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../core/index.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
 import type { Reload } from "../../../policy/reload.ts";
+import type { Fleet } from "../../../tools/servers/create-fleet.ts";
+import { isHeld } from "../../../tools/servers/pin.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import type { Freeze } from "../../../writes/freeze.ts";
 import { note, operatorView, type Route, route, time } from "../route.ts";
@@ -16,6 +18,7 @@ const status = z.object({
   operator: operatorView,
   frozen: frozen.nullable(),
   waiting: z.int().describe("How many requests and outcomes wait for an operator."),
+  held: z.int().describe("How many tools are held until an admin accepts them."),
   log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
   health: z.array(
     z.object({
@@ -23,6 +26,7 @@ const status = z.object({
       name: z.string(),
       state: z.enum(HEALTH_STATES),
       detail: z.string().nullable(),
+      remedy: z.string().optional().describe("For a server or a backend that is down: what to do about it."),
       mode: z.string().optional().describe("For an agent: how it runs its jobs, and why."),
       since: time,
     }),
@@ -41,9 +45,9 @@ const freezeView = (found: Freeze | undefined): FreezeView => ({
   frozen: frozenView(found),
 });
 
-type Parts = Context & { approvals: Approvals; health(): Health[] };
+type Parts = Context & { approvals: Approvals; fleet: Fleet; health(): Health[] };
 
-export function statusRoutes({ store, log, settings, approvals, health }: Parts): Route[] {
+export function statusRoutes({ store, log, settings, approvals, fleet, health }: Parts): Route[] {
   return [
     route({
       method: "GET",
@@ -57,12 +61,14 @@ export function statusRoutes({ store, log, settings, approvals, health }: Parts)
         operator: { name, role },
         frozen: frozenView(await approvals.frozen(store.read)),
         waiting: await approvals.countWaiting(),
+        held: fleet.pins().filter(isHeld).length,
         log_error: log.failure ? settings.redact(log.failure.message) : null,
-        health: health().map(({ kind, name, state, detail, mode, since }) => ({
+        health: health().map(({ kind, name, state, detail, remedy, mode, since }) => ({
           kind,
           name,
           state,
           detail: detail ? settings.redact(detail) : null,
+          remedy,
           mode,
           since: rfc3339(since),
         })),
