@@ -5,7 +5,7 @@ import { refuseCrossSite } from "../../identity/browser.ts";
 import { newCredentialId, SCOPE } from "../../identity/credential.ts";
 import { readBody } from "../messages.ts";
 import { PAGE_HEADERS, problemPage } from "../page.ts";
-import { type ConsentRequest, consentPage } from "./consent-page.ts";
+import { type ConsentRequest, consentPage, MAX_DEVICE } from "./consent-page.ts";
 import { ROUTES } from "./discovery.ts";
 import type { Grants } from "./grants.ts";
 import type { OauthParts } from "./records.ts";
@@ -14,7 +14,7 @@ import type { OauthParts } from "./records.ts";
 const HEEDED = /^(response_type|client_id|redirect_uri|state|code_challenge(_method)?|resource)$/;
 const MAX_FORM = 8192;
 
-type Verdict = { readonly caller: string; readonly operator: string | null } | "declined";
+type Verdict = { readonly caller: string; readonly operator: string | null; readonly device?: string } | "declined";
 
 /**
  * `/authorize`, in one stop. The consent page is shown at the request's own address and its form posts back there, so
@@ -36,7 +36,7 @@ export function createAuthorize({ settings, identity }: OauthParts, oauth: Oauth
     const caller = form.get("caller") ?? "";
     if (form.get("decision") === "deny") verdicts.set(ctx, "declined");
     else if (form.get("decision") === "allow" && settings.current.callers.has(caller))
-      verdicts.set(ctx, { caller, operator: name });
+      verdicts.set(ctx, { caller, operator: name, device: form.get("device")?.trim().slice(0, MAX_DEVICE) });
     return { operator: { name, role }, problem: "Choose the caller that it will act as." };
   }
 
@@ -86,17 +86,17 @@ export function createAuthorize({ settings, identity }: OauthParts, oauth: Oauth
     if (!client || !session) return true;
     const { clientId } = client;
     const fixed = oauth.clients.get(clientId);
-    const verdict = fixed ? { caller: fixed.caller, operator: null } : verdicts.get(ctx);
+    const verdict: Verdict | undefined = fixed ? { caller: fixed.caller, operator: null } : verdicts.get(ctx);
     if (verdict === undefined) return true;
     if (verdict === "declined") throw new errors.AccessDenied("the admin said no");
 
     const resources = Object.fromEntries(Object.keys(resourceServers).map((resource) => [resource, SCOPE]));
     const terms = { accountId: verdict.caller, clientId, resources };
     const id = newCredentialId();
-    const name = (client.clientName ?? clientId).slice(0, 100);
+    const app = (client.clientName ?? clientId).slice(0, 100);
     await grants.open(id, {
       ...terms,
-      name,
+      name: verdict.device ? `${app} (${verdict.device})` : app,
       operator: verdict.operator,
       clientPrint: identity.credentials.clientPrint(clientId),
     });
