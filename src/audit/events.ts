@@ -117,8 +117,9 @@ export const EVENTS = {
   "operator.signed_in": { means: "A console session began", fields: "operator method" },
   "operator.signed_out": { means: "It was ended", fields: "operator" },
   "sign_in.failed": {
-    means: "A minute's first failure for one `reason`, or as `repeated` the count of the rest",
-    fields: "reason peer count reasons",
+    means:
+      "A minute's first failure for one `reason`, or as `repeated` the count of the rest. A `credential` of ours is counted apart, with its `caller` or the operator in `holder`",
+    fields: "reason peer count reasons credential holder",
   },
 
   "config.loaded": {

@@ -35,7 +35,7 @@ export const define: DefineVerb = (tokens) => {
     .action(async (_options, command) => {
       print(command, await apiOf(command).json<CredentialView[]>("GET", "/tokens"), (all) =>
         table(
-          ["ID", "STATE", "KIND", "HOLDER", "NAME", "LAST USED"],
+          ["ID", "STATE", "KIND", "HOLDER", "NAME", "LAST USED", "ISSUED", "LAST REFUSED"],
           all.map((one) => [
             one.id,
             one.state,
@@ -43,6 +43,8 @@ export const define: DefineVerb = (tokens) => {
             holderOf(one),
             one.name ?? "",
             one.last_used_at ?? "never used",
+            [one.created_at, one.created_by].filter(Boolean).join(" by "),
+            one.last_refused_at ?? "",
           ]),
         ),
       );

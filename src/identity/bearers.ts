@@ -6,12 +6,13 @@ import type { Tables } from "../store/tables.ts";
 import type { Credential, Side, SignInRejection } from "./credential.ts";
 import { hashOf, indexSettings, newCredentialId, newSecret, OAUTH_TOKEN_LENGTH, resourceOf } from "./credential.ts";
 import { issue, revoke } from "./issued.ts";
-import type { LastUse } from "./last-use.ts";
+import { type LastUse, refusalOf } from "./last-use.ts";
 
 /** Lets people and secret scanners tell what a leaked token is. */
 const PREFIX = "propylon_";
 
 type Row = Tables["credentials"];
+type Uses = ReadonlyMap<string, number>;
 
 /** `orphaned`: the settings no longer hold its caller, operator or OAuth client. */
 export type CredentialState = "active" | "revoked" | "expired" | "orphaned";
@@ -24,6 +25,7 @@ export interface ListedCredential extends Credential {
   readonly createdBy: string | null;
   readonly expiresAt: number | null;
   readonly lastUsedAt: number | null;
+  readonly lastRefusedAt: number | null;
 }
 
 export interface TokenRequest {
@@ -55,6 +57,11 @@ const selectAccessToken = prepared((db, hash: string) =>
     .where("token.hash", "=", hash),
 );
 
+const usesOf = (id: string, uses: Uses) => ({
+  lastUsedAt: uses.get(id) ?? null,
+  lastRefusedAt: uses.get(refusalOf(id)) ?? null,
+});
+
 export type Credentials = ReturnType<typeof createCredentials>;
 
 /** Every bearer: those in the settings, those from `tokens create`, and OAuth's. */
@@ -76,19 +83,21 @@ export function createCredentials(context: Context, lastUse: LastUse) {
   function judge(row: Row | undefined): Credential | SignInRejection {
     if (!row) return UNKNOWN;
     const state = stateOf(row);
-    return state === "active" ? row : ENDED[state];
+    return state === "active" ? row : { ...ENDED[state], credential: row };
   }
 
   async function findAccessToken(hash: string): Promise<Credential | SignInRejection> {
     const [row] = (await selectAccessToken(store.read, hash)).rows;
     // An OAuth client refreshes only on a 401, so one whose token was swept away must never be throttled.
     if (!row) return { ...UNKNOWN, guess: false };
-    if ((row.token_expires_at ?? 0) <= clock.now()) return ENDED.expired;
+    // First, or an hour after its grant was revoked a token would pass for one that only needs refreshing.
+    if (row.revoked_at !== null) return judge(row);
+    if ((row.token_expires_at ?? 0) <= clock.now()) return { ...ENDED.expired, credential: row };
     if (JSON.parse(row.payload).aud === resourceOf(settings.current)) return judge(row);
-    return { reason: "wrong_audience", message: "This token was issued for another address." };
+    return { reason: "wrong_audience", message: "This token was issued for another address.", credential: row };
   }
 
-  const listed = (row: Row, lastUsedAt: number | undefined): ListedCredential => ({
+  const listed = (row: Row, uses: Uses): ListedCredential => ({
     id: row.id,
     kind: row.kind,
     state: stateOf(row),
@@ -98,7 +107,7 @@ export function createCredentials(context: Context, lastUse: LastUse) {
     createdAt: row.created_at,
     createdBy: row.created_by,
     expiresAt: row.expires_at,
-    lastUsedAt: lastUsedAt ?? null,
+    ...usesOf(row.id, uses),
   });
 
   return {
@@ -115,6 +124,13 @@ export function createCredentials(context: Context, lastUse: LastUse) {
       return configured().byId.has(id) || "id" in judge(await rowOf(id));
     },
 
+    /** Why an issued token or a grant no longer works. Undefined for one that does, or that was never issued. */
+    async whyEnded(id: string): Promise<SignInRejection | undefined> {
+      const row = await rowOf(id);
+      const judged = row && judge(row);
+      return judged && "reason" in judged ? judged : undefined;
+    },
+
     /** The fingerprint that ties a grant to a static client's present settings. Null for any other client. */
     clientPrint: (clientId: string) => configured().clientPrints.get(clientId) ?? null,
 
@@ -127,9 +143,9 @@ export function createCredentials(context: Context, lastUse: LastUse) {
           ...unknowable,
           kind: "settings" as const,
           state: "active" as const,
-          lastUsedAt: uses.get(credential.id) ?? null,
+          ...usesOf(credential.id, uses),
         })),
-        ...issued.map((row) => listed(row, uses.get(row.id))),
+        ...issued.map((row) => listed(row, uses)),
       ];
     },
 
@@ -163,7 +179,7 @@ export function createCredentials(context: Context, lastUse: LastUse) {
         Math.abs(clock.now() - issued.created_at) > settings.current.limits.retry_seconds * 1000
       )
         throw new PropylonError("conflict", `This request already issued the token ${issued.id}. No token was made.`);
-      return { token, credential: listed(issued, undefined) };
+      return { token, credential: listed(issued, new Map()) };
     },
 
     async revoke(id: string, by: Operator): Promise<ListedCredential> {
@@ -178,7 +194,7 @@ export function createCredentials(context: Context, lastUse: LastUse) {
       const row = /^[0-9a-f]+$/.test(id) ? await rowOf(id) : undefined;
       if (!row) throw new PropylonError("not_found", "No credential has this id. `propylon tokens list` shows them.");
       await log.commit((tx) => revoke(tx, id, clock.now(), { operator: by.name }));
-      return { ...listed(row, (await lastUse.all()).get(id)), state: "revoked" };
+      return { ...listed(row, await lastUse.all()), state: "revoked" };
     },
   };
 }

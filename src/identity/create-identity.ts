@@ -33,7 +33,7 @@ const WRONG_SIDE: Record<Side, SignInRejection> = {
 export function createIdentity(context: Context): IdentityService {
   const { settings } = context;
   const lastUse = trackLastUse(context);
-  const failures = trackFailures(context);
+  const failures = trackFailures(context, lastUse);
   const credentials = createCredentials(context, lastUse);
   const sessions = createSessions(context, credentials);
   const visitorOf = createAccess(context);
@@ -67,7 +67,10 @@ export function createIdentity(context: Context): IdentityService {
         `Sign in, or send \`Authorization: Bearer\` with the token of ${side === "caller" ? "a caller" : "an operator"}.`,
       );
     if ("reason" in shown) throw await failures.refuse(request, shown);
-    if (shown.side !== side) throw await failures.refuse(request, WRONG_SIDE[side]);
+    if (shown.side !== side) {
+      const credential = shown.id === undefined ? undefined : { ...shown, id: shown.id };
+      throw await failures.refuse(request, { ...WRONG_SIDE[side], credential });
+    }
     if (shown.id) lastUse.note(shown.id);
     return shown;
   }

@@ -18,7 +18,15 @@ export interface SignInRejection {
   readonly message: string;
   /** Set when it proves nothing about its sender. Only guesses are throttled. */
   readonly guess?: boolean;
+  /** Whose it is, when it is one of ours. */
+  readonly credential?: Credential;
 }
+
+/** The fields of an entry that name a credential and its holder. `operator` is left for the one who acts. */
+export const fieldsOf = ({ id, side, holder }: Credential) => ({
+  credential: id,
+  ...(side === "caller" ? { caller: holder } : { holder }),
+});
 
 /** Secrets are stored and looked up by this alone, so neither the database nor the time of a look-up gives one away. */
 export const hashOf = (secret: string) => hash("sha256", secret, "base64url");

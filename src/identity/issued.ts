@@ -1,13 +1,10 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Tables } from "../store/tables.ts";
+import { fieldsOf } from "./credential.ts";
 
 type Row = Tables["credentials"];
 
-const about = ({ id, kind, side, holder }: Row) => ({
-  credential: id,
-  kind,
-  ...(side === "caller" ? { caller: holder } : { holder }),
-});
+const about = (row: Row) => ({ ...fieldsOf(row), kind: row.kind });
 
 export async function issue(tx: Tx, row: Row): Promise<void> {
   await tx.db.insertInto("credentials").values(row).execute();

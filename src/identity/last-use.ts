@@ -16,6 +16,9 @@ const saveUse = prepared((db, use: { id: string; last_used_at: number }) =>
     ),
 );
 
+/** What a credential's last refusal is noted under, beside its last use. */
+export const refusalOf = (id: string) => `refused:${id}`;
+
 export type LastUse = ReturnType<typeof trackLastUse>;
 
 /** When each credential was last used. A call pays for no commit: uses are saved once a minute, and a first use at once. */

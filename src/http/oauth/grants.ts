@@ -47,8 +47,10 @@ export function createGrants({ store, log, clock, identity }: OauthParts, oauth:
 
     async find(id) {
       const found = await findRecord(store.read, "Grant", id, clock.now());
-      if (!found || (found.consumedAt !== null && !(await identity.credentials.isActive(id)))) return undefined;
-      return { ...found.payload, jti: id };
+      const ended = await identity.credentials.whyEnded(id);
+      // A client whose grant was revoked goes on to try its refresh token, and that is an attempt too.
+      if (ended && Provider.ctx?.oidc.route === "token") await identity.failures.refuse(Provider.ctx.req, ended);
+      return found && !ended ? { ...found.payload, jti: id } : undefined;
     },
 
     async destroy(id) {

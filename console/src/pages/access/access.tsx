@@ -56,7 +56,7 @@ function Caller({ caller }: { caller: CallerView }) {
         facts={{
           Tools: <Scope patterns={caller.tools} tools={caller.may_call} />,
           "In jobs": <Scope patterns={caller.job_tools} tools={caller.jobs_may_call} />,
-          Models: some(caller.models),
+          "Models on /v1": some(caller.models),
           Resources: some(caller.resources_from),
           Actors: some(caller.actors),
           Memory: some(caller.memory),

@@ -1,6 +1,7 @@
 import { useState } from "react";
 import type { CredentialView } from "../../../../src/http/admin/routes/tokens.ts";
 import { api, useApi } from "../../api.ts";
+import { linkTo } from "../../route.ts";
 import { useMay } from "../../session.ts";
 import { Ask, type Filled } from "../../ui/ask.tsx";
 import { Badge } from "../../ui/badge.tsx";
@@ -12,19 +13,44 @@ import { When, Words } from "../../ui/text.tsx";
 
 const KINDS = { settings: "In the settings", token: "Issued token", oauth: "OAuth grant" };
 
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+/** What tells apart two credentials of one name. The id is the one in the log and in `tokens list`. */
+function Origin({ credential: { id, kind, created_at, created_by } }: { credential: CredentialView }) {
+  return (
+    <p className="soft small">
+      <code>{id}</code>
+      {created_at && ` · ${kind === "oauth" ? "allowed" : "issued"} ${MOMENT.format(new Date(created_at))}`}
+      {created_by && ` by ${created_by}`}
+    </p>
+  );
+}
+
+function Refusals({ credential: { caller, last_refused_at } }: { credential: CredentialView }) {
+  if (!last_refused_at) return null;
+  return (
+    <a className="small" href={linkTo("audit", { event: "sign_in.failed", caller: caller ?? undefined })}>
+      Tried and refused <When time={last_refused_at} />
+    </a>
+  );
+}
+
+function Holder({ credential }: { credential: CredentialView }) {
+  const { caller, operator, name } = credential;
+  return (
+    <>
+      <strong>{caller ?? operator}</strong>{" "}
+      <span className="soft">
+        <Words>{[caller === null ? "operator" : "caller", name].filter(Boolean).join(" · ")}</Words>
+      </span>
+      <Origin credential={credential} />
+      <Refusals credential={credential} />
+    </>
+  );
+}
+
 const COLUMNS: Column<CredentialView>[] = [
-  {
-    title: "Holder",
-    kind: "lead",
-    cell: ({ caller, operator, name }) => (
-      <>
-        <strong>{caller ?? operator}</strong>{" "}
-        <span className="soft">
-          <Words>{[caller === null ? "operator" : "caller", name].filter(Boolean).join(" · ")}</Words>
-        </span>
-      </>
-    ),
-  },
+  { title: "Holder", kind: "lead", cell: (credential) => <Holder credential={credential} /> },
   { title: "State", kind: "short", cell: ({ state }) => <Badge state={state} /> },
   { title: "Kind", kind: "short", cell: ({ kind }) => KINDS[kind] },
   {
@@ -37,30 +63,35 @@ const COLUMNS: Column<CredentialView>[] = [
     title: "Expires",
     kind: "short",
     labelled: true,
-    cell: ({ expires_at }) => expires_at && <When time={expires_at} />,
+    cell: ({ state, expires_at }) => state !== "revoked" && expires_at && <When time={expires_at} />,
   },
 ];
 
 const REVOKE: Column<CredentialView> = {
   title: "Action",
   kind: "number",
-  cell: ({ id, kind, state, caller, operator, name }) =>
-    kind !== "settings" &&
-    (state === "active" || state === "orphaned") && (
-      <Ask
-        label="Revoke"
-        className="danger"
-        title="Revoke this credential?"
-        confirm="Revoke it"
-        act={() => api("DELETE", `/tokens/${encodeURIComponent(id)}`)}
-      >
-        <p>
-          <Words>{`${name ?? "Whoever holds it"} can no longer act as ${caller ?? operator}.`}</Words> This cannot be
-          undone.
-        </p>
-      </Ask>
-    ),
+  cell: (credential) => <Revoke credential={credential} />,
 };
+
+function Revoke({ credential }: { credential: CredentialView }) {
+  const { id, kind, state, caller, operator, name } = credential;
+  if (kind === "settings" || state === "revoked" || state === "expired") return null;
+  return (
+    <Ask
+      label="Revoke"
+      className="danger"
+      title="Revoke this credential?"
+      confirm="Revoke it"
+      act={() => api("DELETE", `/tokens/${encodeURIComponent(id)}`)}
+    >
+      <p>
+        <Words>{`${name ?? "Whoever holds it"} can no longer act as ${caller ?? operator}.`}</Words> This cannot be
+        undone.
+      </p>
+      <Origin credential={credential} />
+    </Ask>
+  );
+}
 
 export function Credentials({ callers }: { callers: readonly string[] }) {
   const credentials = useApi<CredentialView[]>("/tokens", { every: 5000 });

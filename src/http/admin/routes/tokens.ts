@@ -13,11 +13,15 @@ const credential = z.object({
   kind: z.enum(["settings", "token", "oauth"]).describe("One in the settings is revoked by changing them."),
   caller: z.string().nullable(),
   operator: z.string().nullable(),
-  name: z.string().nullable().describe("The device, or the name that the OAuth client gave itself."),
+  name: z
+    .string()
+    .nullable()
+    .describe("The device. For a grant: the name that its client gave itself, and then any device in brackets."),
   created_at: time.nullable(),
   created_by: z.string().nullable(),
   expires_at: time.nullable(),
   last_used_at: time.nullable().describe("Null when it was never used."),
+  last_refused_at: time.nullable().describe("When it was last shown and turned away, as after it was revoked."),
 });
 
 export type CredentialView = z.output<typeof credential>;
@@ -33,6 +37,7 @@ const view = (listed: ListedCredential): CredentialView => ({
   created_by: listed.createdBy,
   expires_at: rfc3339(listed.expiresAt),
   last_used_at: rfc3339(listed.lastUsedAt),
+  last_refused_at: rfc3339(listed.lastRefusedAt),
 });
 
 export function tokensRoutes({ identity: { credentials } }: { identity: IdentityService }): Route[] {
