@@ -86,14 +86,14 @@ function Part({ part: { kind, name, state, detail, remedy, mode, since } }: { pa
           <Message>{mode}</Message>
         </p>
       )}
+      {detail && (
+        <p className={remedy ? "soft small" : "small"}>
+          <Message>{kind === "backend" ? `The backend ${detail}.` : detail}</Message>
+        </p>
+      )}
       {remedy && (
         <p className="small">
           <Message>{remedy}</Message>
-        </p>
-      )}
-      {detail && (
-        <p className={remedy ? "soft small" : "small"}>
-          <Message>{detail}</Message>
         </p>
       )}
     </li>
