@@ -21,7 +21,7 @@ const credentials = async () => (await gateway.api("GET", "/tokens")).body;
 test("a device's token is made, shows as never used, is used, and is revoked", async () => {
   const token = (await gateway.cli(["tokens", "create", "phone", "--name", "kitchen"])).stdout.trim();
   const listing = (await gateway.cli(["tokens", "list"])).stdout;
-  const [, id] = /^(\w+) +active +token +caller phone +kitchen +never used$/m.exec(listing);
+  const [, id] = /^(\w+) +active +token +caller phone +kitchen +never used +20\S+ by admin$/m.exec(listing);
   expect(listing).toMatch(/settings +operator admin +20\d\d-/);
   expect(neverUsedWarnings(await credentials())).toEqual([expect.stringMatching(`${id}.*Cloudflare's bot rules`)]);
 

@@ -26,8 +26,9 @@ function Origin({ credential: { id, kind, created_at, created_by } }: { credenti
   );
 }
 
-function Refusals({ credential: { caller, last_refused_at } }: { credential: CredentialView }) {
-  if (!last_refused_at) return null;
+function Refusals({ credential: { caller, kind, state, last_refused_at } }: { credential: CredentialView }) {
+  // A client in good standing is refused each time that its access token runs out, which is no news.
+  if (!last_refused_at || (kind === "oauth" && state === "active")) return null;
   return (
     <a className="small" href={linkTo("audit", { event: "sign_in.failed", caller: caller ?? undefined })}>
       Tried and refused <When time={last_refused_at} />
