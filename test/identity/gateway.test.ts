@@ -33,6 +33,7 @@ test("a device's token is made, shows as never used, is used, and is revoked", a
   expect(await gateway.entries({ credential: id })).toMatchObject([
     { event: "token.created", caller: "phone", operator: "admin" },
     { event: "token.revoked", caller: "phone", operator: "admin" },
+    { event: "sign_in.failed", caller: "phone", reason: "token_revoked" },
   ]);
   expect(listing + gateway.stderr + JSON.stringify(await gateway.entries())).not.toContain(token);
 });
