@@ -21,7 +21,7 @@ const credentials = async () => (await gateway.api("GET", "/tokens")).body;
 test("a device's token is made, shows as never used, is used, and is revoked", async () => {
   const token = (await gateway.cli(["tokens", "create", "phone", "--name", "kitchen"])).stdout.trim();
   const listing = (await gateway.cli(["tokens", "list"])).stdout;
-  const [, id] = /^(\w+) +active +token +caller phone +kitchen +never used$/m.exec(listing);
+  const [, id] = /^(\w+) +active +token +caller phone +kitchen +never used +20\S+ by admin$/m.exec(listing);
   expect(listing).toMatch(/settings +operator admin +20\d\d-/);
   expect(neverUsedWarnings(await credentials())).toEqual([expect.stringMatching(`${id}.*Cloudflare's bot rules`)]);
 
@@ -33,6 +33,7 @@ test("a device's token is made, shows as never used, is used, and is revoked", a
   expect(await gateway.entries({ credential: id })).toMatchObject([
     { event: "token.created", caller: "phone", operator: "admin" },
     { event: "token.revoked", caller: "phone", operator: "admin" },
+    { event: "sign_in.failed", caller: "phone", reason: "token_revoked" },
   ]);
   expect(listing + gateway.stderr + JSON.stringify(await gateway.entries())).not.toContain(token);
 });
