@@ -96,6 +96,8 @@ interface Reading<Result> {
   readonly every?: number | false | ((result: Result | undefined) => number | false);
   /** Whether to go on showing the last result while another path loads, as for a change of filter. */
   readonly smooth?: boolean;
+  /** Never show what an earlier visit read. */
+  readonly fresh?: boolean;
 }
 
 const isStale = ({ data, error }: QueryState) => data !== undefined && error !== null;
@@ -107,7 +109,7 @@ export function oldestStale(client: QueryClient): QueryState | undefined {
   return stale.sort((one, other) => one.dataUpdatedAt - other.dataUpdatedAt)[0];
 }
 
-export function useApi<Result>(path: string, { every = LIVE_MS, smooth = false }: Reading<Result> = {}) {
+export function useApi<Result>(path: string, { every = LIVE_MS, smooth = false, fresh = false }: Reading<Result> = {}) {
   return useQuery<Result>({
     queryKey: [path],
     queryFn: () => api<Result>("GET", path),
@@ -117,6 +119,7 @@ export function useApi<Result>(path: string, { every = LIVE_MS, smooth = false }
       return typeof every === "function" ? every(state.data) : every;
     },
     placeholderData: smooth ? keepPreviousData : undefined,
+    ...(fresh && { gcTime: 0 }),
   });
 }
 

@@ -3,6 +3,8 @@ import type { StatusView } from "../../src/http/admin/routes/status.ts";
 import { api, useAction, useApi } from "./api.ts";
 import { Banners, Freeze } from "./banners.tsx";
 import { Access } from "./pages/access/access.tsx";
+import { Allowance } from "./pages/allowances/allowance.tsx";
+import { Allowances } from "./pages/allowances/allowances.tsx";
 import { Audit } from "./pages/audit/audit.tsx";
 import { Entry } from "./pages/audit/entry.tsx";
 import { Fleet } from "./pages/fleet/fleet.tsx";
@@ -27,8 +29,11 @@ const PAGES: readonly { name: IconName; title: string; List: ComponentType; Item
   { name: "access", title: "Access", List: Access },
 ];
 
+/** A phone's menu has no room for it, so the Inbox links to it. */
+const ALLOWANCES = { name: "allowances", List: Allowances, Item: Allowance };
+
 function contentOf({ page, id }: Route) {
-  const { List, Item } = PAGES.find(({ name }) => name === page) ?? {};
+  const { List, Item } = [...PAGES, ALLOWANCES].find(({ name }) => name === page) ?? {};
   // The key keeps one item's note, or its one-time secret, from showing on the next.
   if (Item && id) return <Item key={id} id={id} />;
   if (List) return <List />;

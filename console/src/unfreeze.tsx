@@ -1,11 +1,10 @@
 import type { ApprovalView } from "../../src/http/admin/routes/approvals/views.ts";
-import { stringifyJson } from "../../src/lib/json/value.ts";
-import { escapeLine } from "../../src/lib/text/escape.ts";
 import { api, useApi } from "./api.ts";
 import { count } from "./format.ts";
 import { linkTo } from "./route.ts";
 import { Ask } from "./ui/ask.tsx";
 import type { Paged } from "./ui/pager.tsx";
+import { Preview } from "./ui/preview.tsx";
 import { Failure, Loaded } from "./ui/states.tsx";
 import { Name, Owner } from "./ui/text.tsx";
 
@@ -59,13 +58,12 @@ function Unsent() {
 }
 
 function UnsentWrite({ write }: { write: ApprovalView }) {
-  const preview = Object.entries(write.arguments).map(([name, value]) => `${name}: ${stringifyJson(value)}`);
   return (
     <li>
       <a href={linkTo(`inbox/${write.id}`)} onClick={({ currentTarget }) => currentTarget.closest("dialog")?.close()}>
         <Name>{write.tool}</Name>
       </a>
-      <code className="excerpt soft">{escapeLine(preview.join(", ")) || "No arguments"}</code>
+      <Preview args={write.arguments} />
       <p className="soft small">
         Asked by <Owner {...write} />, approved by {write.decided_by ?? "a rule"}.{WHEN_UNFROZEN[write.release]}
       </p>

@@ -1,12 +1,12 @@
+import { REDACTED } from "../config/redactor.ts";
 import type { Context } from "../context.ts";
-import type { Grant, Tool } from "../core/index.ts";
-import type { JsonObject } from "../lib/json/index.ts";
+import { type Grant, Refusal, type Tool } from "../core/index.ts";
+import { type JsonObject, mapText } from "../lib/json/index.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
-import { hostsWrittenIn, listing, nameOf, targetsHanded } from "../policy/web-addresses.ts";
+import { CONNECT, hostsWrittenIn, isUnclear, listing, nameOf, targetsHanded } from "../policy/web-addresses.ts";
 import type { Db } from "../store/store.ts";
-import { CONNECT } from "../writes/write.ts";
-import { type AgentTool, asTool } from "./calls.ts";
+import type { AgentTool } from "./calls.ts";
 
 export const NETWORK_CONNECT: AgentTool = {
   name: CONNECT,
@@ -37,28 +37,34 @@ export async function ruleOnAddresses(
   own: Ruling,
 ): Promise<Ruling> {
   const { job, owner } = grant;
-  if (!job || tool.isLocal || tool.effect !== "read" || own.verdict !== "allow") return own;
-  const targets = own.rule?.names(tool) ? [] : targetsHanded(tool.definition, args);
+  if (!job || tool.isLocal || tool.effect !== "read") return own;
+  const targets = own.verdict === "allow" && own.rule?.names(tool) ? [] : targetsHanded(tool.definition, args);
   if (targets.length === 0) return own;
 
   const listed = settings.current.callers.get(owner.caller)?.hosts ?? [];
   const written = hostsWrittenIn(await taskOf(store.read, job.id));
-  const asking: (Ruling & { host: string })[] = [];
+  const asking = new Map<string, Ruling>();
   for (const target of targets) {
-    const isListed = written.has(nameOf(target)) || listing(listed, target.host, target.port) !== undefined;
-    const ruling = policy.decide(owner, asTool(grant, connectionTool(isListed)), target);
+    const isListed =
+      !isUnclear(target) && (written.has(nameOf(target)) || listing(listed, target.host, target.port) !== undefined);
+    const ruling = policy.decideHost(owner, target, isListed);
     if (ruling.verdict === "deny") return ruling;
-    if (ruling.verdict === "approve") asking.push({ ...ruling, host: nameOf(target) });
+    if (ruling.verdict === "approve") asking.set(nameOf(target), ruling);
   }
-  if (asking.length === 0) return own;
-  const rule = asking.find((one) => one.rule)?.rule;
-  return {
-    verdict: "approve",
-    reason: "web_address",
-    rule,
-    oncePer: own.oncePer,
-    hosts: asking.map(({ host }) => host),
-  };
+  if (asking.size === 0) return own;
+  // Where the read's own rule asks for a person, that stands. The hosts' rules must still admit whoever decides.
+  const ownRule = own.verdict === "approve" ? own.rule : undefined;
+  const [rule, another] = new Set([...asking.values()].flatMap((one) => one.rule ?? []));
+  // One request has one rule, with its approvers.
+  if (another && !ownRule)
+    throw new Refusal(
+      "denied",
+      "hosts_differ",
+      "These addresses need different approvals. Nothing was done. Ask for one host at a time.",
+    );
+  // A host's name is in lower case, in which a secret would not be known again.
+  const hosts = mapText(args, settings.redact) === args ? [...asking.keys()] : [REDACTED];
+  return { verdict: "approve", reason: "web_address", rule: ownRule ?? rule, oncePer: own.oncePer, hosts, targets };
 }
 
 async function taskOf(db: Db, jobId: string): Promise<string> {

@@ -1,4 +1,5 @@
 import { Option } from "commander";
+import { PropylonError } from "../core/index.ts";
 import type { AllowanceView } from "../http/admin/routes/allowances.ts";
 import type { ApprovalView } from "../http/admin/routes/approvals/views.ts";
 import { escapeLine } from "../lib/text/escape.ts";
@@ -56,6 +57,11 @@ export const define: DefineVerb = (approvals) => {
     )
     .option("--note <text>", "kept with the decision")
     .action(async (ids: string[], body, command) => {
+      if (body.for && ids.length > 1)
+        throw new PropylonError(
+          "invalid",
+          "--for takes one id. Its allowance also approves the waiting requests that it covers.",
+        );
       for (const id of ids)
         print(command, await apiOf(command).json<Approved>("POST", `${pathOf(id)}/approve`, body), approvedInWords);
     });

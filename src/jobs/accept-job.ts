@@ -154,6 +154,8 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
     created_at: now,
     started_at: null,
     finished_at: null,
+    waited_ms: 0,
+    waiting_since: null,
   };
   // The task goes to the model, which sees none of our secrets.
   const told = settings.redact(task);

@@ -37,12 +37,19 @@ export class JobClock {
     return Math.min(limitOf(this.#job) - this.usedMs, this.#wallMs - this.ageMs);
   }
 
-  setWaiting(waits: boolean): void {
-    if (waits === this.isWaiting || !this.#cancelTimer) return;
+  /** The sum of the waits that are over. */
+  get waitedMs(): number {
+    return this.#waitedMs;
+  }
+
+  /** Returns whether that changed anything. */
+  setWaiting(waits: boolean): boolean {
+    if (waits === this.isWaiting || !this.#cancelTimer) return false;
     const now = this.#clock.monotonic();
     this.#waitedMs += now - (this.#waitingSince ?? now);
     this.#waitingSince = waits ? now : undefined;
     this.#setTimer();
+    return true;
   }
 
   stop(): void {

@@ -39,6 +39,9 @@ export interface Job {
   readonly createdAt: number;
   readonly startedAt: number | null;
   readonly finishedAt: number | null;
+  /** Its waits for a person: the sum of those that are over, and the start of one that is not. */
+  readonly waitedMs: number;
+  readonly waitingSince: number | null;
 }
 
 /** A job with what it has used so far. */

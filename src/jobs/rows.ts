@@ -37,6 +37,8 @@ export function toJob(row: Row): Job {
     createdAt: row.created_at,
     startedAt: row.started_at,
     finishedAt: row.finished_at,
+    waitedMs: row.waited_ms,
+    waitingSince: row.waiting_since,
   };
 }
 

@@ -35,7 +35,17 @@ export class Runs {
 
   /** Stops the clocks of these jobs, and lets all others run. */
   setWaiting(waiting: ReadonlySet<string | null>): void {
-    for (const [id, { time }] of this.#runs) time.setWaiting(waiting.has(id));
+    const { log, clock, logger } = this.#parts;
+    for (const [id, { time }] of this.#runs) {
+      if (!time.setWaiting(waiting.has(id))) continue;
+      const waits = {
+        waited_ms: Math.round(time.waitedMs),
+        waiting_since: time.isWaiting ? Math.round(clock.now()) : null,
+      };
+      log
+        .commit(({ db }) => updateJob(db, id, waits))
+        .catch((err) => logger.warn({ err, job_id: id }, "A wait could not be noted."));
+    }
   }
 
   /** Whether a job runs here, and waits for a person. */

@@ -6,12 +6,15 @@ import type { JsonObject } from "../lib/json/index.ts";
 import { createRateLimit } from "./rate-limit.ts";
 import { applyRules, compileRules, type Rule, type Ruling } from "./rules.ts";
 import { listsTool } from "./scope.ts";
+import { CONNECT, type Target } from "./web-addresses.ts";
 
 /** Whether a call may go ahead. It only decides: the layers above act. */
 export interface Policy {
   /** Counts one call against `calls_per_minute`, or refuses it. */
   admit(caller: string): Refusal | undefined;
   decide(owner: Owner, tool: Tool, args: JsonObject): Ruling;
+  /** The ruling on a connection to a host, which is allowed as a read is if the caller has it listed. */
+  decideHost(owner: Owner, target: Target, isListed: boolean): Ruling;
   /** Whether some rule may hand out a capability for this call. */
   takesCapability(tool: Tool): boolean;
   /** Compiles the rules of settings that are about to be loaded, and throws if it cannot. */
@@ -33,6 +36,15 @@ export async function createPolicy({ settings, clock }: { settings: LiveSettings
     prepare,
     admit: createRateLimit(settings, clock),
     decide: (owner, tool, args) => applyRules(rules(), owner, tool, args),
+    decideHost(owner, target, isListed) {
+      const tool = {
+        name: CONNECT,
+        definition: {},
+        effect: isListed ? "read" : "write",
+        allowedByName: !isListed,
+      } as const;
+      return applyRules(rules(), owner, tool, target);
+    },
     takesCapability: (tool) => rules().some((rule) => rule.release === "capability" && listsTool(rule.tools, tool)),
   };
 }

@@ -6,6 +6,7 @@ import { admits } from "../lib/text/wildcard.ts";
 import type { Condition } from "./condition.ts";
 import { callFault, schemaFault } from "./once-per.ts";
 import { listsTool, type Named } from "./scope.ts";
+import type { Target } from "./web-addresses.ts";
 
 export interface Rule extends RuleSettings {
   readonly index: number;
@@ -24,6 +25,7 @@ export interface Ruling {
   readonly oncePer?: readonly string[];
   /** For a read that is handed web addresses: the hosts that need a person. */
   readonly hosts?: readonly string[];
+  readonly targets?: readonly Target[];
 }
 
 type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName">;

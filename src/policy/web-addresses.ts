@@ -1,7 +1,18 @@
 import { parseHost } from "../config/schema/sandbox.ts";
-import { isJsonObject, type Json, type JsonObject, objectOf, textOf } from "../lib/json/index.ts";
+import {
+  ExactNumber,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  objectOf,
+  stringifyJson,
+  textOf,
+} from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { kindOfName } from "./argument-names.ts";
+
+/** The tool that each connection of a sandbox is a call of. */
+export const CONNECT = "network_connect";
 
 export type Target = { readonly host: string; readonly port: number };
 
@@ -19,68 +30,108 @@ export function listing(hosts: readonly string[], host: string, port: number): "
 /** A host as `hosts` would list it. The web's two ports count as one. */
 export const nameOf = ({ host, port }: Target): string => (port === 80 || port === 443 ? host : `${host}:${port}`);
 
+const SCHEME = "(https?|wss?|s?ftps?|(?:ssh|git)(?=://))";
 // Browsers take any number of slashes, either way round.
-const WITH_SCHEME = /(?<![a-z])(https?|wss?|ftps?):[/\\]*([^\s/?#]+)/gi;
-const NOT_BARE = /^(https?|wss?|ftps?):|^[a-z]+:(?!\/\/[^/]|\d|[^/]*@)/i;
-const WITHOUT_SCHEME = /^((?:[a-z+]+:)?\/\/)?([^\s/?#]+)([/?#])?/i;
-const DOTTED = /^[^\s.]+(\.[^\s.]+)*\.\p{L}[\p{L}\d-]+\.?(:\d+)?$|^\d+(\.\d+){3}(:\d+)?$/u;
-const PLAIN_AUTHORITY = /^([\p{L}\p{M}\p{N}_.-]+|\[[\da-f:.]+\])(:\d*)?$/iu;
+const IN_TEXT = new RegExp(`(?<![a-z])${SCHEME}:[/\\\\]*([^\\s/?#]+)`, "gi");
+const WHOLE = new RegExp(`^${SCHEME}:[/\\\\]*([^/?#]*)`, "i");
+/** With some other scheme, with two slashes, or bare. */
+const SCHEMELESS = /^((?:[a-z+]+:)?[/\\]{2,})?([^/?#]+)/i;
+const DOTTED = /^([\p{L}\p{N}_-]+\.)+\p{L}[\p{L}\d-]+\.?(:\d+)?$|^\d+(\.\d+){3}(:\d+)?$/u;
+const PLAIN = /^([\p{L}\p{M}\p{N}_.-]+|\[[\da-f:.]+\])(:\d*)?$/iu;
 const MAX_HOST = 255;
+const MAX_NAME = 100;
+const MAX_TARGETS = 100;
+
+/** Parsers disagree on a backslash, an `@` and the like. Left as it is written, such an address is on nobody's list. */
+const unclear = (written: string): Target => ({ host: `"${written.slice(0, MAX_HOST).toWellFormed()}"`, port: 443 });
+
+export const isUnclear = ({ host }: Target): boolean => host.startsWith('"');
 
 function targetOf(scheme: string, authority: string): Target {
   const address = `${/^(http|ws)$/i.test(scheme) ? "http" : "https"}://${authority}`;
-  // Parsers disagree on a backslash or an `@`. Left as it is written, such an address is on nobody's list.
-  if (!PLAIN_AUTHORITY.test(authority) || !URL.canParse(address))
-    return { host: `"${authority.slice(0, MAX_HOST).toWellFormed()}"`, port: 443 };
+  if (authority.length > MAX_HOST || !PLAIN.test(authority) || !URL.canParse(address)) return unclear(authority);
   const { hostname, port, protocol } = new URL(address);
   return { host: hostname.replace(/\.$/, ""), port: Number(port) || (protocol === "http:" ? 80 : 443) };
 }
 
+/** Less the sentence or the JSON that follows it, unless that could be more of the host. */
+function trimmed(authority: string): string {
+  const [, host = "", rest = ""] = /^(.*?)([,;!)>"'`*].*)?$/s.exec(authority.slice(0, 2 * MAX_HOST)) ?? [];
+  const goesOn = authority.length > 2 * MAX_HOST || /[@\\%]|\P{ASCII}|\.\w/u.test(rest);
+  return goesOn ? authority : host.replace(/[.:]$/, "");
+}
+
+/** The host of a value that is one address, as a parser reads it: that drops tabs and line breaks, and takes spaces in a login. */
+function targetOfWhole(text: string, says?: "web" | "path"): Target | undefined {
+  const whole = text.replace(/^[\s\p{Cc}]+|[\t\r\n]/gu, "").trimEnd();
+  const [, scheme, named = ""] = WHOLE.exec(whole) ?? [];
+  if (scheme) return named.includes(" ") && !named.includes("@") ? undefined : targetOf(scheme, named);
+
+  const [start = "", slashes, authority] = SCHEMELESS.exec(whole) ?? [];
+  if (authority === undefined || says === "path") return undefined;
+  const isOtherScheme = !slashes && /^[a-z]+:(?!\d)[^@]*$/i.test(authority);
+  const mayBeHost = /[.:%\u3002\uff0e\uff61]|^\d+$|^localhost$/i.test(authority) && !/^\.\.?$/.test(authority);
+  // Alone, `notes.md` could be either. In an argument of no known kind it takes `www.`, a path or a query to be an address.
+  const rest = whole.slice(start.length);
+  const hasMore = /^[/?]\S*=/.test(rest.slice(0, MAX_HOST)) || /^\/\S*$/.test(rest);
+  const looksIt =
+    authority.length <= MAX_HOST &&
+    DOTTED.test(authority) &&
+    (slashes ? slashes === "//" : hasMore || /^www\./i.test(authority));
+  return (says === "web" ? mayBeHost && !isOtherScheme : looksIt) ? targetOf("https", authority) : undefined;
+}
+
 /** The hosts of the addresses in a text. `says` is what its argument is known to be. */
-export function targetsIn(text: string, says?: "web" | "path"): Target[] {
-  const whole = text.trim();
-  // A parser drops tabs and line breaks, and so can read another host than the eye does.
-  const asParsed = /^[a-z]+:\S*$/i.test(whole.replace(/[\t\r\n]/g, "")) ? whole.replace(/[\t\r\n]/g, "") : "";
-  const found = [...`${text} ${asParsed}`.matchAll(WITH_SCHEME)].map(([, scheme = "", authority = ""]) =>
-    targetOf(scheme, authority.replace(/[.,;:!)>"'`*]+$/, "")),
-  );
-  const [, slashes, authority, more] = WITHOUT_SCHEME.exec(whole) ?? [];
-  if (authority === undefined || says === "path" || NOT_BARE.test(whole)) return found;
-  const isDotted = authority.length <= MAX_HOST && DOTTED.test(authority);
-  // Alone, `notes.md` could be either. In an argument of no known kind it takes `www.` or a path to be an address.
-  const isAddress =
-    says === "web"
-      ? /[.:]|^\d+$|^localhost$/i.test(authority) && !authority.startsWith(".")
-      : isDotted && (slashes === "//" || (more && !slashes) || /^www\./i.test(authority));
-  return isAddress ? [targetOf("https", authority), ...found] : found;
+export function* targetsIn(text: string, says?: "web" | "path"): Generator<Target> {
+  for (const [, scheme = "", authority = ""] of text.matchAll(IN_TEXT)) yield targetOf(scheme, trimmed(authority));
+  const whole = targetOfWhole(text, says);
+  if (whole) yield whole;
 }
 
 /** What an argument's name, or else its schema, says that it is. */
-export function saidOf(name: string, schema: Json | undefined): "web" | "path" | undefined {
+function saidOf(name: string, schema: Json | undefined): "web" | "path" | undefined {
   const kind = kindOfName(name);
   const { format, description } = objectOf(schema);
   if (kind === "web" || /^(ur[il]|iri|(idn-)?hostname)/.test(textOf(format))) return "web";
   if (kind === "path" || kind === "folder") return "path";
-  return /\burls?\b/i.test(textOf(description)) ? "web" : undefined;
+  return /\burls?\b/i.test(textOf(description).slice(0, 2000)) ? "web" : undefined;
 }
 
-/** Each text in a value, with the name of the nearest key above it. */
-export function* textsIn(value: Json | undefined, name = ""): Generator<[name: string, text: string]> {
+/** Each text and number in a value, with the name of the nearest key above it. With `keys`, each key too. */
+export function* textsIn(value: Json | undefined, keys = false, name = ""): Generator<[name: string, text: string]> {
   if (typeof value === "string") yield [name, value];
-  else if (Array.isArray(value)) for (const item of value) yield* textsIn(item, name);
-  else if (isJsonObject(value)) for (const [key, field] of Object.entries(value)) yield* textsIn(field, key);
+  else if (typeof value === "number" || value instanceof ExactNumber) yield [name, stringifyJson(value)];
+  else if (Array.isArray(value)) for (const item of value) yield* textsIn(item, keys, name);
+  else if (isJsonObject(value)) {
+    for (const [key, field] of Object.entries(value)) {
+      if (keys) yield ["", key];
+      yield* textsIn(field, keys, key.slice(-MAX_NAME));
+    }
+  }
 }
 
 /** The hosts of every web address that a call hands to its tool, each once. */
 export function targetsHanded(definition: JsonObject, args: JsonObject): Target[] {
   const properties = objectOf(objectOf(definition.inputSchema).properties);
-  const all = [...textsIn(args)].flatMap(([name, text]) => targetsIn(text, saidOf(name, properties[name])));
-  return [...new Map(all.map((target) => [nameOf(target), target])).values()];
+  const targets = new Map<string, Target>();
+  for (const [name, text] of textsIn(args, true)) {
+    // A number of results can have "URLs" in its description. A small one is no address.
+    const says =
+      /^[\d.]+$/.test(text) && !/^\d+(\.\d+){3}$|^\d{8,}$/.test(text) ? undefined : saidOf(name, properties[name]);
+    for (const target of targetsIn(text, says)) {
+      if (targets.size === MAX_TARGETS) return [...targets.values(), unclear("and more")];
+      targets.set(nameOf(target), target);
+    }
+  }
+  return [...targets.values()];
 }
+
+/** Numbers, and files whose endings are also top-level domains, which anybody could register. */
+const NO_HOST = /^(?!\d+(\.\d+){3}\b)[\d.:]+$|^(?!www\.)[^/]+\.(zip|mov|md|py|sh|rs|pl|pm|so|ps|tf|ml|cc)$/i;
 
 /** The hosts that a task spells out, by `nameOf`. That of a mail address is not among them. */
 export function hostsWrittenIn(task: string): Set<string> {
-  const words = task.split(/[\s<>()"'`*,;]+/).map((word) => word.replace(/[.:!?]+$/, ""));
-  const addresses = words.flatMap((word) => targetsIn(word, "web").slice(0, 1));
-  return new Set(addresses.filter(({ host }) => !host.startsWith('"')).map(nameOf));
+  const words = task.split(/[\s<>()"'`*,;]+/).map((word) => word.slice(0, 2 * MAX_HOST).replace(/[.:!?]{1,3}$/, ""));
+  const addresses = words.flatMap((word) => (!NO_HOST.test(word) && targetOfWhole(word, "web")) || []);
+  return new Set(addresses.filter((target) => !isUnclear(target)).map(nameOf));
 }

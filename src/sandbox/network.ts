@@ -17,6 +17,7 @@ import type { Policy } from "../policy/policy.ts";
 import { listing, nameOf, type Target } from "../policy/web-addresses.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { FREEZE_TOPIC, frozenRefusal, readFreeze } from "../writes/freeze.ts";
+import { TAKEN_BACK } from "../writes/write.ts";
 import { mayReach } from "./addresses.ts";
 
 const CONNECT_MS = 30_000;
@@ -101,7 +102,10 @@ export class JobNetwork {
     const decision = calls.release(grant, tool, target);
     this.#decisions.set(subject, decision);
     const refusal = await decision;
-    if (refusal && !["operator_denied", "taken_back"].includes(refusal.reason)) this.#decisions.delete(subject);
+    const stands = refusal
+      ? ["operator_denied", TAKEN_BACK].includes(refusal.reason)
+      : !(await calls.hasAllowance(grant, tool, target));
+    if (!stands) this.#decisions.delete(subject);
     return refusal;
   }
 

@@ -154,6 +154,9 @@ export interface Tables {
     created_at: number;
     started_at: number | null;
     finished_at: number | null;
+    /** Its waits for a person: the sum of those that are over, and the start of one that is not. */
+    waited_ms: number;
+    waiting_since: number | null;
   };
 
   /** What was asked and answered, as JSON. It expires with the log's content, counted from the job's end. */

@@ -13,10 +13,10 @@ import { endWithJob, revoke } from "./allowances/revoke.ts";
 import { hashCapability, mintCapability } from "./capability.ts";
 import { countWaiting, findRunSince, findWrites, type WriteFilter, type WritePage } from "./find-writes.ts";
 import { endFreeze, type Freeze, readFreeze, startFreeze } from "./freeze.ts";
-import { about, close, DUE_TOPIC, move, withdraw } from "./moves.ts";
+import { about, DUE_TOPIC, move, takeBack, withdraw } from "./moves.ts";
 import { findOrigins, type Origin } from "./origins.ts";
 import { findWrite, fromRow } from "./rows.ts";
-import { isUnsent, needsSettling, type StoredAnswer, type Write } from "./write.ts";
+import { isUnsent, needsSettling, type StoredAnswer, TAKEN_BACK, type Write } from "./write.ts";
 
 /** The ledger as operators and jobs see it. A decision throws a `PropylonError`: `not_found`, `forbidden` or `conflict`. */
 export interface Approvals {
@@ -60,7 +60,7 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
   // They never change, take a walk through the job's record to find, and are asked for every few seconds.
   const origins = new LRUCache<string, Origin[], Write>({
     max: 500,
-    fetchMethod: (_id, _stale, { context: write }) => findOrigins(store.read, write),
+    fetchMethod: (_id, _stale, { context: write }) => findOrigins(store.read, write, settings.redact),
   });
 
   async function existing(db: Db, id: string): Promise<Write> {
@@ -167,9 +167,8 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
 
     async takeBack(id, by) {
       const approved = await unsentApproval(store.read, id, by);
-      const why = { ...TAKEN_BACK, operator: by.name };
-      const closed = await stop(async (tx) => close(tx, await unsentApproval(tx.db, id, by), "withdrawn", why));
-      return closed ?? { ...approved, state: "withdrawn", reason: why.reason };
+      const closed = await stop(async (tx) => takeBack(tx, await unsentApproval(tx.db, id, by), by.name, clock.now()));
+      return closed ?? { ...approved, state: "withdrawn", reason: TAKEN_BACK };
     },
 
     async deny(id, by, how) {
@@ -238,13 +237,6 @@ function notTheirs(write: Write, by: Operator): PropylonError {
     by.role === "auditor" ? "an auditor only reads" : `its rule leaves that to ${write.rule.approvers?.join(", ")}`;
   return new PropylonError("forbidden", `${by.name} may not decide this request: ${why}.`);
 }
-
-const TAKEN_BACK = {
-  status: "denied",
-  reason: "taken_back",
-  nextStep:
-    "An operator took the approval back before it was sent. Nothing was changed. Do not ask for it again as it is.",
-} as const;
 
 const SETTLED: Record<"done" | "not-done", StoredAnswer> = {
   done: {

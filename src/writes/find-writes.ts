@@ -2,9 +2,8 @@ import { sql } from "kysely";
 import { cutPage } from "../lib/page.ts";
 import type { Db } from "../store/store.ts";
 import { readFreeze } from "./freeze.ts";
-import { callDigestOf } from "./join-or-create.ts";
 import { findWrite } from "./rows.ts";
-import { needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
+import { callDigestOf, needsSettling, WRITE_STATES, type Write, type WriteState } from "./write.ts";
 
 export interface WriteFilter {
   /** `waiting` is what waits for an operator: requests to decide, and outcomes to settle. */
@@ -92,7 +91,7 @@ export async function findRunSince(db: Db, write: Write, since: number): Promise
   return latest && findWrite(db, "id", latest.id);
 }
 
-/** The jobs that can do nothing until a person decides, or lifts the freeze. */
+/** The jobs that wait for a person to decide, or to lift the freeze. One that is calling its model meanwhile is at work. */
 export async function findWaitingJobs(db: Db): Promise<Set<string | null>> {
   const states = (await readFreeze(db)) ? ["pending", "approved"] : ["pending"];
   const waiting = db
@@ -101,5 +100,6 @@ export async function findWaitingJobs(db: Db): Promise<Set<string | null>> {
     .distinct()
     .where("state", "in", states)
     .where("ahead", "=", 0);
-  return new Set((await waiting.execute()).map(({ job_id }) => job_id));
+  const working = db.selectFrom("budget_reservations").select("job_id").where("job_id", "is not", null);
+  return new Set((await waiting.where("job_id", "not in", working).execute()).map(({ job_id }) => job_id));
 }

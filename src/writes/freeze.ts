@@ -15,7 +15,7 @@ export interface Freeze {
 /** Announced when the freeze is switched on or off. */
 export const FREEZE_TOPIC = "freeze";
 
-export const FREEZE_FACT = "freeze";
+const FREEZE_FACT = "freeze";
 
 export const readFreeze = (db: Db) => readFact<Freeze>(db, FREEZE_FACT);
 
@@ -30,9 +30,10 @@ export const frozenRefusal = () =>
 const waitsOutFreeze = (write: Write, { since }: Freeze) =>
   write.state === "approved" && write.needsApproval && write.sends === 0 && write.deadline > since;
 
-/** Whether its time has run out. That of an approval stands still during a freeze. */
+/** Whether its time has run out. That of an approval stands still during a freeze, and until its call has come. */
 export async function isLapsed(db: Db, write: Write, now: number): Promise<boolean> {
   if (!(write.state === "pending" || write.state === "approved") || write.deadline > now) return false;
+  if (write.state === "approved" && write.isAhead) return false;
   const freeze = await readFreeze(db);
   return !(freeze && waitsOutFreeze(write, freeze));
 }

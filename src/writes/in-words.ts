@@ -13,14 +13,16 @@ const MAX_VALUE = 200;
 /** What an allowance lets through, a clause for each argument. */
 export function holdsInWords(tool: string, { held, free, hosts }: Holds): string[] {
   if (tool === "network_connect" && hosts) return [`connections to ${hosts.join(", ")}`];
-  const clauses = Object.entries(held).map(([name, { is, value }]) => {
-    const text = stringifyJson(value as Json);
-    const shown = text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE)}…` : text;
-    return `${name} ${{ value: "is", in_folder: "is inside", on_host: "is on" }[is]} ${shown}`;
-  });
+  const clauses = Object.entries(held)
+    .filter(([name]) => !free.includes(name))
+    .map(([name, { is, value }]) => {
+      const text = stringifyJson(value as Json);
+      const shown = text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE)}…` : text;
+      return `${name} ${{ value: "is", in_folder: "is inside", on_host: "is on" }[is]} ${shown}`;
+    });
   if (hosts) clauses.push(`every address is on ${hosts.join(" or ")}`);
   if (free.length > 0) clauses.push(`${free.join(", ")} may be ${hosts ? "otherwise " : ""}anything`);
-  return clauses.length > 0 ? clauses : ["no arguments"];
+  return [...clauses, `there is no ${clauses.length > 0 ? "other " : ""}argument`];
 }
 
 export const SPAN_IN_WORDS = { job: "for this job", "1h": "for an hour", "7d": "for 7 days", always: "always" };

@@ -8,16 +8,12 @@ import { approvedBy, findCover, recordUse } from "./allowances/cover.ts";
 import { frozenRefusal, isLapsed, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf, WAITS_TOPIC } from "./moves.ts";
 import { findUnknown, findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
-import { boundingJob, isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
+import { boundingJob, callDigestOf, isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** Two calls are the same when this is. */
 export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
   return digestJson([owner.caller, owner.actor, job?.id ?? null, tool, pin, call.args, call.continuation ?? null]);
 }
-
-/** The same for every owner and job that asks one tool to do one thing. */
-export const callDigestOf = ({ tool, call }: WriteRequest): string =>
-  digestJson([tool, call.args, call.continuation ?? null]).slice(0, 24);
 
 /** Why a write may not go ahead while an `earlier` one has its action. It does not name that write, which may be another owner's. */
 export function actionTaken(earlier: Write): Objection {

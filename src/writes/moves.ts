@@ -2,7 +2,7 @@ import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { stringifyJson } from "../lib/json/index.ts";
 import { updateWrites, type WriteRow, withColumns } from "./rows.ts";
-import { isInDoubt, type StoredAnswer, type Write, type WriteState } from "./write.ts";
+import { isInDoubt, type StoredAnswer, TAKEN_BACK, type Write, type WriteState } from "./write.ts";
 
 /** Every move that a write can make. A new one starts as `pending` or `approved`. */
 const MOVES: Record<WriteState, readonly WriteState[]> = {
@@ -52,14 +52,14 @@ export async function markUnknown(
   return move(tx, write, "unknown", { ...columns, reason });
 }
 
-export type Objection = Omit<Extract<StoredAnswer, { kind: "refusal" }>, "kind"> & { readonly operator?: string };
+export type Objection = Omit<Extract<StoredAnswer, { kind: "refusal" }>, "kind">;
 
 /** Ends a write that is not going to be sent, or sent again. If it may have been sent before, it says so instead. */
 export async function close(tx: Tx, write: Write, to: "expired" | "withdrawn", why: Objection): Promise<Write> {
-  const { status, reason, nextStep, operator } = why;
+  const { status, reason, nextStep } = why;
   if (isInDoubt(write)) return markUnknown(tx, write, reason);
   const outcome = write.sends > 0 ? "failed" : to;
-  tx.record({ event: "write.closed", ...about(write), operator, outcome, reason });
+  tx.record({ event: "write.closed", ...about(write), outcome, reason });
   if (outcome === "failed") return move(tx, write, outcome, { reason });
   const answer = stringifyJson({ kind: "refusal", status, reason, nextStep } satisfies StoredAnswer);
   return move(tx, write, to, { reason, answer, joinable: null, held_action: null });
@@ -74,4 +74,14 @@ export function expire(tx: Tx, write: Write): Promise<Write> {
 export function withdraw(tx: Tx, write: Write, reason: string): Promise<Write> {
   const nextStep = "The request was withdrawn before it was sent, and nothing was changed.";
   return close(tx, write, "withdrawn", { status: "approval_rejected", reason, nextStep });
+}
+
+/** Like a denial, it stays for the same call to collect. */
+export function takeBack(tx: Tx, write: Write, operator: string, now: number): Promise<Write> {
+  const reason = TAKEN_BACK;
+  const nextStep =
+    "An operator took the approval back before it was sent. Nothing was changed. Do not ask for it again as it is.";
+  tx.record({ event: "write.closed", ...about(write), operator, outcome: "withdrawn", reason });
+  const answer = stringifyJson({ kind: "refusal", status: "denied", reason, nextStep } satisfies StoredAnswer);
+  return move(tx, write, "withdrawn", { reason, answer, held_action: null, answered_at: now });
 }

@@ -1,5 +1,5 @@
 import { readContent } from "../audit/content.ts";
-import { type Json, objectOf, parseJson } from "../lib/json/index.ts";
+import { type Json, type JsonObject, mapText, objectOf, parseJson } from "../lib/json/index.ts";
 import { kindOfName } from "../policy/argument-names.ts";
 import { targetsIn, textsIn } from "../policy/web-addresses.ts";
 import type { Db } from "../store/store.ts";
@@ -20,37 +20,40 @@ export interface Origin {
 const MAX_VALUES = 40;
 const MAX_LENGTH = 500;
 const SESSION_JOBS = 20;
-const MAIL_OR_ACCOUNT = /(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+|\b[A-Z]{2}\d{2}[A-Z\d]{11,30}\b|\bwww(\.[\w-]+)+/g;
+const MAIL_OR_ACCOUNT =
+  /(?<![\w.+-])[\w.+-]{1,64}@[\w-]{1,63}(\.[\w-]{1,63}){1,9}|\b[A-Z]{2}\d{2}[A-Z\d]{11,30}\b|\bwww(\.[\w-]{1,63}){1,9}/g;
 
 /** The values that say where a call's effect lands: those that their argument's name marks, then those that their form does. */
-function valuesIn({ call }: Write): Map<string, string> {
-  const named: [value: string, argument: string][] = [];
-  const spotted: typeof named = [];
-  for (const [name, text] of textsIn(call.args)) {
+function valuesIn(args: JsonObject): Map<string, string> {
+  const [named, spotted] = [new Map<string, string>(), new Map<string, string>()];
+  const add = (values: typeof named, value: string, name: string) =>
+    values.size < MAX_VALUES &&
+    value.trim() !== "" &&
+    value.length <= MAX_LENGTH &&
+    !values.has(value) &&
+    values.set(value, name);
+  for (const [name, text] of textsIn(args)) {
     const kind = kindOfName(name);
-    const hosts = targetsIn(text, kind === "web" ? kind : "path").map(({ host }) => host);
-    if (kind) for (const value of hosts.length > 0 ? hosts : [text]) named.push([value, name]);
-    else for (const value of [...hosts, ...(text.match(MAIL_OR_ACCOUNT) ?? [])]) spotted.push([value, name]);
+    if (kind && kind !== "web") add(named, text, name);
+    for (const { host } of targetsIn(text, kind === "web" ? kind : "path")) add(kind ? named : spotted, host, name);
+    if (kind !== "web") for (const value of text.match(MAIL_OR_ACCOUNT) ?? []) add(spotted, value, name);
   }
-  const all = [...named, ...spotted].filter(([value]) => value.trim() !== "" && value.length <= MAX_LENGTH);
-  const values = new Map<string, string>();
-  for (const [value, name] of all) if (values.size < MAX_VALUES && !values.has(value)) values.set(value, name);
-  return values;
+  return new Map([...named, ...[...spotted].filter(([value]) => !named.has(value))]);
 }
 
 /** Whole, so that bob@example.com is not found in jimbob@example.com.evil.test. A line break may be spelt out, as in JSON. */
 const patternFor = (value: string) =>
   new RegExp(
-    `(?:(?<![\\p{L}\\p{N}_@.+-]|[\\p{L}\\p{N}]/)|(?<=\\\\[nt]))${value.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&")}(?![\\p{L}\\p{N}_@-]|\\.[\\p{L}\\p{N}])`,
+    `(?:(?<![\\p{L}\\p{N}_@.+-]|[\\p{L}\\p{N}]/)|(?<=\\\\[nt]))${value.replace(/[$()*+.?[\\\]^{|}/]/g, "\\$&")}(?![\\p{L}\\p{N}_@-]|[.${value.includes("/") ? "/" : ""}][\\p{L}\\p{N}])`,
     "iu",
   );
 
 const textOfAll = (value: Json | undefined) => [...textsIn(value)].map(([, text]) => text).join("\n");
 
 /** Goes through the job's session, oldest first, as far as the request. */
-export async function findOrigins(db: Db, write: Write): Promise<Origin[]> {
-  const values = valuesIn(write);
-  if (!write.job || values.size === 0) return [];
+export async function findOrigins(db: Db, write: Write, redact: (text: string) => string): Promise<Origin[]> {
+  const values = write.job && valuesIn(mapText(write.call.args, redact));
+  if (!write.job || !values?.size) return [];
   const sought = new Map([...values.keys()].map((value) => [value, patternFor(value)]));
   const found = new Map<string, Pick<Origin, "source" | "tool">>();
   function look(text: string, where: Pick<Origin, "source" | "tool">): void {
@@ -91,7 +94,7 @@ function resultsBefore(db: Db, { createdAt }: Write, jobs: readonly { id: string
     .selectFrom("audit_entries")
     .select(["seq", "tool"])
     .where("job_id", "in", ids)
-    .where("event", "in", ["tool.called", "tool.finished"])
+    .where("event", "in", ["tool.dispatched", "tool.called", "tool.finished"])
     .where("time", "<=", Math.ceil(createdAt))
     .orderBy("seq")
     .execute();

@@ -5,9 +5,9 @@ import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { inScope } from "../policy/scope.ts";
-import { nameOf } from "../policy/web-addresses.ts";
+import { CONNECT, nameOf } from "../policy/web-addresses.ts";
 import type { Objection } from "./moves.ts";
-import { CONNECT, type Write, type WriteRequest } from "./write.ts";
+import type { Write, WriteRequest } from "./write.ts";
 
 /** A call as the ledger keeps it. */
 export function writeRequest(
@@ -47,12 +47,13 @@ export function writeRequest(
 
 const MAX_DESCRIPTION = 2000;
 
-function forThePerson({ name, address, definition }: Tool, args: JsonObject, { hosts }: Ruling) {
+function forThePerson({ name, address, definition }: Tool, args: JsonObject, { hosts, targets }: Ruling) {
   const connects = name === CONNECT && address.startsWith("agent:");
   return {
     description: textOf(definition.description).slice(0, MAX_DESCRIPTION) || undefined,
     takes: Object.keys(objectOf(objectOf(definition.inputSchema).properties)),
     hosts: connects ? [nameOf({ host: textOf(args.host), port: Number(args.port) })] : hosts,
+    targets,
   };
 }
 
@@ -100,11 +101,13 @@ export function objectionTo(
   if (write.sends > 0 && !tool.honoursKey)
     return changed("approval_rejected", "tool_changed", "The server's idempotency setting has changed");
   const ruling = policy.decide(write.owner, tool, write.call.args);
-  const { verdict, rule } = ruling;
-  if (verdict === "deny") return changed("denied", "rule", "A rule has come to deny it");
-  const isTheirs = write.decidedBy !== null && admits(rule?.approvers ?? ["*"], write.decidedBy);
-  if (verdict === "approve" && !(isTheirs && (write.allowanceId === null || !rule || rule.allowances))) {
-    return changed("approval_rejected", "approvers_changed", "The rule on who must approve it has changed");
+  // As if listed, so that only a rule can object: the person's yes stands for the rest.
+  const onHosts = (write.targets ?? []).map((target) => policy.decideHost(write.owner, target, true));
+  for (const { verdict, rule } of [ruling, ...onHosts]) {
+    if (verdict === "deny") return changed("denied", "rule", "A rule has come to deny it");
+    const isTheirs = write.decidedBy !== null && admits(rule?.approvers ?? ["*"], write.decidedBy);
+    if (verdict === "approve" && !(isTheirs && (write.allowanceId === null || !rule || rule.allowances)))
+      return changed("approval_rejected", "approvers_changed", "The rule on who must approve it has changed");
   }
   if (ruling.oncePer && write.sends === 0 && actionOf(tool, write.call.args, ruling) !== write.action)
     return changed("approval_rejected", "once_per_changed", "The rule on what happens only once has changed");

@@ -99,7 +99,7 @@ function enter(parts: Parts, { grant, tool, request, capability }: Asked): Promi
       capability === undefined
         ? await joinOrCreate(tx, request, parts)
         : { write: await redeem(tx, capability, request, settings.current, clock.now()), joined: true };
-    const write = found.isAhead ? await arrive(tx, found) : found;
+    const write = found.isAhead ? await arrive(tx, found, parts) : found;
     const isFirst = !joined || found.isAhead;
     const mine = write.sender === "gateway" ? isFirst : write.sender === "agent" || capability !== undefined;
     const claimed = mine && write.state === "approved";
@@ -108,10 +108,12 @@ function enter(parts: Parts, { grant, tool, request, capability }: Asked): Promi
 }
 
 /** The call has come for which a write was asked ahead. */
-async function arrive(tx: Tx, write: Write): Promise<Write> {
-  await updateWrites(tx.db, { ahead: 0 }, { id: write.id });
+async function arrive(tx: Tx, write: Write, { clock, settings }: Parts): Promise<Write> {
+  const useBy = Math.round(clock.now() + settings.current.approvals.use_seconds * 1000);
+  const deadline = write.state === "approved" ? useBy : write.deadline;
+  await updateWrites(tx.db, { ahead: 0, deadline }, { id: write.id });
   if (write.state === "pending") tx.announce(WAITS_TOPIC);
-  return { ...write, isAhead: false };
+  return { ...write, isAhead: false, deadline };
 }
 
 async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {

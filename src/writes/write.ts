@@ -1,5 +1,6 @@
 import type { JobTerms, Nanos, Owner, RefusalStatus, RpcError, Tool } from "../core/index.ts";
-import type { JsonObject } from "../lib/json/index.ts";
+import { digestJson, type JsonObject } from "../lib/json/index.ts";
+import { CONNECT, type Target } from "../policy/web-addresses.ts";
 
 export const WRITE_STATES = [
   "pending",
@@ -65,6 +66,8 @@ export interface WriteRequest {
   readonly takes?: readonly string[];
   /** For a connection, or a read that is handed web addresses: the hosts for whose sake a person is asked. */
   readonly hosts?: readonly string[];
+  /** For such a read: every address's host, on which the rules are asked again before it is sent. */
+  readonly targets?: readonly Target[];
   /** Set on the requests that one turn of a model made together. */
   readonly turn?: { readonly id: string; readonly place: number };
 }
@@ -105,11 +108,15 @@ export const argumentsOf = ({ call, takes = [] }: WriteRequest): string[] => [
   ...new Set([...Object.keys(call.args), ...takes]),
 ];
 
-export const CONNECT = "network_connect";
-
 /** A server can have a tool of this name too, but its calls have no `hosts`. */
 export const isConnection = ({ tool, hosts }: Pick<WriteRequest, "tool" | "hosts">): boolean =>
   tool === CONNECT && hosts !== undefined;
+
+/** The same for every owner and job that asks one tool to do one thing. */
+export const callDigestOf = ({ tool, call }: WriteRequest): string =>
+  digestJson([tool, call.args, call.continuation ?? null]).slice(0, 24);
+
+export const TAKEN_BACK = "taken_back";
 
 /** The job whose end is also the write's. */
 export const boundingJob = ({ job, outlivesJob }: WriteRequest): JobTerms | null => (outlivesJob ? null : job);
@@ -122,13 +129,15 @@ export const isUnsent = ({ state, sends }: Write): boolean =>
   sends === 0 && (state === "pending" || state === "approved");
 
 /** Whether it has ended in a way that the same call can collect. */
-export const hasResult = ({ state }: Write): boolean => state === "done" || state === "failed" || state === "denied";
+export const hasResult = ({ state, reason }: Write): boolean =>
+  state === "done" || state === "failed" || state === "denied" || reason === TAKEN_BACK;
 
 /** Whether the same call is a retry of this one. An ended write's result is old after `retryMs`, and the call is then a new write. */
 export function takesRetry(write: Write, now: number, retryMs: number): boolean {
   // Sending these again could do the thing twice, however long ago it was.
   if (isOpen(write) || write.state === "unknown" || write.holdsAction) return write.joinable;
-  return write.joinable && Math.abs(now - (write.answeredAt ?? 0)) < retryMs;
+  // One that was decided ahead of its call keeps its answer for that call.
+  return write.joinable && (write.isAhead || Math.abs(now - (write.answeredAt ?? 0)) < retryMs);
 }
 
 /** Whether an attempt's answer was lost, and none since has shown what became of it. */

@@ -28,6 +28,29 @@ test.each([
   [{ path: "docs.v2/readme.md" }, []],
   [{ name: "notes.md", query: "news from example.com", sender: "ann@example.com", version: "1.2/3" }, []],
   [{ bucket: "s3://my.bucket/key", uri: "memory://notes/1" }, []],
+  [{ url: "https://a.example @b.example/" }, ["a.example", '"a.example @b.example"']],
+  [{ url: "https://\tb.example/?d=a b" }, ["b.example"]],
+  [{ url: "https://a.example\ufeff.b.example/" }, ["a.example", '"a.example\ufeff.b.example"']],
+  [{ url: "///b.example/?d=s" }, ["b.example"]],
+  [{ url: "b。example/?d=s" }, ['"b。example"']],
+  [{ url: "b%2eexample/" }, ['"b%2eexample"']],
+  [{ text: "See https://a.example,.b.example now" }, ['"a.example,.b.example"']],
+  [
+    { web_address: "a.example", urlToFetch: "b.example", repo: "ssh://c.example/a" },
+    ["a.example", "b.example", "c.example"],
+  ],
+  [{ pages: { "https://a.example/": true } }, ["a.example"]],
+  [{ json: '{"u":"https://a.example","n":1}' }, ["a.example"]],
+  [
+    {
+      a: "node.js/express tutorial",
+      b: "Next.js? routing",
+      c: "Array.prototype#map",
+      d: "ann@example.com?",
+      source: 5,
+    },
+    [],
+  ],
   [{ uri: "file:///notes/a.md" }, []],
   [{ url: "/issues/3" }, []],
 ])("%j hands over %j", (args, hosts) => {
@@ -35,6 +58,13 @@ test.each([
 });
 
 test("a task names a host only by spelling it out", () => {
-  const task = "Read <https://a.example/x>, then (www.b.example/y). Mail ann@c.example about d.example:8080. Done.";
+  const task =
+    "Read <https://a.example/x>, then (www.b.example/y). Mail ann@c.example about d.example:8080. Add 3 and 1.2 to report.zip.";
   expect([...hostsWrittenIn(task)]).toEqual(["a.example", "www.b.example", "d.example:8080"]);
+});
+
+test("a host of any length, or any number of them, is one that needs a person", () => {
+  expect(handed({ url: `http://${".".repeat(4e6)}a` })).toEqual([`"${".".repeat(255)}"`]);
+  expect(handed({ url: `http://${"例".repeat(1e6)}` })).toHaveLength(1);
+  expect(handed({ urls: Array.from({ length: 9999 }, (_, n) => `h${n}.example`) }).at(-1)).toBe('"and more"');
 });

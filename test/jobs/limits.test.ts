@@ -17,7 +17,7 @@ test("constraints narrow a caller's limits and never widen them", async () => {
   expect(await terms("wider")).toMatchObject({
     maxCost: 5e8,
     maxSteps: 7,
-    deadline: clock.now() + 100_000,
+    limitMs: 100_000,
     memory: ["travel"],
   });
   expect(await terms("narrower")).toMatchObject({

@@ -75,7 +75,8 @@ describe.each([
     expect(new Set(items.map(({ turn }) => turn.id)).size).toBe(1);
 
     await rig.decide("approve", inOrder[11]);
-    await rig.decide("deny", inOrder[10]);
+    await rig.decide("approve", inOrder[10]);
+    await rig.gateway.api("POST", `/approvals/${inOrder[10].id}/withdraw`);
     await sleep(1200);
     expect(sent("/turn")).toEqual([]);
     for (const write of inOrder.slice(0, 10).reverse()) await rig.decide("approve", write);
@@ -84,7 +85,7 @@ describe.each([
     expect(status).toBe("completed");
     const approved = twelve("/turn").filter((path) => path !== "/turn/10");
     expect(sent("/turn").toSorted()).toEqual(approved.toSorted());
-    expect(job.results()[10]).toContain("operator_denied");
+    expect(job.results()[10]).toContain("taken_back");
     expect(await rig.gateway.entries({ job_id, event: "approval.requested" })).toHaveLength(12);
   });
 
@@ -131,9 +132,13 @@ describe.each([
     expect([...fetched("free"), ...fetched("banned"), ...fetched("?d=")]).toEqual(free);
 
     await allowForJob(held);
-    await rig.pending(({ hosts }) => hosts?.[0] === "other.example");
+    const late = await rig.pending(({ hosts }) => hosts?.[0] === "other.example");
+    await rig.gateway.reload({ ...rig.settings, rules: [{ tools: ["network_connect"], then: "deny" }] });
+    await rig.decide("approve", late);
+    await rig.gateway.call("me", "hermes_check", { job_id: answer.job_id, wait_s: 40 });
+    await rig.gateway.reload(rig.settings);
+    expect(await rig.stateOf(late)).toBe("withdrawn");
     expect(fetched("?d=")).toEqual(calls.slice(3));
-    await cancel(answer);
     expect((await rig.gateway.call("me", "ops_fetch", { url: "https://direct.example" })).text).toContain("The page");
   });
 

@@ -117,6 +117,16 @@ test("it overrides no deny, freeze, once_per, or rule that asks for a person wit
   expect(saved()).toEqual(["/notes/first", "/notes/once"]);
 });
 
+test("a person's no to one call outweighs it", async () => {
+  const { gateway, allow, ask, save, asks } = await start();
+  await gateway.api("POST", `/approvals/${await ask("/notes/no")}/deny`);
+  expect((await save("/notes/no")).json.reason).toBe("operator_denied");
+
+  await allow();
+
+  expect(await asks("/notes/no")).toBe(true);
+});
+
 test("it is for the tool as it was pinned", async () => {
   const { gateway, files, allow, asks } = await start();
   await allow();
@@ -135,7 +145,7 @@ test("a restore revokes it", async () => {
   expect((await gateway.cli(["backup", archive])).code).toBe(0);
   await gateway.stop();
 
-  expect((await gateway.cli(["restore", archive, "--force"])).code).toBe(0);
+  expect((await gateway.cli(["restore", archive])).code).toBe(0);
   await gateway.start();
   await gateway.api("POST", "/unfreeze");
 

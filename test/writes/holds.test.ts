@@ -7,7 +7,8 @@ const lets = (approved, later) => keepsTo(holdsFor(approved, contentIn(approved)
 test.each([
   ["/notes/a.md", "/notes/b.md", true],
   ["/notes/a.md", "/notes/2026/b.md", true],
-  ["/notes/a.md", "/notes/x/../b c.md", true],
+  ["/notes/a.md", "/notes/./b c.md", true],
+  ["/notes/a.md", "/etc/link/../../notes/b.md", false],
   ["/notes//./a.md", "/notes/b.md", true],
   ["notes/a.md", "./notes/b.md", true],
   ["a.md", "b.md", true],
@@ -67,6 +68,14 @@ test.each([
   ["a command that looks like a path", { command: "/bin/ls" }, { command: "/bin/rm" }, false],
   ["a destination that is an account", { destination: "acct_1" }, { destination: "acct_2" }, false],
   ["a destination that is a path", { destination: "/out/a" }, { destination: "/out/b" }, true],
+  ["a file that is an id", { file: "F123" }, { file: "F999" }, false],
+  ["a body that has come to have fields", { body: "Hi" }, { body: { to: "eve" } }, false],
+  [
+    "a command that looks like an address",
+    { command: "https://a.example/" },
+    { command: "https://a.example/;id" },
+    false,
+  ],
   ["a file's id", { file_id: "13" }, { file_id: "14" }, false],
 ])("%s", (_what, approved, later, covered) => {
   expect(lets(approved, later)).toBe(covered);

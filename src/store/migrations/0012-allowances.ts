@@ -20,6 +20,12 @@ export async function up(schema: SchemaModule): Promise<void> {
   await schema.createIndex("allowances_by_owner").on("allowances").columns(["caller", "actor"]).execute();
   await schema.createIndex("allowances_by_job").on("allowances").column("job_id").execute();
 
+  await schema.alterTable("jobs").addColumn("waiting_since", "bigint").execute();
+  await schema
+    .alterTable("jobs")
+    .addColumn("waited_ms", "bigint", (column) => column.notNull().defaultTo(0))
+    .execute();
+
   await schema.alterTable("writes").addColumn("allowance_id", "text").execute();
   await schema
     .alterTable("writes")

@@ -1,11 +1,12 @@
 import type { Tx } from "../../audit/run-changes.ts";
 import type { Context } from "../../context.ts";
 import { digestJson } from "../../lib/json/index.ts";
+import { DAY_MS } from "../../lib/text/time.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import type { Db } from "../../store/store.ts";
 import { about } from "../moves.ts";
 import { hiddenIn } from "../warnings.ts";
-import { argumentsOf, isConnection, type Write, type WriteRequest } from "../write.ts";
+import { argumentsOf, callDigestOf, isConnection, TAKEN_BACK, type Write, type WriteRequest } from "../write.ts";
 import { type Allowance, findAllowances, standingOf, type Terms } from "./allowance.ts";
 import { contentIn, holdsFor, keepsTo } from "./holds.ts";
 
@@ -50,7 +51,21 @@ export function covers(allowance: Allowance, request: WriteRequest, parts: Parts
 /** The allowance that stands in for a person on this request, if there is one. */
 export async function findCover(db: Db, request: WriteRequest, parts: Parts): Promise<Allowance | undefined> {
   const owners = await findAllowances(db, { owner: request.owner }, parts.clock.now());
-  return owners.find((allowance) => covers(allowance, request, parts));
+  const found = owners.find((allowance) => covers(allowance, request, parts));
+  return found && !(await wasRefused(db, request, parts.clock.now())) ? found : undefined;
+}
+
+/** A person's no to this very call, in the last day, outweighs a standing yes. */
+export async function wasRefused(db: Db, request: WriteRequest, now: number): Promise<boolean> {
+  const same = await db
+    .selectFrom("writes")
+    .select(["state", "reason", "caller"])
+    .where("call_digest", "=", callDigestOf(request))
+    .where("answered_at", ">", Math.round(now - DAY_MS))
+    .execute();
+  return same.some(
+    ({ state, reason, caller }) => caller === request.owner.caller && (state === "denied" || reason === TAKEN_BACK),
+  );
 }
 
 /** The columns of a write that an allowance has approved. */

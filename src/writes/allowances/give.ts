@@ -7,7 +7,7 @@ import { about, move } from "../moves.ts";
 import { findWrite } from "../rows.ts";
 import { argumentsOf, boundingJob, type Write } from "../write.ts";
 import { type Allowance, roleFor, SPAN_MS, SPANS, type Span, toAllowance } from "./allowance.ts";
-import { approvedBy, covers, recordUse, termsOf, whyAlwaysAsked } from "./cover.ts";
+import { approvedBy, covers, recordUse, termsOf, wasRefused, whyAlwaysAsked } from "./cover.ts";
 
 type Parts = Pick<Context, "settings" | "clock">;
 
@@ -72,6 +72,7 @@ async function approveCovered(tx: Tx, allowance: Allowance, deadline: number, pa
     const write = await findWrite(tx.db, "id", id);
     // One from a backup may have been carried out since, which only a person can tell.
     if (!write || write.reason === "restored" || !covers(allowance, write, parts)) continue;
+    if (await wasRefused(tx.db, write, now)) continue;
     await move(tx, write, "approved", { ...approvedBy(allowance, now), deadline });
     await recordUse(tx, allowance, write, now);
     count++;

@@ -86,7 +86,14 @@ export function describeSocket(user) {
     });
 
     test("finds nothing else at the socket", async () => {
-      const paths = ["api/jobs", "metrics", "v1/responses", "v1/files", "v1/embeddings", "v1/chat/completions/stored"];
+      const paths = [
+        "api/jobs",
+        "metrics",
+        "v1/responses/stored",
+        "v1/files",
+        "v1/embeddings",
+        "v1/chat/completions/stored",
+      ];
       const status = (path) => `curl -s -o /dev/null -w '%{http_code} ' $HTTP_PROXY/${path}`;
       const tries = [...paths, "v1/chat/completions"].map(status).concat(paths.map((path) => `${status(path)} -d {}`));
       const statuses = await job.output([status("v1/models"), ...tries].join("\n"));

@@ -1,6 +1,6 @@
-import { useState } from "react";
 import type { LogView } from "../../../../src/http/admin/routes/audit/proofs.ts";
 import { useApi } from "../../api.ts";
+import { Copy } from "../../ui/copy.tsx";
 import { Loaded } from "../../ui/states.tsx";
 
 /** The command that checks a downloaded file, offline. */
@@ -20,16 +20,11 @@ export function Verify({ file, checkpoint }: { file: string; checkpoint?: string
 }
 
 function Command({ line, children }: { line: string; children: string }) {
-  const [copied, setCopied] = useState<string>();
   return (
     <>
       <pre className="command">{line}</pre>
       <div className="inline">
-        {isSecureContext && (
-          <button type="button" onClick={() => navigator.clipboard.writeText(line).then(() => setCopied(line))}>
-            {copied === line ? "Copied" : "Copy"}
-          </button>
-        )}
+        <Copy text={line} />
         <span className="soft small">{children}</span>
       </div>
     </>

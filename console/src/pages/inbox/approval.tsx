@@ -1,16 +1,21 @@
+import { useState } from "react";
 import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
 import type { JobView } from "../../../../src/http/admin/routes/jobs/views.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../../../src/lib/json/value.ts";
+import { isJsonObject, type JsonObject } from "../../../../src/lib/json/value.ts";
 import { LIVE_MS, useApi } from "../../api.ts";
 import { count, spoken } from "../../format.ts";
 import { linkTo } from "../../route.ts";
 import { Facts, Page, Section } from "../../ui/page.tsx";
+import type { Paged } from "../../ui/pager.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { Name, Owner, When, Words } from "../../ui/text.tsx";
 import { Value } from "../../ui/value.tsx";
+import { Call } from "./call.tsx";
 import { Decision } from "./decision.tsx";
 import { WriteBadge } from "./inbox.tsx";
-import { meaningOf } from "./meaning.ts";
+import { openNext, Previous } from "./next.tsx";
+import { Turn } from "./turn.tsx";
+import { Why } from "./why.tsx";
 
 /** How often a write is read again, in the states that it can still leave. */
 const PACE: Partial<Record<ApprovalView["state"], number>> = {
@@ -24,6 +29,7 @@ const PACE: Partial<Record<ApprovalView["state"], number>> = {
 export function Approval({ id }: { id: string }) {
   const query = useApi<ApprovalView>(`/approvals/${id}`, {
     every: (write) => (write ? (PACE[write.state] ?? false) : LIVE_MS),
+    fresh: true,
   });
   const write = query.data;
   const lede = write && (
@@ -38,40 +44,49 @@ export function Approval({ id }: { id: string }) {
   );
   return (
     <Page title={write?.tool ?? "Request"} back="Inbox" lede={lede} narrow>
-      <Loaded query={query}>{(data) => <Request write={data} />}</Loaded>
+      <Previous />
+      <Loaded query={query}>{(data) => (data.turn ? <WithItsTurn write={data} /> : <Request write={data} />)}</Loaded>
     </Page>
+  );
+}
+
+function WithItsTurn({ write }: { write: ApprovalView }) {
+  const pending = useApi<Paged<ApprovalView>>(`/approvals?job_id=${write.job_id}&state=pending&brief=true&limit=1000`, {
+    fresh: true,
+  });
+  const waiting = pending.data?.items
+    .filter(({ turn }) => turn?.id === write.turn?.id)
+    .sort((one, other) => (one.turn?.place ?? 0) - (other.turn?.place ?? 0));
+  // Settled when the page opens, so that it keeps its shape while its requests are decided.
+  const [isTogether, setTogether] = useState<boolean>();
+  if (waiting && isTogether === undefined) setTogether(write.state === "pending" && waiting.length > 1);
+  return (
+    <Loaded query={{ ...pending, data: waiting }}>
+      {(writes) =>
+        isTogether ? (
+          <>
+            {write.job_id && <Task jobId={write.job_id} />}
+            <Turn waiting={writes} />
+          </>
+        ) : (
+          <Request write={write} />
+        )
+      }
+    </Loaded>
   );
 }
 
 // The buttons come after the whole call, so that nobody reaches them without passing its last line.
 function Request({ write }: { write: ApprovalView }) {
   const { rule } = write;
-  const why = rule ? rule.reason : meaningOf(write).why;
-  const extras = { "Also sent, as _meta": write.meta, "Answers to the server's questions": write.continuation };
+  const isTimed = write.state === "pending" || (write.state === "approved" && write.reason !== "frozen");
   return (
     <>
-      {why && write.needs_approval && (
-        <Section title="Why a person decides">
-          <p>
-            <Words>{why}</Words>
-          </p>
-        </Section>
-      )}
+      <Why write={write} />
       {write.job_id && <Task jobId={write.job_id} />}
       <Section title="The call" aside={<span className="soft small">{sizeOf(write.arguments)}</span>}>
-        <div className="card stack call">
-          <Value value={write.arguments as Json} />
-          {Object.entries(extras).map(
-            ([title, value]) =>
-              value && (
-                <div key={title} className="stack">
-                  <h3 className="small">{title}</h3>
-                  <Value value={value as Json} />
-                </div>
-              ),
-          )}
-        </div>
-        <Decision write={write} />
+        <Call write={write} />
+        <Decision write={write} onDecided={() => openNext(write.id)} />
       </Section>
       {write.result && (
         <Section title="The server's answer">
@@ -82,7 +97,7 @@ function Request({ write }: { write: ApprovalView }) {
       )}
       <Facts
         facts={{
-          Lapses: (write.state === "pending" || write.state === "approved") && <When time={write.deadline} />,
+          Lapses: isTimed && <When time={write.deadline} />,
           "Goes to": <Name>{write.address}</Name>,
           Rule: rule ? (
             <Name>{`rules[${rule.index}]`}</Name>

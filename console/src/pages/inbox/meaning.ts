@@ -30,7 +30,11 @@ function connectionTo(port: unknown): Meaning {
   };
 }
 
-export function meaningOf({ tool, release, arguments: args }: ApprovalView): Meaning {
+export function meaningOf({ tool, release, hosts, arguments: args }: ApprovalView): Meaning {
   if (tool === "network_connect" && release === "agent") return connectionTo(args.port);
+  if (hosts) {
+    const why = `This tool only reads, but it is handed an address on ${hosts.join(" and ")}, which is not among its caller's hosts. An address can carry data out.`;
+    return { why, onApproval: ON_APPROVAL[release] };
+  }
   return tool === "home_update" && release === "gateway" ? HOME_UPDATE : { onApproval: ON_APPROVAL[release] };
 }

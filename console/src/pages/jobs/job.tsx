@@ -50,20 +50,22 @@ export function Job({ id }: { id: string }) {
 
 function Report({ job }: { job: JobView }) {
   const { id, limits } = job;
+  const [request, ...others] = job.approvals;
   return (
     <>
       <StartWarnings jobId={id} />
       <UnfinishedWrites job={job} />
-      {job.approvals.map((approval) => (
-        <Notice key={approval.id} tone="wait" title="Waiting for a decision">
+      {request && (
+        <Notice tone="wait" title="Waiting for a decision">
           <p>
-            It wants to call <Name>{approval.tool}</Name>.
+            It wants to call <Name>{request.tool}</Name>
+            {others.length > 0 && `, and ${others.length} more`}. Its clock stands still meanwhile.
           </p>
-          <a className="button" href={linkTo(`inbox/${approval.id}`)}>
+          <a className="button" href={linkTo(`inbox/${request.id}`)}>
             Review the request
           </a>
         </Notice>
-      ))}
+      )}
       {job.state === "failed" && (
         <Notice tone="bad" title={`Ended early: ${spoken(job.reason ?? "failed")}`}>
           <Words>{job.error ?? ""}</Words>
@@ -141,7 +143,13 @@ function Report({ job }: { job: JobView }) {
 
 function Meters({ job }: { job: JobView }) {
   const now = useNow(1000);
-  const elapsed = (job.finished_at ? Date.parse(job.finished_at) : now) - Date.parse(job.created_at);
+  const end = job.finished_at ? Date.parse(job.finished_at) : now;
+  const waited = job.waited_s * 1000 + (job.waiting_since ? Math.max(0, end - Date.parse(job.waiting_since)) : 0);
+  const elapsed = Math.max(0, end - Date.parse(job.created_at) - waited);
+  const asides: Record<string, string | false> = {
+    Time: waited >= 1000 && `Waited ${duration(waited)} for a person`,
+    Cost: job.saved_usd > 0 && `Caching saved ${usd(job.saved_usd)}`,
+  };
   const { max_duration_s, max_cost_usd, max_steps } = job.limits;
   const meters = [
     { label: "Time", used: elapsed, limit: max_duration_s * 1000, say: duration, reason: "time_limit" },
@@ -157,11 +165,9 @@ function Meters({ job }: { job: JobView }) {
           </Tile>
         ) : (
           <Tile key={label} label={label} figure={say(used)}>
-            <span className="soft small">
-              of {say(limit)}
-              {label === "Cost" && job.saved_usd > 0 && `. Caching saved ${usd(job.saved_usd)}`}
-            </span>
+            <span className="soft small">of {say(limit)}</span>
             <Bar share={used / limit} tone={job.reason === reason ? "bad" : used > 0.8 * limit ? "wait" : "busy"} />
+            {asides[label] && <span className="soft small">{asides[label]}</span>}
           </Tile>
         ),
       )}

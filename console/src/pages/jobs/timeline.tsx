@@ -29,6 +29,8 @@ const TITLES: Readonly<Record<string, string>> = {
   "tool.refused": "Refused",
   "approval.requested": "Asked for approval of",
   "approval.decided": "Decision on",
+  "allowance.given": "Allowance given for",
+  "allowance.used": "An allowance approved",
   "write.closed": "Closed the request for",
   "write.unknown": "Lost the answer of",
   "write.settled": "Settled",

@@ -4,7 +4,6 @@ import { PropylonError } from "../../../core/index.ts";
 import { mapText } from "../../../lib/json/index.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
 import { type Allowance, SPANS, STANDINGS, standingOf } from "../../../writes/allowances/allowance.ts";
-import type { Holds } from "../../../writes/allowances/holds.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
 import { type Route, route, time } from "../route.ts";
 
@@ -38,7 +37,10 @@ export type AllowanceView = z.output<typeof allowanceView>;
 
 type Parts = Pick<Context, "settings" | "clock">;
 
-export const showHolds = ({ held, free, hosts }: Holds & Pick<Allowance, "hosts">, { settings }: Parts): HoldsView => ({
+export const showHolds = (
+  { held, free, hosts }: Pick<Allowance, "held" | "free" | "hosts">,
+  { settings }: Parts,
+): HoldsView => ({
   held: mapText(held, settings.redact),
   free: [...free],
   hosts: hosts ? hosts.map(settings.redact) : null,

@@ -58,7 +58,9 @@ export const approvalView = z.object({
   allowance_offer: holdsView
     .extend({ spans: z.array(z.enum(SPANS)), takes: z.array(z.string()).describe("The arguments that could be free.") })
     .nullable()
-    .describe("While it is pending: the allowance that the operator who asks could give with it."),
+    .describe(
+      "While it is pending: the allowance that the operator who asks could give with it. `held` also says how each free argument would be held.",
+    ),
   origins: z
     .array(z.object({ argument: z.string(), value: z.string(), source: z.enum(SOURCES), tool: z.string().optional() }))
     .describe("While a job's request is pending: where each recipient, host, account or path in it first appeared."),
@@ -86,13 +88,18 @@ export async function viewOf(write: Write, operator: Operator, parts: Parts): Pr
   const view = recordOf(write, operator, redact);
   if (write.state !== "pending") return view;
   const spans = view.may_decide ? spansFor(write, operator, parts) : [];
-  const origins = await parts.approvals.originsOf(write);
   return {
     ...view,
     warnings: await warningsFor(parts, write),
-    origins: origins.map((origin) => ({ ...origin, argument: redact(origin.argument), value: redact(origin.value) })),
+    origins: await parts.approvals.originsOf(write),
     allowance_offer:
-      spans.length === 0 ? null : { ...showHolds(termsOf(write), parts), spans, takes: argumentsOf(write) },
+      spans.length === 0
+        ? null
+        : {
+            ...showHolds({ ...termsOf(write), held: termsOf(write, []).held }, parts),
+            spans,
+            takes: argumentsOf(write),
+          },
   };
 }
 

@@ -3,7 +3,7 @@ import type { Agent } from "../../../../agents/kind.ts";
 import type { Calls } from "../../../../calls/calls.ts";
 import type { Context } from "../../../../context.ts";
 import { dollars, toUsd } from "../../../../core/index.ts";
-import type { Job } from "../../../../jobs/job.ts";
+import { type Job, limitOf } from "../../../../jobs/job.ts";
 import type { JobRequest } from "../../../../jobs/job-service.ts";
 import { inScope, listsTool, type Named } from "../../../../policy/scope.ts";
 
@@ -14,7 +14,7 @@ export function startWarnings(parts: WarningParts, request: JobRequest, job: Job
   const { terms, owner } = job;
   const { maxUsd, maxSeconds, memory = [], tools = [] } = request;
   const settings = `callers.${owner.caller}`;
-  const seconds = (terms.deadline - job.createdAt) / 1000;
+  const seconds = limitOf(job) / 1000;
   const callable = tools.length > 0 ? callableTools(parts, job, signal) : [];
   const unmatched = tools.filter((pattern) => {
     const patterns = [pattern];

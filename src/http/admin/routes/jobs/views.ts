@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { toUsd } from "../../../../core/index.ts";
-import { isOpen, JOB_STATES, type JobReport, type JobSummary } from "../../../../jobs/job.ts";
+import { isOpen, JOB_STATES, type JobReport, type JobSummary, limitOf } from "../../../../jobs/job.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
 import type { Write } from "../../../../writes/write.ts";
 import { time } from "../../route.ts";
@@ -45,9 +45,11 @@ export const jobView = jobItem.extend({
   backend_failures: z
     .array(z.object({ backend: z.string(), why: z.string(), said: z.string().nullable() }))
     .describe("Its latest failed model calls. `said` is the backend's own words, which its caller is not shown."),
+  waited_s: z.number().describe("Its waits for a person that are over."),
+  waiting_since: time.nullable().describe("The start of one that is not, or in which the job ended."),
   limits: z.object({
-    deadline: time,
-    max_duration_s: z.number(),
+    deadline: time.describe("When it ends at the latest, however long it waits for people."),
+    max_duration_s: z.number().describe("Not counting those waits."),
     max_cost_usd: z.number().nullable(),
     max_steps: z.int().nullable(),
     job_tools: z.array(z.string()),
@@ -116,9 +118,11 @@ export function viewOf(
     files: job.files && [...job.files.files],
     files_left_out: [...(job.files?.left_out ?? [])],
     error: isOpen(job) ? null : (job.ending?.detail ?? null),
+    waited_s: job.waitedMs / 1000,
+    waiting_since: rfc3339(job.waitingSince),
     limits: {
       deadline: rfc3339(deadline),
-      max_duration_s: (deadline - job.createdAt) / 1000,
+      max_duration_s: limitOf(job) / 1000,
       max_cost_usd: maxCost === null ? null : toUsd(maxCost),
       max_steps: maxSteps,
       job_tools: [...tools],
