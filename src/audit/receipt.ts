@@ -64,16 +64,19 @@ export type EntryProof = z.output<typeof entryProofSchema>;
 export type Receipt = z.output<typeof receiptSchema>;
 export type Proven = Receipt["entries"][number];
 
-/** The head of a receipt. A verifier works it out again from the entries, so a change here needs a new format. */
+/** The head of a receipt. A verifier works it out again from the entries, so entries that a release could make must keep their summary. */
 export function summaryOf(ended: Entry, entries: readonly Entry[]) {
-  const approvals = entries
-    .filter(({ event }) => event === "approval.requested")
-    .map(({ approval_id: id = "", tool = null }) => {
-      const answer = entries.find(
-        ({ event, approval_id }) => approval_id === id && (event === "approval.decided" || event === "write.closed"),
-      );
-      return { id, state: answer?.outcome ?? "pending", tool, operator: answer?.operator ?? null };
-    });
+  const asked = entries.filter(({ event }) => event === "approval.requested" || event === "allowance.used");
+  const approvals = [...new Map(asked.map(({ approval_id = "", tool = null }) => [approval_id, tool]))].map(
+    ([id, tool]) => {
+      const own = entries.filter(({ approval_id }) => approval_id === id);
+      const answer =
+        own.find(({ reason }) => reason === "taken_back") ??
+        own.find(({ event }) => ["approval.decided", "allowance.used", "write.closed"].includes(event));
+      const state = answer?.event === "allowance.used" ? "allowed" : answer?.outcome;
+      return { id, state: state ?? "pending", tool, operator: answer?.operator ?? null };
+    },
+  );
   const { job_id: id = "", outcome: state = "ended", caller = null, actor = null, cost_usd = null } = ended;
   return { id, state, caller, actor, cost_usd, approvals };
 }

@@ -13,7 +13,7 @@ export interface AgentTool extends Pick<Tool, "name" | "definition"> {
 
 export interface Explanation {
   readonly verdict: "allow" | "deny" | "approve";
-  /** A fixed code: `rule`, `rule_error`, `once_per_error`, `default_read`, `default_write`, `unknown_tool`, `invalid_arguments`, `frozen`. */
+  /** A fixed code: `rule`, `rule_error`, `once_per_error`, `default_read`, `default_write`, `web_address`, `unknown_tool`, `invalid_arguments`, `frozen`. */
   readonly reason: string;
   /** The index in `rules` of the one that decides. */
   readonly rule?: number;

@@ -227,7 +227,8 @@ export function createCalls(given: CallParts): Calls & Service {
         const tool = scope(grant, given ?? findCallable(call.name), call.name);
         const { args } = takeCapability(policy, grant, tool, call.args);
         await checkArguments(tool, args);
-        const ruling = policy.decide(grant.owner, tool, args);
+        const own = policy.decide(grant.owner, tool, args);
+        const ruling = given || own.verdict === "deny" ? own : await ruleOnAddresses(parts, grant, tool, args, own);
         if (ruling.verdict !== "deny" && !isRead(tool, ruling) && (await readFreeze(store.read))) throw frozenRefusal();
         return explainRuling(ruling);
       } catch (thrown) {

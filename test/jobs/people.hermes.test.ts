@@ -59,6 +59,8 @@ describe.each([
     expect(sent("/one")).toEqual(twelve("/one"));
     expect(sent("/else")).toEqual([]);
     expect(await rig.gateway.entries({ job_id, event: "approval.requested" })).toHaveLength(2);
+    const { approvals } = (await rig.gateway.api("GET", `/audit/receipts/${job_id}`)).body;
+    expect(approvals.map(({ state }) => state)).toEqual(["approved", ...Array(11).fill("allowed"), "denied"]);
     const after = await rig.gateway.api("GET", `/allowances/${allowance.id}`);
     expect(after.body).toMatchObject({ state: "ended", uses: 11 });
     const next = await execute(callsInTurn(save("/one/next")));

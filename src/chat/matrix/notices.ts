@@ -16,6 +16,7 @@ import { queue, queueRequest } from "./outbox.ts";
 /** What became of a request that was posted. A send that is to be tried again is not worth a word. */
 const OUTCOMES: Record<string, (entry: Entry, write: Write) => string | undefined> = {
   "approval.decided": ({ outcome, operator }) => `${outcome === "approved" ? "Approved" : "Denied"} by ${operator}.`,
+  "allowance.used": ({ operator }) => `Approved by an allowance that ${operator} gave.`,
   "tool.called": (_entry, write) => (write.settledBy ? undefined : ENDINGS[write.state]),
   "write.closed": (_entry, write) => ENDINGS[write.state],
   "write.settled": ({ outcome, operator }) => `Settled as ${outcome} by ${operator}.`,

@@ -30,7 +30,7 @@ export function describeNetwork(user) {
     }
 
     beforeAll(async () => {
-      const names = ["listed", "asked", "index", "refused", "frozen", "a.wild"].map((name) => `${name}.test`);
+      const names = ["listed", "asked", "always", "index", "refused", "frozen", "a.wild"].map((name) => `${name}.test`);
       site = await startSite({ names, packages: ["plain", "secure", "awaited"] });
       counter = portOf(
         await listenOnLoopback(createServer((socket) => socket.resume().on("end", () => socket.end("x".repeat(5000))))),
@@ -226,6 +226,28 @@ print(len(answer.read()))`;
       await rig.decide("approve", await pendingFor("refused.test"));
 
       expect((await fetching).output).toMatch(/403.*hello from refused\.test/s);
+      await next.finish();
+    });
+
+    test("an allowance opens one host to later jobs, on the web's two ports, until it is revoked", async () => {
+      const first = await open();
+      const fetching = first.output(`${CURL} https://always.test/`);
+      const { id } = await pendingFor("always.test");
+      const { allowance } = (await rig.gateway.api("POST", `/approvals/${id}/approve`, { for: "always" })).body;
+      await fetching;
+      await first.finish();
+
+      const next = await open();
+      expect(await next.output(`${CURL} http://always.test/`)).toBe("hello from always.test");
+      const elsewhere = next.sh(`${CURL} http://always.test:8080/`);
+      await rig.decide("deny", await pendingFor("always.test"));
+      await elsewhere;
+      await rig.gateway.api("POST", `/allowances/${allowance.id}/revoke`);
+      const again = next.sh(`${CURL} http://always.test/`);
+      await rig.decide("deny", await pendingFor("always.test"));
+
+      expect((await again).output).toContain("403");
+      expect(site.requestsTo("always.test")).toHaveLength(2);
       await next.finish();
     });
 
