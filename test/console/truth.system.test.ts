@@ -76,7 +76,7 @@ test("a phone shows the whole reason of a freeze, and Unfreeze lists what it wil
   await page.unrouteAll();
   await expect
     .poll(() => dialog.getByRole("listitem").allInnerTexts())
-    .toEqual([expect.stringMatching(/pages_publish\s+path: "\/pricing"\s+Asked by laptop, approved by admin/)]);
+    .toEqual([expect.stringMatching(/pages_publish\s+path: \/pricing\s+Asked by laptop, approved by admin/)]);
   await inspect(page, "unfreeze");
   expect(pages.callsOf("publish")).toEqual([]);
 
