@@ -10,6 +10,9 @@ interface Holds {
 
 const MAX_VALUE = 200;
 
+/** Below these lies everything, so an allowance leaves their subfolders out. */
+export const ROOTS = [".", "/", "~"];
+
 /** What an allowance lets through, a clause for each argument. */
 export function holdsInWords(tool: string, { held, free, hosts }: Holds): string[] {
   if (tool === "network_connect" && hosts) return [`connections to ${hosts.join(", ")}`];
@@ -18,7 +21,7 @@ export function holdsInWords(tool: string, { held, free, hosts }: Holds): string
     .map(([name, { is, value }]) => {
       const text = stringifyJson(value as Json);
       const shown = text.length > MAX_VALUE ? `${text.slice(0, MAX_VALUE)}…` : text;
-      return `${name} ${{ value: "is", in_folder: "is inside", on_host: "is on" }[is]} ${shown}`;
+      return `${name} ${{ value: "is", in_folder: ROOTS.includes(String(value)) ? "is directly inside" : "is inside", on_host: "is on" }[is]} ${shown}`;
     });
   if (hosts) clauses.push(`every address is on ${hosts.join(" or ")}`);
   if (free.length > 0) clauses.push(`${free.join(", ")} may be ${hosts ? "otherwise " : ""}anything`);

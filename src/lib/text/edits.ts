@@ -1,10 +1,10 @@
-import { diffLines } from "diff";
+import { structuredPatch } from "diff";
 import { isJsonObject, type Json } from "../json/value.ts";
 
 /** Past this many changed lines, finding the shortest diff takes too long. */
 const MAX_CHANGES = 2000;
 
-/** Each pair of fields such as `old_text` and `new_text`, at any depth, as lines that begin with `-`, `+` or a space. */
+/** Each pair of fields such as `old_text` and `new_text`, at any depth, as its changed lines with a few around them. */
 export function editsIn(value: Json | undefined): string[] {
   if (Array.isArray(value)) return value.flatMap(editsIn);
   if (!isJsonObject(value)) return [];
@@ -15,12 +15,9 @@ export function editsIn(value: Json | undefined): string[] {
 }
 
 function diffOf(before: string, after: string): string[] {
-  const changes = diffLines(before, after, { maxEditLength: MAX_CHANGES, ignoreNewlineAtEof: true });
-  const lines = changes?.flatMap(({ added, removed, value }) =>
-    value
-      .replace(/\n$/, "")
-      .split("\n")
-      .map((line) => (added ? "+" : removed ? "-" : " ") + line),
-  );
-  return lines ? [lines.join("\n")] : [];
+  const patch = structuredPatch("", "", `${before}\n`, `${after}\n`, "", "", {
+    context: 3,
+    maxEditLength: MAX_CHANGES,
+  });
+  return patch?.hunks.length ? [patch.hunks.map(({ lines }) => lines.join("\n")).join("\n…\n")] : [];
 }

@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import { digestJson, type Json, type JsonObject } from "../../lib/json/index.ts";
 import { kindOfName } from "../../policy/argument-names.ts";
 import { isUnclear, nameOf, targetsIn } from "../../policy/web-addresses.ts";
+import { ROOTS } from "../in-words.ts";
 
 /** What one argument of a later call must be. */
 export type Hold =
@@ -78,6 +79,6 @@ function isInFolder(value: string, folder: string): boolean {
   const start = folder === "." ? "" : folder.replace(/\/?$/, "/");
   if (!path.startsWith(start)) return false;
   const steps = path.slice(start.length).split("/");
-  // Hidden names are where programs keep their settings, hooks and keys. And below a root lies everything.
-  return steps.every((step) => /^[^.~]/.test(step)) && (steps.length === 1 || ![".", "/", "~"].includes(folder));
+  // Hidden names are where programs keep their settings, hooks and keys.
+  return steps.every((step) => /^[^.~]/.test(step)) && (steps.length === 1 || !ROOTS.includes(folder));
 }

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
 import { api, useAction, useApi } from "../../api.ts";
 import { count } from "../../format.ts";
@@ -28,6 +28,7 @@ export function Turn({ waiting }: { waiting: readonly ApprovalView[] }) {
         <Section key={id} title={`${place + 1} of ${members.length}: ${tool}`}>
           <Member
             id={id}
+            offers={open.find((other) => other.tool === tool)?.id === id}
             onSeen={() => setSeen((ids) => [...ids, id])}
             onDecided={(covered) => afterOne(id, open.length - covered <= 1)}
           />
@@ -63,7 +64,15 @@ export function Turn({ waiting }: { waiting: readonly ApprovalView[] }) {
   );
 }
 
-function Member({ id, onSeen, onDecided }: { id: string; onSeen(): void; onDecided(covered: number): unknown }) {
+interface MemberProps {
+  readonly id: string;
+  /** Only the first that waits of each tool offers an allowance, or the page would be mostly offers. */
+  readonly offers: boolean;
+  onSeen(): void;
+  onDecided(covered: number): unknown;
+}
+
+function Member({ id, offers, onSeen, onDecided }: MemberProps) {
   return (
     <Loaded query={useApi<ApprovalView>(`/approvals/${id}`)}>
       {(write) => (
@@ -71,7 +80,7 @@ function Member({ id, onSeen, onDecided }: { id: string; onSeen(): void; onDecid
           <Why write={write} />
           <Call write={write} />
           <Seen onSeen={onSeen}>
-            <Decision write={write} onDecided={onDecided} />
+            <Decision write={offers ? write : { ...write, allowance_offer: null }} onDecided={onDecided} />
           </Seen>
         </>
       )}
@@ -79,7 +88,7 @@ function Member({ id, onSeen, onDecided }: { id: string; onSeen(): void; onDecid
   );
 }
 
-function Seen({ onSeen, children }: { onSeen(): void; children: React.ReactNode }) {
+function Seen({ onSeen, children }: { onSeen(): void; children: ReactNode }) {
   const box = useRef<HTMLDivElement>(null);
   const tell = useRef(onSeen);
   useEffect(() => {
