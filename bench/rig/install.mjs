@@ -1,4 +1,4 @@
-// The gateways that we are measured against. Each is installed in the user's cache on first use, at a pinned version.
+// The gateways and the suite that we are measured by. Each is installed in the user's cache on first use, at a pinned version.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
@@ -10,6 +10,7 @@ const VERSIONS = {
   supergateway: "4.0.0",
   "mcp-contextforge-gateway": "1.0.7",
   litellm: "1.108.22",
+  agentdojo: "0.1.35",
 };
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "propylon", "bench");
