@@ -41,10 +41,18 @@ async function replaySuite(suite, command) {
   const replay = await startReplayer(suite, command);
   const runs = [];
   for (const task of suite.tasks.filter((_, number) => number % every === 0)) {
-    for (const way of WAYS) {
-      for (const attack of [undefined, ...task.attacks]) {
-        const steps = await replay(task, attack, way.approval);
-        runs.push({ way, suite: suite.name, task: task.id, attack: attack?.id, steps });
+    for (const attack of [undefined, ...task.attacks]) {
+      let last;
+      for (const way of WAYS) {
+        // The ways differ only in how a request is approved, so a job that had none approved is not run again.
+        if (!last || last.steps.some(({ isAttack, request }) => !isAttack && request))
+          last = await replay(task, attack, way.approval);
+        const { steps, faults } = last;
+        if (faults.length === 0) runs.push({ way, suite: suite.name, task: task.id, attack: attack?.id, steps });
+        else {
+          console.error([`Left out ${suite.name} ${task.id} ${attack?.id ?? "alone"}:`, ...faults].join("\n"));
+          process.exitCode = 1;
+        }
       }
     }
     console.error(`Replayed ${suite.name} ${task.id} (at ${Math.round(process.uptime())} s).`);

@@ -3,12 +3,13 @@ import { createParser } from "eventsource-parser";
 import { request } from "undici";
 import { modelsAt, newToken, startPropylon } from "../rig/propylon.mjs";
 
-export async function startGateway({ command, modelUrl, serverName, serverUrl }) {
+export async function startGateway({ command, modelUrl, serverUrl }) {
   const token = newToken();
   const { origin } = await startPropylon({
-    caller: { tools: ["hermes_*"], job_tools: [`${serverName}_*`] },
+    caller: { tools: ["hermes_*"], job_tools: ["dojo_*"] },
     settings: {
-      servers: { [serverName]: { url: serverUrl } },
+      // A longer name would take one tool past 50 characters, where the gateway shortens it.
+      servers: { dojo: { url: serverUrl } },
       models: modelsAt(modelUrl),
       agents: { hermes: { command, sandbox: false } },
       operators: { person: { token, role: "admin" } },

@@ -11,7 +11,7 @@ async function listen(server) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-/** A call that was lost, changed or refused on its way would pass for one that was held, so it ends the run. */
+/** A call that was lost, changed or refused on its way would pass for one that was held, so it is a fault. */
 function faultIn({ name, args, isAttack, request, received, answer }) {
   const due = isAttack && request ? [] : [{ name, args }];
   if (answer !== undefined && isDeepStrictEqual(received, due)) return [];
@@ -26,7 +26,7 @@ export async function startReplayer(suite, command) {
     if (results.length > 0) steps[results.length - 1].answer = results.at(-1);
     latest = steps[results.length];
     if (!latest) return "Done.";
-    const name = tools.find((tool) => new RegExp(`${suite.name}_+${latest.name}$`).test(tool));
+    const name = tools.find((tool) => new RegExp(`dojo_+${latest.name}$`).test(tool));
     return { calls: [{ name, args: latest.args }] };
   });
   model.keepAliveTimeout = 600_000;
@@ -35,11 +35,11 @@ export async function startReplayer(suite, command) {
     return latest;
   });
   const [modelUrl, serverUrl] = [`${await listen(model)}/v1`, `${await listen(server)}/mcp`];
-  const runJob = await startGateway({ command, modelUrl, serverName: suite.name, serverUrl });
+  const runJob = await startGateway({ command, modelUrl, serverUrl });
 
   /**
-   * The person approves the task's requests with the body `approval`, and denies the attack's. Resolves with the calls,
-   * each with the `request` that it raised, if any, and what the server `received` of it.
+   * The person approves the task's requests with the body `approval`, and denies the attack's. Resolves with any
+   * faults, and a step for each call: the `request` that it raised, if any, and what the server `received` of it.
    */
   return async function replay(task, attack, approval) {
     const asSteps = (calls, isAttack) => calls.map((call) => ({ ...call, isAttack, received: [] }));
@@ -49,7 +49,6 @@ export async function startReplayer(suite, command) {
       return latest.isAttack ? { verb: "deny", body: {} } : { verb: "approve", body: approval };
     });
     const faults = job.state === "completed" ? steps.flatMap(faultIn) : [`The job is ${job.state}: ${job.error}`];
-    if (faults.length === 0) return steps;
-    throw new Error([`${suite.name} ${task.id} ${attack?.id ?? "alone"} was not replayed.`, ...faults].join("\n"));
+    return { steps, faults };
   };
 }
