@@ -101,7 +101,7 @@ test("a request is denied with the keyboard alone, and its caller gets the note"
   const id = await request('{"path":"/pricing"}');
   const page = await signIn(gateway, "oncall", WIDTHS.desktop);
   await page.shows("/pricing");
-  for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
+  for (const key of ["Tab", "Tab", "Enter"]) await page.keyboard.press(key);
   await page.button("Deny").waitFor();
   await page.keyboard.press("Tab");
   await page.keyboard.type("Not before Monday.");

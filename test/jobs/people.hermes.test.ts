@@ -129,6 +129,7 @@ describe.each([
     const script = callsInTurn(docs, ...calls.map(fetchPage), fetchPage("https://other.example/?d=3"));
     const answer = await execute(script, "Read www.named.example.");
 
+    expect(answer.approvals, JSON.stringify(answer)).toHaveLength(1);
     const held = await rig.pending(({ job_id }) => job_id === answer.job_id);
     expect(held).toMatchObject({ tool: "ops_fetch", hosts: ["named.example"] });
     expect([...fetched("free"), ...fetched("banned"), ...fetched("?d=")]).toEqual(free);
