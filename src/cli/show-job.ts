@@ -46,6 +46,8 @@ export function timeline(job: JobItem): (entry: Entry) => string {
         return `tool ${tool} waits for a decision: propylon approvals show ${approval_id}`;
       case "approval.decided":
         return `tool ${tool}: ${outcome} by ${operator}`;
+      case "allowance.given":
+        return `tool ${tool}: ${operator} gave the allowance ${entry.allowance_id}`;
       case "allowance.used":
         return `tool ${tool}: approved by ${operator}'s allowance ${entry.allowance_id}`;
       case "job.ended":
