@@ -319,7 +319,7 @@ describe("a rate limit", () => {
     );
     const stop = new AbortController();
     const grant = jobGrant({ signal: stop.signal });
-    const reply = opened.ask({ ...grant, job: { ...grant.job, deadline: clock.now() + seconds * 1000 } });
+    const reply = opened.ask({ ...grant, msLeft: () => seconds * 1000 });
     await expect.poll(opened.called).toHaveLength(1);
     return { ...opened, clock, stop, reply };
   }
