@@ -1,4 +1,5 @@
 // A gateway with no rules and no hosts, in front of one server, and its API as a person uses it.
+import { randomUUID } from "node:crypto";
 import { createParser } from "eventsource-parser";
 import { request } from "undici";
 import { modelsAt, newToken, startPropylon } from "../rig/propylon.mjs";
@@ -6,7 +7,7 @@ import { modelsAt, newToken, startPropylon } from "../rig/propylon.mjs";
 export async function startGateway({ command, modelUrl, serverUrl }) {
   const token = newToken();
   const { origin } = await startPropylon({
-    caller: { tools: ["hermes_*"], job_tools: ["dojo_*"] },
+    caller: { tools: ["hermes_*"], job_tools: ["dojo_*"], actors: ["*"] },
     settings: {
       // A longer name would take one tool past 50 characters, where the gateway shortens it.
       servers: { dojo: { url: serverUrl } },
@@ -38,7 +39,8 @@ export async function startGateway({ command, modelUrl, serverUrl }) {
   /** Resolves with the job once it has ended. `decide` is shown each request, and returns `{ verb, body }`. */
   return async function runJob(task, decide) {
     const decided = new Set();
-    let job = await api("/jobs", { task });
+    // Each job has an owner of its own, or a denial in one replay would outweigh an allowance in the next.
+    let job = await api("/jobs", { task, actor: randomUUID() });
     for await (job of statesOf(job.id)) {
       for (const { id } of job.approvals.filter(({ id }) => !decided.has(id))) {
         decided.add(id);

@@ -1,16 +1,21 @@
+import { sql } from "kysely";
 import type { Tx } from "../../audit/run-changes.ts";
 import type { Context } from "../../context.ts";
+import type { Owner } from "../../core/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
 import { DAY_MS } from "../../lib/text/time.ts";
 import { admits } from "../../lib/text/wildcard.ts";
 import type { Db } from "../../store/store.ts";
 import { about } from "../moves.ts";
+import { fromRow } from "../rows.ts";
 import { hiddenIn } from "../warnings.ts";
 import { argumentsOf, callDigestOf, isConnection, TAKEN_BACK, type Write, type WriteRequest } from "../write.ts";
 import { type Allowance, findAllowances, standingOf, type Terms } from "./allowance.ts";
 import { contentIn, holdsFor, keepsTo } from "./holds.ts";
 
 type Parts = Pick<Context, "settings" | "clock">;
+
+const isSameOwner = (one: Owner, other: Owner) => one.caller === other.caller && one.actor === other.actor;
 
 const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?? null, call.continuation ?? null]);
 
@@ -39,8 +44,7 @@ export function covers(allowance: Allowance, request: WriteRequest, parts: Parts
   return (
     (isSameCall || isForHost) &&
     hosts.every((host) => allowance.hosts?.includes(host)) &&
-    allowance.owner.caller === owner.caller &&
-    allowance.owner.actor === owner.actor &&
+    isSameOwner(allowance.owner, owner) &&
     (allowance.jobId === null || allowance.jobId === job?.id) &&
     admits(rule.approvers ?? ["*"], allowance.givenBy) &&
     standingOf(allowance, parts.settings.current, parts.clock.now()) === "active" &&
@@ -55,17 +59,17 @@ export async function findCover(db: Db, request: WriteRequest, parts: Parts): Pr
   return found && !(await wasRefused(db, request, parts.clock.now())) ? found : undefined;
 }
 
-/** A person's no to this very call, in the last day, outweighs a standing yes. */
+/** A person's no to this owner's very same call, in the last day, outweighs a standing yes. */
 export async function wasRefused(db: Db, request: WriteRequest, now: number): Promise<boolean> {
-  const same = await db
+  const refused = await db
     .selectFrom("writes")
-    .select(["state", "reason", "caller"])
+    .selectAll()
     .where("call_digest", "=", callDigestOf(request))
     .where("answered_at", ">", Math.round(now - DAY_MS))
+    // Asked as an expression, so that the planner keeps to the index on answers.
+    .where((where) => where.or([where(sql`state || ''`, "=", "denied"), where("reason", "=", TAKEN_BACK)]))
     .execute();
-  return same.some(
-    ({ state, reason, caller }) => caller === request.owner.caller && (state === "denied" || reason === TAKEN_BACK),
-  );
+  return refused.map(fromRow).some(({ owner }) => isSameOwner(owner, request.owner));
 }
 
 /** The columns of a write that an allowance has approved. */
