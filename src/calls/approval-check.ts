@@ -1,5 +1,5 @@
 import type { Context } from "../context.ts";
-import { Refusal, refusalResult, type Tool, type ToolSource } from "../core/index.ts";
+import { isSameOwner, Refusal, refusalResult, type Tool, type ToolSource } from "../core/index.ts";
 import { withDoubles } from "../lib/json/index.ts";
 import { wholeId } from "../store/short-ids.ts";
 import { awaitWrite, collect, waitMsOf } from "../writes/await-write.ts";
@@ -30,7 +30,7 @@ export function createApprovalCheck(context: Context): ToolSource {
     async run({ grant, args }) {
       const id = await wholeId(context.store.read, "writes", String(args.approval_id), grant.owner).catch(() => "");
       const write = await findWrite(context.store.read, "id", id);
-      const owned = write?.owner.caller === grant.owner.caller && write.owner.actor === grant.owner.actor;
+      const owned = write && isSameOwner(write.owner, grant.owner);
       // A model sees only what its own lane asked for: the caller's direct calls may use tools that the lane lacks.
       if (!write || !owned || (grant.agent !== null && (write.agent !== grant.agent || write.job !== null))) {
         throw new Refusal(

@@ -5,7 +5,7 @@ import { type JsonObject, mapText } from "../lib/json/index.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
 import { CONNECT, hostsWrittenIn, isUnclear, listing, nameOf, targetsHanded } from "../policy/web-addresses.ts";
-import type { Db } from "../store/store.ts";
+import { readTask } from "../store/read-task.ts";
 import type { AgentTool } from "./calls.ts";
 
 export const NETWORK_CONNECT: AgentTool = {
@@ -42,7 +42,7 @@ export async function ruleOnAddresses(
   if (targets.length === 0) return own;
 
   const listed = settings.current.callers.get(owner.caller)?.hosts ?? [];
-  const written = hostsWrittenIn(await taskOf(store.read, job.id));
+  const written = hostsWrittenIn((await readTask(store.read, job.id)) ?? "");
   const asking = new Map<string, Ruling>();
   for (const target of targets) {
     const isListed =
@@ -65,9 +65,4 @@ export async function ruleOnAddresses(
   // A host's name is in lower case, in which a secret would not be known again.
   const hosts = mapText(args, settings.redact) === args ? [...asking.keys()] : [REDACTED];
   return { verdict: "approve", reason: "web_address", rule: ownRule ?? rule, oncePer: own.oncePer, hosts, targets };
-}
-
-async function taskOf(db: Db, jobId: string): Promise<string> {
-  const row = await db.selectFrom("job_texts").select("task").where("job_id", "=", jobId).executeTakeFirst();
-  return row ? JSON.parse(row.task) : "";
 }

@@ -20,6 +20,9 @@ export interface Operator {
   readonly role: Role;
 }
 
+export const isSameOwner = (one: Owner, other: Owner): boolean =>
+  one.caller === other.caller && one.actor === other.actor;
+
 /** What a job was given when it was accepted. Today's settings can narrow this, and never widen it. */
 export interface JobTerms {
   readonly id: string;

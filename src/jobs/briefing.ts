@@ -1,9 +1,9 @@
 import type { Context } from "../context.ts";
+import { readTask } from "../store/read-task.ts";
 import type { Db } from "../store/store.ts";
 import type { RunRequest, Transcript, Turn } from "./agent-runtime.ts";
 import { startingFiles } from "./files/workspace.ts";
 import type { Job } from "./job.ts";
-import { readTask } from "./rows.ts";
 
 // A session hands on its latest turns. An agent that compresses its history does so long before either bound.
 const MAX_TURNS = 2000;

@@ -3,6 +3,7 @@ import type { Tx } from "../audit/run-changes.ts";
 import { Refusal, type Service } from "../core/index.ts";
 import { within } from "../lib/async/index.ts";
 import { fileNameFault } from "../lib/text/file-name.ts";
+import { readTask } from "../store/read-task.ts";
 import { wholeId } from "../store/short-ids.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { acceptJob } from "./accept-job.ts";
@@ -14,7 +15,7 @@ import { outputsOf, readSet } from "./files/file-sets.ts";
 import { isOpen, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
 import type { JobParts, JobScope, Jobs, JobWait } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
-import { inJobScope, listJobs, readReport, readTask, updateJob } from "./rows.ts";
+import { inJobScope, listJobs, readReport, updateJob } from "./rows.ts";
 import { Runs } from "./runs.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */

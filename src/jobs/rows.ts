@@ -14,7 +14,6 @@ const withExcerpts = (db: Db) =>
 
 const selectJob = prepared((db, id: string) => db.selectFrom("jobs").selectAll().where("id", "=", id));
 const selectOpen = prepared((db) => db.selectFrom("jobs").selectAll().where("state", "in", OPEN_STATES));
-const selectTask = prepared((db, id: string) => db.selectFrom("job_texts").select("task").where("job_id", "=", id));
 const selectReport = prepared((db, id: string) =>
   withExcerpts(db).select(["result", "said", "files"]).where("id", "=", id),
 );
@@ -64,11 +63,6 @@ export async function readOpenJobs(db: Db): Promise<Job[]> {
   const { rows } = await selectOpen(db);
   // Sorted here, so that no query planner is tempted to walk the whole table in order.
   return rows.map(toJob).sort((one, other) => one.number - other.number);
-}
-
-export async function readTask(db: Db, id: string): Promise<string | null> {
-  const [row] = (await selectTask(db, id)).rows;
-  return parsed(row?.task ?? null);
 }
 
 export async function readReport(parts: Reader, id: string, scope?: JobScope): Promise<JobReport | undefined> {

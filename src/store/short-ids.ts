@@ -17,8 +17,7 @@ export async function wholeId(
   if (!SHORT.test(given)) return given;
   const all = db.selectFrom(table).select("id");
   const own = owner ? all.where("caller", "=", owner.caller) : all;
-  const padded = (digit: string) => given.padEnd(32, digit);
-  const rows = await own.where("id", ">=", given).where("id", "<=", padded("f")).limit(2).execute();
+  const rows = await own.where("id", ">=", given).where("id", "<=", given.padEnd(32, "f")).limit(2).execute();
   if (table === "writes") {
     const latest = db.selectFrom(table).select(["id", "caller"]).orderBy("id", "desc").limit(LATEST_WRITES);
     const ending = db.selectFrom(latest.as("latest")).select("id").where("id", "like", `%${given}`);

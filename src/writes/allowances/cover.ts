@@ -1,7 +1,7 @@
 import { sql } from "kysely";
 import type { Tx } from "../../audit/run-changes.ts";
 import type { Context } from "../../context.ts";
-import type { Owner } from "../../core/index.ts";
+import { isSameOwner } from "../../core/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
 import { DAY_MS } from "../../lib/text/time.ts";
 import { admits } from "../../lib/text/wildcard.ts";
@@ -14,8 +14,6 @@ import { type Allowance, findAllowances, standingOf, type Terms } from "./allowa
 import { contentIn, holdsFor, keepsTo } from "./holds.ts";
 
 type Parts = Pick<Context, "settings" | "clock">;
-
-const isSameOwner = (one: Owner, other: Owner) => one.caller === other.caller && one.actor === other.actor;
 
 const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?? null, call.continuation ?? null]);
 
