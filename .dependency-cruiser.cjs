@@ -8,7 +8,7 @@ const layers = {
   paths: ["calls", "models"],
   work: ["jobs", "sandbox"],
   providers: ["agents", "tools"],
-  edges: ["http", "chat", "notify", "telemetry", "backup"],
+  edges: ["http", "chat", "schedules", "notify", "telemetry", "backup"],
   entry: ["cli", "setup", "demo", "gateway"],
 };
 

@@ -25,6 +25,22 @@ export const EVENTS = {
   },
   "jobs.cleared": { means: "An owner reset its jobs", fields: "agent count" },
 
+  "schedule.skipped": {
+    means: "A tick started no job. `deliver` names the chat services that are told",
+    fields: "schedule reason deliver",
+    content: "name message",
+  },
+  "schedule.paused": {
+    means: "It was paused: by an operator, after `failures`, or by a `restore`",
+    fields: "schedule operator reason deliver",
+    content: "name message",
+  },
+  "budget.warned": {
+    means: "An owner has used 80% of a daily `limit`, once a day for each",
+    fields: "limit",
+    content: "message",
+  },
+
   "model.called": {
     means: "One attempt at a backend: `ok`, `cut`, `cancelled`, `lost`, `error`, `unavailable` or `interrupted`",
     fields:

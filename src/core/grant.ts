@@ -44,7 +44,23 @@ export interface JobTerms {
   readonly hasFiles?: true;
   /** The same for the jobs of one session. */
   readonly session?: string;
+  /** Set on the job of a schedule's tick or of a chat message. A job that resumes it has the same. */
+  readonly trigger?: Trigger;
+  /** The jobs that it carries on, the latest first. */
+  readonly resumes?: readonly string[];
 }
+
+/** What started a job for which no client waits. */
+export type Trigger = {
+  /** The id of its schedule. */
+  readonly schedule?: string;
+  /** The chat services that get its result: the message's own, or those that its schedule delivers to. */
+  readonly deliver?: readonly string[];
+  /** The id of the user who wrote the message. Unset, the result goes to its owner's chat. */
+  readonly user?: string;
+  /** Its owner's time zone. */
+  readonly timezone?: string;
+};
 
 /** What a call may do. Each step also checks it against today's settings. */
 export interface Grant {

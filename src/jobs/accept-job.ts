@@ -64,8 +64,11 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
     const decideSeconds = parts.settings.current.approvals.decide_seconds;
-    const terms = termsFor(request, caller, { id, now, metered: agent.metered, decideSeconds });
-    return enqueue(parts, tx, { request, files, origin, terms, joinKey, now });
+    const given = termsFor(request, caller, { id, now, metered: agent.metered, decideSeconds });
+    const terms = { ...given, trigger: origin.trigger };
+    const job = await enqueue(parts, tx, { request, files, origin, terms, joinKey, now });
+    await origin.onAccepted?.(tx, job);
+    return job;
   });
 }
 
@@ -73,9 +76,9 @@ type FileFacts = ReturnType<typeof factsOf>[] | undefined;
 
 function joinKeyOf(
   request: Omit<JobRequest, "files"> & { files: FileFacts },
-  { operator, requestId }: Origin,
+  { operator, requestId, trigger }: Origin,
 ): string | null {
-  if (operator && requestId === undefined) return null;
+  if (trigger || (operator && requestId === undefined)) return null;
   return digestJson({ ...request, owner: { ...request.owner }, operator, requestId });
 }
 
@@ -156,6 +159,7 @@ async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted
     finished_at: null,
     waited_ms: 0,
     waiting_since: null,
+    resumed_by: null,
   };
   // The task goes to the model, which sees none of our secrets.
   const told = settings.redact(task);

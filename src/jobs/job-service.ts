@@ -1,6 +1,7 @@
+import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
-import type { Owner } from "../core/index.ts";
+import type { Owner, Trigger } from "../core/index.ts";
 import type { Signal } from "../lib/async/index.ts";
 import type { Models } from "../models/models.ts";
 import type { Approvals } from "../writes/approvals.ts";
@@ -34,6 +35,10 @@ export interface Origin {
   readonly operator?: string;
   readonly requestId?: string;
   readonly traceparent?: string;
+  /** Set for a schedule's tick or a chat message. Such a job is never joined. */
+  readonly trigger?: Trigger;
+  /** Runs in the commit that accepts the job. If it throws, there is no job. */
+  onAccepted?(tx: Tx, job: Job): Promise<void>;
 }
 
 /** The jobs that one owner sees through one agent's tools. */

@@ -42,6 +42,8 @@ export interface Job {
   /** Its waits for a person: the sum of those that are over, and the start of one that is not. */
   readonly waitedMs: number;
   readonly waitingSince: number | null;
+  /** The job that carries it on. */
+  readonly resumedBy: string | null;
 }
 
 /** A job with what it has used so far. */

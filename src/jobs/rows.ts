@@ -38,6 +38,7 @@ export function toJob(row: Row): Job {
     finishedAt: row.finished_at,
     waitedMs: row.waited_ms,
     waitingSince: row.waiting_since,
+    resumedBy: row.resumed_by,
   };
 }
 

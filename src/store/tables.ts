@@ -157,6 +157,8 @@ export interface Tables {
     /** Its waits for a person: the sum of those that are over, and the start of one that is not. */
     waited_ms: number;
     waiting_since: number | null;
+    /** The job that carries it on. */
+    resumed_by: string | null;
   };
 
   /** What was asked and answered, as JSON. It expires with the log's content, counted from the job's end. */

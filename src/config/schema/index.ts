@@ -1,11 +1,13 @@
 import { z } from "zod";
 import { type AgentKinds, agentEntry, agentName } from "./agents.ts";
+import { chat } from "./chat.ts";
 import { address, amount, baseUrl, block, count, httpUrl, named, names, seconds, text, token } from "./fields.ts";
 import { kanban } from "./kanban.ts";
 import { matrix } from "./matrix.ts";
 import { model } from "./models.ts";
 import { caller, operator } from "./people.ts";
 import { rule } from "./rules.ts";
+import { schedule } from "./schedules.ts";
 import { server } from "./servers.ts";
 import { access, oauth, oidc } from "./sign-in.ts";
 
@@ -44,6 +46,7 @@ const limits = block({
   retry_seconds: seconds
     .default(900)
     .describe("How long after a job or a write has ended the same request still collects its unreceived result."),
+  drain_seconds: amount.default(25).describe("How long a gateway that is told to stop lets its running jobs go on."),
   tool_seconds: seconds.default(300).describe("One tool call."),
   model_silence_seconds: seconds
     .optional()
@@ -121,6 +124,8 @@ export const settingsSchema = (kinds: AgentKinds) =>
       .default([])
       .describe("The first match wins. With none, a read is allowed and a write needs approval."),
     approvals: approvals.prefault({}),
+    schedules: named(schedule),
+    chat: chat.prefault({}),
     kanban: kanban.optional(),
     oauth: oauth.optional().describe("`oauth: {}` switches the OAuth server on."),
     access: access.optional(),

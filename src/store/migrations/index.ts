@@ -10,6 +10,9 @@ import { up as repeats } from "./0009-repeats.ts";
 import { up as sandboxes } from "./0010-sandboxes.ts";
 import { up as tokens } from "./0011-tokens.ts";
 import { up as allowances } from "./0012-allowances.ts";
+import { up as resume } from "./0013-resume.ts";
+import { up as schedules } from "./0014-schedules.ts";
+import { up as chat } from "./0015-chat.ts";
 
 /** In order of their numbers. A released migration is never edited: a change is a new one at the end. */
 export const MIGRATIONS = [
@@ -25,4 +28,7 @@ export const MIGRATIONS = [
   sandboxes,
   tokens,
   allowances,
+  resume,
+  schedules,
+  chat,
 ];
