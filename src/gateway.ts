@@ -19,7 +19,7 @@ import { createMcpHandler } from "./http/mcp/mcp-handler.ts";
 import { createLaneHandler } from "./http/models/lane-endpoints.ts";
 import { createModelHandler } from "./http/models/v1-handler.ts";
 import { createOauthHandler } from "./http/oauth/oauth-handler.ts";
-import { createHealthHandler, createReadyHandler } from "./http/probes.ts";
+import { createHealthHandler, createReadyHandler, type Phase } from "./http/probes.ts";
 import { createSocketServer } from "./http/sandbox/serve-socket.ts";
 import { createIdentity } from "./identity/create-identity.ts";
 import { createJobs } from "./jobs/create-jobs.ts";
@@ -51,6 +51,8 @@ export interface Gateway {
   readonly lost: AbortSignal;
   health(): Health[];
   readonly reload: Reload;
+  /** Starts no more jobs, and waits for those at work, for `limits.drain_seconds` at most. All else is served meanwhile. */
+  drain(): Promise<void>;
   /** Stops taking work, finishes what has been sent, and closes everything. */
   stop(): Promise<void>;
 }
@@ -145,7 +147,7 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     await startChats();
     const reload = createReload(parts, startChats);
 
-    let isReady = false;
+    let phase: Phase = "starting";
     const guard = createGuard(parts);
     const guarded = [
       behind(() => firstList, createMcpHandler(parts)),
@@ -157,7 +159,7 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     const listeners = {
       listen: [createHealthHandler(parts), ...guarded.map((handler) => behind(guard, handler))],
       agent_listen: [
-        createReadyHandler(() => isReady),
+        createReadyHandler(() => phase),
         createLaneHandler(parts),
         createModelHandler(parts),
         createMetricsHandler(parts),
@@ -183,10 +185,14 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
       Promise.all([fleetTried, recovered, ...agentsTried]),
       sleep(clock, FIRST_TRIES_MS, stopping.signal),
     ]).then(() => {
-      isReady = true;
+      if (phase === "starting") phase = "ok";
     });
+    function drain(): Promise<void> {
+      phase = "stopping";
+      return parts.jobs.drain();
+    }
 
-    return { ready, lost: parts.store.lost, health, reload, stop: stopAll };
+    return { ready, lost: parts.store.lost, health, reload, drain, stop: stopAll };
   } catch (error) {
     await stopAll();
     throw error;

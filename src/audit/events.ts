@@ -4,15 +4,15 @@
  */
 export const EVENTS = {
   "job.accepted": {
-    means: "A job was queued, with its limits",
-    fields: "agent operator max_duration_s max_cost_usd max_steps",
+    means: "A job was queued, with its limits. `resumes` names the job that it carries on",
+    fields: "agent operator resumes max_duration_s max_cost_usd max_steps",
     content: "task session_id memory_namespaces tools_allowed files",
   },
   "job.started": { means: "It left the queue", fields: "agent" },
   "job.ended": {
     means:
       "It ended as `completed`, `failed` or `cancelled`. `trail` seals its entries, and `files` has the SHA-256 of each file that it made",
-    fields: "agent operator outcome reason cost_usd steps duration_ms files trail",
+    fields: "agent operator outcome reason resumed_by cost_usd steps duration_ms files trail",
     content: "result error files left_out",
   },
   "files.dropped": {
@@ -96,6 +96,11 @@ export const EVENTS = {
     means: "A write waits for an operator",
     fields: "tool approval_id rule deadline",
     content: "arguments _meta",
+  },
+  "approval.carried": {
+    means: "A request outlasted a restart, and is now that of the job that resumes its own",
+    fields: "tool approval_id",
+    content: "arguments",
   },
   "approval.decided": {
     means: "It was `approved` or `denied`",

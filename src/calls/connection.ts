@@ -64,5 +64,13 @@ export async function ruleOnAddresses(
     );
   // A host's name is in lower case, in which a secret would not be known again.
   const hosts = mapText(args, settings.redact) === args ? [...asking.keys()] : [REDACTED];
-  return { verdict: "approve", reason: "web_address", rule: ownRule ?? rule, oncePer: own.oncePer, hosts, targets };
+  return {
+    verdict: "approve",
+    reason: "web_address",
+    rule: ownRule ?? rule,
+    oncePer: own.oncePer,
+    hosts,
+    targets,
+    hasOwnRule: ownRule && true,
+  };
 }

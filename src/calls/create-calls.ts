@@ -24,7 +24,7 @@ import { findCover } from "../writes/allowances/cover.ts";
 import { askAhead } from "../writes/ask-ahead.ts";
 import { holdMsOf } from "../writes/await-write.ts";
 import { frozenRefusal, readFreeze } from "../writes/freeze.ts";
-import { writeRequest } from "../writes/request.ts";
+import { isAgentsConnection, writeRequest } from "../writes/request.ts";
 import { redacting } from "../writes/run-tool.ts";
 import { createSender } from "../writes/sender.ts";
 import { release, write } from "../writes/submit.ts";
@@ -47,6 +47,15 @@ export interface CallParts extends Context {
 }
 
 const isRead = (tool: Tool, { verdict }: Ruling) => tool.effect === "read" && verdict === "allow";
+
+/** A model rewords, so a resumed job's write cannot be told from one that was already sent. A connection is not one write. */
+const mayRepeat = ({ job }: Grant, tool: Tool) =>
+  job?.wroteWith?.includes(tool.name) && tool.effect !== "read" && !isAgentsConnection(tool);
+
+const askedOfPerson = (ruling: Ruling): Ruling =>
+  ruling.verdict === "approve"
+    ? { ...ruling, mayRepeat: true }
+    : { verdict: "approve", reason: "default_write", oncePer: ruling.oncePer, mayRepeat: true };
 
 /** The one path of a tool call: scope → arguments → rules → approval → budget → dispatch → record. */
 export function createCalls(given: CallParts): Calls & Service {
@@ -93,7 +102,7 @@ export function createCalls(given: CallParts): Calls & Service {
   function rules(grant: Grant, tool: Tool, args: JsonObject): Ruling {
     const ruling = policy.decide(grant.owner, tool, args);
     if (ruling.verdict === "deny") throw deniedBy(ruling);
-    return ruling;
+    return mayRepeat(grant, tool) ? askedOfPerson(ruling) : ruling;
   }
 
   async function rulesAndHosts(grant: Grant, tool: Tool, args: JsonObject): Promise<Ruling> {

@@ -1,10 +1,11 @@
 import { Option } from "commander";
 import { PropylonError, roundedDollars } from "../core/index.ts";
-import type { JobItem, JobView } from "../http/admin/routes/jobs/views.ts";
+import type { JobItem, JobView, StartedJob } from "../http/admin/routes/jobs/views.ts";
 import { isOpen, JOB_STATES } from "../jobs/job.ts";
 import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { apiOf, cost, type DefineVerb, print, table } from "./command.ts";
 import { describeFiles, downloadFiles, makeFolder } from "./job-files.ts";
+import { type LimitOptions, limitFields, limitsInWords, withLimitOptions } from "./job-limits.ts";
 import { followJob, secondsOf, stateOf, timeline } from "./show-job.ts";
 
 const pathOf = (id: string) => `/jobs/${encodeURIComponent(id)}`;
@@ -46,6 +47,17 @@ export const define: DefineVerb = (command) => {
       if (out !== undefined) makeFolder(out);
       const lines = out === undefined ? describeFiles(job) : await downloadFiles(api, job, out);
       print(command, job, () => lines.join("\n") || `Job ${job.id} made no files, or they are no longer kept.`);
+    });
+
+  withLimitOptions(command.command("resume <id>"))
+    .description("Carry on a job that was interrupted or met a limit, as a new job with the same limits, or these")
+    .action(async (id: string, options: LimitOptions) => {
+      const job = await apiOf(command).json<StartedJob>("POST", `${pathOf(id)}/resume`, limitFields(options));
+      const lead = job.replayed
+        ? `It was already resumed, as job ${job.id}: ${stateOf(job)}.`
+        : `Job ${job.id} carries it on: ${limitsInWords(job)}.`;
+      const follow = `Follow it with: propylon jobs show ${job.id} --steps`;
+      print(command, job, () => [lead, ...job.warnings.map(escapeLine), follow].join("\n"));
     });
 
   command
@@ -99,6 +111,8 @@ function details(job: JobView): string {
     Job: job.id,
     State: stateOf(job),
     Why: job.error,
+    Resumes: job.resumes,
+    "Goes on": job.resumed_by ? `as job ${job.resumed_by}` : job.resume && `with: propylon jobs resume ${job.id}`,
     Agent: job.agent,
     Caller: ownerOf(job) + (job.operator ? `, started by ${job.operator}` : ""),
     Session: job.session_id,

@@ -1,13 +1,13 @@
 import { text } from "node:stream/consumers";
-import { InvalidArgumentError } from "commander";
-import { dollars, messageOf } from "../core/index.ts";
+import { messageOf } from "../core/index.ts";
 import type { StartedJob } from "../http/admin/routes/jobs/views.ts";
 import { escapeInvisible, escapeLine } from "../lib/text/escape.ts";
 import { apiOf, type DefineVerb, print, sharedOptions } from "./command.ts";
 import { describeFiles, downloadFiles, makeFolder, uploadFiles } from "./job-files.ts";
+import { type LimitOptions, limitFields, limitsInWords, names, withLimitOptions } from "./job-limits.ts";
 import { followJob, timeline } from "./show-job.ts";
 
-interface Options {
+interface Options extends LimitOptions {
   readonly as?: string;
   readonly actor?: string;
   readonly agent?: string;
@@ -15,15 +15,12 @@ interface Options {
   readonly file?: string[];
   readonly out?: string;
   readonly memory?: string[];
-  readonly maxCost?: number;
-  readonly maxDuration?: number;
-  readonly tools?: string[];
 }
 
 const tell = (line: string) => process.stderr.write(`${line}\n`);
 
 export const define: DefineVerb = (command) => {
-  command
+  withLimitOptions(command)
     .argument("<task>", "what to do; - reads it from standard input")
     .option("--as <caller>", "the caller whose tools, limits and money it uses (default: the first that may delegate)")
     .option("--actor <actor>", "the end user, for a caller that has actors")
@@ -36,9 +33,6 @@ export const define: DefineVerb = (command) => {
     )
     .option("--out <folder>", "save the files that it makes there")
     .option("--memory <namespaces>", "the memory that it may use, with commas between", names)
-    .option("--max-cost <usd>", "the most that it may cost", amount)
-    .option("--max-duration <seconds>", "the longest that it may take", amount)
-    .option("--tools <names>", "the only tools that it may call, with commas between", names)
     .action(async (task: string, options: Options) => {
       const api = apiOf(command);
       // Now, and not once the job has been paid for.
@@ -51,18 +45,14 @@ export const define: DefineVerb = (command) => {
         session_id: options.session,
         files: await uploadFiles(api, options.file ?? []),
         memory_namespaces: options.memory,
-        max_cost_usd: options.maxCost,
-        max_duration_s: options.maxDuration,
-        tools_allowed: options.tools,
+        ...limitFields(options),
       });
       // Once only: a second Ctrl-C leaves at once.
       process.once("SIGINT", () => {
         tell("Cancelling…");
         api.json("POST", `/jobs/${started.id}/cancel`).catch((error) => tell(escapeInvisible(messageOf(error))));
       });
-      const { max_duration_s, max_cost_usd, max_steps } = started.limits;
-      const metered = max_cost_usd === null ? "" : `, ${dollars(max_cost_usd)} and ${max_steps} steps`;
-      tell(`Job ${started.id}: at most ${max_duration_s} s${metered}. Ctrl-C cancels it.`);
+      tell(`Job ${started.id}: ${limitsInWords(started)}. Ctrl-C cancels it.`);
       for (const warning of started.warnings) tell(escapeLine(warning));
 
       const lineFor = timeline(started);
@@ -74,6 +64,7 @@ export const define: DefineVerb = (command) => {
       for (const line of lines) tell(`File: ${line}`);
       if (job.files?.length && options.out === undefined)
         tell(`Get them with: propylon jobs files ${job.id} --out DIR`);
+      if (job.resume) tell(`Carry it on with: propylon jobs resume ${job.id}`);
       if (job.state !== "completed") process.exitCode = 1;
     });
 };
@@ -98,14 +89,4 @@ function liveWords(stream: NodeJS.WriteStream) {
     areOnStdout: (result: string | null) =>
       stream === process.stdout && !!result && said.trimEnd().endsWith(result.trim()),
   };
-}
-
-function amount(value: string): number {
-  if (!/^(\d+\.?\d*|\.\d+)(e-?\d+)?$/i.test(value))
-    throw new InvalidArgumentError("Give a number, such as 30 or 0.25.");
-  return Number(value);
-}
-
-function names(value: string, earlier: string[] = []): string[] {
-  return [...earlier, ...value.split(/[\s,]+/).filter(Boolean)];
 }

@@ -34,11 +34,15 @@ export const define: DefineVerb = (command) => {
     if (isReady) announce(command, settings, gateway);
 
     await told;
-    logger.info({}, "Stopping: what has been sent is finished first. A second signal ends the process at once.");
+    logger.info(
+      {},
+      "Stopping: running jobs, and what has been sent, are finished first. A second signal ends the process at once.",
+    );
     // npm hands a terminal's Ctrl-C on to us a second time, within moments.
     const toldAt = performance.now();
     for (const signal of ["SIGTERM", "SIGINT"])
       process.on(signal, () => performance.now() - toldAt > 1000 && process.exit(1));
+    await gateway.drain();
     await gateway.stop();
     process.exit(0);
   });

@@ -24,7 +24,7 @@ export function timeline(job: JobItem): (entry: Entry) => string {
     const how = [outcome, reason && `(${reason})`].filter(Boolean).join(" ");
     switch (event) {
       case "job.accepted":
-        return `queued as ${entry.caller}`;
+        return `queued as ${entry.caller}${entry.resumes ? `, to carry on job ${entry.resumes}` : ""}`;
       case "job.started":
         return `started on ${entry.agent}`;
       case "model.called":
@@ -43,6 +43,7 @@ export function timeline(job: JobItem): (entry: Entry) => string {
         if (entry.bytes_sent === undefined) return `tool ${tool}: ${how || "finished"}`;
         return `tool ${tool}: closed${reason ? ` (${reason})` : ""}, ${entry.bytes_sent} bytes out, ${entry.bytes_received} in`;
       case "approval.requested":
+      case "approval.carried":
         return `tool ${tool} waits for a decision: propylon approvals show ${approval_id}`;
       case "approval.decided":
         return `tool ${tool}: ${outcome} by ${operator}`;

@@ -48,6 +48,15 @@ export interface JobTerms {
   readonly trigger?: Trigger;
   /** The jobs that it carries on, the latest first. */
   readonly resumes?: readonly string[];
+  /** The tools that those jobs wrote with. */
+  readonly wroteWith?: readonly string[];
+  /** Set when its limits are only what those jobs had left: the limits in full. */
+  readonly fullLimits?: {
+    readonly maxCost: Nanos;
+    readonly maxSteps: number;
+    readonly limitMs: number;
+    readonly wallMs: number;
+  };
 }
 
 /** What started a job for which no client waits. */
@@ -73,6 +82,8 @@ export interface Grant {
   readonly signal: Signal;
   /** In a job: the time that it has left. */
   readonly msLeft?: () => number;
+  /** In a job: whether the gateway's own stop is what aborted it. Its open requests then outlast it. */
+  readonly isInterrupted?: () => boolean;
   /** The W3C trace context that the call belongs to. */
   readonly traceparent?: string;
 }

@@ -18,13 +18,15 @@ export function createHealthHandler({ identity }: { identity: Identity }): Handl
   };
 }
 
+export type Phase = "starting" | "ok" | "stopping";
+
 /** `/readyz` and `/healthz` on the agent listener, for an orchestrator's probes. */
-export function createReadyHandler(isReady: () => boolean): Handler {
+export function createReadyHandler(phase: () => Phase): Handler {
   return {
     owns: (path) => path === "/readyz" || path === "/healthz",
     async handle(request, response) {
-      if (request.url?.startsWith("/healthz") || isReady()) say(response, 200, "ok");
-      else say(response, 503, "starting");
+      const word = request.url?.startsWith("/healthz") ? "ok" : phase();
+      say(response, word === "ok" ? 200 : 503, word);
     },
   };
 }

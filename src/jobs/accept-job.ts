@@ -1,29 +1,24 @@
-import { randomBytes } from "node:crypto";
-import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { modelOf } from "../config/schema/agents.ts";
-import { type JobTerms, Refusal, toUsd } from "../core/index.ts";
+import { Refusal } from "../core/index.ts";
 import { digestJson } from "../lib/json/index.ts";
-import { prepared, preparedInsert, preparedUpdate } from "../store/prepared.ts";
+import { prepared, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import type { Tables } from "../store/tables.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
+import { enqueue, newJobId } from "./enqueue.ts";
 import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
-import { type Job, limitOf, OPEN_STATES, QUEUE_TOPIC } from "./job.ts";
-import type { JobParts, JobRequest, Origin } from "./job-service.ts";
-import { toJob } from "./rows.ts";
+import { canResume, canRun, isResumedByRepeat, type Job, OPEN_STATES } from "./job.ts";
+import type { AskedLimits, JobParts, JobRequest, Origin } from "./job-service.ts";
+import { resumeJob } from "./resume-job.ts";
+import { readJob, toJob } from "./rows.ts";
 import { termsFor, unenforceable } from "./terms.ts";
 
-const EXCERPT_CHARS = 200;
 /** How long jobs go on queueing for a managed agent that is down, in the hope of its restart. */
 const RESTART_MS = 30_000;
 
 const selectSame = prepared((db, joinKey: string) => db.selectFrom("jobs").selectAll().where("join_key", "=", joinKey));
 const selectOpenCallers = prepared((db) => db.selectFrom("jobs").select("caller").where("state", "in", OPEN_STATES));
-const selectLast = prepared((db) => db.selectFrom("jobs").select("number").orderBy("number", "desc").limit(1));
-const insertJobs = preparedInsert("jobs");
 const updateJobs = preparedUpdate("jobs");
-const insertTexts = preparedInsert("job_texts");
 
 export async function acceptJob(parts: JobParts, request: JobRequest, origin: Origin): Promise<Job> {
   const { settings, store, log, clock, agents, approvals } = parts;
@@ -39,19 +34,19 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     const [same] = joinKey ? (await selectSame(db, joinKey)).rows : [];
     const endedMsAgo = same?.finished_at ? Math.abs(clock.now() - same.finished_at) : 0;
     // Past that it is no retry, and an old result would pass for a new one.
-    return endedMsAgo < settings.current.limits.retry_seconds * 1000 ? same : undefined;
+    return endedMsAgo < settings.current.limits.retry_seconds * 1000 ? same && toJob(same) : undefined;
   }
   if (agent.health().state === "down" && !(await sameIn(store.read))) await agent.retry();
   const obstacle =
     (files && !agent.sandboxed ? noWorkspace(agent) : undefined) ??
     (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
     outage(parts, agent);
-  const id = randomBytes(16).toString("hex");
 
   return log.commit(async (tx) => {
     // Joining comes first: a client that retries must reach its job even when no new one could start.
     const same = await sameIn(tx.db);
-    if (same) return toJob(same);
+    const resumes = same && isResumedByRepeat(same) && canRun(agent, same);
+    if (same && !resumes) return same;
     if (obstacle) throw obstacle;
     if (!agent.metered && (await approvals.frozen(tx.db))) {
       throw new Refusal(
@@ -61,14 +56,34 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
       );
     }
     await checkOpenLimit(tx, request.owner.caller, settings.current.limits.open_jobs);
+    if (resumes) return resumeJob(parts, tx, same.id, { origin });
     if (joinKey) await updateJobs(tx.db, { join_key: null }, { join_key: joinKey });
     const now = clock.now();
     const decideSeconds = parts.settings.current.approvals.decide_seconds;
-    const given = termsFor(request, caller, { id, now, metered: agent.metered, decideSeconds });
+    const given = termsFor(request, caller, { id: newJobId(), now, metered: agent.metered, decideSeconds });
     const terms = { ...given, trigger: origin.trigger };
-    const job = await enqueue(parts, tx, { request, files, origin, terms, joinKey, now });
+    const job = await enqueue(parts, tx, { ...request, files, origin, terms, joinKey, now });
+    if (request.files?.length) await storeInputs(tx.db, job.id, job.owner, request.files);
     await origin.onAccepted?.(tx, job);
     return job;
+  });
+}
+
+/** Resumes a job that somebody has asked to go on, if a new job of its owner's could start. */
+export async function acceptResume(parts: JobParts, old: Job, limits: AskedLimits, origin: Origin): Promise<Job> {
+  const { settings, log, agents } = parts;
+  const agent = agents.get(old.agent);
+  if (agent?.health().state === "down") await agent.retry();
+  const obstacle =
+    agent && canRun(agent, old)
+      ? ((await unmeterable(parts, agent)) ?? outage(parts, agent))
+      : new Refusal("denied", "not_in_settings", "The job was not resumed: its agent is gone, or runs in another way.");
+  return log.commit(async (tx) => {
+    if (canResume(await readJob(tx.db, old.id))) {
+      if (obstacle) throw obstacle;
+      await checkOpenLimit(tx, old.owner.caller, settings.current.limits.open_jobs);
+    }
+    return resumeJob(parts, tx, old.id, { limits, origin });
   });
 }
 
@@ -119,65 +134,4 @@ async function checkOpenLimit({ db }: Tx, caller: string, most: number): Promise
     "open_jobs",
     `No job was started: this caller already has ${most} open (limits.open_jobs). Wait for one to end, or cancel one.`,
   );
-}
-
-interface Accepted {
-  readonly request: JobRequest;
-  readonly files: FileFacts;
-  readonly origin: Origin;
-  readonly terms: JobTerms;
-  readonly joinKey: string | null;
-  readonly now: number;
-}
-
-async function enqueue({ store, settings }: JobParts, tx: Tx, accepted: Accepted): Promise<Job> {
-  const { request, files, origin, terms, joinKey, now } = accepted;
-  const { agent, owner, task, sessionId } = request;
-  const [last] = (await selectLast(tx.db)).rows;
-  const row: Tables["jobs"] = {
-    number: (last?.number ?? 0) + 1,
-    id: terms.id,
-    state: "pending",
-    agent,
-    caller: owner.caller,
-    actor: owner.actor,
-    operator: origin.operator ?? null,
-    session: sessionId === undefined ? null : JSON.stringify(sessionId),
-    join_key: joinKey,
-    terms: JSON.stringify(terms),
-    // In code points, as hermes-mcp counts them.
-    task_chars: task.length - (task.match(/[\u{10000}-\u{10ffff}]/gu)?.length ?? 0),
-    traceparent: origin.traceparent ?? null,
-    process_id: store.processId,
-    run_id: null,
-    ending: null,
-    cost: null,
-    steps: null,
-    cleared: 0,
-    created_at: now,
-    started_at: null,
-    finished_at: null,
-    waited_ms: 0,
-    waiting_since: null,
-    resumed_by: null,
-  };
-  // The task goes to the model, which sees none of our secrets.
-  const told = settings.redact(task);
-  const excerpt = JSON.stringify(told.slice(0, EXCERPT_CHARS).toWellFormed());
-  await insertJobs(tx.db, [row]);
-  const blank = { kept_since: null, result: null, said: null, transcript: null, files: null };
-  await insertTexts(tx.db, [{ job_id: row.id, excerpt, task: JSON.stringify(told), ...blank }]);
-  if (request.files?.length) await storeInputs(tx.db, row.id, owner, request.files);
-  tx.record({
-    event: "job.accepted",
-    ...under({ owner, job: terms }),
-    operator: origin.operator,
-    agent,
-    max_duration_s: limitOf(toJob(row)) / 1000,
-    max_cost_usd: terms.maxCost === null ? undefined : toUsd(terms.maxCost),
-    max_steps: terms.maxSteps ?? undefined,
-    content: { task, session_id: sessionId, memory_namespaces: terms.memory, tools_allowed: terms.narrowedTo, files },
-  });
-  tx.announce(QUEUE_TOPIC);
-  return toJob(row);
 }

@@ -1,8 +1,7 @@
 import type { Settings } from "../config/settings.ts";
 import type { Grant, Health, JobTerms } from "../core/index.ts";
 import type { Json } from "../lib/json/index.ts";
-import type { StoredFile } from "./files/file-sets.ts";
-import type { LeftWorkspace } from "./files/workspace.ts";
+import type { LeftWorkspace, StartingFiles } from "./files/workspace.ts";
 import type { FailReason } from "./job.ts";
 
 /** An agent that runs jobs. It and its lanes belong to one process. */
@@ -46,10 +45,9 @@ export interface RunRequest {
   /** What the agent is told beside the task, such as its memory namespaces. */
   readonly instructions: string;
   readonly history: readonly Turn[];
-  /** For its workspace: its own files, and those that its session's earlier jobs left. */
-  readonly files: Readonly<Record<"given" | "inherited", readonly StoredFile[]>>;
+  readonly files: StartingFiles;
   readonly hasSession: boolean;
-  /** The servers and hosts that its session's earlier jobs have read from, however they ended. */
+  /** The servers and hosts that its session's earlier jobs, and those that it resumes, have read from, however they ended. */
   readonly sources: readonly string[];
   /** Told the agent's words as they come. */
   onText(text: string): void;

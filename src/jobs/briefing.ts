@@ -4,6 +4,7 @@ import type { Db } from "../store/store.ts";
 import type { RunRequest, Transcript, Turn } from "./agent-runtime.ts";
 import { startingFiles } from "./files/workspace.ts";
 import type { Job } from "./job.ts";
+import { workSoFar } from "./work-so-far.ts";
 
 // A session hands on its latest turns. An agent that compresses its history does so long before either bound.
 const MAX_TURNS = 2000;
@@ -20,10 +21,13 @@ export async function briefingFor(
   const task = await readTask(store.read, job.id);
   if (task === null) throw new Error("The job's task is missing from the database.");
   const own = settings.current.callers.get(job.owner.caller)?.instructions;
+  const { history, sources } = await sessionOf(store.read, job);
+  const before = job.terms.resumes && (await workSoFar(store.read, job, job.terms.resumes));
   return {
-    task,
+    task: before ? `${task}\n\n${settings.redact(before.account)}` : task,
     instructions: [own && settings.redact(own), aboutMemory(job)].filter(Boolean).join("\n\n"),
-    ...(await sessionOf(store.read, job)),
+    history,
+    sources: [...new Set([...sources, ...(before?.sources ?? [])])],
     files: await startingFiles(store.read, job),
     hasSession: job.sessionId !== null,
   };

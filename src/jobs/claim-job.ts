@@ -3,7 +3,7 @@ import type { Tx } from "../audit/run-changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { holdWorkspace } from "./files/workspace.ts";
-import { canRun, type Job, limitOf, topicOf } from "./job.ts";
+import { canRun, type Job, limitOf, topicOf, usedMsOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import { readOpenJobs, updateJob } from "./rows.ts";
 
@@ -29,7 +29,7 @@ export function nextFor(
     const here = running.filter((job) => job.processId === parts.store.processId && !aside.has(job.id));
     return here.length < (agent.metered ? Math.max(1, lanes - 1) : AT_ONCE_WITHOUT_LANES);
   };
-  const mayStart = (job: Job) => !job.ending && job.createdAt + limitOf(job) > now && canRun(agent, job);
+  const mayStart = (job: Job) => !job.ending && usedMsOf(job, now) < limitOf(job) && canRun(agent, job);
   const candidates = open.filter((job) => job.agent === agent.name && (job.state === "running" || mayStart(job)));
   return pickNext(candidates, { served, mayRunAnother });
 }
@@ -68,16 +68,19 @@ export interface Fairness {
 /**
  * The job to start next among one agent's open jobs, given oldest first: the oldest of the caller that was served
  * longest ago. A job waits for the earlier ones of its session, without holding up the rest of its caller's.
+ * One that resumes another has had its turn, and goes first.
  */
 export function pickNext(open: readonly Job[], { served, mayRunAnother }: Fairness): Job | undefined {
   const running = new Map<string, Job[]>();
   const firstReady = new Map<string, Job>();
   const busySessions = new Set<string>();
-  for (const job of open) {
+  const rankOf = ({ state, terms }: Job) => (state === "running" ? 0 : terms.resumes ? 1 : 2);
+  for (const job of open.toSorted((one, other) => rankOf(one) - rankOf(other))) {
     const { caller, actor } = job.owner;
     const session = job.sessionId === null ? undefined : JSON.stringify([caller, actor, job.sessionId]);
     if (job.state === "running") running.set(caller, [...(running.get(caller) ?? []), job]);
-    else if (!firstReady.has(caller) && !(session && busySessions.has(session))) firstReady.set(caller, job);
+    else if (!firstReady.has(caller) && !job.waitingSince && !(session && busySessions.has(session)))
+      firstReady.set(caller, job);
     if (session) busySessions.add(session);
   }
   const places = new Map(served.map((caller, place) => [caller, place]));

@@ -1,30 +1,32 @@
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { Refusal, type Service } from "../core/index.ts";
-import { within } from "../lib/async/index.ts";
+import { sleep, within } from "../lib/async/index.ts";
 import { fileNameFault } from "../lib/text/file-name.ts";
 import { readTask } from "../store/read-task.ts";
 import { wholeId } from "../store/short-ids.ts";
 import { waitFor } from "../store/wait-for.ts";
-import { acceptJob } from "./accept-job.ts";
+import { acceptJob, acceptResume } from "./accept-job.ts";
 import { stopJob } from "./end-job.ts";
 import { expireTexts } from "./expire-texts.ts";
 import { readBlob } from "./files/blobs.ts";
 import { expireFiles } from "./files/expire-files.ts";
 import { outputsOf, readSet } from "./files/file-sets.ts";
-import { isOpen, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
+import { isOpen, isResumedByRepeat, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
 import type { JobParts, JobScope, Jobs, JobWait } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
-import { inJobScope, listJobs, readReport, updateJob } from "./rows.ts";
+import { inJobScope, listJobs, readJob, readReport, updateJob } from "./rows.ts";
 import { Runs } from "./runs.ts";
 
 /** How long a cancel, or the gateway's own stop, waits for a job's end to be on record. */
 const RECORD_END_MS = 5000;
+const DRAIN_LOOK_MS = 50;
 
-export function createJobs(parts: JobParts): Jobs & Service {
-  const { store, log, clock, logger } = parts;
+export function createJobs(parts: JobParts): Jobs & Service & { drain(): Promise<void> } {
+  const { settings, store, log, clock, logger } = parts;
   const runs = new Runs(parts);
-  const tasks = [createQueue(parts, runs), expireTexts(parts), expireFiles(parts)];
+  const queue = createQueue(parts, runs);
+  const tasks = [queue, expireTexts(parts), expireFiles(parts)];
   const { wait, endAll: endWaits } = createWaits(parts);
 
   async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
@@ -41,6 +43,7 @@ export function createJobs(parts: JobParts): Jobs & Service {
 
   return {
     accept: (request, origin) => acceptJob(parts, request, origin),
+    resume: (job, limits, origin = {}) => acceptResume(parts, job, limits, origin),
     get: async (id, scope) =>
       readReport(parts, await wholeId(store.read, "jobs", id, scope?.owner).catch(() => id), scope),
     taskOf: (id) => readTask(store.read, id),
@@ -55,12 +58,24 @@ export function createJobs(parts: JobParts): Jobs & Service {
 
     received(id) {
       log
-        .commitWithRetry(({ db }) => updateJob(db, id, { join_key: null }))
+        .commitWithRetry(async ({ db }) => {
+          // A client that has heard of an interruption repeats its request, and a new job would do everything again.
+          if (!isResumedByRepeat(await readJob(db, id))) await updateJob(db, id, { join_key: null });
+        })
         .catch((err) => logger.warn({ err, job_id: id }, "A result's delivery could not be noted."));
     },
 
     async start() {
       await Promise.all(tasks.map((task) => task.start()));
+    },
+
+    /** Starts no more jobs, and gives those at work `drain_seconds` to end. One that waits for a person would only use that up. */
+    async drain() {
+      const until = clock.monotonic() + 1000 * settings.current.limits.drain_seconds;
+      await within(clock, until - clock.monotonic(), queue.close());
+      if (runs.atWork() > 0 && clock.monotonic() < until)
+        logger.info({ jobs: runs.atWork() }, "Waiting for running jobs to end (limits.drain_seconds).");
+      while (runs.atWork() > 0 && clock.monotonic() < until) await sleep(clock, DRAIN_LOOK_MS);
     },
 
     async stop() {

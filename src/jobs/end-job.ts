@@ -4,13 +4,17 @@ import { toUsd } from "../core/index.ts";
 import { mapText } from "../lib/json/index.ts";
 import { preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
+import { hasOpenRequests } from "../writes/resumed.ts";
 import type { RunEnd } from "./agent-runtime.ts";
+import { newJobId } from "./enqueue.ts";
 import { keepWorkspace } from "./files/workspace.ts";
-import { ageOf, isMetered, type Job, type JobEnding, QUEUE_TOPIC, topicOf } from "./job.ts";
+import { ageOf, canResume, INTERRUPTED, isMetered, type Job, type JobEnding, QUEUE_TOPIC, topicOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
+import { resumeJob } from "./resume-job.ts";
 import { readOpenJob, updateJob } from "./rows.ts";
+import { readTrail } from "./trail.ts";
 
-type Parts = Pick<JobParts, "settings" | "clock" | "budget" | "approvals">;
+type Parts = Pick<JobParts, "store" | "settings" | "clock" | "budget" | "approvals">;
 
 const updateTexts = preparedUpdate("job_texts");
 
@@ -32,7 +36,8 @@ export async function endJob(
   const { settings, clock, budget, approvals } = parts;
   const job = await readOpenJob(tx.db, id);
   if (!job) return;
-  const final = job.ending ?? ending;
+  const heirId = ending === INTERRUPTED && (await goesOnByItself(tx.db, job)) ? newJobId() : undefined;
+  const final = heirId ? handedOn(heirId) : (job.ending ?? ending);
   // Model calls that died with their process are charged now, and so lie inside the job's trail.
   await budget.abandon(tx, id);
   const { cost, steps } = await budget.usage(tx.db, id);
@@ -41,10 +46,10 @@ export async function endJob(
   const result = said === "" ? null : settings.redact(said).toWellFormed();
   const now = clock.now();
 
-  await approvals.withdrawJob(tx, id);
+  await approvals.withdrawJob(tx, id, { keepRequests: heirId !== undefined });
   const told = JSON.stringify(mapText(final, settings.redact));
   await updateJob(tx.db, id, { state: final.state, ending: told, cost, steps, finished_at: now });
-  const made = await keepWorkspace(parts, tx, job, workspace);
+  const made = await keepWorkspace(parts, tx, job, workspace, canResume({ ...job, state: final.state, ending: final }));
   const texts = {
     result: result && JSON.stringify(result),
     said: null,
@@ -59,15 +64,33 @@ export async function endJob(
     agent: job.agent,
     outcome: final.state,
     reason: final.reason,
+    resumed_by: heirId,
     cost_usd: isMetered(job) ? toUsd(cost) : undefined,
     steps,
     duration_ms: ageMs ?? ageOf(job, now),
     files: made?.files.length ? made.files.map(({ sha256 }) => sha256) : undefined,
     content: { result, error: final.detail, ...made },
   });
+  if (heirId)
+    await resumeJob(parts, tx, id, {
+      heirId,
+      origin: { operator: job.operator ?? undefined, traceparent: job.traceparent },
+    });
   tx.announce(topicOf(id));
   tx.announce(QUEUE_TOPIC);
 }
+
+/** A person may take hours to decide, and by then no client would be left to ask again. */
+async function goesOnByItself(db: Db, job: Job): Promise<boolean> {
+  return !job.ending && isMetered(job) && (job.waitingSince !== null || (await hasOpenRequests(db, job.id)));
+}
+
+const handedOn = (heirId: string): JobEnding => ({
+  state: "failed",
+  reason: "interrupted",
+  detail: `The gateway stopped while the job waited for a person. It goes on as job ${heirId}.`,
+  resume: "automatic",
+});
 
 /** Ends a pending job. A running one is told to stop, since only its own process can settle its calls first. */
 export async function stopJob(parts: Parts, tx: Tx, id: string, ending: JobEnding): Promise<void> {
@@ -80,7 +103,7 @@ export async function stopJob(parts: Parts, tx: Tx, id: string, ending: JobEndin
   tx.announce(QUEUE_TOPIC);
 }
 
-const STEPS = /^(approval\.(requested|decided)|tool\.(called|dispatched)|write\.unknown)$/;
+const STEPS = /^(approval\.(requested|carried|decided)|tool\.(called|dispatched)|write\.unknown)$/;
 
 /** What a job that failed had done by then, from the record and not from the agent's own account. */
 async function accountOf(
@@ -95,22 +118,14 @@ async function accountOf(
 }
 
 async function callsOf(db: Db, jobId: string, ranOutOfTime: boolean): Promise<string> {
-  const trail = await db
-    .selectFrom("audit_entries")
-    .select("leaf")
-    .where("job_id", "=", jobId)
-    .orderBy("seq")
-    .execute();
   // A write has an entry for each step that it takes. The last tells how it stands.
   const latest = new Map<string | number, Entry>();
-  for (const { leaf } of trail) {
-    const entry: Entry = JSON.parse(leaf);
+  for (const entry of await readTrail(db, [jobId]))
     if (STEPS.test(entry.event)) latest.set(entry.approval_id ?? entry.seq, entry);
-  }
   const calls = [...latest.values()];
   const answered = tally(calls.filter(({ outcome = "" }) => ["ok", "error", "released"].includes(outcome)));
   const unanswered = tally(calls.filter(({ event, outcome }) => event === "tool.dispatched" || outcome === "unknown"));
-  const undecided = tally(calls.filter(({ event }) => event === "approval.requested"));
+  const undecided = tally(calls.filter(({ event }) => event === "approval.requested" || event === "approval.carried"));
   const sentences = [
     (answered || !unanswered) && `So far it had called ${answered || "no tool"}.`,
     unanswered && `It had sent ${unanswered} and had no answer yet: that may have taken effect.`,

@@ -7,7 +7,7 @@ export class JobClock {
   readonly #job: Job;
   readonly #onOut: (ending: JobEnding) => void;
   readonly #acceptedAt: number;
-  #waitedMs = 0;
+  #waitedMs: number;
   #waitingSince: number | undefined;
   #cancelTimer: (() => void) | undefined;
 
@@ -15,6 +15,7 @@ export class JobClock {
     this.#clock = clock;
     this.#job = job;
     this.#onOut = onOut;
+    this.#waitedMs = job.waitedMs;
     this.#acceptedAt = clock.monotonic() - ageOf(job, clock.now());
     this.#setTimer();
   }

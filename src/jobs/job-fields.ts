@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { AskedLimits } from "./job-service.ts";
 
 const name = z.string().min(1).max(200);
 
@@ -20,3 +21,14 @@ export const jobFields = {
   max_cost_usd: z.number().min(0).describe("US dollars, for model calls and priced tools."),
   tools_allowed: z.array(name).max(1000).describe("The only tools that the job may call. `*` is a wildcard."),
 };
+
+const { max_duration_s, max_cost_usd, tools_allowed } = jobFields;
+
+/** Strict, so that a limit that is misspelt is refused and never ignored. */
+export const limitFields = z.strictObject({ max_duration_s, max_cost_usd, tools_allowed }).partial();
+
+export const limitsIn = (given: z.output<typeof limitFields> = {}): AskedLimits => ({
+  maxSeconds: given.max_duration_s,
+  maxUsd: given.max_cost_usd,
+  tools: given.tools_allowed,
+});

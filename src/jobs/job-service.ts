@@ -30,6 +30,8 @@ export type JobRequest = {
   readonly tools?: readonly string[];
 };
 
+export type AskedLimits = Pick<JobRequest, "maxSeconds" | "maxUsd" | "tools">;
+
 export interface Origin {
   /** The admin who starts it in the caller's name. Such a job is joined only by that admin's request with the same `requestId`. */
   readonly operator?: string;
@@ -65,8 +67,16 @@ export interface JobWait {
 }
 
 export interface Jobs {
-  /** Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received. Throws a `Refusal`. */
+  /**
+   * Queues a job, or joins the same one while it is open, and for `retry_seconds` more unless its result is received.
+   * In that time one that was interrupted is resumed, with what is left of its limits. Throws a `Refusal`.
+   */
   accept(request: JobRequest, origin: Origin): Promise<Job>;
+  /**
+   * Queues a job that carries this one on, or gives the one that already does. Money and time take the place of the
+   * old job's, and tools narrow them. Throws a `Refusal`.
+   */
+  resume(job: Job, limits: AskedLimits, origin?: Origin): Promise<Job>;
   /** The start of an id will do. A job outside `scope` is reported as not found. */
   get(id: string, scope?: JobScope): Promise<JobReport | undefined>;
   /** Null once it has expired. */

@@ -10,7 +10,13 @@ export type FailReason = "time_limit" | "cost_limit" | "step_limit" | "resource_
 /** How a job ends. `detail` is a sentence fit to show its owner. */
 export type JobEnding =
   | { readonly state: "completed"; readonly reason?: undefined; readonly detail?: undefined }
-  | { readonly state: "failed"; readonly reason: FailReason; readonly detail: string }
+  | {
+      readonly state: "failed";
+      readonly reason: FailReason;
+      readonly detail: string;
+      /** For an interrupted job: the gateway has resumed it by itself, or it must never be resumed. */
+      readonly resume?: "automatic" | "never";
+    }
   | {
       readonly state: "cancelled";
       /** Unset when somebody asked for it. */
@@ -32,6 +38,8 @@ export interface Job {
   readonly operator: string | null;
   readonly sessionId: string | null;
   readonly terms: JobTerms;
+  /** A digest of its request, for as long as the same request would join it. */
+  readonly joinKey: string | null;
   readonly taskChars: number;
   readonly traceparent: string | undefined;
   readonly processId: string;
@@ -96,8 +104,32 @@ export function outOfTime(limitMs: number): JobEnding {
   return { state: "failed", reason: "time_limit", detail: `The job reached its time limit of ${seconds} s.` };
 }
 
+/** How much of its time limit it has used by `now`, as far as the database knows. */
+export const usedMsOf = (job: Job, now: number): number => ageOf(job, job.waitingSince ?? now) - job.waitedMs;
+
+export type Limits = Pick<JobTerms, "maxCost" | "maxSteps" | "limitMs" | "deadline" | "fullLimits">;
+
 export const INTERRUPTED: JobEnding = {
   state: "failed",
   reason: "interrupted",
-  detail: "The gateway stopped while the job ran. It was not started again: see what it did before you ask anew.",
+  detail: "The gateway stopped while the job ran.",
 };
+
+/** Why a job in this state cannot be resumed, if it cannot. */
+export function whyNotResumable(job: Job): string | undefined {
+  const { state, ending } = job;
+  if (isOpen(job)) return `it is still ${state}`;
+  if (ending?.state !== "failed" || ending.reason === "agent_error")
+    return "only a job that was interrupted or met a limit can be";
+  if (ending.resume === "never") return "it comes from a backup, so its record may lack some of what it did";
+  return isMetered(job) ? undefined : "its agent has no lanes, so nothing shows what it had done";
+}
+
+export const canResume = (job: Job): boolean => job.resumedBy === null && !whyNotResumable(job);
+
+/** Whether its own request, made again, resumes it. */
+export const isResumedByRepeat = (job: Job): boolean => canResume(job) && job.ending?.reason === "interrupted";
+
+/** The job that the gateway itself has started in this one's place, and that its owner means by this one's id. */
+export const heirOf = ({ ending, resumedBy }: Job): string | null =>
+  ending?.state === "failed" && ending.resume === "automatic" ? resumedBy : null;

@@ -4,14 +4,16 @@ import { FREEZE_TOPIC } from "../writes/freeze.ts";
 import { WAITS_TOPIC } from "../writes/moves.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { claimJob, nextFor } from "./claim-job.ts";
-import { type Job, limitOf, QUEUE_TOPIC } from "./job.ts";
+import { type Job, limitOf, QUEUE_TOPIC, usedMsOf } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
 import type { Runs } from "./runs.ts";
 import { sweep } from "./sweep.ts";
 
 /** This process's share of the queue that all replicas work on: it ends what must end, and starts what it has a slot for. */
-export function createQueue(parts: JobParts, runs: Runs): Service {
+export function createQueue(parts: JobParts, runs: Runs): Service & { close(): Promise<void> } {
   const { settings, store, log, clock, agents } = parts;
+  let isClosed = false;
+  let starting = Promise.resolve();
 
   async function startNext(agent: AgentRuntime, open: readonly Job[]): Promise<void> {
     const waiting = agent.sandboxed ? open.filter((job) => job.agent === agent.name && runs.isWaiting(job)) : [];
@@ -43,10 +45,24 @@ export function createQueue(parts: JobParts, runs: Runs): Service {
       const sweptAt = clock.now();
       const open = await sweep(parts, runs);
       // A job that runs out of time in the queue ends then, and not at the next round.
-      const deadlines = open.map((job) => job.createdAt + limitOf(job)).filter((deadline) => deadline > sweptAt);
+      const timed = open.filter((job) => job.waitingSince === null);
+      const deadlines = timed
+        .map((job) => sweptAt + limitOf(job) - usedMsOf(job, sweptAt))
+        .filter((deadline) => deadline > sweptAt);
       if (deadlines.length > 0) task.setAlarm(deadlines.reduce((one, other) => Math.min(one, other)) - clock.now());
-      for (const agent of agents.values()) if (!stopping.aborted) await startNext(agent, open);
+      for (const agent of agents.values()) {
+        if (stopping.aborted || isClosed) return;
+        starting = startNext(agent, open);
+        await starting;
+      }
     },
   });
-  return task;
+  return {
+    ...task,
+    /** Resolves once no more jobs will start here. Those in the queue are left to another replica, or to the next start. */
+    async close() {
+      isClosed = true;
+      await starting.catch(() => {});
+    },
+  };
 }

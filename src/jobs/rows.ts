@@ -29,6 +29,7 @@ export function toJob(row: Row): Job {
     operator: row.operator,
     sessionId: parsed(row.session),
     terms: JSON.parse(row.terms),
+    joinKey: row.join_key,
     taskChars: row.task_chars,
     traceparent: row.traceparent ?? undefined,
     processId: row.process_id,
@@ -52,6 +53,13 @@ export const inJobScope = ({ owner, agent }: JobScope) => ({
 
 const isOn = (scope: JobScope, row: Row) =>
   Object.entries(inJobScope(scope)).every(([column, value]) => row[column as keyof Row] === value);
+
+/** A job that is known to exist. */
+export async function readJob(db: Db, id: string): Promise<Job> {
+  const [row] = (await selectJob(db, id)).rows;
+  if (!row) throw new Error(`Job ${id} is missing from the database.`);
+  return toJob(row);
+}
 
 /** The job, unless it has ended. */
 export async function readOpenJob(db: Db, id: string): Promise<Job | undefined> {

@@ -1,7 +1,7 @@
 import type { Lease, RunEnd } from "./agent-runtime.ts";
 import { briefingFor } from "./briefing.ts";
 import { endJob } from "./end-job.ts";
-import { ageOf, INTERRUPTED, type Job, type JobEnding } from "./job.ts";
+import { INTERRUPTED, type Job, type JobEnding, usedMsOf } from "./job.ts";
 import { JobClock } from "./job-clock.ts";
 import type { JobParts } from "./job-service.ts";
 import { liveText } from "./live-text.ts";
@@ -30,7 +30,7 @@ export class Runs {
 
   /** How much of its time limit a job has used. */
   usedMs(job: Job): number {
-    return this.#runs.get(job.id)?.time.usedMs ?? ageOf(job, this.#parts.clock.now());
+    return this.#runs.get(job.id)?.time.usedMs ?? usedMsOf(job, this.#parts.clock.now());
   }
 
   /** Stops the clocks of these jobs, and lets all others run. */
@@ -50,6 +50,11 @@ export class Runs {
 
   /** Whether a job runs here, and waits for a person. */
   readonly isWaiting = ({ id }: Job): boolean => this.#runs.get(id)?.time.isWaiting ?? false;
+
+  /** How many are not waiting for a person. */
+  atWork(): number {
+    return [...this.#runs.values()].filter(({ time }) => !time.isWaiting).length;
+  }
 
   start(job: Job, lease: Lease): void {
     const time = new JobClock(this.#parts.clock, job, (ending) => this.stop(job.id, ending));
@@ -97,11 +102,12 @@ export class Runs {
   async #run(
     job: Job,
     lease: Lease,
-    { stopper: { signal }, time }: Run,
+    run: Run,
     traceparent: string | undefined,
     onText: (text: string) => void,
   ): Promise<RunEnd> {
     const { log, logger } = this.#parts;
+    const { signal } = run.stopper;
     const briefing = await briefingFor(this.#parts, job).catch((err) =>
       logger.error({ err, job_id: job.id }, "A job could not be read."),
     );
@@ -111,7 +117,15 @@ export class Runs {
     }
     return lease.run({
       ...briefing,
-      grant: { owner: job.owner, agent: job.agent, job: job.terms, signal, traceparent, msLeft: () => time.msLeft },
+      grant: {
+        owner: job.owner,
+        agent: job.agent,
+        job: job.terms,
+        signal,
+        traceparent,
+        msLeft: () => run.time.msLeft,
+        isInterrupted: () => run.stoppedAs === INTERRUPTED,
+      },
       onText,
       onStarted(runId) {
         log

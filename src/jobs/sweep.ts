@@ -1,10 +1,21 @@
 import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
 import { findWaitingJobs } from "../writes/find-writes.ts";
+import { isBeingDealtWith } from "../writes/resumed.ts";
 import { endJob, stopJob } from "./end-job.ts";
-import { canRun, INTERRUPTED, isMetered, type Job, type JobEnding, limitOf, OPEN_STATES, outOfTime } from "./job.ts";
+import {
+  canRun,
+  INTERRUPTED,
+  isMetered,
+  type Job,
+  type JobEnding,
+  limitOf,
+  OPEN_STATES,
+  outOfTime,
+  QUEUE_TOPIC,
+} from "./job.ts";
 import type { JobParts } from "./job-service.ts";
-import { readOpenJobs } from "./rows.ts";
+import { readOpenJob, readOpenJobs, updateJob } from "./rows.ts";
 import type { Runs } from "./runs.ts";
 
 const FROZEN: JobEnding = {
@@ -42,6 +53,7 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
     if (!ours.has(job.processId)) return true;
     const orphan = job.state === "running" && !here.has(job.id);
     const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen, runs.usedMs(job)));
+    if (!ending && job.state === "pending" && job.waitingSince !== null) changes.push(() => endWaitIfOver(parts, job));
     if (!ending) return true;
     if (here.has(job.id)) runs.stop(job.id, ending);
     else changes.push(() => log.commit((tx) => (orphan ? endJob : stopJob)(parts, tx, job.id, ending)));
@@ -58,6 +70,17 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
   return goingOn;
 }
 
+/** A job that took requests over starts once they have been decided and sent, so that it can be told how they went. */
+async function endWaitIfOver({ store, log, clock }: JobParts, { id, waitingSince }: Job): Promise<void> {
+  if (await isBeingDealtWith(store.read, id)) return;
+  await log.commit(async (tx) => {
+    if ((await readOpenJob(tx.db, id))?.state !== "pending") return;
+    const waited_ms = Math.max(0, Math.round(clock.now() - (waitingSince ?? 0)));
+    await updateJob(tx.db, id, { waiting_since: null, waited_ms });
+    tx.announce(QUEUE_TOPIC);
+  });
+}
+
 /** This process, and those that are gone. A living replica judges its own jobs, by settings that may be newer than ours. */
 async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set<string>> {
   const ours = new Set([store.processId]);
@@ -67,7 +90,12 @@ async function inOurCare({ store }: JobParts, open: readonly Job[]): Promise<Set
   return ours;
 }
 
-function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, usedMs: number): JobEnding | undefined {
+function reasonToEnd(
+  { settings, agents, clock }: JobParts,
+  job: Job,
+  frozen: boolean,
+  usedMs: number,
+): JobEnding | undefined {
   const caller = callerOf(settings.current, job.owner);
   const metered = isMetered(job);
   if (!caller) return CALLER_REMOVED;
@@ -75,13 +103,17 @@ function reasonToEnd({ settings, agents }: JobParts, job: Job, frozen: boolean, 
   if (!agent || !canRun(agent, job)) return AGENT_CHANGED;
   if (frozen && !metered) return FROZEN;
   const limitMs = Math.min(limitOf(job), Math.ceil(1000 * caller.limits.job_seconds));
-  return usedMs >= limitMs ? outOfTime(limitMs) : undefined;
+  if (usedMs >= limitMs) return outOfTime(limitMs);
+  // A running job's own clock sees to its deadline.
+  const isLate = job.state === "pending" && job.terms.deadline <= clock.now();
+  return isLate ? outOfTime(job.terms.fullLimits?.wallMs ?? job.terms.deadline - job.createdAt) : undefined;
 }
 
 const RESTORED: JobEnding = {
   state: "failed",
   reason: "interrupted",
   detail: "The gateway was restored from a backup. The job may have run since that was made, so it is not started.",
+  resume: "never",
 };
 
 /** Dooms every open job of a restored database. The gateway ends them, each with its entry, before it is ready. */

@@ -1,9 +1,10 @@
 import type { CallerSettings } from "../config/schema/people.ts";
 import type { Settings } from "../config/settings.ts";
-import { type JobTerms, Refusal, toNanos, undotted } from "../core/index.ts";
+import { type JobTerms, type Nanos, Refusal, toNanos, toUsd, undotted } from "../core/index.ts";
 import { digestJson } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
-import type { JobRequest } from "./job-service.ts";
+import { type Job, type Limits, limitOf, usedMsOf } from "./job.ts";
+import type { AskedLimits, JobRequest } from "./job-service.ts";
 
 const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd", "day_tokens"];
 
@@ -29,6 +30,54 @@ export function termsFor(
     hasFiles: request.files?.length ? true : undefined,
     session: request.sessionId === undefined ? undefined : digestJson([request.agent, request.sessionId]),
   };
+}
+
+const fullLimitsOf = (job: Job): NonNullable<JobTerms["fullLimits"]> =>
+  job.terms.fullLimits ?? {
+    maxCost: job.terms.maxCost ?? 0,
+    maxSteps: job.terms.maxSteps ?? 0,
+    limitMs: limitOf(job),
+    wallMs: job.terms.deadline - job.createdAt,
+  };
+
+/** The money that a job gets when it is resumed with no amount named, unless its caller's `job_usd` is lower by now. */
+export const costAgain = (job: Job): Nanos => fullLimitsOf(job).maxCost;
+
+/** What an interrupted job had left when its clock stopped. */
+export function limitsLeft(job: Job, used: { cost: Nanos; steps: number }, stoppedAt: number): Limits {
+  const { maxCost, maxSteps, deadline } = job.terms;
+  return {
+    maxCost: Math.max(0, (maxCost ?? 0) - used.cost),
+    maxSteps: Math.max(0, (maxSteps ?? 0) - used.steps),
+    limitMs: Math.max(0, Math.round(limitOf(job) - usedMsOf(job, stoppedAt))),
+    deadline,
+    fullLimits: fullLimitsOf(job),
+  };
+}
+
+/** A job's limits once more, or those that are asked for, within its caller's of today. */
+export function limitsAgain(
+  job: Job,
+  { maxUsd, maxSeconds }: AskedLimits,
+  { limits }: CallerSettings,
+  { now, decideSeconds }: { now: number; decideSeconds: number },
+): Limits {
+  const full = fullLimitsOf(job);
+  const askedMs = maxSeconds === undefined ? undefined : 1000 * maxSeconds;
+  return {
+    maxCost: toNanos(Math.min(limits.job_usd, maxUsd ?? toUsd(full.maxCost))),
+    maxSteps: Math.min(limits.job_steps, full.maxSteps),
+    limitMs: Math.ceil(Math.min(1000 * limits.job_seconds, askedMs ?? full.limitMs)),
+    deadline: now + Math.ceil(Math.min(1000 * (limits.job_seconds + decideSeconds), askedMs ?? full.wallMs)),
+    fullLimits: undefined,
+  };
+}
+
+/** The patterns of either list that the other covers whole. So a resumed job has no tool that the old one lacked. */
+export function narrowedFurther(before: readonly string[] | null, asked?: readonly string[]): readonly string[] | null {
+  const now = asked?.map(undotted);
+  if (!before || !now) return now ?? before;
+  return [...new Set([...now.filter((name) => admits(before, name)), ...before.filter((name) => admits(now, name))])];
 }
 
 /** An agent without lanes is left as it is. A limit that somebody has stated is never ignored, so the job is refused. */

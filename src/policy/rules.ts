@@ -26,6 +26,10 @@ export interface Ruling {
   /** For a read that is handed web addresses: the hosts that need a person. */
   readonly hosts?: readonly string[];
   readonly targets?: readonly Target[];
+  /** Such a read's own rule asks for a person too. */
+  readonly hasOwnRule?: boolean;
+  /** For a write of a resumed job: an earlier job has written with this tool. */
+  readonly mayRepeat?: boolean;
 }
 
 type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName">;

@@ -30,7 +30,7 @@ export interface Tables {
   writes: {
     id: string;
     state: string;
-    /** JSON: what was asked for, by whom and under which rule. It never changes. */
+    /** JSON: what was asked for, by whom and under which rule. */
     request: string;
     caller: string;
     job_id: string | null;

@@ -15,6 +15,7 @@ import { countWaiting, findRunSince, findWrites, type WriteFilter, type WritePag
 import { endFreeze, type Freeze, readFreeze, startFreeze } from "./freeze.ts";
 import { about, DUE_TOPIC, move, takeBack, withdraw } from "./moves.ts";
 import { findOrigins, type Origin } from "./origins.ts";
+import { isOpenRequest } from "./resumed.ts";
 import { findWrite, fromRow } from "./rows.ts";
 import { isUnsent, needsSettling, type StoredAnswer, TAKEN_BACK, type Write } from "./write.ts";
 
@@ -42,8 +43,11 @@ export interface Approvals {
   takeBack(id: string, by: Operator): Promise<Write>;
   deny(id: string, by: Operator, how: { via: string; note?: string }): Promise<Write>;
   settle(id: string, by: Operator, how: { as: "done" | "not-done"; note?: string }): Promise<Write>;
-  /** Withdraws what a job has asked for and not yet sent, and ends its allowances. It belongs in the change that ends the job, before `job.ended`. */
-  withdrawJob(tx: Tx, jobId: string): Promise<void>;
+  /**
+   * Withdraws what a job has asked for and not yet sent, and ends its allowances. It belongs in the change that ends
+   * the job, before `job.ended`. With `keepRequests`, what was put to a person is left for the job that resumes it.
+   */
+  withdrawJob(tx: Tx, jobId: string, options?: { keepRequests: boolean }): Promise<void>;
   frozen(db: Db): Promise<Freeze | undefined>;
   freeze(by: Operator, note?: string): Promise<Freeze>;
   unfreeze(by: Operator): Promise<void>;
@@ -206,11 +210,13 @@ export function createApprovals({ store, log, clock, settings }: Context): Appro
         return move(tx, write, "failed", { ...settled, reason: "settled_not_done", joinable: null, held_action: null });
       }),
 
-    async withdrawJob(tx, jobId) {
+    async withdrawJob(tx, jobId, options) {
       // One that has been sent is seen through, resends included: only they can tell whether it happened.
       const unsent = tx.db.selectFrom("writes").selectAll().where("job_id", "=", jobId).where("sends", "=", 0);
-      for (const write of (await unsent.execute()).map(fromRow))
-        if (isUnsent(write) && !write.outlivesJob) await withdraw(tx, write, "job_ended");
+      for (const write of (await unsent.execute()).map(fromRow)) {
+        const isKept = write.outlivesJob || (options?.keepRequests && isOpenRequest(write));
+        if (isUnsent(write) && !isKept) await withdraw(tx, write, "job_ended");
+      }
       await endWithJob(tx, jobId, clock.now());
     },
 

@@ -33,6 +33,7 @@ export async function askAhead(parts: Context, grant: Grant, requests: readonly 
   });
 
   return () => {
+    if (grant.isInterrupted?.()) return;
     const dropping = log.commitWithRetry(async (tx) => {
       for (const id of ids) {
         const write = await findWrite(tx.db, "id", id);

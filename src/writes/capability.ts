@@ -2,9 +2,8 @@ import { hash, randomBytes } from "node:crypto";
 import type { Tx } from "../audit/run-changes.ts";
 import type { Settings } from "../config/settings.ts";
 import { Refusal } from "../core/index.ts";
-import { fingerprintOf } from "./join-or-create.ts";
 import { findWrite } from "./rows.ts";
-import { takesRetry, type Write, type WriteRequest } from "./write.ts";
+import { fingerprintOf, takesRetry, type Write, type WriteRequest } from "./write.ts";
 
 /** The argument that a capability travels in. It is never stored or sent on. */
 export const CAPABILITY_ARGUMENT = "approval_capability";

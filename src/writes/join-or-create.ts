@@ -2,18 +2,22 @@ import type { Tx } from "../audit/run-changes.ts";
 import type { Context } from "../context.ts";
 import { Refusal } from "../core/index.ts";
 import { drawRandom } from "../lib/crypto/random.ts";
-import { digestJson, stringifyJson } from "../lib/json/index.ts";
+import { stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import { approvedBy, findCover, recordUse } from "./allowances/cover.ts";
 import { frozenRefusal, isLapsed, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf, WAITS_TOPIC } from "./moves.ts";
+import { findSentBefore } from "./resumed.ts";
 import { findUnknown, findWrite, insertWrites, updateWrites, type WriteRow, withColumns } from "./rows.ts";
-import { boundingJob, callDigestOf, isOpen, takesRetry, type Write, type WriteRequest } from "./write.ts";
-
-/** Two calls are the same when this is. */
-export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
-  return digestJson([owner.caller, owner.actor, job?.id ?? null, tool, pin, call.args, call.continuation ?? null]);
-}
+import {
+  boundingJob,
+  callDigestOf,
+  fingerprintOf,
+  isOpen,
+  takesRetry,
+  type Write,
+  type WriteRequest,
+} from "./write.ts";
 
 /** Why a write may not go ahead while an `earlier` one has its action. It does not name that write, which may be another owner's. */
 export function actionTaken(earlier: Write): Objection {
@@ -39,8 +43,8 @@ export async function joinOrCreate(
   // A new definition or address does not make it safe to send again what may have happened.
   const callDigest = callDigestOf(request);
   const isSameCall = (write: Write) => write.joinable && fingerprintOf({ ...write, pin: request.pin }) === fingerprint;
-  const inDoubt = (await findUnknown(tx.db, callDigest)).find(isSameCall);
-  if (inDoubt) return { write: inDoubt, joined: true };
+  const sent = (await findUnknown(tx.db, callDigest)).find(isSameCall) ?? (await findSentBefore(tx.db, request));
+  if (sent) return { write: sent, joined: true };
 
   if (await readFreeze(tx.db)) throw frozenRefusal();
   const earlier = request.action === null ? undefined : await findWrite(tx.db, "held_action", request.action);

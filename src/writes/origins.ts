@@ -60,7 +60,9 @@ export async function findOrigins(db: Db, write: Write, redact: (text: string) =
     for (const [value, pattern] of sought) if (!found.has(value) && pattern.test(text)) found.set(value, where);
   }
 
-  const jobs = await sessionUpTo(db, write.job.id);
+  // The jobs that it resumes had the same task.
+  const resumed = (write.job.resumes ?? []).map((id) => ({ id, task: '""' }));
+  const jobs = [...(await sessionUpTo(db, write.job.id)), ...resumed];
   for (const { task } of jobs) look(JSON.parse(task ?? '""'), { source: "task" });
   let isWhole = jobs.every(({ task }) => task !== null);
   for (const { seq, tool } of await resultsBefore(db, write, jobs)) {

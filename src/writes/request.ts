@@ -39,6 +39,7 @@ export function writeRequest(
     action: actionOf(tool, args, ruling),
     sender: byHolder ? "holder" : "gateway",
     needsApproval: ruling.verdict === "approve",
+    mayRepeat: ruling.mayRepeat,
     honoursKey: tool.honoursKey ?? false,
     traceparent: grant.traceparent,
     ...(ruling.verdict === "approve" && forThePerson(tool, args, ruling)),
@@ -47,13 +48,18 @@ export function writeRequest(
 
 const MAX_DESCRIPTION = 2000;
 
-function forThePerson({ name, address, definition }: Tool, args: JsonObject, { hosts, targets }: Ruling) {
-  const connects = name === CONNECT && address.startsWith("agent:");
+/** A server can have a tool of this name too. */
+export const isAgentsConnection = ({ name, address }: Tool): boolean =>
+  name === CONNECT && address.startsWith("agent:");
+
+function forThePerson(tool: Tool, args: JsonObject, { hosts, targets, hasOwnRule }: Ruling) {
+  const { definition } = tool;
   return {
     description: textOf(definition.description).slice(0, MAX_DESCRIPTION) || undefined,
     takes: Object.keys(objectOf(objectOf(definition.inputSchema).properties)),
-    hosts: connects ? [nameOf({ host: textOf(args.host), port: Number(args.port) })] : hosts,
+    hosts: isAgentsConnection(tool) ? [nameOf({ host: textOf(args.host), port: Number(args.port) })] : hosts,
     targets,
+    hasOwnRule,
   };
 }
 

@@ -55,7 +55,11 @@ export async function write(parts: Parts, asked: Asked): Promise<CallAnswer> {
 
   if (current.outlivesJob) return answerFor(current);
   const ended = await awaitWrite(parts, grant, current, holdMsOf(parts, grant), startedAt);
-  return collect(parts, grant, grant.job && grant.signal.aborted ? await giveUp(parts, ended, "job_ended") : ended);
+  return collect(
+    parts,
+    grant,
+    grant.job && grant.signal.aborted ? await giveUp(parts, grant, ended, "job_ended") : ended,
+  );
 }
 
 /** The same steps for a tool that the agent runs by itself. Null: it may, this once. */
@@ -84,7 +88,11 @@ export async function release(parts: Parts, asked: Asked, holdMs: number): Promi
   }
   if (claimed && write.state === "released") return null;
 
-  const answer = collect(parts, grant, grant.signal.aborted ? await giveUp(parts, write, "no_longer_asked") : write);
+  const answer = collect(
+    parts,
+    grant,
+    grant.signal.aborted ? await giveUp(parts, grant, write, "no_longer_asked") : write,
+  );
   answer.onDelivered?.();
   if (answer.kind !== "refusal") throw new Error(`Write ${write.id} is the agent's to run, and has a result.`);
   return answer.refusal;
@@ -116,11 +124,12 @@ async function arrive(tx: Tx, write: Write, { clock, settings }: Parts): Promise
   return { ...write, isAhead: false, deadline };
 }
 
-async function giveUp({ log }: Parts, write: Write, reason: string): Promise<Write> {
-  if (!isOpen(write)) return write;
+async function giveUp({ log }: Parts, grant: Grant, write: Write, reason: string): Promise<Write> {
+  if (!isOpen(write) || grant.isInterrupted?.()) return write;
   const withdrawing = log.commitWithRetry(async (tx) => {
     const latest = (await findWrite(tx.db, "id", write.id)) ?? write;
-    return isUnsent(latest) ? withdraw(tx, latest, reason) : latest;
+    // Another replica may have taken this one for dead, and handed the request on.
+    return isUnsent(latest) && latest.job?.id === grant.job?.id ? withdraw(tx, latest, reason) : latest;
   });
   return log.failure ? write : withdrawing;
 }

@@ -4,7 +4,7 @@ import { mapText, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
 import type { Write, WriteRequest } from "./write.ts";
 
-export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently"] as const;
+export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently", "may_repeat"] as const;
 
 export interface Warning {
   readonly code: (typeof WARNING_CODES)[number];
@@ -35,6 +35,10 @@ export async function warningsFor(
 ): Promise<Warning[]> {
   if (write.state !== "pending") return [];
   const warnings = hiddenIn(write, settings.redact);
+  if (write.mayRepeat) {
+    const text = `This job carries on job ${write.job?.resumes?.[0]}, and ${write.tool} was already called for the same task. This may be that call again in other words.`;
+    warnings.push({ code: "may_repeat", text });
+  }
   const run = await approvals.recentRunOf(write);
   if (run) {
     const what = run.state === "unknown" ? "was sent, and may have taken effect," : "already ran";

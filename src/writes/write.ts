@@ -39,7 +39,7 @@ export type StoredAnswer =
   | { readonly kind: "error"; readonly error: RpcError }
   | { readonly kind: "refusal"; readonly status: RefusalStatus; readonly reason: string; readonly nextStep: string };
 
-/** What was asked for. None of it ever changes. */
+/** What was asked for. None of it ever changes, but for its job when another resumes that. */
 export interface WriteRequest {
   readonly owner: Owner;
   readonly agent: string | null;
@@ -57,6 +57,8 @@ export interface WriteRequest {
   /** Who sends it once it is approved: we do, a capability's holder does, or the agent runs it by itself. */
   readonly sender: "gateway" | "holder" | "agent";
   readonly needsApproval: boolean;
+  /** A job that its own resumes has written with this tool, and this may be the same write in other words. */
+  readonly mayRepeat?: boolean;
   readonly honoursKey: boolean;
   /** Its job does not wait for a decision on it, and does not withdraw it by ending. */
   readonly outlivesJob?: boolean;
@@ -66,6 +68,8 @@ export interface WriteRequest {
   readonly takes?: readonly string[];
   /** For a connection, or a read that is handed web addresses: the hosts for whose sake a person is asked. */
   readonly hosts?: readonly string[];
+  /** Such a read's own rule asks for a person too, so a yes to its hosts is not enough. */
+  readonly hasOwnRule?: boolean;
   /** For such a read: every address's host, on which the rules are asked again before it is sent. */
   readonly targets?: readonly Target[];
   /** Set on the requests that one turn of a model made together. */
@@ -115,6 +119,11 @@ export const isConnection = ({ tool, hosts }: Pick<WriteRequest, "tool" | "hosts
 /** The same for every owner and job that asks one tool to do one thing. */
 export const callDigestOf = ({ tool, call }: WriteRequest): string =>
   digestJson([tool, call.args, call.continuation ?? null]).slice(0, 24);
+
+/** Two calls are the same when this is. */
+export function fingerprintOf({ owner, job, tool, pin, call }: WriteRequest): string {
+  return digestJson([owner.caller, owner.actor, job?.id ?? null, tool, pin, call.args, call.continuation ?? null]);
+}
 
 export const TAKEN_BACK = "taken_back";
 

@@ -17,7 +17,7 @@ async function openSession(settings = {}) {
       writeFileSync(join(folder, name), text);
     }
     more(folder);
-    const left = await storeWorkspace(context, folder, { hasSession: true, files: { given: [], inherited } });
+    const left = await storeWorkspace(context, folder, { hasSession: true, files: { given: [], inherited, made: [] } });
     inherited = left.files;
     return left;
   }

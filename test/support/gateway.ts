@@ -56,10 +56,12 @@ export async function startGateway(
         callers: withTokens(next.callers ?? {}),
         operators: withTokens({ admin: { role: "admin" }, ...next.operators }),
       };
+      // Most tests end with a job still open, and are not about waiting for it.
+      const limits = { drain_seconds: 0, ...next.limits };
       writeFileSync(
         file,
         stringify(
-          { version: 1, listen, agent_listen: agentListen, ...database, ...next, ...people },
+          { version: 1, listen, agent_listen: agentListen, ...database, ...next, ...people, limits },
           { aliasDuplicateObjects: false },
         ),
       );

@@ -11,6 +11,8 @@ export function filledIn(event: SubmitEvent<HTMLFormElement>): Filled {
   return Object.fromEntries(fields.filter(([, value]) => value !== ""));
 }
 
+export const numberIn = (text: string | undefined) => (text === undefined ? undefined : Number(text));
+
 interface Question {
   readonly title: string;
   /** The words on the button that goes ahead. */

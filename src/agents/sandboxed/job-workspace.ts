@@ -16,7 +16,7 @@ const FILES_PER_COMMIT = 64;
 const MAX_TRIES = 5;
 
 export async function fillWorkspace({ store }: Context, folder: string, { files, grant }: RunRequest): Promise<void> {
-  for (const file of [...files.inherited, ...files.given])
+  for (const file of [...files.inherited, ...files.given, ...files.made])
     if (!grant.signal.aborted) await putFile(folder, file, readBlob(store.read, file));
 }
 

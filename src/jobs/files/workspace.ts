@@ -19,12 +19,39 @@ export async function holdWorkspace(db: Db, job: Job): Promise<void> {
   if (job.sessionId !== null) await sets.setKeptSince(db, sets.workspaceOf(job), null);
 }
 
+/** For a job's workspace. No two have one name. */
+export interface StartingFiles {
+  readonly given: readonly sets.StoredFile[];
+  /** What its session's earlier jobs left. */
+  readonly inherited: readonly sets.StoredFile[];
+  /** What the job that it resumes had made. They count as its own work, which its owner has yet to get. */
+  readonly made: readonly sets.StoredFile[];
+}
+
 /** The job's own files, over those of its session. */
-export async function startingFiles(db: Db, job: Job): Promise<Record<"given" | "inherited", sets.StoredFile[]>> {
-  const given = await sets.readSet(db, sets.inputsOf(job.id));
+export async function startingFiles(db: Db, job: Job): Promise<StartingFiles> {
+  const inputs = await sets.readSet(db, sets.inputsOf(job.id));
   const earlier = job.sessionId === null ? [] : await sets.readSet(db, sets.workspaceOf(job));
-  const isReplaced = clashesWith(given.map(({ name }) => name));
-  return { given, inherited: earlier.filter(({ name }) => !isReplaced(name)) };
+  const outputs = await lastOutputs(db, job.terms.resumes ?? []);
+  if (!outputs) return { given: inputs, inherited: without(earlier, inputs), made: [] };
+  if (job.sessionId === null) return { given: without(inputs, outputs), inherited: [], made: outputs };
+  // The session's workspace has all of it, and its later jobs may have changed some.
+  const hashes = new Map(outputs.map(({ name, sha256 }) => [name, sha256]));
+  const made = earlier.filter(({ name, sha256 }) => hashes.get(name) === sha256);
+  return { given: [], inherited: without(earlier, made), made };
+}
+
+function without(files: sets.StoredFile[], others: readonly sets.StoredFile[]): sets.StoredFile[] {
+  const isReplaced = clashesWith(others.map(({ name }) => name));
+  return files.filter(({ name }) => !isReplaced(name));
+}
+
+/** Of the first of these jobs whose workspace was stored. One that was killed with its gateway has none. */
+async function lastOutputs(db: Db, jobIds: readonly string[]): Promise<sets.StoredFile[] | undefined> {
+  const stored = db.selectFrom("job_texts").select("job_id").where("files", "is not", null);
+  for (const id of jobIds)
+    if (await stored.where("job_id", "=", id).executeTakeFirst()) return sets.readSet(db, sets.outputsOf(id));
+  return undefined;
 }
 
 /** Belongs in the change that ends the job. With nothing `left`, its session keeps the workspace that it had. */
@@ -33,6 +60,7 @@ export async function keepWorkspace(
   tx: Tx,
   job: Job,
   left: LeftWorkspace | undefined,
+  mayBeResumed: boolean,
 ): Promise<JobFiles | undefined> {
   const { db } = tx;
   const now = clock.now();
@@ -43,7 +71,8 @@ export async function keepWorkspace(
     if (left) await sets.writeSet(db, sets.workspaceOf(job), job.owner, stored(left.files), now);
     else await sets.setKeptSince(db, sets.workspaceOf(job), now);
   }
-  await sets.dropSets(db, [sets.inputsOf(job.id)]);
+  if (mayBeResumed) await sets.setKeptSince(db, sets.inputsOf(job.id), now);
+  else await sets.dropSets(db, [sets.inputsOf(job.id)]);
   if (!left) return undefined;
 
   await sets.dropLoose(db, outputs);

@@ -44,18 +44,20 @@ export function agentAsk(delegator: Delegator, { toolsOf }: DelegationParts): To
       const accepted = await delegator.accept(request, { task: prompt, sessionId: session_id || undefined, tools });
       if (async_mode) return answerWith({ job_id: accepted.id, status: accepted.state, ...replayFields(accepted) });
       const job = await delegator.wait(request, accepted);
-      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(job)) });
-      return asText(job, replayFields(accepted), delegator.receipt(request, job));
+      if (isOpen(job))
+        return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(request, job)) });
+      return asText(job, delegator.howToGoOn(request, job), replayFields(accepted), delegator.receipt(request, job));
     },
   });
 }
 
 function asText(
   job: JobReport,
+  nextStep: string | undefined,
   replay: ReturnType<typeof replayFields>,
   onDelivered: (() => void) | undefined,
 ): Outcome {
-  const text = job.state === "completed" ? (job.result ?? "") : failureOf(job);
+  const text = job.state === "completed" ? (job.result ?? "") : [failureOf(job), nextStep].filter(Boolean).join("\n\n");
   const made = job.files?.files.length ? { job_id: job.id, ...filesOf(job) } : undefined;
   const more = (replay ?? made) && { ...made, ...replay };
   const content = [text, ...(more ? [stringifyJson(more)] : [])].map((text) => ({ type: "text", text }));
@@ -89,7 +91,8 @@ export function ask(delegator: Delegator | undefined): Tool {
       }
       const accepted = await delegator.accept(request, { task: prompt });
       const job = await delegator.wait(request, accepted);
-      if (isOpen(job)) return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(job)) });
+      if (isOpen(job))
+        return answerWith({ job_id: job.id, status: job.state, ...(await delegator.outlook(request, job)) });
       if (job.state === "completed")
         return answerWith({ reply: job.result, ...replayFields(accepted) }, delegator.receipt(request, job));
       // An agent checks its health as soon as a job fails, so this job may be the one that found it gone.

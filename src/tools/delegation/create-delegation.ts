@@ -2,7 +2,7 @@ import { defaultAgent } from "../../config/schema/agents.ts";
 import type { ToolSource } from "../../core/index.ts";
 import { agentAsk, ask } from "./ask-tools.ts";
 import { createDelegator, type DelegationParts } from "./delegator.ts";
-import { executeTask } from "./execute-task.ts";
+import { executeTask, resumeTask } from "./execute-task.ts";
 import { jobFile } from "./job-file.ts";
 import { jobTools } from "./manage-jobs.ts";
 
@@ -14,6 +14,7 @@ export function createDelegation(parts: DelegationParts): ToolSource {
       executeTask(delegator, parts),
       agentAsk(delegator, parts),
       ...jobTools(delegator, parts.jobs),
+      ...(delegator.agent.metered ? [resumeTask(delegator, parts)] : []),
       ...(parts.settings.current.agents.get(delegator.agent.name)?.sandbox ? [jobFile(delegator, parts)] : []),
     ]),
     ask(delegators.find(({ agent }) => agent.name === defaultAgent(parts.agents))),

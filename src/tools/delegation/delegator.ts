@@ -3,10 +3,19 @@ import { consoleUrl } from "../../config/settings.ts";
 import type { Context } from "../../context.ts";
 import { type ToolRequest, toUsd } from "../../core/index.ts";
 import type { AgentRuntime } from "../../jobs/agent-runtime.ts";
-import { isOpen, type Job, type JobReport, type JobSummary } from "../../jobs/job.ts";
+import {
+  canResume,
+  heirOf,
+  isOpen,
+  isResumedByRepeat,
+  type Job,
+  type JobReport,
+  type JobSummary,
+} from "../../jobs/job.ts";
 import type { JobRequest, Jobs } from "../../jobs/job-service.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { rfc3339 } from "../../lib/text/time.ts";
+import { inScope } from "../../policy/scope.ts";
 import type { Approvals } from "../../writes/approvals.ts";
 
 /** A client that resets its timeout on progress hears from us at least this often. */
@@ -33,7 +42,7 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
   const heldBy = (job: Job) => approvals.list({ jobId: job.id, states: ["pending"], oldestFirst: true });
   const linkTo = (id: string) => consoleUrl(settings.current, "inbox", id);
 
-  return {
+  const delegator = {
     agent,
 
     /** A delegating call is a read: each write that its job makes takes the path by itself. */
@@ -45,8 +54,16 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
     accept: ({ grant }: ToolRequest, wanted: Omit<JobRequest, "agent" | "owner">) =>
       jobs.accept({ ...wanted, agent: agent.name, owner: grant.owner }, { traceparent: grant.traceparent }),
 
+    /** The job that an id stands for now. */
+    async find(request: ToolRequest, id: string): Promise<JobReport | undefined> {
+      const job = await jobs.get(id, delegator.scope(request));
+      const heir = job && heirOf(job);
+      return heir ? delegator.find(request, heir) : job;
+    },
+
     /** Waits for the job's end or a new request for a person, for the caller's `wait_seconds` at most. */
-    wait({ grant, onProgress }: ToolRequest, job: Job, seconds = Infinity): Promise<JobReport> {
+    async wait(request: ToolRequest, job: Job, seconds = Infinity): Promise<JobReport> {
+      const { grant, onProgress } = request;
       const longest = settings.current.callers.get(grant.owner.caller)?.limits.wait_seconds ?? 0;
       let last = { progress: 0, message: "", at: 0 };
       const onLook = async ({ id, state, steps }: JobReport) => {
@@ -59,7 +76,12 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
         }
         return held.some((write) => !told.has(write.id));
       };
-      return jobs.wait(job, { signal: grant.signal, timeoutMs: 1000 * Math.min(seconds, longest), onLook });
+      const after = await jobs.wait(job, {
+        signal: grant.signal,
+        timeoutMs: 1000 * Math.min(seconds, longest),
+        onLook,
+      });
+      return (heirOf(after) && (await delegator.find(request, after.id))) || after;
     },
 
     /** For `onDelivered`: an answer that tells of the job's end is its result. */
@@ -71,9 +93,9 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
       return undefined;
     },
 
-    /** For a job that is still open: the approvals that it waits for, and what its client should do. */
-    async outlook(job: Job): Promise<JsonObject> {
-      if (!isOpen(job)) return {};
+    /** What a job's client can do next, and the approvals that an open one waits for. */
+    async outlook(request: ToolRequest, job: Job): Promise<JsonObject> {
+      if (!isOpen(job)) return { next_step: delegator.howToGoOn(request, job) };
       const held = await heldBy(job);
       for (const { id } of held) told.set(id, true);
       const { state } = agent.health();
@@ -91,7 +113,20 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
         next_step: `The job ${doing}. For its result, call ${agent.name}_check with this job_id, or repeat the same request: that starts no second job.`,
       };
     },
+
+    /** For a job that has ended, if it can go on or does. */
+    howToGoOn({ grant }: ToolRequest, job: Job): string | undefined {
+      if (job.resumedBy) return `It was resumed as job ${job.resumedBy}.`;
+      if (!canResume(job)) return undefined;
+      const name = `${agent.name}_resume`;
+      if (inScope(settings.current, grant, { name }))
+        return `To carry it on without doing anything twice, call ${name} with its job_id. Ask the user before you spend more.`;
+      return isResumedByRepeat(job)
+        ? "To carry it on without doing anything twice, repeat the same request soon."
+        : undefined;
+    },
   };
+  return delegator;
 }
 
 /** The fields that every answer about a job has. */
@@ -103,6 +138,8 @@ export function standingOf(job: JobSummary): JsonObject {
     steps_taken: job.steps,
     cost_usd: job.cost === null ? null : toUsd(job.cost),
     audit_trail_id: job.id,
+    resumes: job.terms.resumes?.[0],
+    resumed_by: job.resumedBy ?? undefined,
   };
 }
 

@@ -1,11 +1,14 @@
 import { z } from "zod";
-import { answerWith, type Tool } from "../../core/index.ts";
+import { answerWith, type Tool, type ToolRequest } from "../../core/index.ts";
 import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../jobs/files/inputs.ts";
-import { jobFields } from "../../jobs/job-fields.ts";
+import { canResume, type Job } from "../../jobs/job.ts";
+import { jobFields, limitFields, limitsIn } from "../../jobs/job-fields.ts";
+import type { JsonObject } from "../../lib/json/index.ts";
 import { checkActor, ownTool, withFieldsAt } from "../own-tool.ts";
 import { type DelegationParts, type Delegator, filesOf, JOB_MAY_RUN, replayFields, standingOf } from "./delegator.ts";
 
-const { task, session_id, memory_namespaces, max_duration_s, max_cost_usd, tools_allowed } = jobFields;
+const { task, session_id, memory_namespaces } = jobFields;
+const constraints = limitFields.optional();
 
 // Strict, so that a limit that is misspelt or out of place is refused and never ignored.
 const input = z.strictObject({
@@ -19,11 +22,7 @@ const input = z.strictObject({
     })
     .partial()
     .optional(),
-  constraints: z
-    .strictObject({ max_duration_s, max_cost_usd, tools_allowed })
-    .partial()
-    .optional()
-    .describe("These can only narrow the limits that you already have."),
+  constraints: constraints.describe("These can only narrow the limits that you already have."),
 });
 
 export function executeTask(delegator: Delegator, { settings }: DelegationParts): Tool {
@@ -48,21 +47,41 @@ export function executeTask(delegator: Delegator, { settings }: DelegationParts)
         sessionId: context?.session_id || undefined,
         files: context?.files?.map(inputOf),
         memory: context?.memory_namespaces,
-        maxSeconds: constraints?.max_duration_s,
-        maxUsd: constraints?.max_cost_usd,
-        tools: constraints?.tools_allowed,
+        ...limitsIn(constraints),
       });
-      const job = await delegator.wait(request, accepted);
-      return answerWith(
-        {
-          ...standingOf(job),
-          result: job.result,
-          ...filesOf(job),
-          ...(await delegator.outlook(job)),
-          ...replayFields(accepted),
-        },
-        delegator.receipt(request, job),
-      );
+      return answerAtEnd(delegator, request, accepted, replayFields(accepted));
     },
   });
+}
+
+export function resumeTask(delegator: Delegator, { jobs }: DelegationParts): Tool {
+  return ownTool({
+    ...delegator.tool("resume"),
+    ifWithheld: JOB_MAY_RUN,
+    description:
+      "Carry on a job that was interrupted or met a limit, as a new job that knows what was done and does nothing twice.",
+    annotations: { readOnlyHint: false, idempotentHint: true, openWorldHint: true },
+    input: z.strictObject({
+      job_id: z.string().describe("The job's id."),
+      constraints: constraints.describe("The new job's own limits, within yours. Unset: the old job's once more."),
+    }),
+    async run({ job_id, constraints }, request) {
+      const old = await delegator.find(request, job_id);
+      if (!old) return answerWith({ job_id, status: "unknown" });
+      // Where the gateway has resumed it by itself, there is nothing left to ask for.
+      const goesOn = !old.id.startsWith(job_id) && !canResume(old);
+      const job = goesOn
+        ? old
+        : await jobs.resume(old, limitsIn(constraints), { traceparent: request.grant.traceparent });
+      const replayed = job.finishedAt === null ? undefined : { replayed: true, finished_at: job.finishedAt / 1000 };
+      return answerAtEnd(delegator, request, job, replayed);
+    },
+  });
+}
+
+async function answerAtEnd(delegator: Delegator, request: ToolRequest, accepted: Job, replay: JsonObject | undefined) {
+  const job = await delegator.wait(request, accepted);
+  const outlook = await delegator.outlook(request, job);
+  const fields = { ...standingOf(job), result: job.result, ...filesOf(job), ...outlook, ...replay };
+  return answerWith(fields, delegator.receipt(request, job));
 }

@@ -19,7 +19,7 @@ export function jobTools(delegator: Delegator, jobs: Jobs): Tool[] {
       result: job.result ?? undefined,
       error,
       ...filesOf(job),
-      ...(await delegator.outlook(job)),
+      ...(await delegator.outlook(request, job)),
     };
     return answerWith(fields, delegator.receipt(request, job));
   }
@@ -35,12 +35,11 @@ export function jobTools(delegator: Delegator, jobs: Jobs): Tool[] {
         wait_s: z.number().min(0).optional().describe("Wait up to this many seconds for the job to end."),
       }),
       async run({ job_id, wait_s }, request) {
-        const scope = delegator.scope(request);
         if (!job_id) {
-          const recent = await jobs.list({ scope, limit: RECENT_JOBS });
+          const recent = await jobs.list({ scope: delegator.scope(request), limit: RECENT_JOBS });
           return answerWith({ jobs: recent.map((job) => ({ ...recordOf(job), task: job.excerpt })) });
         }
-        const job = await jobs.get(job_id, scope);
+        const job = await delegator.find(request, job_id);
         if (!job) return unknown(job_id);
         return answerFor(request, wait_s && isOpen(job) ? await delegator.wait(request, job, wait_s) : job);
       },
@@ -53,7 +52,7 @@ export function jobTools(delegator: Delegator, jobs: Jobs): Tool[] {
       annotations: { readOnlyHint: false, destructiveHint: true, idempotentHint: true },
       input: z.object({ job_id: jobId }),
       async run({ job_id }, request) {
-        const job = await jobs.get(job_id, delegator.scope(request));
+        const job = await delegator.find(request, job_id);
         return job ? answerFor(request, await jobs.cancel(job)) : unknown(job_id);
       },
     }),

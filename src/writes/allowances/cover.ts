@@ -19,6 +19,7 @@ const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?
 
 /** Why no allowance can be given for a request or used on it, if none can. */
 export function whyAlwaysAsked(request: WriteRequest, { settings }: Parts): string | undefined {
+  if (request.mayRepeat) return "the job that its own resumes has written with this tool";
   if (request.rule.index !== undefined && !request.rule.allowances)
     return `rules[${request.rule.index}] asks for a person each time, as it has no \`allowances: true\``;
   return hiddenIn(request, settings.redact).length > 0 ? "it holds a secret or a placeholder" : undefined;
@@ -27,8 +28,8 @@ export function whyAlwaysAsked(request: WriteRequest, { settings }: Parts): stri
 /** What an allowance for a request would let through. `free` takes the place of the usual free arguments. */
 export function termsOf(request: WriteRequest, free?: readonly string[]): Omit<Terms, "span"> {
   const { hosts, call } = request;
-  // A read waits only for the sake of its hosts, and so they are all that an allowance needs to hold.
-  const usual = hosts ? argumentsOf(request) : contentIn(call.args);
+  // Where a read waits only for the sake of its hosts, they are all that an allowance needs to hold.
+  const usual = hosts && !request.hasOwnRule ? argumentsOf(request) : contentIn(call.args);
   const holds = holdsFor(call.args, isConnection(request) ? usual : (free ?? usual));
   return { ...holds, hosts, basis: basisOf(request) };
 }
@@ -38,7 +39,7 @@ export function covers(allowance: Allowance, request: WriteRequest, parts: Parts
   const isSameCall =
     allowance.tool === request.tool && allowance.basis === basisOf(request) && keepsTo(allowance, request.call.args);
   // A host that a job may connect to is one whose addresses its reads may be handed.
-  const isForHost = isConnection(allowance) && hosts.length > 0;
+  const isForHost = isConnection(allowance) && hosts.length > 0 && !request.hasOwnRule;
   return (
     (isSameCall || isForHost) &&
     hosts.every((host) => allowance.hosts?.includes(host)) &&

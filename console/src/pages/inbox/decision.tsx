@@ -37,6 +37,7 @@ const WARNINGS = {
   sends_secret: "A secret would leave",
   sends_placeholder: "It holds a placeholder",
   ran_recently: "This ran before",
+  may_repeat: "This may have been done already",
 };
 
 type Move = { readonly verb: "approve" | "deny" | "settle"; readonly as?: "done" | "not-done"; readonly wish?: Wish };

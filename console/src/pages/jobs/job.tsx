@@ -14,6 +14,7 @@ import { JobBadge } from "./jobs.tsx";
 import { Learnt } from "./learnt.tsx";
 import { paceOf } from "./pace.ts";
 import { Result } from "./result.tsx";
+import { Resume } from "./resume.tsx";
 import { StartWarnings } from "./start-warnings.tsx";
 import { Timeline } from "./timeline.tsx";
 import { UnfinishedWrites } from "./unfinished-writes.tsx";
@@ -21,6 +22,7 @@ import { UnfinishedWrites } from "./unfinished-writes.tsx";
 export function Job({ id }: { id: string }) {
   const query = useApi<JobView>(`/jobs/${id}`, { every: paceOf });
   const mayCancel = useMay("approver");
+  const mayResume = useMay("admin");
   const job = query.data;
   const lede = job && (
     <span className="inline">
@@ -41,8 +43,9 @@ export function Job({ id }: { id: string }) {
       <p>The agent stops, and the approvals that it waits for are withdrawn. A write that was already sent stands.</p>
     </Ask>
   );
+  const resume = job?.resume && mayResume && <Resume key={job.id} job={job} costUsd={job.resume.max_cost_usd} />;
   return (
-    <Page title={`Job ${id.slice(0, 8)}`} back="Jobs" lede={lede} actions={cancel}>
+    <Page title={`Job ${id.slice(0, 8)}`} back="Jobs" lede={lede} actions={cancel || resume}>
       <Loaded query={query}>{(data) => <Report job={data} />}</Loaded>
     </Page>
   );
@@ -68,7 +71,14 @@ function Report({ job }: { job: JobView }) {
       )}
       {job.state === "failed" && (
         <Notice tone="bad" title={`Ended early: ${spoken(job.reason ?? "failed")}`}>
-          <Words>{job.error ?? ""}</Words>
+          <p>
+            <Words>{job.error ?? ""}</Words>
+          </p>
+          {job.resumed_by && (
+            <a className="button" href={linkTo(`jobs/${job.resumed_by}`)}>
+              See the job that carries it on
+            </a>
+          )}
         </Notice>
       )}
       {job.backend_failures.map(({ backend, why, said }) => (
@@ -128,6 +138,7 @@ function Report({ job }: { job: JobView }) {
           <Facts
             facts={{
               Id: <Name>{id}</Name>,
+              Resumes: job.resumes && <a href={linkTo(`jobs/${job.resumes}`)}>Job {job.resumes.slice(0, 8)}</a>,
               "Started by": job.operator,
               Session: job.session_id && <Name>{job.session_id}</Name>,
               Tools: <Names names={limits.job_tools} />,

@@ -5,12 +5,10 @@ import type { StartedJob } from "../../../../src/http/admin/routes/jobs/views.ts
 import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
 import { api, isOutcomeUnknown, useApi } from "../../api.ts";
 import { goTo } from "../../route.ts";
-import { Ask, type Filled } from "../../ui/ask.tsx";
+import { Ask, type Filled, numberIn } from "../../ui/ask.tsx";
 import { Loaded } from "../../ui/states.tsx";
 import { Message } from "../../ui/text.tsx";
 import { keepWarnings } from "./start-warnings.tsx";
-
-const numberIn = (text: string | undefined) => (text === undefined ? undefined : Number(text));
 
 /** Each try uploads anew. The gateway knows a repeated request by its files' hashes, so that still starts one job. */
 async function upload(picker: HTMLInputElement | null) {

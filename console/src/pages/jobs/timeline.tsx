@@ -28,6 +28,7 @@ const TITLES: Readonly<Record<string, string>> = {
   "tool.dispatched": "Sent",
   "tool.refused": "Refused",
   "approval.requested": "Asked for approval of",
+  "approval.carried": "Took over the request for",
   "approval.decided": "Decision on",
   "allowance.given": "Allowance given for",
   "allowance.used": "An allowance approved",

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Budget } from "../../../budget/budget.ts";
 import { type ErrorCode, PropylonError, Refusal, type RefusalStatus, toUsd } from "../../../core/index.ts";
 import { isOpen, JOB_STATES, type JobReport } from "../../../jobs/job.ts";
+import { limitFields, limitsIn } from "../../../jobs/job-fields.ts";
 import type { Jobs } from "../../../jobs/job-service.ts";
 import { EVENT_STREAM } from "../../../lib/net/sse.ts";
 import { cutPage } from "../../../lib/page.ts";
@@ -20,6 +21,12 @@ const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
   limit_reached: "limit_reached",
   unavailable: "unavailable",
 };
+
+function asError(error: unknown): never {
+  if (!(error instanceof Refusal)) throw error;
+  const isConflict = error.reason === "not_resumable" || error.reason === "expired";
+  throw new PropylonError(isConflict ? "conflict" : (CODES[error.status] ?? "forbidden"), error.message);
+}
 
 const UNFINISHED = ["pending", "approved", "dispatching", "unknown", "failed"] as const;
 
@@ -81,13 +88,7 @@ export function jobsRoutes(
       returns: startedJob,
       async handle({ body, operator, signal }) {
         const request = await requestOf(body, parts);
-        const job = await jobs
-          .accept(request, { operator: operator.name, requestId: body.request_id })
-          .catch((error) => {
-            throw error instanceof Refusal
-              ? new PropylonError(CODES[error.status] ?? "forbidden", error.message)
-              : error;
-          });
+        const job = await jobs.accept(request, { operator: operator.name, requestId: body.request_id }).catch(asError);
         const warnings = startWarnings(parts, request, job, signal);
         return { ...(await show(await find(job.id))), replayed: !isOpen(job) || undefined, warnings };
       },
@@ -100,6 +101,21 @@ export function jobsRoutes(
       role: "auditor",
       returns: jobView,
       handle: async ({ param }) => show(await find(param("id"))),
+    }),
+
+    route({
+      method: "POST",
+      path: "/jobs/:id/resume",
+      summary: "Carry on a job that was interrupted or met a limit, as a new job. A job is resumed once",
+      role: "admin",
+      body: limitFields,
+      returns: startedJob,
+      async handle({ param, body, operator, signal }) {
+        const [old, limits] = [await find(param("id")), limitsIn(body)];
+        const job = await jobs.resume(old, limits, { operator: operator.name }).catch(asError);
+        const warnings = old.resumedBy ? [] : startWarnings(parts, limits, job, signal);
+        return { ...(await show(await find(job.id))), replayed: old.resumedBy !== null || undefined, warnings };
+      },
     }),
 
     route({

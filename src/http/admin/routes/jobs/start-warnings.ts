@@ -10,7 +10,12 @@ import { inScope, listsTool, type Named } from "../../../../policy/scope.ts";
 export type WarningParts = Context & { calls: Calls; agents: ReadonlyMap<string, Agent> };
 
 /** Where a job that has just been accepted has less than its request asked for. */
-export function startWarnings(parts: WarningParts, request: JobRequest, job: Job, signal: AbortSignal): string[] {
+export function startWarnings(
+  parts: WarningParts,
+  request: Partial<JobRequest>,
+  job: Job,
+  signal: AbortSignal,
+): string[] {
   const { terms, owner } = job;
   const { maxUsd, maxSeconds, memory = [], tools = [] } = request;
   const settings = `callers.${owner.caller}`;

@@ -5,7 +5,7 @@ import type { Context } from "../../../../context.ts";
 import { PropylonError } from "../../../../core/index.ts";
 import { findLoose } from "../../../../jobs/files/blobs.ts";
 import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../../../jobs/files/inputs.ts";
-import { jobFields } from "../../../../jobs/job-fields.ts";
+import { jobFields, limitsIn } from "../../../../jobs/job-fields.ts";
 import type { JobRequest } from "../../../../jobs/job-service.ts";
 import { admits } from "../../../../lib/text/wildcard.ts";
 import { listsTool } from "../../../../policy/scope.ts";
@@ -54,9 +54,7 @@ export async function requestOf(body: z.output<typeof startBody>, { settings, st
     sessionId: body.session_id || undefined,
     files: await Promise.all(files),
     memory: body.memory_namespaces,
-    maxSeconds: body.max_duration_s,
-    maxUsd: body.max_cost_usd,
-    tools: body.tools_allowed,
+    ...limitsIn(body),
   };
 }
 

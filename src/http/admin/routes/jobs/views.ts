@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { toUsd } from "../../../../core/index.ts";
-import { isOpen, JOB_STATES, type JobReport, type JobSummary, limitOf } from "../../../../jobs/job.ts";
+import { canResume, isOpen, JOB_STATES, type JobReport, type JobSummary, limitOf } from "../../../../jobs/job.ts";
+import { costAgain } from "../../../../jobs/terms.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
 import type { Write } from "../../../../writes/write.ts";
 import { time } from "../../route.ts";
@@ -14,6 +15,8 @@ export const jobItem = z.object({
   actor: z.string().nullable(),
   operator: z.string().nullable().describe("The admin who started it in the caller's name."),
   session_id: z.string().nullable(),
+  resumes: z.string().nullable().describe("The job that it carries on."),
+  resumed_by: z.string().nullable().describe("The job that carries it on."),
   task: z.string().nullable().describe("In a list, its first 200 characters. Null once it has expired."),
   steps_taken: z.int(),
   cost_usd: z.number().nullable().describe("Null on an agent without lanes."),
@@ -39,6 +42,10 @@ export const jobView = jobItem.extend({
     .describe("What is new or changed in its workspace. Null until it ends, once expired, and with no sandbox."),
   files_left_out: z.array(z.object({ name: z.string(), why: z.string() })),
   error: z.string().nullable().describe("Why it failed or was stopped, in words."),
+  resume: z
+    .object({ max_cost_usd: z.number() })
+    .nullable()
+    .describe("Set while it can be resumed: the money that the new job gets unless another amount is named."),
   saved_usd: z
     .number()
     .describe("What prompt caching has saved. Below zero while more was written to a cache than read."),
@@ -69,7 +76,10 @@ export const jobView = jobItem.extend({
 });
 
 export const startedJob = jobView.extend({
-  replayed: z.literal(true).optional().describe("Its `request_id` named a job that had ended."),
+  replayed: z
+    .literal(true)
+    .optional()
+    .describe("Nothing was started: its `request_id` named a job that had ended, or the job had been resumed before."),
   warnings: z.array(z.string()).describe("Where it was given less than the request asked for, in words."),
 });
 
@@ -91,6 +101,8 @@ export function itemOf(job: JobSummary, writes: JobItem["writes"]): JobItem {
     actor: job.owner.actor || null,
     operator: job.operator,
     session_id: job.sessionId,
+    resumes: job.terms.resumes?.[0] ?? null,
+    resumed_by: job.resumedBy,
     task: job.excerpt,
     steps_taken: job.steps,
     cost_usd: job.cost === null ? null : toUsd(job.cost),
@@ -118,6 +130,7 @@ export function viewOf(
     files: job.files && [...job.files.files],
     files_left_out: [...(job.files?.left_out ?? [])],
     error: isOpen(job) ? null : (job.ending?.detail ?? null),
+    resume: canResume(job) && task !== null ? { max_cost_usd: toUsd(costAgain(job)) } : null,
     waited_s: job.waitedMs / 1000,
     waiting_since: rfc3339(job.waitingSince),
     limits: {

@@ -1,0 +1,72 @@
+import type { Tx } from "../audit/run-changes.ts";
+import { type JobTerms, Refusal } from "../core/index.ts";
+import { callerOf } from "../policy/scope.ts";
+import { readTask } from "../store/read-task.ts";
+import { handOver, toolsWrittenWith } from "../writes/resumed.ts";
+import { enqueue, newJobId } from "./enqueue.ts";
+import { inputsOf, readSet, writeSet } from "./files/file-sets.ts";
+import { type Job, type Limits, whyNotResumable } from "./job.ts";
+import type { AskedLimits, JobParts, Origin } from "./job-service.ts";
+import { readJob, updateJob } from "./rows.ts";
+import { limitsAgain, limitsLeft, narrowedFurther } from "./terms.ts";
+import { lastActiveAt, readTrail } from "./trail.ts";
+
+type Parts = Pick<JobParts, "store" | "settings" | "clock" | "budget">;
+
+export interface Resumption {
+  /** Its limits anew, or these. Unset: what is left of them. */
+  readonly limits?: AskedLimits;
+  readonly origin: Origin;
+  /** Set when it takes over the old job's open requests, and was named as the old job ended. */
+  readonly heirId?: string;
+}
+
+const cannot = (reason: string, why: string) => new Refusal("denied", reason, `The job was not resumed: ${why}.`);
+
+/** Queues the job that carries an ended one on. A job is resumed once, so asking again gives the same. */
+export async function resumeJob(parts: Parts, tx: Tx, oldId: string, how: Resumption): Promise<Job> {
+  const { db } = tx;
+  const old = await readJob(db, oldId);
+  if (old.resumedBy !== null) return readJob(db, old.resumedBy);
+  const why = whyNotResumable(old);
+  if (why) throw cannot("not_resumable", why);
+  const [task, inputs] = [await readTask(db, old.id), await readSet(db, inputsOf(old.id))];
+  if (task === null || (old.terms.hasFiles && inputs.length === 0))
+    throw cannot("expired", "its task or its files are no longer kept");
+
+  const now = parts.clock.now();
+  const trail = await readTrail(db, [old.id]);
+  const terms: JobTerms = {
+    ...old.terms,
+    ...(how.limits
+      ? fresh(parts, old, how.limits, now)
+      : limitsLeft(old, await parts.budget.usage(db, old.id), lastActiveAt(old, trail))),
+    id: how.heirId ?? newJobId(),
+    resumes: [old.id, ...(old.terms.resumes ?? [])],
+    wroteWith: [...new Set([...(old.terms.wroteWith ?? []), ...(await toolsWrittenWith(db, old.id, trail))])],
+  };
+  // The request that made the old job now reaches the new one.
+  await updateJob(db, old.id, { resumed_by: terms.id, join_key: null });
+  if (inputs.length > 0) await writeSet(db, inputsOf(terms.id), old.owner, inputs, null);
+  const job = await enqueue(parts, tx, {
+    ...old,
+    task,
+    sessionId: old.sessionId ?? undefined,
+    files: inputs.length > 0 ? inputs.map(({ name, bytes, sha256 }) => ({ name, bytes, sha256 })) : undefined,
+    origin: how.origin,
+    terms,
+    now,
+    waits: how.heirId !== undefined,
+  });
+  await handOver(tx, old.id, terms);
+  return job;
+}
+
+function fresh({ settings }: Parts, old: Job, asked: AskedLimits, now: number): Limits & Partial<JobTerms> {
+  const caller = callerOf(settings.current, old.owner);
+  if (!caller) throw cannot("not_in_settings", "its caller is no longer in the settings");
+  return {
+    ...limitsAgain(old, asked, caller, { now, decideSeconds: settings.current.approvals.decide_seconds }),
+    narrowedTo: narrowedFurther(old.terms.narrowedTo, asked.tools),
+  };
+}

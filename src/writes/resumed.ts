@@ -1,0 +1,68 @@
+// The ledger's part in resuming a job: what the new job takes over, and what it must not send again.
+import { sql } from "kysely";
+import type { Entry } from "../audit/entry.ts";
+import type { Tx } from "../audit/run-changes.ts";
+import type { JobTerms } from "../core/index.ts";
+import { parseJson, stringifyJson } from "../lib/json/index.ts";
+import type { Db } from "../store/store.ts";
+import { about, DUE_TOPIC, topicOf } from "./moves.ts";
+import { fromRow, updateWrites } from "./rows.ts";
+import { callDigestOf, fingerprintOf, isUnsent, type Write, type WriteRequest } from "./write.ts";
+
+const ofJob = (db: Db, jobId: string) => db.selectFrom("writes").selectAll().where("job_id", "=", jobId);
+
+/** Whether it was put to a person, has not been sent, and would end with its job. */
+export const isOpenRequest = (write: Write): boolean => isUnsent(write) && write.needsApproval && !write.outlivesJob;
+
+async function openRequestsOf(db: Db, jobId: string) {
+  return (await ofJob(db, jobId).where("sends", "=", 0).execute()).filter((row) => isOpenRequest(fromRow(row)));
+}
+
+export const hasOpenRequests = async (db: Db, jobId: string): Promise<boolean> =>
+  (await openRequestsOf(db, jobId)).length > 0;
+
+/** Makes a job's open requests those of the job that resumes it. Each keeps its id, and what a person has seen of it. */
+export async function handOver(tx: Tx, fromId: string, to: JobTerms): Promise<void> {
+  for (const row of await openRequestsOf(tx.db, fromId)) {
+    const request = { ...(parseJson(row.request) as unknown as WriteRequest), job: to };
+    const columns = { request: stringifyJson(request), job_id: to.id, joinable: fingerprintOf(request) };
+    await updateWrites(tx.db, columns, { id: row.id });
+    const write = fromRow({ ...row, ...columns });
+    tx.record({ event: "approval.carried", ...about(write), content: { arguments: write.call.args } });
+    tx.announce(topicOf(row.id));
+    tx.announce(DUE_TOPIC);
+  }
+}
+
+/** Whether a job that has not started still has a request that waits for a person, or is on its way. */
+export async function isBeingDealtWith(db: Db, jobId: string): Promise<boolean> {
+  // Asked as an expression, so that the planner keeps to the index on jobs.
+  const open = await ofJob(db, jobId).where(sql`state || ''`, "in", ["pending", "approved", "dispatching"]).execute();
+  // The others need their own call first.
+  return open.some(({ ahead, state, sender }) => ahead === 0 && (state === "pending" || sender === "gateway"));
+}
+
+/** The tools with which a job has or may have changed something, or still may. The ledger forgets in time, and the log lags by a commit. */
+export async function toolsWrittenWith(db: Db, jobId: string, trail: readonly Entry[]): Promise<string[]> {
+  const writes = (await ofJob(db, jobId).execute()).map(fromRow);
+  const sent = trail.filter(({ event, approval_id }) => approval_id && /^tool\.(dispatched|called)$/.test(event));
+  return [
+    ...sent,
+    ...writes.filter((write) => write.tries > 0 || write.state === "released" || isOpenRequest(write)),
+  ].flatMap(({ tool }) => tool ?? []);
+}
+
+/** The same call, as an earlier job of this one's sent it. */
+export async function findSentBefore(db: Db, request: WriteRequest): Promise<Write | undefined> {
+  if (!request.mayRepeat || !request.job?.resumes) return undefined;
+  const same = await db
+    .selectFrom("writes")
+    .selectAll()
+    .where("job_id", "in", request.job.resumes)
+    .where("call_digest", "=", callDigestOf(request))
+    .orderBy("created_at", "desc")
+    .execute();
+  return same
+    .map(fromRow)
+    .find(({ sends, state, reason }) => (sends > 0 || state === "dispatching") && reason !== "settled_not_done");
+}
