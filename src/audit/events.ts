@@ -4,8 +4,9 @@
  */
 export const EVENTS = {
   "job.accepted": {
-    means: "A job was queued, with its limits. `resumes` names the job that it carries on",
-    fields: "agent operator resumes max_duration_s max_cost_usd max_steps",
+    means:
+      "A job was queued, with its limits. `schedule` is the id of the one that started it, and `resumes` names the job that it carries on",
+    fields: "agent operator schedule resumes max_duration_s max_cost_usd max_steps",
     content: "task session_id memory_namespaces tools_allowed files",
   },
   "job.started": { means: "It left the queue", fields: "agent" },
@@ -109,14 +110,17 @@ export const EVENTS = {
   },
   "allowance.given": {
     means: "An approval also covers later calls like it, for a `span`",
-    fields: "tool approval_id allowance_id operator span",
+    fields: "tool approval_id allowance_id operator span schedule",
     content: "held free hosts",
   },
   "allowance.used": {
     means: "An allowance approved a write. `operator` gave it",
     fields: "tool approval_id allowance_id operator",
   },
-  "allowance.revoked": { means: "An operator ended it, or a `restore` did", fields: "tool allowance_id operator" },
+  "allowance.revoked": {
+    means: "An operator ended it, or a `restore` did, or the end of its `schedule`",
+    fields: "tool allowance_id operator",
+  },
   "write.closed": {
     means: "It will not be sent, or not again: `expired`, `withdrawn` or `failed`. `operator` took its approval back",
     fields: "tool approval_id operator outcome reason",

@@ -13,7 +13,7 @@ import {
   type ToolCall,
   type ToolSource,
 } from "../core/index.ts";
-import type { JsonObject } from "../lib/json/index.ts";
+import { type JsonObject, mapText } from "../lib/json/index.ts";
 import { merge } from "../lib/merge.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { oncePerFaults } from "../policy/once-per.ts";
@@ -78,7 +78,7 @@ export function createCalls(given: CallParts): Calls & Service {
     const ruling = await rulesAndHosts(grant, tool, call.args);
     const listeners = redacting(parts, call);
     if (!isRead(tool, ruling))
-      return write(parts, { grant, tool, request: writeRequest(grant, tool, call, ruling), capability, listeners });
+      return write(parts, { grant, tool, request: await previewed(grant, tool, call, ruling), capability, listeners });
     return readTool(grant, tool, call, listeners);
   }
 
@@ -111,12 +111,18 @@ export function createCalls(given: CallParts): Calls & Service {
     return ruling;
   }
 
+  async function previewed(grant: Grant, tool: Tool, call: ToolCall, ruling: Ruling): Promise<WriteRequest> {
+    const request = writeRequest(grant, tool, call, ruling);
+    if (!tool.preview) return request;
+    return { ...request, facts: mapText(await tool.preview(call.args, grant), settings.redact) };
+  }
+
   /** The request that a call would make, if it would need a person. */
   async function requestFor(grant: Grant, call: ToolCall): Promise<WriteRequest[]> {
     const tool = scope(grant, findCallable(call.name), call.name);
     await checkArguments(tool, call.args);
     const ruling = await rulesAndHosts(grant, tool, call.args);
-    return ruling.verdict === "approve" ? [writeRequest(grant, tool, call, ruling)] : [];
+    return ruling.verdict === "approve" ? [await previewed(grant, tool, call, ruling)] : [];
   }
 
   function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<CallAnswer> {

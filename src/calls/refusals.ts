@@ -65,6 +65,7 @@ export function explainRuling({ verdict, reason, rule, error }: Ruling): Explana
     once_per_error: `rules[${rule?.index}].${error}, which denies the call.`,
     default_read: "No rule matches, and a read is allowed.",
     web_address: "It is a read that is handed a web address, and that host needs an operator's approval.",
+    always_asks: "A rule would allow it, but a person approves each call of this tool.",
     default_write: `No rule matches, and ${verdict === "allow" ? "this write is allowed by default" : "a write needs an operator's approval"}.`,
   }[reason];
   return { verdict, reason, rule: rule?.index, explanation };

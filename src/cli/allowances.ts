@@ -2,12 +2,17 @@ import type { AllowanceView } from "../http/admin/routes/allowances.ts";
 import { holdsInWords } from "../writes/in-words.ts";
 import { apiOf, type DefineVerb, print, table } from "./command.ts";
 
+function untilOf({ job_id, schedule, state, ends_at }: AllowanceView): string {
+  if (job_id && state === "active") return `job ${job_id.slice(0, 8)}`;
+  return ends_at ?? (schedule ? `schedule ${schedule.name}` : "revoked");
+}
+
 const rowOf = (one: AllowanceView) => [
   one.id,
   one.state,
   one.tool,
   one.actor ? `${one.caller} for ${one.actor}` : one.caller,
-  one.job_id && one.state === "active" ? `job ${one.job_id.slice(0, 8)}` : (one.ends_at ?? "revoked"),
+  untilOf(one),
   one.given_by,
   String(one.uses),
   holdsInWords(one.tool, one).join("; "),

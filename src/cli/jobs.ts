@@ -17,6 +17,7 @@ export const define: DefineVerb = (command) => {
     .addOption(new Option("--state <state>", "only jobs in this state").choices(JOB_STATES))
     .option("--caller <caller>", "only this caller's")
     .option("--agent <agent>", "only this agent's")
+    .option("--schedule <id>", "only those that this schedule started")
     .option("--limit <count>", "how many, up to 500", "50")
     .action(async (filter: Record<string, string>) => {
       const { items } = await apiOf(command).json<{ items: JobItem[] }>("GET", `/jobs?${new URLSearchParams(filter)}`);
@@ -115,6 +116,7 @@ function details(job: JobView): string {
     "Goes on": job.resumed_by ? `as job ${job.resumed_by}` : job.resume && `with: propylon jobs resume ${job.id}`,
     Agent: job.agent,
     Caller: ownerOf(job) + (job.operator ? `, started by ${job.operator}` : ""),
+    Schedule: job.schedule && `${job.schedule.name} (${job.schedule.id})`,
     Session: job.session_id,
     Accepted: job.created_at,
     Time: `${secondsOf(job)} of ${max_duration_s} s`,

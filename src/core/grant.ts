@@ -63,6 +63,12 @@ export interface JobTerms {
 export type Trigger = {
   /** The id of its schedule. */
   readonly schedule?: string;
+  /** That schedule's name. A job may have chosen it, so it is someone else's text. */
+  readonly name?: string;
+  /** Changes with that schedule's task and agent. */
+  readonly revision?: string;
+  /** What that schedule's jobs reach without asking, beside their caller's `hosts`. */
+  readonly hosts?: readonly string[];
   /** The chat services that get its result: the message's own, or those that its schedule delivers to. */
   readonly deliver?: readonly string[];
   /** The id of the user who wrote the message. Unset, the result goes to its owner's chat. */

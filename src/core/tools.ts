@@ -32,12 +32,19 @@ export interface Tool {
   readonly needsApproval?: (args: JsonObject) => boolean;
   /** Only a rule that spells its name out allows it. A `*` that was meant for the fleet does not. */
   readonly allowedByName?: boolean;
+  /** A person approves each call. No rule and no allowance can stand in. */
+  readonly alwaysAsks?: boolean;
+  /**
+   * For a write: what it would do, in words for whoever decides it. It throws a `Refusal` for a call that cannot work,
+   * so that nobody is asked in vain.
+   */
+  readonly preview?: (args: JsonObject, grant: Grant) => Promise<Facts>;
   /**
    * Who may be granted it. Unset: whoever's list matches. `direct`: never a lane. `exact`: only a list that spells
-   * its name out. `everyone`: all callers, and `lane`: all lanes, whatever their lists say. `gateway`: a job whose
-   * lists match, though only the gateway calls it, in that job's name.
+   * its name out. `everyone`: all callers, and `lane`: all lanes, whatever their lists say. `job`: only a job whose
+   * lists match. `gateway`: the same, though only the gateway calls it, in that job's name.
    */
-  readonly reach?: "direct" | "exact" | "everyone" | "lane" | "gateway";
+  readonly reach?: "direct" | "exact" | "everyone" | "lane" | "job" | "gateway";
   /** Its results hold only what the gateway keeps for the owner, and no text from outside. */
   readonly isLocal?: boolean;
   /** Whether its server acts once per idempotency key, which makes a resend safe. */
@@ -50,6 +57,9 @@ export interface Tool {
   /** Makes one attempt. It may throw a `Refusal`, which but for `outcome_unknown` means that nothing was changed. */
   run(request: ToolRequest): Promise<Outcome>;
 }
+
+/** Our labels, each with a line that may hold someone else's text. */
+export type Facts = Readonly<Record<string, string>>;
 
 /** Takes the parameters of each notification that belongs to a call. */
 export interface Listeners {

@@ -11,7 +11,7 @@ import { canResume, canRun, isResumedByRepeat, type Job, OPEN_STATES } from "./j
 import type { AskedLimits, JobParts, JobRequest, Origin } from "./job-service.ts";
 import { resumeJob } from "./resume-job.ts";
 import { readJob, toJob } from "./rows.ts";
-import { termsFor, unenforceable } from "./terms.ts";
+import { keptUnder, termsFor, unenforceable } from "./terms.ts";
 
 /** How long jobs go on queueing for a managed agent that is down, in the hope of its restart. */
 const RESTART_MS = 30_000;
@@ -61,7 +61,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     const now = clock.now();
     const decideSeconds = parts.settings.current.approvals.decide_seconds;
     const given = termsFor(request, caller, { id: newJobId(), now, metered: agent.metered, decideSeconds });
-    const terms = { ...given, trigger: origin.trigger };
+    const terms = { ...keptUnder(origin.ceiling, given), trigger: origin.trigger };
     const job = await enqueue(parts, tx, { ...request, files, origin, terms, joinKey, now });
     if (request.files?.length) await storeInputs(tx.db, job.id, job.owner, request.files);
     await origin.onAccepted?.(tx, job);

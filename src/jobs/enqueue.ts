@@ -60,6 +60,7 @@ export async function enqueue(
     waited_ms: 0,
     waiting_since: waits ? now : null,
     resumed_by: null,
+    schedule_id: terms.trigger?.schedule ?? null,
   };
   // The task goes to the model, which sees none of our secrets.
   const told = settings.redact(task);
@@ -72,6 +73,7 @@ export async function enqueue(
     ...under({ owner, job: terms }),
     operator: origin.operator,
     agent,
+    schedule: terms.trigger?.schedule,
     resumes: terms.resumes?.[0],
     max_duration_s: limitOf(toJob(row)) / 1000,
     max_cost_usd: terms.maxCost === null ? undefined : toUsd(terms.maxCost),

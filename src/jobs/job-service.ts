@@ -1,7 +1,7 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Budget } from "../budget/budget.ts";
 import type { Context } from "../context.ts";
-import type { Owner, Trigger } from "../core/index.ts";
+import type { JobTerms, Owner, Trigger } from "../core/index.ts";
 import type { Signal } from "../lib/async/index.ts";
 import type { Models } from "../models/models.ts";
 import type { Approvals } from "../writes/approvals.ts";
@@ -32,6 +32,9 @@ export type JobRequest = {
 
 export type AskedLimits = Pick<JobRequest, "maxSeconds" | "maxUsd" | "tools">;
 
+/** The part of one job's terms that bounds those that it has scheduled, beyond what a request can narrow. */
+export type Ceiling = Pick<JobTerms, "tools" | "memory" | "memoryIsCallers" | "maxSteps" | "limitMs">;
+
 export interface Origin {
   /** The admin who starts it in the caller's name. Such a job is joined only by that admin's request with the same `requestId`. */
   readonly operator?: string;
@@ -39,6 +42,8 @@ export interface Origin {
   readonly traceparent?: string;
   /** Set for a schedule's tick or a chat message. Such a job is never joined. */
   readonly trigger?: Trigger;
+  /** It gets no more than this, though its caller may have gained more since. */
+  readonly ceiling?: Ceiling;
   /** Runs in the commit that accepts the job. If it throws, there is no job. */
   onAccepted?(tx: Tx, job: Job): Promise<void>;
 }
@@ -54,6 +59,7 @@ export interface JobFilter {
   readonly states?: readonly JobState[];
   readonly caller?: string;
   readonly agent?: string;
+  readonly schedule?: string;
   /** Only jobs with a lower `number`. */
   readonly before?: number;
   readonly limit: number;

@@ -88,12 +88,13 @@ export async function readReport(parts: Reader, id: string, scope?: JobScope): P
 }
 
 export async function listJobs(parts: Reader, filter: JobFilter): Promise<JobSummary[]> {
-  const { scope, states, caller, agent, before, limit } = filter;
+  const { scope, states, caller, agent, schedule, before, limit } = filter;
   let query = withExcerpts(parts.store.read).orderBy("number", "desc").limit(limit);
   if (scope) query = query.where((where) => where.and(inJobScope(scope)));
   if (states) query = query.where("state", "in", states);
   if (caller !== undefined) query = query.where("caller", "=", caller);
   if (agent !== undefined) query = query.where("agent", "=", agent);
+  if (schedule !== undefined) query = query.where("schedule_id", "=", schedule);
   if (before !== undefined) query = query.where("number", "<", before);
   return Promise.all((await query.execute()).map((row) => summarize(parts, row)));
 }

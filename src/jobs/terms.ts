@@ -4,7 +4,7 @@ import { type JobTerms, type Nanos, Refusal, toNanos, toUsd, undotted } from "..
 import { digestJson } from "../lib/json/index.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { type Job, type Limits, limitOf, usedMsOf } from "./job.ts";
-import type { AskedLimits, JobRequest } from "./job-service.ts";
+import type { AskedLimits, Ceiling, JobRequest } from "./job-service.ts";
 
 const METERED_LIMITS = ["job_usd", "job_steps", "day_usd", "actor_day_usd", "day_tokens"];
 
@@ -78,6 +78,20 @@ export function narrowedFurther(before: readonly string[] | null, asked?: readon
   const now = asked?.map(undotted);
   if (!before || !now) return now ?? before;
   return [...new Set([...now.filter((name) => admits(before, name)), ...before.filter((name) => admits(now, name))])];
+}
+
+/** Each call is checked against today's settings too, so the ceiling's lists can take the place of the caller's. */
+export function keptUnder(ceiling: Ceiling | undefined, terms: JobTerms): JobTerms {
+  if (!ceiling) return terms;
+  const { tools, memory, memoryIsCallers, maxSteps, limitMs = Infinity } = ceiling;
+  return {
+    ...terms,
+    tools,
+    memory,
+    memoryIsCallers,
+    maxSteps: terms.maxSteps && Math.min(terms.maxSteps, maxSteps ?? Infinity),
+    limitMs: terms.limitMs && Math.min(terms.limitMs, limitMs),
+  };
 }
 
 /** An agent without lanes is left as it is. A limit that somebody has stated is never ignored, so the job is refused. */

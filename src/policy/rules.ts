@@ -17,7 +17,14 @@ export interface Rule extends RuleSettings {
 
 export interface Ruling {
   readonly verdict: "allow" | "deny" | "approve";
-  readonly reason: "rule" | "rule_error" | "once_per_error" | "default_read" | "default_write" | "web_address";
+  readonly reason:
+    | "rule"
+    | "rule_error"
+    | "once_per_error"
+    | "default_read"
+    | "default_write"
+    | "web_address"
+    | "always_asks";
   readonly rule?: Rule;
   /** Why the rule's condition, or its `once_per`, could not be applied. */
   readonly error?: string;
@@ -32,7 +39,7 @@ export interface Ruling {
   readonly mayRepeat?: boolean;
 }
 
-type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName">;
+type Ruled = Named & Pick<Tool, "definition" | "effect" | "stops" | "needsApproval" | "allowedByName" | "alwaysAsks">;
 
 /** Throws a settings error, with lines, for every condition that does not compile. */
 export async function compileRules(settings: Settings): Promise<Rule[]> {
@@ -75,6 +82,8 @@ function firstMatch(covering: readonly Rule[], owner: Owner, tool: Ruled, args: 
     const holds = rule.condition?.({ args, caller: owner.caller, actor: owner.actor, tool: tool.name }) ?? true;
     // Stopping things waits for nobody, and works when no rule result can be had.
     if (tool.stops && (holds !== true || rule.then === "approve")) continue;
+    if (holds === true && rule.then === "allow" && tool.alwaysAsks)
+      return { verdict: "approve", reason: "always_asks", oncePer: rule.once_per ?? oncePer };
     if (holds === true) return { verdict: rule.then, reason: "rule", rule, oncePer: rule.once_per ?? oncePer };
     if (holds !== false) return { verdict: "deny", reason: "rule_error", rule, error: holds.error };
   }

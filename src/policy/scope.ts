@@ -45,7 +45,7 @@ export function inScope(settings: Settings, { owner, agent, job }: Scoped, tool:
   // A job's calls are held until they end, so it has nothing to check on.
   if (tool.reach === "everyone") return job === null;
   if (tool.reach === "lane") return agent !== null;
-  if (tool.reach === "gateway" && job === null) return false;
+  if ((tool.reach === "job" || tool.reach === "gateway") && job === null) return false;
   if (tool.reach === "direct" && agent !== null) return false;
 
   const grants = (list: readonly string[]) =>

@@ -159,6 +159,47 @@ export interface Tables {
     waiting_since: number | null;
     /** The job that carries it on. */
     resumed_by: string | null;
+    /** From its terms, for look-up. */
+    schedule_id: string | null;
+  };
+
+  schedules: {
+    id: string;
+    caller: string;
+    actor: string;
+    /** JSON: what runs, when, and within which limits. It holds none of our secrets. */
+    plan: string;
+    revision: string;
+    /** The write that made it, and the job that asked. Both are null for one from the settings. */
+    write_id: string | null;
+    job_id: string | null;
+    created_at: number;
+    /** Its next tick, and when that was worked out. Null when none is left. */
+    next_at: number | null;
+    planned_at: number;
+    /** JSON: why it is paused, and why its latest tick started no job. */
+    pause: string | null;
+    skip: string | null;
+    /** Ticks in a row that failed, up to the job whose `number` is `counted_to`. */
+    failures: number;
+    counted_to: number;
+  };
+
+  /** What is yet to be posted to the URL at `place` in a schedule's `deliver`, in the order of `number`. */
+  deliveries: {
+    id: string;
+    number: number;
+    schedule_id: string;
+    place: number;
+    /** JSON. */
+    news: string;
+    created_at: number;
+    due_at: number;
+    tries: number;
+    /** JSON: why the last try failed. */
+    trouble: string | null;
+    /** The process that is posting it. */
+    process_id: string | null;
   };
 
   /** What was asked and answered, as JSON. It expires with the log's content, counted from the job's end. */

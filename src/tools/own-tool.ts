@@ -1,28 +1,39 @@
 import { z } from "zod";
-import { type Outcome, type Owner, Refusal, type Tool, type ToolRequest } from "../core/index.ts";
+import {
+  type Facts,
+  type Grant,
+  type Outcome,
+  type Owner,
+  Refusal,
+  type Tool,
+  type ToolRequest,
+} from "../core/index.ts";
 import { type JsonObject, withDoubles } from "../lib/json/index.ts";
 import { objectOf } from "../lib/json/value.ts";
 
-export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run"> {
+export interface OwnTool<Args> extends Omit<Tool, "definition" | "address" | "run" | "preview"> {
   readonly description: string;
   readonly input: z.ZodType<Args>;
   readonly annotations: JsonObject;
   readonly address?: string;
+  preview?(args: Args, grant: Grant): Promise<Facts>;
   run(args: Args, request: ToolRequest): Promise<Outcome>;
 }
 
 /** A tool that the gateway serves itself. One zod schema gives both its listed schema and its typed arguments. */
-export function ownTool<Args>({ description, input, annotations, run, ...tool }: OwnTool<Args>): Tool {
+export function ownTool<Args>({ description, input, annotations, preview, run, ...tool }: OwnTool<Args>): Tool {
+  function parse(args: JsonObject): Args {
+    const parsed = input.safeParse(withDoubles(args));
+    if (parsed.success) return parsed.data;
+    const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
+    throw new Refusal("invalid_arguments", "schema_mismatch", `Nothing was done. Correct ${problems}.`);
+  }
   return {
     address: `propylon:${tool.server}`,
     ...tool,
     definition: { description, inputSchema: flatSchema(input), annotations },
-    async run(request) {
-      const parsed = input.safeParse(withDoubles(request.args));
-      if (parsed.success) return run(parsed.data, request);
-      const problems = parsed.error.issues.map(({ path, message }) => `${path.join(".")}: ${message}`).join("; ");
-      throw new Refusal("invalid_arguments", "schema_mismatch", `Nothing was done. Correct ${problems}.`);
-    },
+    preview: preview && (async (args, grant) => preview(parse(args), grant)),
+    run: async (request) => run(parse(request.args), request),
   };
 }
 

@@ -1,4 +1,5 @@
 import { type Json, stringifyJson } from "../lib/json/value.ts";
+import { escapeLine } from "../lib/text/escape.ts";
 
 /** What the console, the command line and chat all say to a person, so that they say the same. */
 
@@ -28,7 +29,17 @@ export function holdsInWords(tool: string, { held, free, hosts }: Holds): string
   return [...clauses, `there is no ${clauses.length > 0 ? "other " : ""}argument`];
 }
 
-export const SPAN_IN_WORDS = { job: "for this job", "1h": "for an hour", "7d": "for 7 days", always: "always" };
+/** A request's `facts`, a line for each. */
+export const factsInWords = (facts: Readonly<Record<string, string>> = {}): string[] =>
+  Object.entries(facts).map(([label, fact]) => escapeLine(`${label}: ${fact}`));
+
+export const SPAN_IN_WORDS = {
+  job: "for this job",
+  schedule: "for this schedule",
+  "1h": "for an hour",
+  "7d": "for 7 days",
+  always: "always",
+};
 
 export const originInWords = ({ source, tool }: { source: "task" | "result" | "model" | "unknown"; tool?: string }) =>
   ({

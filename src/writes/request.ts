@@ -60,6 +60,7 @@ function forThePerson(tool: Tool, args: JsonObject, { hosts, targets, hasOwnRule
     hosts: isAgentsConnection(tool) ? [nameOf({ host: textOf(args.host), port: Number(args.port) })] : hosts,
     targets,
     hasOwnRule,
+    alwaysAsks: tool.alwaysAsks,
   };
 }
 

@@ -1,4 +1,4 @@
-import type { JobTerms, Nanos, Owner, RefusalStatus, RpcError, Tool } from "../core/index.ts";
+import type { Facts, JobTerms, Nanos, Owner, RefusalStatus, RpcError, Tool } from "../core/index.ts";
 import { digestJson, type JsonObject } from "../lib/json/index.ts";
 import { CONNECT, type Target } from "../policy/web-addresses.ts";
 
@@ -66,6 +66,9 @@ export interface WriteRequest {
   /** For whoever decides it: the tool's own description, and the names of its arguments. */
   readonly description?: string;
   readonly takes?: readonly string[];
+  /** What it would do, where the tool is ours and can say. Whoever decides it must be shown these. */
+  readonly facts?: Facts;
+  readonly alwaysAsks?: boolean;
   /** For a connection, or a read that is handed web addresses: the hosts for whose sake a person is asked. */
   readonly hosts?: readonly string[];
   /** Such a read's own rule asks for a person too, so a yes to its hosts is not enough. */

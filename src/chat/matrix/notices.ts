@@ -5,7 +5,7 @@ import { consoleUrl, type Settings } from "../../config/settings.ts";
 import { mapText, stringifyJson } from "../../lib/json/index.ts";
 import { escapeInvisible, escapeLine } from "../../lib/text/escape.ts";
 import { rfc3339 } from "../../lib/text/time.ts";
-import { originInWords } from "../../writes/in-words.ts";
+import { factsInWords, originInWords } from "../../writes/in-words.ts";
 import type { Origin } from "../../writes/origins.ts";
 import type { Warning } from "../../writes/warnings.ts";
 import type { Write, WriteState } from "../../writes/write.ts";
@@ -110,6 +110,7 @@ export function describeRequest(
   };
   const head = Object.entries(facts)
     .flatMap(([label, value]) => (value ? escapeLine(`${label}: ${value}`) : []))
+    .concat(factsInWords(write.facts))
     .join("\n");
   // As JSON, a line break in a value is spelt out, and so cannot begin a line that passes for one of ours.
   const body = Object.entries({ Arguments: call.args, Metadata: call.meta, Continuation: call.continuation })

@@ -3,7 +3,7 @@ import { type Json, stringifyJson } from "../../lib/json/index.ts";
 import { editsIn } from "../../lib/text/edits.ts";
 import { escapeInvisible, escapeLine } from "../../lib/text/escape.ts";
 import { textsIn } from "../../policy/web-addresses.ts";
-import { holdsInWords, originInWords } from "../../writes/in-words.ts";
+import { factsInWords, holdsInWords, originInWords } from "../../writes/in-words.ts";
 
 export const isTimed = ({ state, reason }: ApprovalView) =>
   state === "pending" || (state === "approved" && reason !== "frozen");
@@ -11,7 +11,8 @@ export const isTimed = ({ state, reason }: ApprovalView) =>
 export const askedBy = ({ caller, actor, agent }: ApprovalView) =>
   `${caller}${actor ? ` for ${actor}` : ""}${agent ? `, through ${agent}` : ""}`;
 
-function ruleOf({ rule, needs_approval, hosts }: ApprovalView): string {
+function ruleOf({ rule, needs_approval, hosts, always_asks }: ApprovalView): string {
+  if (!rule && always_asks) return "none can allow this tool, so a person decides each time";
   if (!rule && hosts) return `none matched, and ${hosts.join(", ")} is not among the caller's hosts`;
   if (!rule)
     return `none matched, and ${needs_approval ? "a write needs approval" : "this write is allowed by default"}`;
@@ -72,6 +73,7 @@ export function describe(approval: ApprovalView): string {
     );
   return [
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(11)}${escapeLine(value)}` : [])),
+    ...(approval.facts ? ["\nWhat it would do", ...factsInWords(approval.facts)] : []),
     ...asJson({ Arguments: approval.arguments }),
     ...asLines(approval.arguments as Json),
     ...asJson({

@@ -73,6 +73,7 @@ export const entryEvent = (leaf: string, seq: number) => sseEvent(leaf, "entry",
 export const time = z.iso.datetime();
 export const object = z.record(z.string(), z.unknown());
 export const operatorView = z.object({ name: z.string(), role: z.enum(ROLES) });
+export const scheduleRef = z.object({ id: z.string(), name: z.string() });
 export const note = z.string().max(4000).optional();
 
 /** A whole number in a query or a path. */

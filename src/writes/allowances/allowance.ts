@@ -6,9 +6,9 @@ import type { Db } from "../../store/store.ts";
 import type { Tables } from "../../store/tables.ts";
 import type { Holds } from "./holds.ts";
 
-/** How long an allowance lasts: as long as its job, for a time, or until it is revoked. */
-export const SPAN_MS = { job: null, "1h": DAY_MS / 24, "7d": 7 * DAY_MS, always: null };
-export const SPANS = ["job", "1h", "7d", "always"] as const;
+/** How long an allowance lasts: as long as its job or its schedule, for a time, or until it is revoked. */
+export const SPAN_MS = { job: null, schedule: null, "1h": DAY_MS / 24, "7d": 7 * DAY_MS, always: null };
+export const SPANS = ["job", "schedule", "1h", "7d", "always"] as const;
 
 export type Span = (typeof SPANS)[number];
 
@@ -18,6 +18,8 @@ export type Terms = Holds & {
   readonly basis: string;
   /** For a read: the hosts whose addresses it may be handed. For connections: the one host. */
   readonly hosts?: readonly string[];
+  /** For the span `schedule`: the one whose jobs it covers, with the task that it had. */
+  readonly schedule?: { readonly id: string; readonly name: string; readonly revision: string };
 };
 
 /** A person's standing yes to later calls of one tool by one owner. */

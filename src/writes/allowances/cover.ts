@@ -20,6 +20,7 @@ const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?
 /** Why no allowance can be given for a request or used on it, if none can. */
 export function whyAlwaysAsked(request: WriteRequest, { settings }: Parts): string | undefined {
   if (request.mayRepeat) return "the job that its own resumes has written with this tool";
+  if (request.alwaysAsks) return `a person approves each call of ${request.tool}`;
   if (request.rule.index !== undefined && !request.rule.allowances)
     return `rules[${request.rule.index}] asks for a person each time, as it has no \`allowances: true\``;
   return hiddenIn(request, settings.redact).length > 0 ? "it holds a secret or a placeholder" : undefined;
@@ -36,6 +37,7 @@ export function termsOf(request: WriteRequest, free?: readonly string[]): Omit<T
 
 export function covers(allowance: Allowance, request: WriteRequest, parts: Parts): boolean {
   const { owner, job, hosts = [], rule } = request;
+  const { schedule } = allowance;
   const isSameCall =
     allowance.tool === request.tool && allowance.basis === basisOf(request) && keepsTo(allowance, request.call.args);
   // A host that a job may connect to is one whose addresses its reads may be handed.
@@ -45,6 +47,7 @@ export function covers(allowance: Allowance, request: WriteRequest, parts: Parts
     hosts.every((host) => allowance.hosts?.includes(host)) &&
     isSameOwner(allowance.owner, owner) &&
     (allowance.jobId === null || allowance.jobId === job?.id) &&
+    (!schedule || (schedule.id === job?.trigger?.schedule && schedule.revision === job.trigger.revision)) &&
     admits(rule.approvers ?? ["*"], allowance.givenBy) &&
     standingOf(allowance, parts.settings.current, parts.clock.now()) === "active" &&
     !whyAlwaysAsked(request, parts)

@@ -27,6 +27,8 @@ function faultIn(write: Write, by: Operator, { span, free = [] }: Wish, parts: P
   if (!isAtLeast(by.role, roleFor(span)))
     return ["forbidden", "Only an admin gives an allowance that outlasts a job."] as const;
   if (span === "job" && !boundingJob(write)) return ["invalid", "This request is not part of a running job."] as const;
+  if (span === "schedule" && write.job?.trigger?.schedule === undefined)
+    return ["invalid", "This request is not from a job that a schedule started."] as const;
   const known = argumentsOf(write);
   const unknown = free.find((name) => !known.includes(name));
   if (unknown === undefined) return undefined;
@@ -40,7 +42,8 @@ export async function give(tx: Tx, write: Write, by: Operator, wish: Wish, parts
   const { span } = wish;
   const now = Math.round(parts.clock.now());
   const job = span === "job" ? write.job : null;
-  const terms = { ...termsOf(write, wish.free), span };
+  const schedule = span === "schedule" ? await scheduleOf(tx, write) : undefined;
+  const terms = { ...termsOf(write, wish.free), span, schedule };
   const row = {
     id: drawRandom(6).toString("hex"),
     ...write.owner,
@@ -57,11 +60,19 @@ export async function give(tx: Tx, write: Write, by: Operator, wish: Wish, parts
   };
   await tx.db.insertInto("allowances").values(row).execute();
   const { held, free, hosts } = terms;
-  const entry = { ...about(write), allowance_id: row.id, operator: by.name, span };
+  const entry = { ...about(write), allowance_id: row.id, operator: by.name, span, schedule: schedule?.id };
   tx.record({ event: "allowance.given", ...entry, content: { held, free, hosts } });
 
   const allowance = toAllowance(row);
   return { ...allowance, uses: await approveCovered(tx, allowance, write.deadline, parts) };
+}
+
+/** A job can outlast its schedule, and nothing would ever end an allowance that was given then. */
+async function scheduleOf({ db }: Tx, { job }: Write): Promise<Allowance["schedule"]> {
+  const { schedule: id = "", name = "", revision = "" } = job?.trigger ?? {};
+  const same = db.selectFrom("schedules").select("id").where("id", "=", id).where("revision", "=", revision);
+  if (await same.executeTakeFirst()) return { id, name, revision };
+  throw new PropylonError("conflict", "This job's schedule is deleted, or has another task now. Nothing was approved.");
 }
 
 async function approveCovered(tx: Tx, allowance: Allowance, deadline: number, parts: Parts): Promise<number> {

@@ -1,5 +1,6 @@
 import { under } from "../../audit/entry.ts";
 import type { Tx } from "../../audit/run-changes.ts";
+import type { Owner } from "../../core/index.ts";
 import { withdraw } from "../moves.ts";
 import { fromRow } from "../rows.ts";
 import { type Allowance, findAllowances } from "./allowance.ts";
@@ -20,6 +21,11 @@ export async function revoke(tx: Tx, allowance: Allowance, by: string, now: numb
 /** A backup cannot know which have been revoked since it was made. */
 export async function revokeAll(tx: Tx, now: number): Promise<void> {
   for (const allowance of await findAllowances(tx.db, {}, now)) await revoke(tx, allowance, "restore", now);
+}
+
+export async function revokeForSchedule(tx: Tx, id: string, owner: Owner, now: number): Promise<void> {
+  for (const allowance of await findAllowances(tx.db, { owner }, now))
+    if (allowance.schedule?.id === id) await revoke(tx, allowance, "schedule", now);
 }
 
 export async function endWithJob({ db }: Tx, jobId: string, now: number): Promise<void> {

@@ -59,11 +59,16 @@ function Card({ allowance }: { allowance: AllowanceView }) {
       <Holds tool={tool} holds={allowance} />
       <p className="small soft">
         For <Owner {...allowance} />. Given by {given_by} <When time={allowance.given_at} />,{" "}
-        {job_id ? <a href={linkTo(`jobs/${job_id}`)}>for one job</a> : SPAN_IN_WORDS[allowance.for]}.
+        <Span allowance={allowance} />.
         {ends_at && !(job_id && isOpen(allowance)) && (
           <>
             {" "}
-            {revoked_by ? `Revoked by ${revoked_by}` : isOpen(allowance) ? "Ends" : "Ended"} <When time={ends_at} />.
+            {revoked_by && revoked_by !== "schedule"
+              ? `Revoked by ${revoked_by}`
+              : isOpen(allowance)
+                ? "Ends"
+                : "Ended"}{" "}
+            <When time={ends_at} />.
           </>
         )}
         {state === "suspended" && ` It approves nothing while ${given_by} lacks the role to give it.`}
@@ -86,6 +91,12 @@ function Card({ allowance }: { allowance: AllowanceView }) {
       </div>
     </li>
   );
+}
+
+function Span({ allowance: { job_id, schedule, for: span } }: { allowance: AllowanceView }) {
+  if (job_id) return <a href={linkTo(`jobs/${job_id}`)}>for one job</a>;
+  if (schedule) return <a href={linkTo(`schedules/${schedule.id}`)}>for the schedule {escapeLine(schedule.name)}</a>;
+  return SPAN_IN_WORDS[span];
 }
 
 export function Holds({ tool, holds }: { tool: string; holds: HoldsView }) {

@@ -102,7 +102,7 @@ function Request({ write }: { write: ApprovalView }) {
           Rule: rule ? (
             <Name>{`rules[${rule.index}]`}</Name>
           ) : (
-            write.needs_approval && "None matched, so a person decides"
+            write.needs_approval && `${write.always_asks ? "None can allow it" : "None matched"}, so a person decides`
           ),
           "Allowed because": !write.needs_approval && rule?.reason && <Words>{rule.reason}</Words>,
           Condition: rule?.when && <Name>{rule.when}</Name>,

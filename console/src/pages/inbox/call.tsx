@@ -1,8 +1,10 @@
 import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
 import { type Json, stringifyJson } from "../../../../src/lib/json/value.ts";
 import { editsIn } from "../../../../src/lib/text/edits.ts";
+import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { originInWords } from "../../../../src/writes/in-words.ts";
 import { Diff } from "../../ui/diff.tsx";
+import { Facts } from "../../ui/page.tsx";
 import { Name, Words } from "../../ui/text.tsx";
 import { Value } from "../../ui/value.tsx";
 
@@ -23,6 +25,7 @@ export function Call({ write }: { write: ApprovalView }) {
           The tool says of itself: <Words>{write.description}</Words>
         </p>
       )}
+      {write.facts && <InWords facts={write.facts} />}
       <Value value={write.arguments as Json} />
       {edits.length > 0 && (
         <div className="stack">
@@ -53,6 +56,17 @@ export function Call({ write }: { write: ApprovalView }) {
           </ul>
         </div>
       )}
+    </div>
+  );
+}
+
+function InWords({ facts }: { facts: NonNullable<ApprovalView["facts"]> }) {
+  const lines = Object.entries(facts).map(([label, fact]) => [label, <Words key={label}>{escapeLine(fact)}</Words>]);
+  return (
+    <div className="stack">
+      <h3 className="small">What it would do</h3>
+      <Facts facts={Object.fromEntries(lines)} />
+      <h3 className="small">Its arguments</h3>
     </div>
   );
 }

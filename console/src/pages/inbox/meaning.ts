@@ -21,6 +21,12 @@ const HOME_UPDATE: Meaning = {
   once: { done: "The files are kept for this owner's later jobs.", denied: "None of these files was kept." },
 };
 
+const SCHEDULE_CREATE: Meaning = {
+  why: "The job wants its task to run later, while nobody watches. A person decides that each time.",
+  onApproval: "Approving starts a job at each of these times, until somebody pauses or deletes the schedule.",
+  once: { done: "The schedule was made. It is listed under Jobs, Schedules.", denied: "Nothing was scheduled." },
+};
+
 function connectionTo(port: unknown): Meaning {
   const ports = port === 80 || port === 443 ? "ports 80 and 443" : "this port";
   return {
@@ -30,7 +36,8 @@ function connectionTo(port: unknown): Meaning {
   };
 }
 
-export function meaningOf({ tool, release, hosts, arguments: args }: ApprovalView): Meaning {
+export function meaningOf({ tool, release, hosts, facts, arguments: args }: ApprovalView): Meaning {
+  if (tool === "schedule_create" && facts) return SCHEDULE_CREATE;
   if (tool === "network_connect" && release === "agent") return connectionTo(args.port);
   if (hosts) {
     const why = `This tool only reads, but it is handed an address on ${hosts.join(" and ")}, which is not among its caller's hosts. An address can carry data out.`;

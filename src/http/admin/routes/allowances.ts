@@ -5,7 +5,7 @@ import { mapText } from "../../../lib/json/index.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
 import { type Allowance, SPANS, STANDINGS, standingOf } from "../../../writes/allowances/allowance.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
-import { type Route, route, time } from "../route.ts";
+import { type Route, route, scheduleRef, time } from "../route.ts";
 
 export const holdsView = z.object({
   held: z
@@ -23,6 +23,7 @@ export const allowanceView = holdsView.extend({
   tool: z.string(),
   for: z.enum(SPANS),
   job_id: z.string().nullable(),
+  schedule: scheduleRef.nullable(),
   approval_id: z.string().describe("The request with which it was given."),
   given_by: z.string(),
   given_at: time,
@@ -55,6 +56,7 @@ export const showAllowance = (allowance: Allowance, parts: Parts): AllowanceView
   ...showHolds(allowance, parts),
   for: allowance.span,
   job_id: allowance.jobId,
+  schedule: allowance.schedule ? { id: allowance.schedule.id, name: allowance.schedule.name } : null,
   approval_id: allowance.writeId,
   given_by: allowance.givenBy,
   given_at: rfc3339(allowance.givenAt),

@@ -64,6 +64,7 @@ export function jobsRoutes(
         state: someOf(JOB_STATES).optional(),
         caller: name.optional(),
         agent: name.optional(),
+        schedule: name.optional().describe("A schedule's id."),
         before: whole(0, 2e9).optional(),
         limit: whole(1, 500).default(50),
       }),

@@ -28,6 +28,10 @@ export const approvalView = z.object({
   address: z.string().describe("Where the call goes."),
   description: z.string().nullable().describe("The tool's own, as it was pinned when a person was asked."),
   arguments: object,
+  facts: z
+    .record(z.string(), z.string())
+    .nullable()
+    .describe("What it would do, in words, where the tool is Propylon's own and can say."),
   hosts: z
     .array(z.string())
     .nullable()
@@ -49,6 +53,7 @@ export const approvalView = z.object({
     .describe("Null when no rule matched."),
   release: z.enum(["gateway", "capability", "agent"]).describe("Who sends it once it is approved."),
   needs_approval: z.boolean(),
+  always_asks: z.boolean().describe("No rule and no allowance can allow its tool."),
   needs_settling: z.boolean(),
   may_decide: z.boolean().describe("Whether the operator who asks may approve or deny it."),
   may_withdraw: z
@@ -120,6 +125,7 @@ function recordOf(write: Write, operator: Operator, redact: (text: string) => st
     address: write.address,
     description: write.description ? redact(write.description) : null,
     arguments: shown(call.args),
+    facts: write.facts ?? null,
     hosts: write.hosts?.map(redact) ?? null,
     turn: write.turn ?? null,
     meta: call.meta ? shown(call.meta) : null,
@@ -127,6 +133,7 @@ function recordOf(write: Write, operator: Operator, redact: (text: string) => st
     rule: index === undefined ? null : { index, when, reason, approvers: approvers ? [...approvers] : null },
     release: write.sender === "holder" ? "capability" : write.sender,
     needs_approval: write.needsApproval,
+    always_asks: write.alwaysAsks ?? false,
     needs_settling: needsSettling(write),
     may_decide: mayDecide(write, operator),
     may_withdraw: write.state === "approved" && isUnsent(write) && mayTakeBack(write, operator),
@@ -160,6 +167,7 @@ export function briefOf(write: Write, operator: Operator, { settings }: Parts): 
     ...whole,
     arguments: Object.fromEntries(firstFew),
     description: null,
+    facts: null,
     meta: null,
     continuation: null,
     result: null,

@@ -4,7 +4,7 @@ import { canResume, isOpen, JOB_STATES, type JobReport, type JobSummary, limitOf
 import { costAgain } from "../../../../jobs/terms.ts";
 import { rfc3339 } from "../../../../lib/text/time.ts";
 import type { Write } from "../../../../writes/write.ts";
-import { time } from "../../route.ts";
+import { scheduleRef, time } from "../../route.ts";
 
 export const jobItem = z.object({
   id: z.string(),
@@ -14,6 +14,7 @@ export const jobItem = z.object({
   caller: z.string(),
   actor: z.string().nullable(),
   operator: z.string().nullable().describe("The admin who started it in the caller's name."),
+  schedule: scheduleRef.nullable().describe("The schedule that started it, which may be deleted by now."),
   session_id: z.string().nullable(),
   resumes: z.string().nullable().describe("The job that it carries on."),
   resumed_by: z.string().nullable().describe("The job that carries it on."),
@@ -92,6 +93,7 @@ export const stageOf = (state: string) =>
   state === "pending" || state === "approved" || state === "dispatching" ? state : "unsettled";
 
 export function itemOf(job: JobSummary, writes: JobItem["writes"]): JobItem {
+  const { schedule, name = "" } = job.terms.trigger ?? {};
   return {
     id: job.id,
     state: job.state,
@@ -100,6 +102,7 @@ export function itemOf(job: JobSummary, writes: JobItem["writes"]): JobItem {
     caller: job.owner.caller,
     actor: job.owner.actor || null,
     operator: job.operator,
+    schedule: schedule === undefined ? null : { id: schedule, name },
     session_id: job.sessionId,
     resumes: job.terms.resumes?.[0] ?? null,
     resumed_by: job.resumedBy,
