@@ -13,7 +13,7 @@ function start() {
       return () => (state.timer = undefined);
     },
   };
-  const job = { createdAt: 0, terms: { limitMs: 10_000, deadline: 100_000 } };
+  const job = { createdAt: 0, waitedMs: 0, terms: { limitMs: 10_000, deadline: 100_000 } };
   const time = new JobClock(clock, job, (ending) => (state.ending = ending.detail));
   function pass(seconds) {
     state.now += seconds * 1000;

@@ -67,6 +67,7 @@ test("the next job is never one that its session or its caller's limit rules out
     owner: fc.record({ caller: fc.constantFrom("a", "b", "c"), actor: fc.constantFrom("", "x") }),
     sessionId: fc.constantFrom(null, "s", "t"),
     state: fc.constantFrom("pending", "running"),
+    terms: fc.constant({}),
   });
   const property = fc.property(fc.array(job), fc.shuffledSubarray(["a", "b", "c"]), (open, served) => {
     const sessionOf = (one) => one.sessionId && JSON.stringify([one.owner, one.sessionId]);
@@ -74,7 +75,10 @@ test("the next job is never one that its session or its caller's limit rules out
       (one, index) =>
         one.state === "pending" &&
         open.filter((other) => other.state === "running" && other.owner.caller === one.owner.caller).length < 2 &&
-        !open.slice(0, index).some((earlier) => one.sessionId && sessionOf(earlier) === sessionOf(one)),
+        !open.some(
+          (other, at) =>
+            (at < index || other.state === "running") && one.sessionId && sessionOf(other) === sessionOf(one),
+        ),
     );
     const longestAgo = Math.min(...mayStart.map(({ owner }) => served.indexOf(owner.caller)));
     const next = pickNext(open, { served, mayRunAnother: (_, running) => running.length < 2 });

@@ -63,10 +63,14 @@ function scriptedAgent(name, lanes, clock) {
   return agent;
 }
 
-/** `callers` get every tool unless they say otherwise, and wait for nothing unless they set `wait_seconds`. */
-export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {}, options = {}) {
+/** `callers` get every tool unless they say otherwise, and wait for nothing unless they set `wait_seconds`. `tools` are served too. */
+export async function startRig(
+  { lanes = 4, callers = { ann: {} }, ...rest } = {},
+  { tools = [], sandboxed, ...options } = {},
+) {
   const written = (people, more = {}) => ({
     models: FREE_MODEL,
+    operators: { admin: { role: "admin" } },
     agents: { hermes: { lanes, ...(lanes === 0 && { url: "http://127.0.0.1:9", api_key: "unused" }) } },
     callers: Object.fromEntries(
       Object.entries(people).map(([name, entry]) => [
@@ -81,7 +85,7 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
   const agents = new Map(
     [...context.settings.current.agents].map(([name, entry]) => [
       name,
-      scriptedAgent(name, entry.lanes, context.clock),
+      Object.assign(scriptedAgent(name, entry.lanes, context.clock), { sandboxed }),
     ]),
   );
   const parts = { ...context, agents, budget: createBudget(context), approvals: createApprovals(context) };
@@ -94,6 +98,7 @@ export async function startRig({ lanes = 4, callers = { ann: {} }, ...rest } = {
   const sources = [createDelegation, createKanban, createMemory].map((create) =>
     create({ ...parts, jobs, ...ofCalls }),
   );
+  sources.push({ tools: () => tools });
   const calls = createCalls({ ...parts, sources });
   for (const service of [calls, jobs]) {
     await service.start();

@@ -27,7 +27,7 @@ test("each agent has its own tools, with flat schemas, and a job is offered none
   const { job_id } = await start("hasty", "x");
   const delegating = (grant) => calls.list(grant).filter(({ name }) => /^(hermes_|coder_|ask$)/.test(name));
 
-  const verbs = ["ask", "cancel", "check", "execute_task", "file", "reset"];
+  const verbs = ["ask", "cancel", "check", "execute_task", "file", "reset", "resume"];
   expect(
     delegating(direct)
       .map(({ name }) => name)
