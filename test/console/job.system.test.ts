@@ -100,3 +100,23 @@ test("a running job is cancelled from its page", async () => {
   await page.setViewportSize(WIDTHS.phone.viewport);
   await inspect(page, "jobs");
 });
+
+test("a job that met its cost limit is resumed with more money, and the two link to each other", async () => {
+  const page = await signIn(gateway, "oncall", WIDTHS.phone);
+  const { id } = (await gateway.api("POST", "/jobs", { task: "Think for ever.", max_cost_usd: 0.001 })).body;
+  await page.goto(`${gateway.url}/#/jobs/${id}`);
+
+  await page.button("Resume").click();
+  await page.getByLabel("More money").fill("5");
+  await inspect(page, "resume-job");
+  await page.button("Resume it").click();
+
+  await page.shows("Its cost limit is $0.25, not $5.00");
+  const resumed = (await gateway.api("GET", `/jobs/${page.url().split("/").at(-1)}`)).body;
+  expect(resumed).toMatchObject({ resumes: id, operator: "oncall", limits: { max_cost_usd: 0.25 } });
+  await page.getByRole("link", { name: `Job ${id.slice(0, 8)}` }).click();
+  await page.getByRole("link", { name: "See the job that carries it on" }).waitFor();
+  expect(await page.button("Resume").count()).toBe(0);
+  await inspect(page, "resumed-job");
+  await gateway.api("POST", `/jobs/${resumed.id}/cancel`);
+});
