@@ -99,8 +99,9 @@ export const EVENTS = {
     content: "arguments _meta",
   },
   "approval.carried": {
-    means: "A request outlasted a restart, and is now that of the job that resumes its own",
-    fields: "tool approval_id",
+    means:
+      "A request outlasted a restart, and is now that of the job that resumes its own. `operator` had already `approved` it",
+    fields: "tool approval_id operator outcome",
     content: "arguments",
   },
   "approval.decided": {

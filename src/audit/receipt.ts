@@ -66,13 +66,16 @@ export type Proven = Receipt["entries"][number];
 
 /** The head of a receipt. A verifier works it out again from the entries, so entries that a release could make must keep their summary. */
 export function summaryOf(ended: Entry, entries: readonly Entry[]) {
-  const asked = entries.filter(({ event }) => event === "approval.requested" || event === "allowance.used");
+  const asked = entries.filter(({ event }) =>
+    ["approval.requested", "approval.carried", "allowance.used"].includes(event),
+  );
   const approvals = [...new Map(asked.map(({ approval_id = "", tool = null }) => [approval_id, tool]))].map(
     ([id, tool]) => {
       const own = entries.filter(({ approval_id }) => approval_id === id);
-      const answer =
-        own.find(({ reason }) => reason === "taken_back") ??
-        own.find(({ event }) => ["approval.decided", "allowance.used", "write.closed"].includes(event));
+      // It was approved before its job took it over.
+      const carried = own.find(({ event, outcome }) => event === "approval.carried" && outcome);
+      const given = own.find(({ event }) => ["approval.decided", "allowance.used", "write.closed"].includes(event));
+      const answer = own.find(({ reason }) => reason === "taken_back") ?? carried ?? given;
       const state = answer?.event === "allowance.used" ? "allowed" : answer?.outcome;
       return { id, state: state ?? "pending", tool, operator: answer?.operator ?? null };
     },

@@ -28,7 +28,8 @@ export async function handOver(tx: Tx, fromId: string, to: JobTerms): Promise<vo
     const columns = { request: stringifyJson(request), job_id: to.id, joinable: fingerprintOf(request) };
     await updateWrites(tx.db, columns, { id: row.id });
     const write = fromRow({ ...row, ...columns });
-    tx.record({ event: "approval.carried", ...about(write), content: { arguments: write.call.args } });
+    const decision = write.decidedBy !== null && { outcome: "approved", operator: write.decidedBy };
+    tx.record({ event: "approval.carried", ...about(write), ...decision, content: { arguments: write.call.args } });
     tx.announce(topicOf(row.id));
     tx.announce(DUE_TOPIC);
   }

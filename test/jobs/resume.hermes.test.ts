@@ -50,10 +50,9 @@ test("SIGTERM lets one job end, and another's request is approved after the rest
   expect(heir.result).toContain("the draft");
   expect(asking.requests.at(-1).results[0]).toMatch(/Nothing was run now.*Sent as 17|Sent as 17.*Nothing was run now/s);
   expect(post.calls).toHaveLength(1);
-  for (const job of [id, heir.id]) {
-    const { body } = await gateway.api("GET", `/audit/receipts/${job}`);
-    expect(body.entries.length).toBeGreaterThan(3);
-  }
+  const approvalsOf = async (job) => (await gateway.api("GET", `/audit/receipts/${job}`)).body.approvals;
+  expect(await approvalsOf(id)).toMatchObject([{ id: request.id, state: "pending" }]);
+  expect(await approvalsOf(heir.id)).toMatchObject([{ id: request.id, state: "approved", operator: "admin" }]);
 });
 
 test("`jobs resume` carries on a job that met its cost limit, and the approver is warned of a reworded write", async () => {

@@ -1,5 +1,6 @@
 import { Readable } from "node:stream";
 import { describe, expect, test, vi } from "vitest";
+import { summaryOf } from "../../src/audit/receipt.ts";
 import { answerWith } from "../../src/core/index.ts";
 import { saveBlob } from "../../src/jobs/files/blobs.ts";
 import { afterRestore } from "../../src/jobs/sweep.ts";
@@ -178,6 +179,23 @@ describe("a job that waited for a person at a restart", () => {
 
     await vi.waitUntil(() => clock.advance(100) ?? rig.agent.runs.length > 0, { timeout: 30_000, interval: 10 });
     expect(rig.agent.runs[0].grant.msLeft()).toBeGreaterThan(50_000);
+  });
+
+  test("sends a write that was approved during a freeze once that is lifted, and its receipt names the approver", async () => {
+    const world = await start();
+    await world.rig.start("ann", "write to Bo");
+    void world.rig.call((await world.nthRun(1)).grant, "mail");
+    const [request] = await world.pending();
+    await world.rig.approvals.freeze(ADMIN);
+    await world.approve(request);
+    const rig = await world.restart();
+
+    await rig.approvals.unfreeze(ADMIN);
+
+    const { grant } = await world.nthRun(1);
+    expect(world.sent).toHaveLength(1);
+    const trail = (await rig.entries()).filter(({ job_id }) => job_id === grant.job.id);
+    expect(summaryOf(trail[0], trail).approvals).toMatchObject([{ state: "approved", operator: "admin" }]);
   });
 
   test("keeps the later requests of its turn, which are sent only when their own calls come", async () => {
