@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { createAgents } from "./agents/index.ts";
 import { createAnchors } from "./audit/create-anchors.ts";
 import { createBudget } from "./budget/create-budget.ts";
+import { warnOwners } from "./budget/warn-owners.ts";
 import type { Calls } from "./calls/calls.ts";
 import { createCalls } from "./calls/create-calls.ts";
 import { CHAT_SERVICES } from "./chat/index.ts";
@@ -30,6 +31,8 @@ import { recordLoad } from "./policy/authority.ts";
 import { createPolicy } from "./policy/policy.ts";
 import { createReload, type Reload } from "./policy/reload.ts";
 import { delegatedCgroup } from "./sandbox/cgroup.ts";
+import { createSchedules } from "./schedules/create-schedules.ts";
+import { scheduleTools } from "./schedules/tools.ts";
 import { type ContextOptions, openContext } from "./setup/open-context.ts";
 import { createMetricsHandler } from "./telemetry/metrics-handler.ts";
 import { createDelegation } from "./tools/delegation/create-delegation.ts";
@@ -76,15 +79,16 @@ export async function buildParts(context: Context) {
   const agents = await createAgents({ ...paths, serveSocket: createSocketServer(context) });
   const jobs = createJobs({ ...paths, agents });
   const parts = { ...paths, agents, jobs, toolsOf: calls.toolsOf, explain: calls.explain, list: calls.list };
-  // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, or an `ask` with no agent.
+  // A server's tool cannot pose as a delegating one. It may take the place of kanban's, memory's, a schedule's, or an `ask` with no agent.
   const delegation = createDelegation(parts);
   sources.push(
     createHome(parts),
     ...(agents.size > 0 ? [delegation, fleet] : [fleet, delegation]),
     createKanban(parts),
     createMemory(parts),
+    scheduleTools(parts),
   );
-  return parts;
+  return { ...parts, schedules: createSchedules(parts) };
 }
 
 /** The one place that wires everything. It resolves once both listeners answer. */
@@ -132,7 +136,7 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     const parts = { ...built, anchors, health, stopping: stopping.signal };
     await recordLoad(context, settings.current, { reason: "start" });
 
-    for (const service of [parts.anchors, parts.identity, webhook, models]) await start(service);
+    for (const service of [parts.anchors, parts.identity, webhook, warnOwners(context), models]) await start(service);
     const fleetTried = start(fleet);
     const firstList = Promise.race([fleetTried, sleep(clock, FIRST_LIST_MS, stopping.signal)]);
 
@@ -181,15 +185,16 @@ export async function startGateway(options: ContextOptions): Promise<Gateway> {
     // Only now: an agent may try a server that was down at its start again only minutes later.
     const agentsTried = [...agents.values()].map(start);
     await start(parts.jobs);
+    await start(parts.schedules);
     const ready = Promise.race([
       Promise.all([fleetTried, recovered, ...agentsTried]),
       sleep(clock, FIRST_TRIES_MS, stopping.signal),
     ]).then(() => {
       if (phase === "starting") phase = "ok";
     });
-    function drain(): Promise<void> {
+    async function drain(): Promise<void> {
       phase = "stopping";
-      return parts.jobs.drain();
+      await Promise.all([parts.schedules.drain(), parts.jobs.drain()]);
     }
 
     return { ready, lost: parts.store.lost, health, reload, drain, stop: stopAll };

@@ -12,6 +12,8 @@ import { Approval } from "./pages/inbox/approval.tsx";
 import { Inbox } from "./pages/inbox/inbox.tsx";
 import { Job } from "./pages/jobs/job.tsx";
 import { Jobs } from "./pages/jobs/jobs.tsx";
+import { Schedule } from "./pages/schedules/schedule.tsx";
+import { Schedules } from "./pages/schedules/schedules.tsx";
 import { Spend } from "./pages/spend/spend.tsx";
 import { linkTo, type Route, useRoute } from "./route.ts";
 import { SignedIn, useMay } from "./session.ts";
@@ -29,11 +31,14 @@ const PAGES: readonly { name: IconName; title: string; List: ComponentType; Item
   { name: "access", title: "Access", List: Access },
 ];
 
-/** A phone's menu has no room for it, so the Inbox links to it. */
-const ALLOWANCES = { name: "allowances", List: Allowances, Item: Allowance };
+/** A phone's menu has no room for these, so the page that each is `under` links to it. */
+const SUBPAGES = [
+  { name: "allowances", under: "inbox", List: Allowances, Item: Allowance },
+  { name: "schedules", under: "jobs", List: Schedules, Item: Schedule },
+];
 
 function contentOf({ page, id }: Route) {
-  const { List, Item } = [...PAGES, ALLOWANCES].find(({ name }) => name === page) ?? {};
+  const { List, Item } = [...PAGES, ...SUBPAGES].find(({ name }) => name === page) ?? {};
   // The key keeps one item's note, or its one-time secret, from showing on the next.
   if (Item && id) return <Item key={id} id={id} />;
   if (List) return <List />;
@@ -65,6 +70,7 @@ export function Shell() {
   const operator = use(SignedIn);
   const mayFreeze = useMay("approver");
   const status = useApi<StatusView>("/status");
+  const current = SUBPAGES.find(({ name }) => name === route.page)?.under ?? route.page;
   const down = status.data?.health.filter(({ state }) => state === "down").length;
   // Loading the page anew leaves nothing that was read in memory.
   const signOut = useAction(async () => {
@@ -78,10 +84,11 @@ export function Shell() {
         <Brand />
         <nav aria-label="Console">
           {PAGES.map(({ name, title }) => (
-            <a key={name} href={linkTo(name)} aria-current={name === route.page ? "page" : undefined}>
+            <a key={name} href={linkTo(name)} aria-current={name === current ? "page" : undefined}>
               <Icon name={name} />
               {title}
               {name === "inbox" && <Count of={{ waiting: status.data?.waiting }} tone="wait" />}
+              {name === "jobs" && <Count of={{ "stopped schedules": status.data?.stopped_schedules }} tone="bad" />}
               {name === "fleet" && <Count of={{ down, held: status.data?.held }} tone={down ? "bad" : "wait"} />}
             </a>
           ))}

@@ -1,5 +1,6 @@
 import { createApprovalCheck } from "../../dist/calls/approval-check.js";
 import { LiveSettings } from "../../dist/config/live-settings.js";
+import { scheduleTools } from "../../dist/schedules/tools.js";
 import { parseSettings } from "../../dist/setup/load-settings.js";
 import { createDelegation } from "../../dist/tools/delegation/create-delegation.js";
 import { createKanban } from "../../dist/tools/kanban/create-kanban.js";
@@ -9,7 +10,7 @@ import { code, fieldsOf, table } from "./markdown.mjs";
 const INTRODUCTION = `# Propylon's own tools
 
 A caller sees those that its \`tools\` admit, and always \`approval_check\`. Each agent has its own set of \`hermes_…\` tools, named
-after it. Any underscore in a name may be spelt as a dot.`;
+after it. Only jobs see the \`schedule_…\` tools. Any underscore in a name may be spelt as a dot.`;
 
 const EFFECTS = {
   write: "A write: it needs approval unless a rule allows it.",
@@ -23,10 +24,10 @@ export function toolsPage() {
     settings: new LiveSettings(parseSettings(text, "propylon.yaml", {})),
     agents: new Map([["hermes", { name: "hermes", metered: true }]]),
   };
-  const tools = [createDelegation, createApprovalCheck, createMemory, createKanban].flatMap((create) =>
+  const tools = [createDelegation, createApprovalCheck, createMemory, createKanban, scheduleTools].flatMap((create) =>
     create(parts).tools(),
   );
-  const sections = tools.map(({ name, effect, definition: { description, inputSchema } }) => {
+  const sections = tools.map(({ name, effect, alwaysAsks, definition: { description, inputSchema } }) => {
     const rows = fieldsOf(inputSchema).map(({ path, type, fallback, description }) => [
       code(path),
       type,
@@ -36,7 +37,7 @@ export function toolsPage() {
     return [
       `## ${code(name)}`,
       description,
-      EFFECTS[effect],
+      alwaysAsks ? "A write that a person approves each time, whatever the rules say." : EFFECTS[effect],
       rows.length > 0 && table(["Argument", "Takes", "Default", "Meaning"], rows),
     ]
       .filter(Boolean)

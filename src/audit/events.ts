@@ -26,15 +26,36 @@ export const EVENTS = {
   },
   "jobs.cleared": { means: "An owner reset its jobs", fields: "agent count" },
 
+  "schedule.created": {
+    means: "It came from the settings, or from the write in `approval_id`",
+    fields: "schedule approval_id",
+    content: "name task cron timezone hosts deliver",
+  },
+  "schedule.changed": {
+    means: "The settings now have it otherwise",
+    fields: "schedule",
+    content: "name task cron timezone hosts deliver",
+  },
   "schedule.skipped": {
     means: "A tick started no job. `deliver` names the chat services that are told",
     fields: "schedule reason deliver",
     content: "name message",
   },
   "schedule.paused": {
-    means: "It was paused: by an operator, after `failures`, or by a `restore`",
+    means: "It was paused: by an `operator`, its `owner`, the `settings` or a `restore`, or after `failures`",
     fields: "schedule operator reason deliver",
     content: "name message",
+  },
+  "schedule.resumed": { means: "It ticks again", fields: "schedule operator reason" },
+  "schedule.deleted": {
+    means: "An `operator`, its `owner` or the `settings` removed it, or it ran once and has `ended`",
+    fields: "schedule operator reason",
+    content: "name",
+  },
+  "schedule.delivered": {
+    means: "A URL took it (`ok`), or it was `dropped`. `of` is the job's id, or the event that was told",
+    fields: "schedule of outcome tries",
+    content: "to error",
   },
   "budget.warned": {
     means: "An owner has used 80% of a daily `limit`, once a day for each",

@@ -11,6 +11,7 @@ import { messageOf, PropylonError } from "../core/index.ts";
 import { revokeEverythingIssued } from "../identity/issued.ts";
 import { afterRestore as interruptJobs } from "../jobs/sweep.ts";
 import { systemClock } from "../lib/async/index.ts";
+import { afterRestore as pauseSchedules } from "../schedules/changes.ts";
 import { readFact, writeFact } from "../store/facts.ts";
 import { formatOf, refuseNewer } from "../store/migrate.ts";
 import { connectStore, MOVED, RESTORING, type StoreSettings } from "../store/open-store.ts";
@@ -88,6 +89,7 @@ async function startOver(tx: Tx, header: Header, size: number): Promise<void> {
   tx.record({ event: "gateway.restored", origin, ...previous, backup_made_at: header.made_at });
   await doubtWrites(tx);
   await interruptJobs(tx);
+  await pauseSchedules(tx, systemClock.now());
   await revokeEverythingIssued(tx, systemClock.now());
   for (const service of Object.values(CHAT_SERVICES)) await service.afterRestore(tx.db);
 }

@@ -4,7 +4,7 @@ import { type Grant, Refusal, type Tool } from "../core/index.ts";
 import { type JsonObject, mapText } from "../lib/json/index.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Ruling } from "../policy/rules.ts";
-import { CONNECT, hostsWrittenIn, isUnclear, listing, nameOf, targetsHanded } from "../policy/web-addresses.ts";
+import { CONNECT, hostsWrittenIn, isUnclear, listingFor, nameOf, targetsHanded } from "../policy/web-addresses.ts";
 import { readTask } from "../store/read-task.ts";
 import type { AgentTool } from "./calls.ts";
 
@@ -41,12 +41,11 @@ export async function ruleOnAddresses(
   const targets = own.verdict === "allow" && own.rule?.names(tool) ? [] : targetsHanded(tool.definition, args);
   if (targets.length === 0) return own;
 
-  const listed = settings.current.callers.get(owner.caller)?.hosts ?? [];
   const written = hostsWrittenIn((await readTask(store.read, job.id)) ?? "");
   const asking = new Map<string, Ruling>();
   for (const target of targets) {
     const isListed =
-      !isUnclear(target) && (written.has(nameOf(target)) || listing(listed, target.host, target.port) !== undefined);
+      !isUnclear(target) && (written.has(nameOf(target)) || listingFor(settings.current, grant, target) !== undefined);
     const ruling = policy.decideHost(owner, target, isListed);
     if (ruling.verdict === "deny") return ruling;
     if (ruling.verdict === "approve") asking.set(nameOf(target), ruling);

@@ -9,7 +9,7 @@ import { restore } from "../backup/restore.ts";
 import { messageOf, PropylonError } from "../core/index.ts";
 import { type DefineVerb, print, settingsOf } from "./command.ts";
 
-const AFTER_A_RESTORE = `The gateway will start frozen, with its issued tokens revoked and its open jobs interrupted.
+const AFTER_A_RESTORE = `The gateway will start frozen, with its issued tokens revoked, its open jobs interrupted and its schedules paused.
 Writes that were open may have happened since. See them with \`propylon approvals list\`, settle them,
 then run \`propylon unfreeze\`. The log has a new origin, and so a new \`propylon audit key\`.`;
 

@@ -18,6 +18,7 @@ export const VERBS = [
   ),
   verb("run", "Run a job, with its steps shown live", () => import("./run.ts")),
   verb("jobs", "List, show and cancel jobs, and get their files", () => import("./jobs.ts")),
+  verb("schedules", "List, run, pause, resume and delete schedules", () => import("./schedules.ts")),
   verb("home", "Show, undo and import what an agent keeps for a caller", () => import("./home.ts")),
   verb("approvals", "List, show, approve, deny and settle writes", () => import("./approvals.ts")),
   verb("allowances", "List and revoke standing approvals", () => import("./allowances.ts")),

@@ -1,4 +1,5 @@
 import { admits } from "../lib/text/wildcard.ts";
+import { scheduleProblems } from "./check-schedules.ts";
 import { modelOf } from "./schema/agents.ts";
 import type { Parsed, Path, Problem } from "./settings.ts";
 
@@ -8,6 +9,7 @@ export function crossCheck(settings: Parsed): Problem[] {
     ...sharedCredentials(settings),
     ...agentProblems(settings),
     ...ruleProblems(settings),
+    ...scheduleProblems(settings),
     ...signInProblems(settings),
     ...matrixProblems(settings),
   ];

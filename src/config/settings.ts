@@ -42,9 +42,9 @@ export function publicUrl(settings: Settings): string {
   return settings.public_url?.replace(/\/mcp$/, "") ?? localUrl(settings.listen);
 }
 
-/** The console's page for a write, or for a job. Following it decides nothing. */
-export function consoleUrl(settings: Settings, page: "inbox" | "jobs", id: string): string {
-  return `${publicUrl(settings)}/#/${page}/${id}`;
+/** A page of the console, or the page for one write, job or schedule. Following it decides nothing. */
+export function consoleUrl(settings: Settings, page: "inbox" | "jobs" | "schedules" | "spend", id?: string): string {
+  return `${publicUrl(settings)}/#/${page}${id === undefined ? "" : `/${id}`}`;
 }
 
 /** `agent_listen` as an agent reaches it. */

@@ -1,4 +1,5 @@
 import type { Context } from "../context.ts";
+import { isTimeZone, localTime } from "../lib/cron/zone.ts";
 import { readTask } from "../store/read-task.ts";
 import type { Db } from "../store/store.ts";
 import type { RunRequest, Transcript, Turn } from "./agent-runtime.ts";
@@ -15,7 +16,7 @@ type Briefing = Pick<RunRequest, "task" | "instructions" | "history" | "files" |
 
 /** All that an agent is given for a job. */
 export async function briefingFor(
-  { store, settings }: Pick<Context, "store" | "settings">,
+  { store, settings, clock }: Pick<Context, "store" | "settings" | "clock">,
   job: Job,
 ): Promise<Briefing> {
   const task = await readTask(store.read, job.id);
@@ -24,13 +25,25 @@ export async function briefingFor(
   const { history, sources } = await sessionOf(store.read, job);
   const before = job.terms.resumes && (await workSoFar(store.read, job, job.terms.resumes));
   return {
-    task: before ? `${task}\n\n${settings.redact(before.account)}` : task,
-    instructions: [own && settings.redact(own), aboutMemory(job)].filter(Boolean).join("\n\n"),
+    task: [task, before && settings.redact(before.account), aboutTime(job, clock.now())].filter(Boolean).join("\n\n"),
+    instructions: [own && settings.redact(own), aboutMemory(job), aboutSchedule(job)].filter(Boolean).join("\n\n"),
     history,
     sources: [...new Set([...sources, ...(before?.sources ?? [])])],
     files: await startingFiles(store.read, job),
     hasSession: job.sessionId !== null,
   };
+}
+
+/** It follows the task. In the instructions it would change each minute, and a provider's cache would lose a chat's whole history. */
+function aboutTime({ terms: { trigger } }: Job, now: number): string {
+  if (!trigger) return "";
+  const zone = trigger.timezone && isTimeZone(trigger.timezone) ? trigger.timezone : "UTC";
+  return `[It is now ${localTime(zone, now)}, in the time zone ${zone}.]`;
+}
+
+function aboutSchedule({ terms: { trigger } }: Job): string {
+  if (trigger?.schedule === undefined) return "";
+  return `The schedule ${JSON.stringify(trigger.name)} has started this job, and nobody is there to answer a question. Do the task now, and do not schedule it again. Your answer and files are passed on to the user.`;
 }
 
 function aboutMemory({ terms: { memory, memoryIsCallers } }: Job): string {

@@ -38,6 +38,10 @@ function authorityOf(settings: Settings): string[] {
   for (const [name, { sandbox }] of settings.agents)
     for (const path of sandbox?.read ?? []) lines.push(`agent ${name}: read ${path}`);
   for (const [id, { caller }] of settings.oauth?.clients ?? []) lines.push(`oauth client ${id}: caller ${caller}`);
+  for (const [name, { caller, actor, cron, hosts }] of settings.schedules) {
+    lines.push(`schedule ${name}: ${cron} as ${caller}${actor ? ` for ${actor}` : ""}`);
+    for (const host of hosts) lines.push(`schedule ${name}: hosts ${host}`);
+  }
   for (const board of settings.kanban?.boards ?? []) lines.push(`kanban: board ${board}`);
   for (const [index, rule] of settings.rules.entries()) lines.push(`rules[${index}]: ${JSON.stringify(rule)}`);
   return [...new Set(lines)];

@@ -1,4 +1,6 @@
 import { parseHost } from "../config/schema/sandbox.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Grant } from "../core/index.ts";
 import {
   ExactNumber,
   isJsonObject,
@@ -25,6 +27,16 @@ export function listing(hosts: readonly string[], host: string, port: number): "
   if (entries.some(({ name, ports }) => name === host && ports.length === 1)) return "exact";
   const names = entries.map(({ name }) => name);
   return admits(names, host) ? "loose" : undefined;
+}
+
+/** The same for a job. Its schedule's hosts are never exact: a job may have named them, and must not open a private address. */
+export function listingFor(
+  { callers }: Settings,
+  { owner, job }: Pick<Grant, "owner" | "job">,
+  { host, port }: Target,
+): ReturnType<typeof listing> {
+  const callersOwn = listing(callers.get(owner.caller)?.hosts ?? [], host, port);
+  return callersOwn ?? (listing(job?.trigger?.hosts ?? [], host, port) && "loose");
 }
 
 /** A host as `hosts` would list it. The web's two ports count as one. */

@@ -14,7 +14,7 @@ import { limitConcurrency } from "../lib/async/promises.ts";
 import { connectInto } from "../lib/net/connect-into.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
-import { listing, nameOf, type Target } from "../policy/web-addresses.ts";
+import { listingFor, nameOf, type Target } from "../policy/web-addresses.ts";
 import { waitFor } from "../store/wait-for.ts";
 import { FREEZE_TOPIC, frozenRefusal, readFreeze } from "../writes/freeze.ts";
 import { TAKEN_BACK } from "../writes/write.ts";
@@ -69,8 +69,8 @@ export class JobNetwork {
     await Promise.all(this.#unrecorded);
   }
 
-  #listing({ host, port }: Target) {
-    return listing(this.#parts.settings.current.callers.get(this.#grant.owner.caller)?.hosts ?? [], host, port);
+  #listing(target: Target) {
+    return listingFor(this.#parts.settings.current, this.#grant, target);
   }
 
   async #ask(target: Target, callId: string): Promise<Refusal | null> {

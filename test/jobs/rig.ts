@@ -48,10 +48,12 @@ function scriptedAgent(name, lanes, clock) {
       busy++;
       const run = (request) =>
         new Promise((end) => {
-          const run = { ...request, said: "", end, answer: (output) => end({ kind: "completed", output }) };
+          // A tick's or a chat's task is followed by the time, which is kept apart here.
+          const [task, time] = request.task.split(/\n\n(?=\[It is now .*\]$)/);
+          const run = { ...request, task, time, said: "", end, answer: (output) => end({ kind: "completed", output }) };
           request.onStarted(`run-${agent.runs.push(run)}`);
           request.grant.signal.addEventListener("abort", () => end({ kind: "stopped", output: run.said }));
-          if (request.task.startsWith("say ")) run.answer(request.task.slice(4));
+          if (task.startsWith("say ")) run.answer(task.slice(4));
         }).finally(release);
       return { run, release };
     },

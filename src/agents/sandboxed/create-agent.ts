@@ -1,7 +1,7 @@
 import { asTool } from "../../calls/calls.ts";
 import { connectionTool, NETWORK_CONNECT } from "../../calls/connection.ts";
 import { textOf } from "../../lib/json/value.ts";
-import { listing } from "../../policy/web-addresses.ts";
+import { listingFor } from "../../policy/web-addresses.ts";
 import { delegatedCgroup } from "../../sandbox/cgroup.ts";
 import { HOME_UPDATE } from "../../sandbox/home/update.ts";
 import type { Agent, AgentParts } from "../kind.ts";
@@ -33,9 +33,9 @@ export function createSandboxedAgent(parts: AgentParts, program: Program): Agent
       // `home_update`, or a server's tool, which takes the place of one of the agent's.
       const served = parts.calls.find(name);
       if (served) return served;
-      const hosts = parts.settings.current.callers.get(grant.owner.caller)?.hosts ?? [];
+      const target = { host: textOf(args.host), port: Number(args.port) };
       if (name === NETWORK_CONNECT.name)
-        return asTool(grant, connectionTool(listing(hosts, textOf(args.host), Number(args.port)) !== undefined));
+        return asTool(grant, connectionTool(listingFor(parts.settings.current, grant, target) !== undefined));
       const isOwn = Object.values(spare.toolsets()).flat().map(program.stableName).includes(name);
       return isOwn
         ? asTool(grant, { name, definition: { inputSchema: { type: "object" } }, effect: "read" })

@@ -5,10 +5,15 @@ import { WORKSPACE } from "../../sandbox/start-sandbox.ts";
 const MAX_NAMED = 50;
 
 /** What a job's model is told of its sandbox. */
-export function aboutSandbox({ files }: RunRequest, caller: CallerSettings | undefined, hasNetwork: boolean): string {
+export function aboutSandbox(
+  { files, grant }: RunRequest,
+  caller: CallerSettings | undefined,
+  hasNetwork: boolean,
+): string {
   const given = files.given.slice(0, MAX_NAMED).map(({ name }) => name);
   const folders = Object.keys(caller?.folders ?? {}).map((name) => `/folders/${name}`);
-  const hosts = caller?.hosts.length ? `These hosts are open: ${caller.hosts.join(", ")}. Any other` : "Any host";
+  const open = [...(caller?.hosts ?? []), ...(grant.job.trigger?.hosts ?? [])];
+  const hosts = open.length > 0 ? `These hosts are open: ${open.join(", ")}. Any other` : "Any host";
   return [
     `You work in a sandbox, in ${WORKSPACE}. The user gets the files that you leave there, and no others.`,
     given.length > 0 && `The user has put these files there: ${JSON.stringify(given)}.`,

@@ -1,3 +1,4 @@
+import { readContent } from "../../audit/content.ts";
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
@@ -30,8 +31,8 @@ const ENDINGS: Partial<Record<WriteState, string>> = {
   withdrawn: "Withdrawn, and not run.",
 };
 
-/** Each gives its subject and its line. */
-const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [string, string]> = {
+/** Each gives its subject and its line. `message` is the one in the entry's content. */
+const NEWS: Record<string, (entry: Entry, settings: Settings, message?: string) => readonly [string, string]> = {
   "server.down": ({ server }) => [`server ${server}`, `The server ${server} is down.`],
   "server.up": ({ server }) => [`server ${server}`, `The server ${server} was down, and is back.`],
   "tool.held": ({ tool }) => [
@@ -46,6 +47,14 @@ const NEWS: Record<string, (entry: Entry, settings: Settings) => readonly [strin
   "model.refused": ({ caller }) => [
     `budget ${caller}`,
     `A turn was stopped: ${caller} has spent its budget for this UTC day (callers.${caller}.limits.day_usd or day_tokens).`,
+  ],
+  "schedule.paused": ({ schedule }, settings, message = "A schedule is paused.") => [
+    `schedule ${schedule}`,
+    `${consoleUrl(settings, "schedules", String(schedule))} ${message}`,
+  ],
+  "budget.warned": ({ caller, actor = "", limit }, _settings, message = `${caller} has used most of its ${limit}.`) => [
+    `warned ${limit} ${caller} ${actor}`,
+    message,
   ],
   "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms }, settings) => [
     `job ${job_id}`,
@@ -63,12 +72,16 @@ export function noticesFollower({ settings, store, log, approvals }: ChatParts):
       const standing = [...settings.current.agents.values()].some((agent) => agent.standing === entry.caller);
       return standing && !entry.job_id && entry.reason === "cost_limit";
     }
+    if (entry.event === "schedule.paused") return entry.reason !== "settings";
     return entry.event in NEWS || entry.approval_id !== undefined;
   }
 
+  const messageIn = async ({ seq }: Entry): Promise<string | undefined> =>
+    JSON.parse((await readContent(store.read, seq))?.body ?? "{}").message;
+
   async function deliver(entry: Entry): Promise<void> {
     const { event, approval_id: writeId = "" } = entry;
-    const [subject, line] = NEWS[event]?.(entry, settings.current) ?? [];
+    const [subject, line] = NEWS[event]?.(entry, settings.current, await messageIn(entry)) ?? [];
     if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: escapeLine(line) }));
     if (event === "approval.requested") return log.commit((tx) => queueRequest(tx, writeId));
 

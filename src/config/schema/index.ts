@@ -38,6 +38,14 @@ const limits = block({
   json_depth: count.pipe(z.int().max(1000)).default(128).describe("Levels of JSON nesting."),
   open_jobs: count.default(100).describe("Open jobs per caller."),
   open_approvals: count.default(100).describe("Open approvals per caller."),
+  schedules: amount
+    .pipe(z.int())
+    .default(20)
+    .describe("Schedules that an owner's jobs have made, paused ones included."),
+  schedule_gap_seconds: seconds
+    .default(900)
+    .describe("The least time between two ticks of a schedule that a job made."),
+  schedule_failures: count.default(3).describe("Failed ticks in a row, after which a schedule is paused."),
   waiting_jobs: amount
     .pipe(z.int())
     .default(4)

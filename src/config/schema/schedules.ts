@@ -1,17 +1,42 @@
 import { z } from "zod";
-import { amount, block, flag, httpUrl, text } from "./fields.ts";
+import { cronFault } from "../../lib/cron/cron.ts";
+import { isTimeZone } from "../../lib/cron/zone.ts";
+import { amount, block, flag, httpUrl, text, toolNames } from "./fields.ts";
+import { hosts } from "./sandbox.ts";
+
+export const ZONE_FAULT = "must be a time zone by its region and city, such as Europe/Lisbon, or UTC.";
+
+const cron = text.superRefine((value, context) => {
+  const message = cronFault(value);
+  if (message) context.addIssue({ code: "custom", message });
+});
+
+const url = block({
+  url: httpUrl.describe("Gets a POST with each result and its files, or the failure."),
+  secret: text.optional().describe("Signs each one, as the webhook's does."),
+});
 
 export const schedule = block({
-  cron: text.describe('When it runs, such as "0 8 * * *".'),
-  timezone: text.optional().describe("The time zone of `cron`, such as Europe/Lisbon."),
+  cron: cron.describe('When it runs: minute, hour, day of the month, month and day of the week, such as "0 8 * * *".'),
+  timezone: text
+    .refine(isTimeZone, ZONE_FAULT)
+    .optional()
+    .describe("The time zone of `cron`, such as Europe/Lisbon. Unset: that of its owner's chat, or else UTC."),
   caller: text.describe("Whose job each tick is."),
   actor: text.optional().describe("The end user, for a caller with `actors`."),
   agent: text.optional().describe("The agent that runs it. Unset: the default one."),
-  task: text.describe("What each job is asked."),
+  task: text.refine((task) => task.trim() !== "", "must say what to do.").describe("What each job is asked."),
   max_cost_usd: amount.optional().describe("The most that one job may cost. Unset: the caller's `job_usd`."),
+  tools_allowed: toolNames.optional().describe("The only ones of the caller's `job_tools` that its jobs may call."),
+  hosts: hosts.default([]).describe("Public hosts that its jobs reach without asking, beside the caller's."),
   deliver: z
-    .array(z.union([z.literal("telegram"), block({ url: httpUrl })]))
+    .array(
+      z.union([z.literal("telegram"), url], { error: "must be `telegram`, or `{url: https://…}`." }),
+      "must be a list, such as [telegram].",
+    )
     .default([])
     .describe("Where each result or failure goes: `telegram`, or `{url}`."),
-  paused: flag.default(false).describe("It starts out paused."),
+  paused: flag.default(false).describe("It starts out paused, until `propylon schedules resume`."),
 });
+
+export type ScheduleSettings = z.output<typeof schedule>;

@@ -8,10 +8,10 @@ const MAX_DOCUMENT = 16 * 1024;
 const MAX_AT_ONCE = 16;
 
 /**
- * Fetches from an address that a stranger chose. The check sits in the socket's own look-up, so a name cannot
+ * A dispatcher for one address that a stranger chose. The check sits in the socket's own look-up, so a name cannot
  * resolve one way for the check and another for the connection, and a private address is never even connected to.
  */
-export function createPublicFetch(mayReach = isPublicAddress, timeoutMs = TIMEOUT_MS) {
+export function guardedAgent(url: string, mayReach: (address: string) => boolean, timeoutMs: number): Agent {
   const guardedLookup: LookupFunction = (hostname, options, done) =>
     lookup(hostname, { ...options, all: true }, (error, found) => {
       const allowed = found?.filter(({ address }) => mayReach(address)) ?? [];
@@ -19,19 +19,21 @@ export function createPublicFetch(mayReach = isPublicAddress, timeoutMs = TIMEOU
       else if (options.all) done(null, allowed);
       else done(null, allowed[0].address, allowed[0].family);
     });
+  // Sockets look up no literal address. The URL parser has already normalised its octal and decimal spellings.
+  const host = new URL(url).hostname.replace(/^\[|\]$/g, "");
+  if (isIP(host) && !mayReach(host)) throw new Error(`${host} is not a public address`);
+  return new Agent({ connect: { lookup: guardedLookup, timeout: timeoutMs }, maxResponseSize: MAX_DOCUMENT });
+}
+
+/** Fetches a small document from such an address. */
+export function createPublicFetch(mayReach = isPublicAddress, timeoutMs = TIMEOUT_MS) {
   let underWay = 0;
 
   return async (url: string): Promise<Response> => {
-    // Sockets look up no literal address. The URL parser has already normalised its octal and decimal spellings.
-    const host = new URL(url).hostname.replace(/^\[|\]$/g, "");
-    if (isIP(host) && !mayReach(host)) throw new Error(`${host} is not a public address`);
     if (underWay >= MAX_AT_ONCE) throw new Error(`${MAX_AT_ONCE} documents are being fetched already`);
+    const dispatcher = guardedAgent(url, mayReach, timeoutMs);
     underWay++;
     const signal = AbortSignal.timeout(timeoutMs);
-    const dispatcher = new Agent({
-      connect: { lookup: guardedLookup, timeout: timeoutMs },
-      maxResponseSize: MAX_DOCUMENT,
-    });
     try {
       const { statusCode, headers, body } = await request(url, {
         dispatcher,

@@ -139,6 +139,11 @@ function Report({ job }: { job: JobView }) {
             facts={{
               Id: <Name>{id}</Name>,
               Resumes: job.resumes && <a href={linkTo(`jobs/${job.resumes}`)}>Job {job.resumes.slice(0, 8)}</a>,
+              Schedule: job.schedule && (
+                <a href={linkTo(`schedules/${job.schedule.id}`)}>
+                  <Words>{job.schedule.name}</Words>
+                </a>
+              ),
               "Started by": job.operator,
               Session: job.session_id && <Name>{job.session_id}</Name>,
               Tools: <Names names={limits.job_tools} />,

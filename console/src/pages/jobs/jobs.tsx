@@ -1,5 +1,6 @@
 import { describeState } from "../../../../src/http/admin/routes/jobs/describe-state.ts";
 import type { JobItem } from "../../../../src/http/admin/routes/jobs/views.ts";
+import type { StatusView } from "../../../../src/http/admin/routes/status.ts";
 import { escapeLine } from "../../../../src/lib/text/escape.ts";
 import { useApi, withQuery } from "../../api.ts";
 import { count, duration, spoken, usd } from "../../format.ts";
@@ -8,7 +9,7 @@ import { useMay } from "../../session.ts";
 import { Badge } from "../../ui/badge.tsx";
 import { Choice, Page } from "../../ui/page.tsx";
 import { type Paged, Pager } from "../../ui/pager.tsx";
-import { Empty, Loaded } from "../../ui/states.tsx";
+import { Empty, Loaded, Notice } from "../../ui/states.tsx";
 import { type Column, Table } from "../../ui/table.tsx";
 import { Owner, When } from "../../ui/text.tsx";
 import { StartJob } from "./start-job.tsx";
@@ -57,8 +58,22 @@ export function JobBadge({ job }: { job: JobItem }) {
 export function Jobs() {
   const { state, before } = useRoute().query;
   const jobs = useApi<Paged<JobItem>>(withQuery("/jobs", { state, before }), { smooth: true });
+  const stopped = useApi<StatusView>("/status").data?.stopped_schedules ?? 0;
+  const actions = (
+    <>
+      <a className="button" href={linkTo("schedules")}>
+        Schedules
+      </a>
+      {useMay("admin") && <StartJob />}
+    </>
+  );
   return (
-    <Page title="Jobs" lede="Work that callers have handed to an agent." actions={useMay("admin") && <StartJob />}>
+    <Page title="Jobs" lede="Work that callers have handed to an agent." actions={actions}>
+      {stopped > 0 && (
+        <Notice tone="bad" title={`${count(stopped, "schedule has", "schedules have")} stopped`}>
+          <a href={linkTo("schedules")}>See why</a>
+        </Notice>
+      )}
       <section>
         <Choice label="State" options={STATES} chosen={state} onChoose={(next) => goTo("jobs", { state: next })} />
         <Loaded query={jobs}>

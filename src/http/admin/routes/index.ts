@@ -10,6 +10,7 @@ import { homeRoutes } from "./home.ts";
 import { fileRoutes } from "./jobs/files.ts";
 import { jobsRoutes } from "./jobs.ts";
 import { memoryRoutes } from "./memory.ts";
+import { schedulesRoutes } from "./schedules.ts";
 import { takingShortIds } from "./short-ids.ts";
 import { spendRoutes } from "./spend.ts";
 import { reloadRoutes, statusRoutes } from "./status.ts";
@@ -23,6 +24,7 @@ const AREAS = [
   allowancesRoutes,
   jobsRoutes,
   fileRoutes,
+  schedulesRoutes,
   homeRoutes,
   auditRoutes,
   auditProofRoutes,
@@ -38,6 +40,7 @@ type Parts = Parameters<typeof statusRoutes>[0] &
   Parameters<typeof reloadRoutes>[0] &
   Parameters<typeof jobsRoutes>[0] &
   Parameters<typeof auditProofRoutes>[0] &
+  Parameters<typeof schedulesRoutes>[0] &
   Parameters<typeof toolsRoutes>[0] &
   Parameters<typeof callersRoutes>[0] &
   Parameters<typeof tokensRoutes>[0];

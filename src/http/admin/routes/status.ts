@@ -4,6 +4,7 @@ import type { Context } from "../../../context.ts";
 import { HEALTH_KINDS, HEALTH_STATES, type Health } from "../../../core/index.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
 import type { Reload } from "../../../policy/reload.ts";
+import { countStopped } from "../../../schedules/rows.ts";
 import type { Fleet } from "../../../tools/servers/create-fleet.ts";
 import { isHeld } from "../../../tools/servers/pin.ts";
 import type { Approvals } from "../../../writes/approvals.ts";
@@ -19,6 +20,7 @@ const status = z.object({
   frozen: frozen.nullable(),
   waiting: z.int().describe("How many requests and outcomes wait for an operator."),
   held: z.int().describe("How many tools are held until an admin accepts them."),
+  stopped_schedules: z.int().describe("How many schedules were paused by their failures or by a restore."),
   log_error: z.string().nullable().describe("Why the audit log cannot be written. Every call is refused meanwhile."),
   health: z.array(
     z.object({
@@ -62,6 +64,7 @@ export function statusRoutes({ store, log, settings, approvals, fleet, health }:
         frozen: frozenView(await approvals.frozen(store.read)),
         waiting: await approvals.countWaiting(),
         held: fleet.pins().filter(isHeld).length,
+        stopped_schedules: await countStopped(store.read),
         log_error: log.failure ? settings.redact(log.failure.message) : null,
         health: health().map(({ kind, name, state, detail, remedy, mode, since }) => ({
           kind,
