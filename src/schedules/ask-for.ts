@@ -141,7 +141,7 @@ export function factsOf(plan: Plan, owner: Owner, nextAt: number, { callers }: S
         ? "all that its caller has"
         : listed(tools),
     ...(memory.length > 0 && { Memory: listed(memory) }),
-    "Hosts reached without asking": hosts.length > 0 || !caller?.hosts.length ? listed(hosts) : "only its caller's",
+    "Hosts reached without asking": listed([...hosts, ...(caller?.hosts.length ? ["those of its caller"] : [])]),
     // A task's hosts count as its owner's own words, and here a model wrote them.
     ...(inTask.length > 0 && { "Hosts in its task, which its tools may read": listed(inTask) }),
     "Results go to": deliveryInWords(plan),

@@ -70,7 +70,8 @@ function create(parts: ScheduleParts): Tool {
       const plan = planFor(asked, grant, settings);
       const { id, resumes = [] } = jobOf(grant);
       // A repeat of the call that made a schedule must get as far as the ledger, which answers it as before.
-      const isOwn = ({ jobId, name }: Schedule) => name === plan.name && [id, ...resumes].includes(jobId ?? "");
+      const isOwn = ({ jobId, name, cron, task }: Schedule) =>
+        [id, ...resumes].includes(jobId ?? "") && name === plan.name && cron === plan.cron && task === plan.task;
       const all = await readSchedules(store.read, grant.owner);
       if (!all.some(isOwn)) check(plan, grant, all);
       return factsOf(plan, grant.owner, nextTick(plan.cron, plan.timezone, clock.now()), settings.current);

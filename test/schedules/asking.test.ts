@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { describeRequest } from "../../src/chat/matrix/notices.ts";
 import { listingFor } from "../../src/policy/web-addresses.ts";
 import { ADMIN } from "../jobs/rig.ts";
-import { CHAT, DAILY, morning, startSchedules } from "./rig.ts";
+import { CHAT, createWorld, DAILY, morning, startSchedules } from "./rig.ts";
 
 const ASKED = { name: "Briefing", cron: "0 8 * * *", task: "briefing" };
 const FROM_CHAT = { deliver: ["telegram"], user: "1", timezone: "Europe/Lisbon" };
@@ -140,6 +140,20 @@ describe("schedule_create", () => {
       expect(request.hosts).toEqual([host]);
       await rig.approvals.deny(request.id, ADMIN, { via: "test" });
     }
+  });
+
+  test("that is approved after a restart makes one schedule, and the resumed job's repeat is answered as before", async () => {
+    const world = createWorld();
+    const before = await world.start();
+    void before.call(await before.job({ maxUsd: 0.3 }), "schedule_create", ASKED);
+    const request = await before.pending();
+    await before.close();
+    const rig = await world.start();
+
+    await rig.approve(request);
+
+    const answer = await rig.call((await rig.nthRun(1)).grant, "schedule_create", ASKED);
+    expect(await rig.schedules.list()).toMatchObject([{ id: answer.id, maxUsd: 0.3, ceiling: { limitMs: 1_800_000 } }]);
   });
 
   test("with `once` runs one job, late if it is approved late, and is then gone", async () => {

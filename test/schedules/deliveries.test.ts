@@ -78,7 +78,7 @@ test("a refused delivery is tried again, follows no redirect, waits out a freeze
   await rig.approvals.freeze(ADMIN);
   await rig.at(morning(1));
   await expect.poll(tries).toBe(0);
-  await rig.pass(1000);
+  await rig.ended("ann", (await rig.start("ann", "say meanwhile")).job_id);
   expect(receiver.tries).toEqual([]);
 
   await rig.approvals.unfreeze(ADMIN);

@@ -1,4 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { noticesFollower } from "../../src/chat/matrix/notices.ts";
+import { waitingNotices } from "../../src/chat/matrix/outbox.ts";
 import { ADMIN } from "../jobs/rig.ts";
 import { settingsFrom } from "../support/context.ts";
 import { CHAT, createWorld, DAILY, FAILURE, morning, startSchedules } from "./rig.ts";
@@ -112,6 +114,8 @@ test("three failures in a row pause it and say so, and a success starts the coun
 
   const message = 'The schedule "news" is paused, since it failed 3 times in a row. The last time: The agent gave up.';
   expect(await rig.events("schedule.paused")).toMatchObject([{ reason: "failures", deliver: ["telegram"], message }]);
+  await noticesFollower(rig).deliver((await rig.events("schedule.paused"))[0], AbortSignal.abort());
+  expect(await waitingNotices(rig.store.read)).toMatchObject([{ notice: { text: expect.stringContaining(message) } }]);
   await rig.at(morning(9) + 1000);
   await rig.schedules.resume(await rig.only(), ADMIN);
   expect(await rig.only()).toMatchObject({ pause: null, failures: 0, nextAt: morning(10) });

@@ -22,8 +22,9 @@ const HOME_UPDATE: Meaning = {
 };
 
 const SCHEDULE_CREATE: Meaning = {
-  why: "The job wants its task to run later, while nobody watches. A person decides that each time.",
-  onApproval: "Approving starts a job at each of these times, until somebody pauses or deletes the schedule.",
+  why: "The job wants a task to run by the clock, while nobody watches. No rule can allow that.",
+  onApproval:
+    "Approving has this task run as shown, without asking again, until somebody pauses or deletes the schedule. Its writes still need approval as any job's do.",
   once: { done: "The schedule was made. It is listed under Jobs, Schedules.", denied: "Nothing was scheduled." },
 };
 
