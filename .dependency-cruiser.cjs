@@ -16,7 +16,7 @@ const layers = {
 const registries = [
   { folder: "agents", shared: "(?:lanes|sandboxed|shared)" },
   { folder: "models/apis" },
-  { folder: "chat" },
+  { folder: "chat", shared: "conversation" },
 ];
 
 const anyOf = (folders) => `^src/(${folders.join("|")})(/|\\.ts$)`;

@@ -30,6 +30,10 @@ export function readContent(db: Db, seq: number): Promise<{ salt: Buffer; body: 
   return db.selectFrom("audit_content").select(["salt", "body"]).where("seq", "=", seq).executeTakeFirst();
 }
 
+/** The sentence in an entry that is meant for a person, such as a warning. */
+export const readMessage = async (db: Db, seq: number): Promise<string | undefined> =>
+  JSON.parse((await readContent(db, seq))?.body ?? "{}").message;
+
 /** Deletes content once it is `keep_content_days` old. The entries keep its hash, so the log verifies as before. */
 export function expireContent(context: Context): Service {
   const { settings, store, log, clock } = context;

@@ -153,6 +153,10 @@ export const EVENTS = {
     fields: "tool approval_id operator outcome",
     content: "note",
   },
+  "matrix.members_changed": {
+    means: "Someone was invited to the approvals room, joined it or left it. `by` did that, where it is known",
+    fields: "room gained lost by",
+  },
   "matrix.ignored": { means: "A decision in the room could not be trusted", fields: "operator reason" },
 
   "server.pinned": { means: "A server's first list of tools", fields: "server tools", content: "tools" },

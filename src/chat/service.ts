@@ -1,10 +1,18 @@
 import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
 import type { Finding, Health, Service } from "../core/index.ts";
+import type { AgentRuntime } from "../jobs/agent-runtime.ts";
+import type { Jobs } from "../jobs/job-service.ts";
 import type { Db } from "../store/store.ts";
 import type { Approvals } from "../writes/approvals.ts";
 
-export type ChatParts = Context & { readonly approvals: Approvals };
+export interface ChatParts extends Context {
+  readonly approvals: Approvals;
+  readonly jobs: Jobs;
+  readonly agents: ReadonlyMap<string, Pick<AgentRuntime, "sandboxed">>;
+  /** Aborts when the gateway begins to stop. */
+  readonly stopping: AbortSignal;
+}
 
 /** All that the gateway knows of one chat service. Its methods load their code when first called, since a client library is large. */
 export interface ChatService {

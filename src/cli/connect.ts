@@ -1,5 +1,6 @@
 import { Argument, type Command } from "commander";
 import { AGENT_KINDS } from "../agents/index.ts";
+import { CHAT_SERVICES } from "../chat/index.ts";
 import { openKeys } from "../config/keys.ts";
 import { defaultAgent } from "../config/schema/agents.ts";
 import type { CallerSettings } from "../config/schema/people.ts";
@@ -8,27 +9,38 @@ import { PropylonError } from "../core/index.ts";
 import { escapeInvisible } from "../lib/text/escape.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
-import { askAtTerminal } from "./ask.ts";
+import { askAtTerminal, askNobody } from "./ask.ts";
 import { type DefineVerb, print, settingsOf, sharedOptions } from "./command.ts";
 
-type Options = { as?: string; actor?: string; agent?: string; home?: string; yes?: boolean; dryRun?: boolean };
+type Options = Partial<
+  Record<"as" | "actor" | "agent" | "home" | "user" | "operator" | "timezone" | "apiUrl", string>
+> & {
+  yes?: boolean;
+  dryRun?: boolean;
+};
 
 export const define: DefineVerb = (command) => {
   command
     .addArgument(
-      new Argument("<host>", "a client, or an attached Hermes").choices([
+      new Argument("<host>", "a client, an attached Hermes, or a Telegram bot").choices([
         ...CLIENTS.keys(),
         ...AGENT_KINDS.flatMap(({ name, connect }) => (connect ? name : [])),
+        "telegram",
       ]),
     )
-    .option("--as <caller>", "a client: the caller that it is (default: the one named like it, or the first)")
-    .option("--actor <actor>", "a client: the end user that it acts for")
-    .option("--agent <name>", "hermes: its entry under `agents`")
+    .option("--as <caller>", "a client, telegram: the caller that it is (default: the one named like it, or the first)")
+    .option("--actor <actor>", "a client, telegram: the end user that it acts for")
+    .option("--agent <name>", "hermes: its entry under `agents`; telegram: the agent that answers")
     .option("--home <folder>", "hermes: where its config.yaml is (default: HERMES_HOME, ~/.hermes)")
-    .option("-y, --yes", "hermes: make the change without asking")
+    .option("--user <id>", "telegram: the user's id (default: learnt from their message)")
+    .option("--operator <name>", "telegram: the operator as whom the user decides requests")
+    .option("--timezone <zone>", "telegram: the user's time zone (default: this machine's)")
+    .option("--api-url <url>", "telegram: another address of the Bot API")
+    .option("-y, --yes", "hermes, telegram: ask nothing. The bot's token is then read from PROPYLON_TELEGRAM_TOKEN")
     .option("--dry-run", "hermes: only show the change")
     .action(async (host: string, options: Options) => {
       const settings = settingsOf(command);
+      if (host === "telegram") return connectTelegram(settings, options, command);
       const instruct = CLIENTS.get(host);
       if (!instruct) return connectAgent(host, settings, options, command);
       const [name, caller] = callerFor(host, settings, options);
@@ -50,6 +62,25 @@ function callerFor(host: string, { callers }: Settings, { as, actor }: Options):
   if (actor !== undefined && !admits(caller.actors ?? [], actor))
     throw new PropylonError("invalid", `${name} may not act for ${actor}. List that actor in callers.${name}.actors.`);
   return [name, caller];
+}
+
+async function connectTelegram(settings: Settings, options: Options, command: Command): Promise<void> {
+  if (options.dryRun) throw new PropylonError("invalid", "--dry-run is only for hermes. Nothing was changed.");
+  const [usualCaller] = callerFor("telegram", settings, options);
+  const ask = options.yes ? askNobody : askAtTerminal();
+  // Stdout is kept for the result.
+  const tell = (text: string) => process.stderr.write(`${escapeInvisible(text)}\n`);
+  const result = await CHAT_SERVICES.telegram.setUp(settings, { ...options, usualCaller }, ask, tell);
+  print(command, result, ({ id, user }) => {
+    const decides = user?.operator ? `decides requests as ${user.operator}` : "decides no requests";
+    return escapeInvisible(
+      [
+        `The settings for ${id} are saved.`,
+        ...(user ? [`User ${user.id} is the caller ${user.caller}, ${decides}, and is in ${user.timezone}.`] : []),
+        "Start the gateway, or run `propylon reload`. Then write to the bot.",
+      ].join("\n"),
+    );
+  });
 }
 
 async function connectAgent(kind: string, settings: Settings, options: Options, command: Command): Promise<void> {

@@ -1,4 +1,5 @@
 import { admits } from "../lib/text/wildcard.ts";
+import { chatProblems } from "./check-chat.ts";
 import { scheduleProblems } from "./check-schedules.ts";
 import { modelOf } from "./schema/agents.ts";
 import type { Parsed, Path, Problem } from "./settings.ts";
@@ -12,6 +13,7 @@ export function crossCheck(settings: Parsed): Problem[] {
     ...scheduleProblems(settings),
     ...signInProblems(settings),
     ...matrixProblems(settings),
+    ...chatProblems(settings),
   ];
 }
 

@@ -26,7 +26,9 @@ export async function briefingFor(
   const before = job.terms.resumes && (await workSoFar(store.read, job, job.terms.resumes));
   return {
     task: [task, before && settings.redact(before.account), aboutTime(job, clock.now())].filter(Boolean).join("\n\n"),
-    instructions: [own && settings.redact(own), aboutMemory(job), aboutSchedule(job)].filter(Boolean).join("\n\n"),
+    instructions: [own && settings.redact(own), aboutMemory(job), aboutSchedule(job), aboutChat(job)]
+      .filter(Boolean)
+      .join("\n\n"),
     history,
     sources: [...new Set([...sources, ...(before?.sources ?? [])])],
     files: await startingFiles(store.read, job),
@@ -50,6 +52,11 @@ function aboutMemory({ terms: { memory, memoryIsCallers } }: Job): string {
   // Where it has all of its caller's, the tools' schemas say enough.
   if (memory.length === 0 || memoryIsCallers) return "";
   return `You may use these memory namespaces of the user, and no others: ${JSON.stringify(memory)}. Read one with agentkeys_memory_get before you rely on what you assume about the user.`;
+}
+
+function aboutChat({ terms: { trigger } }: Job): string {
+  if (!trigger?.deliver?.length) return "";
+  return `Your answer is sent to the user in a chat (${trigger.deliver.join(", ")}), which shows plain text: be brief, and use no Markdown.`;
 }
 
 /** What the job's session has read from, and its completed turns: oldest first, from the last at which its history was compressed. */

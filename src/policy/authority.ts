@@ -29,6 +29,10 @@ function authorityOf(settings: Settings): string[] {
     if (email) lines.push(`operator ${name}: email ${email}`);
     if (matrix) lines.push(`operator ${name}: matrix ${matrix.user} ${matrix.key}`);
   }
+  for (const [id, { caller, actor, operator }] of settings.chat.telegram?.users ?? []) {
+    lines.push(`telegram user ${id}: caller ${caller}${actor ? ` for ${actor}` : ""}`);
+    if (operator) lines.push(`telegram user ${id}: operator ${operator}`);
+  }
   for (const [name, { read_only, trust_changes, sandbox }] of settings.servers) {
     lines.push(`server ${name}`);
     for (const entry of read_only ?? []) lines.push(`server ${name}: read_only ${entry}`);

@@ -330,6 +330,45 @@ export interface Tables {
     content: string;
   };
 
+  /** What listed users have sent. `content` is JSON, and null once it is dealt with; the row stays a while, to tell a repeat. */
+  chat_inbox: {
+    service: string;
+    id: string;
+    position: number;
+    user_id: string;
+    /** JSON: the user's owner when it came. */
+    owner: string;
+    content: string | null;
+    heard_at: number;
+  };
+
+  /** What is yet to be sent. A row replaces the user's earlier one with the same `subject`; `notice` is JSON. */
+  chat_outbox: {
+    service: string;
+    user_id: string;
+    subject: string;
+    position: number;
+    notice: string;
+    /** How many of its messages have gone. */
+    sent: number;
+    queued_at: number;
+  };
+
+  /** Each request as it was put to one operator. Its buttons carry `code`. */
+  chat_requests: {
+    code: string;
+    service: string;
+    /** The bot that posted it. No other can change the message. */
+    account: string;
+    user_id: string;
+    operator: string;
+    write_id: string;
+    /** JSON: the buttons that it has. */
+    choices: string;
+    message_id: string | null;
+    posted_at: number;
+  };
+
   /** At most one row. `sealed` is the login, the crypto store and the sync token; only `holder` may replace it. */
   matrix_device: { id: number; holder: string; sealed: Buffer | null };
 

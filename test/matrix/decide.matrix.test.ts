@@ -24,6 +24,27 @@ beforeAll(async () => {
 
 const published = (path) => pages.callsOf("publish").filter(({ args }) => args.path === path);
 
+test("each change of the room's members is on record, also that of someone who came and went while the gateway was down", async () => {
+  const changes = () => gateway.entries({ event: "matrix.members_changed", room });
+  const { user } = await synapse.register("visitor");
+  // The gateway has connected once it has posted.
+  await scene.ask({ path: "/medlar" });
+  await scene.caughtUp();
+  const before = await changes();
+  expect(before[0].gained).toEqual(expect.arrayContaining([`member ${oncall.user}`, `member ${scene.bot.user}`]));
+  expect(before.flatMap(({ gained }) => gained)).toContain(`member ${deputy.user}`);
+
+  await gateway.stop("SIGKILL");
+  await oncall.invite(room, user);
+  await oncall.server("POST", path`/rooms/${room}/kick`, { user_id: user });
+  await gateway.start();
+  await scene.caughtUp();
+  expect((await changes()).slice(before.length)).toMatchObject([
+    { gained: [`invited ${user}`], lost: [], by: oncall.user },
+    { gained: [], lost: [`invited ${user}`], by: oncall.user },
+  ]);
+});
+
 describe("an operator's encrypted message", () => {
   test("approves a write, which happens once under their name, and the room hears how it went", async () => {
     const { id, code, post } = await scene.ask({ path: "/quince" });

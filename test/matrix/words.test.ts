@@ -41,7 +41,16 @@ describe("a request", () => {
   const settings = new LiveSettings(settingsFrom({ callers: { phone: { token: "s3cret".repeat(6) } } }));
   const textOf = (call, actor = "") =>
     describeRequest(
-      { id: "w", tool: "t", owner: { caller: "phone", actor }, rule: {}, call, deadline: 0, sender: "gateway" },
+      {
+        id: "w",
+        state: "pending",
+        tool: "t",
+        owner: { caller: "phone", actor },
+        rule: {},
+        call,
+        deadline: 0,
+        sender: "gateway",
+      },
       "K7M2QX",
       settings,
     ).text;

@@ -13,7 +13,13 @@ import { cleanUp, listenOnLoopback, scratchFolder } from "../support/scratch.ts"
 
 export const FAILURE = { kind: "failed", reason: "agent_error", detail: "The agent gave up.", output: "" };
 export const DAILY = { cron: "0 8 * * *", caller: "ann", task: "briefing" };
-export const CHAT = { telegram: { token: "unused", users: { 1: { caller: "ann", timezone: "Asia/Tokyo" } } } };
+export const CHAT = {
+  telegram: {
+    token: "1:never-sent-0123456789",
+    api_url: "http://127.0.0.1:9",
+    users: { 1: { caller: "ann", timezone: "Asia/Tokyo" } },
+  },
+};
 
 /** 08:00 UTC on that day of January 2030. The clock starts an hour before the first. */
 export const morning = (day) => Date.UTC(2030, 0, day, 8);

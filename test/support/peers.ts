@@ -53,6 +53,12 @@ export async function condaPeer(name, packages) {
   return join(await installOnce(name, packages, create), "bin");
 }
 
+/** The folder of an npm package at this version, kept apart from our own dependencies. */
+export async function npmPeer(name, version) {
+  const install = (target) => run("npm", ["install", "--ignore-scripts", "--prefix", target, `${name}@${version}`]);
+  return join(await installOnce(name, version, install), "node_modules", name);
+}
+
 /** The path of a program that the system must provide. `.ci/run` installs these. */
 export function systemProgram(name, debianPackage = name) {
   const path = process.env.PATH.split(delimiter)

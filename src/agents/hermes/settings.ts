@@ -98,6 +98,7 @@ export const hermesSettings = block({
       homeserver: entry.env.MATRIX_HOMESERVER,
       token: entry.env.MATRIX_ACCESS_TOKEN,
     },
+    telegramToken: entry.env.TELEGRAM_BOT_TOKEN,
   }));
 
 export type HermesSettings = z.output<typeof hermesSettings>;

@@ -1,11 +1,14 @@
 import type { MatrixSettings } from "../../config/schema/matrix.ts";
 import { deferred } from "../../lib/async/index.ts";
+import type { Attendance } from "../hold-connection.ts";
+import { pendingIds } from "../pending-ids.ts";
 import type { ChatParts } from "../service.ts";
 import { requestFor } from "./codes.ts";
 import { claimIdentity, identitiesFrom } from "./cross-signing.ts";
 import { Device } from "./device.ts";
 import { homeserverAt, logIn, MatrixError } from "./homeserver.ts";
 import { claimDevice, type DeviceState, type KeptDevice } from "./kept-device.ts";
+import { recordChanges, recordMembers } from "./members.ts";
 import { OUTBOX_TOPIC, queueRequest } from "./outbox.ts";
 import { postNext } from "./post-notices.ts";
 import { enterRoom } from "./room.ts";
@@ -15,18 +18,10 @@ import { takeDecisions } from "./take-decisions.ts";
 
 /** Past this many messages without a key, the oldest are dropped. */
 const MAX_KEYLESS = 200;
-const MAX_PENDING = 1000;
-
-export interface RoomOptions {
-  readonly matrix: MatrixSettings;
-  readonly signal: AbortSignal;
-  /** Called after each round that worked, with why notices cannot be posted if they cannot. */
-  onRound(trouble: string | undefined): void;
-}
 
 /** Connects, then takes decisions and posts notices until the signal aborts or something fails. */
-export async function attendRoom(parts: ChatParts, attendance: RoomOptions): Promise<void> {
-  const { matrix, signal } = attendance;
+export async function attendRoom(parts: ChatParts, attendance: Attendance<MatrixSettings>): Promise<void> {
+  const { config: matrix, signal } = attendance;
   const kept = await claimDevice(parts);
   const state = await loggedIn(kept, matrix, signal);
   const server = homeserverAt(matrix.homeserver, state.login.token, signal);
@@ -34,7 +29,8 @@ export async function attendRoom(parts: ChatParts, attendance: RoomOptions): Pro
   try {
     const room = await enterRoom(server, matrix.room);
     device = await Device.open({ ...state, server, keep: (snapshot) => kept.keep(Object.assign(state, { snapshot })) });
-    if (!state.since) {
+    const isNew = !state.since;
+    if (isNew) {
       // Before its keys are published, so nothing that is passed over here can have been meant for this device.
       state.since = (await sync(server, room)).next;
       await device.save();
@@ -48,6 +44,7 @@ export async function attendRoom(parts: ChatParts, attendance: RoomOptions): Pro
       warned.add(message);
     };
     const session: MatrixSession = { ...parts, server, device, room, lastNewsAt: -Infinity, warnOnce };
+    await recordMembers(session, isNew);
     await queueUnposted(session);
     await converse(session, state, attendance);
   } catch (error) {
@@ -71,15 +68,16 @@ async function loggedIn(kept: KeptDevice, matrix: MatrixSettings, signal: AbortS
 
 /** Requests from before Matrix was set up, from another room, or from before a restore. */
 async function queueUnposted({ approvals, store, log, room }: MatrixSession): Promise<void> {
-  const oldestFirst: string[] = [];
-  const { writes } = await approvals.page({ states: ["pending"], limit: MAX_PENDING });
-  for await (const { id } of writes) oldestFirst.unshift(id);
-  for (const id of oldestFirst)
+  for (const id of await pendingIds(approvals))
     if ((await requestFor(store.read, id))?.room_id !== room) await log.commit((tx) => queueRequest(tx, id));
 }
 
 /** One sync is always on its way. Only this loop touches the device, so it needs no lock. */
-async function converse(session: MatrixSession, state: DeviceState, { signal, onRound }: RoomOptions): Promise<void> {
+async function converse(
+  session: MatrixSession,
+  state: DeviceState,
+  { signal, onRound }: Attendance<MatrixSettings>,
+): Promise<void> {
   const { server, room, store, clock, settings } = session;
   let woken = deferred<undefined>();
   const wake = () => woken.resolve(undefined);
@@ -115,12 +113,15 @@ async function absorb(session: MatrixSession, state: DeviceState, { next, keys, 
   const { device, settings, clock } = session;
   const operators = new Set(pinsIn(settings.current).map(({ user }) => user));
   const messages = events.filter(({ sender, type }) => operators.has(sender) && type !== "m.room.member");
+  const changes = events.filter(({ type }) => type === "m.room.member");
 
+  // Before the sync token moves on, or a crash would leave a change unrecorded.
+  if (changes.length > 0) await recordChanges(session, changes);
   await device.receive(keys);
   state.since = next;
   state.unread.push(...messages.map((event) => ({ event, heardAt: clock.now() })));
-  // An idle gateway writes nothing: a stretch with neither keys nor messages in it can be synced again.
-  if (messages.length > 0 || keys.to_device?.events?.length) await device.save();
+  // An idle gateway writes nothing: a stretch with no keys, messages or changes of members in it can be synced again.
+  if (messages.length + changes.length > 0 || keys.to_device?.events?.length) await device.save();
   await device.flush();
   if (state.unread.length > 0) state.unread = (await takeDecisions(session, state.unread)).slice(-MAX_KEYLESS);
 }

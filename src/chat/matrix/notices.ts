@@ -1,15 +1,13 @@
-import { readContent } from "../../audit/content.ts";
+import { readMessage } from "../../audit/content.ts";
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import { consoleUrl, type Settings } from "../../config/settings.ts";
-import { mapText, stringifyJson } from "../../lib/json/index.ts";
-import { escapeInvisible, escapeLine } from "../../lib/text/escape.ts";
-import { rfc3339 } from "../../lib/text/time.ts";
-import { factsInWords, originInWords } from "../../writes/in-words.ts";
+import { escapeLine } from "../../lib/text/escape.ts";
 import type { Origin } from "../../writes/origins.ts";
 import type { Warning } from "../../writes/warnings.ts";
-import type { Write, WriteState } from "../../writes/write.ts";
+import type { Write } from "../../writes/write.ts";
+import { clipped, ENDINGS, requestInWords, whyNotHere } from "../request-in-words.ts";
 import type { ChatParts } from "../service.ts";
 import { requestFor } from "./codes.ts";
 import { queue, queueRequest } from "./outbox.ts";
@@ -21,14 +19,6 @@ const OUTCOMES: Record<string, (entry: Entry, write: Write) => string | undefine
   "tool.called": (_entry, write) => (write.settledBy ? undefined : ENDINGS[write.state]),
   "write.closed": (_entry, write) => ENDINGS[write.state],
   "write.settled": ({ outcome, operator }) => `Settled as ${outcome} by ${operator}.`,
-};
-
-const ENDINGS: Partial<Record<WriteState, string>> = {
-  done: "Done.",
-  failed: "It was sent, and the tool reported an error.",
-  released: "Handed to the agent, which runs it by itself.",
-  expired: "Expired, and not run.",
-  withdrawn: "Withdrawn, and not run.",
 };
 
 /** Each gives its subject and its line. `message` is the one in the entry's content. */
@@ -76,12 +66,9 @@ export function noticesFollower({ settings, store, log, approvals }: ChatParts):
     return entry.event in NEWS || entry.approval_id !== undefined;
   }
 
-  const messageIn = async ({ seq }: Entry): Promise<string | undefined> =>
-    JSON.parse((await readContent(store.read, seq))?.body ?? "{}").message;
-
   async function deliver(entry: Entry): Promise<void> {
     const { event, approval_id: writeId = "" } = entry;
-    const [subject, line] = NEWS[event]?.(entry, settings.current, await messageIn(entry)) ?? [];
+    const [subject, line] = NEWS[event]?.(entry, settings.current, await readMessage(store.read, entry.seq)) ?? [];
     if (subject && line) return log.commit((tx) => queue(tx, subject, { kind: "news", text: escapeLine(line) }));
     if (event === "approval.requested") return log.commit((tx) => queueRequest(tx, writeId));
 
@@ -100,7 +87,6 @@ export function noticesFollower({ settings, store, log, approvals }: ChatParts):
 
 /** An event may be 65,536 bytes, after encryption has made it a third larger. */
 const MAX_BYTES = 32_000;
-const MAX_HEAD = 2000;
 
 /** A request as plain text. It can be approved in the room only if this shows all of the call. */
 export function describeRequest(
@@ -110,42 +96,14 @@ export function describeRequest(
   warnings: readonly Warning[] = [],
   origins: readonly Origin[] = [],
 ): { text: string; approvable: boolean } {
-  const { owner, job, rule, call } = write;
-  const facts = {
-    "Approval needed": write.tool,
-    Caller: owner.caller,
-    Actor: owner.actor,
-    Agent: write.agent,
-    Job: job?.id,
-    Why: rule.reason ?? (write.hosts && settings.redact(`It reaches ${write.hosts.join(", ")}`).slice(0, MAX_HEAD)),
-    Approvers: rule.approvers?.join(", "),
-    "Decide by": rfc3339(write.deadline).replace(/\.\d+/, ""),
-  };
-  const head = Object.entries(facts)
-    .flatMap(([label, value]) => (value ? escapeLine(`${label}: ${value}`) : []))
-    .concat(factsInWords(write.facts))
-    .join("\n");
-  // As JSON, a line break in a value is spelt out, and so cannot begin a line that passes for one of ours.
-  const body = Object.entries({ Arguments: call.args, Metadata: call.meta, Continuation: call.continuation })
-    .flatMap(([label, value]) =>
-      value ? `${label}:\n${escapeInvisible(stringifyJson(mapText(value, settings.redact), 2))}` : [],
-    )
-    .join("\n");
-
-  const traced = origins
-    .map((origin) => `${escapeLine(settings.redact(`${JSON.stringify(origin.value)} ${originInWords(origin)}`))}\n`)
-    .join("");
-
-  const link = consoleUrl(settings.current, "inbox", write.id);
-  const fits = Buffer.byteLength(JSON.stringify(head + body + traced)) <= MAX_BYTES;
-  const approvable = fits && write.sender !== "holder";
-  const approve = approvable
-    ? `To approve, send: approve ${code}`
-    : `${fits ? "Approving this shows a capability, which is never posted" : "It is too long to show here"}, so it cannot be approved in this room.`;
-  const caution = warnings.map(({ text }) => `Warning: ${escapeLine(text)}\n`).join("");
-  const foot = `${caution}${approve}\nTo deny, send: deny ${code} and any note\nIn the console: ${link}`;
-  return {
-    text: (fits ? [head, body, traced + foot] : [head.slice(0, MAX_HEAD).toWellFormed(), foot]).join("\n\n"),
-    approvable,
-  };
+  const { title, facts, call, traced, cautions, link } = requestInWords(write, settings, { warnings, origins });
+  const head = [title, ...facts].join("\n");
+  const fits = Buffer.byteLength(JSON.stringify([head, call, ...traced].join("\n"))) <= MAX_BYTES;
+  const obstacle = whyNotHere(write, fits);
+  const approve = obstacle
+    ? `${obstacle}, so it cannot be approved in this room.`
+    : `To approve, send: approve ${code}`;
+  const foot = [...cautions, approve, `To deny, send: deny ${code} and any note`, link];
+  const parts = fits ? [head, call, [...traced, ...foot].join("\n")] : [clipped(head), foot.join("\n")];
+  return { text: parts.join("\n\n"), approvable: !obstacle };
 }

@@ -1,13 +1,14 @@
-import type { z } from "zod";
 import { environmentIn } from "../../config/read-settings.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
 import { matrixRoom, matrixUser } from "../../config/schema/matrix.ts";
 import type { Settings } from "../../config/settings.ts";
 import { type Ask, PropylonError } from "../../core/index.ts";
+import { planSettings, readGiven } from "../plan-settings.ts";
 import { publishedKey } from "./cross-signing.ts";
 import { type Account, type Homeserver, path, visit } from "./homeserver.ts";
-import { PASSWORD_VARIABLE, planSettings } from "./plan-settings.ts";
 import { createRoom, enterRoom, membersOf } from "./room.ts";
+
+const PASSWORD_VARIABLE = "PROPYLON_MATRIX_PASSWORD";
 
 export interface Given {
   readonly homeserver?: string;
@@ -33,23 +34,45 @@ export async function setUpMatrix(settings: Settings, given: Given, ask: Ask) {
   return visit(account, async (server) => {
     const chosen =
       given.room ?? settings.notify.matrix?.room ?? (await ask.text("A room to join (leave it empty to create one)"));
-    const existing = chosen ? read(matrixRoom, chosen, "--room") : undefined;
+    const existing = chosen ? readGiven(matrixRoom, chosen, "--room") : undefined;
 
     const operators: Pinning[] = [];
     for (const [name, { matrix }] of settings.operators) {
       const user = named.get(name) ?? matrix?.user ?? (await ask.text(`The Matrix id of ${name} (empty for none)`));
-      if (user) operators.push(await pin(server, ask, name, read(matrixUser, user, `The id of ${name}`), matrix?.key));
+      if (user)
+        operators.push(await pin(server, ask, name, readGiven(matrixUser, user, `The id of ${name}`), matrix?.key));
     }
     const pins = operators.flatMap(({ id, state, user, key }) => (state === "pinned" && key ? { id, user, key } : []));
     // Settings that would be refused must not leave a room behind.
-    planSettings(settings, { ...account, room: existing ?? "!new" }, pins);
+    planRoom(settings, { ...account, room: existing ?? "!new" }, pins);
 
     const room = existing ? await enterRoom(server, existing) : await createRoom(server);
-    planSettings(settings, { ...account, room: existing ?? room }, pins).save();
+    planRoom(settings, { ...account, room: existing ?? room }, pins).save();
     const members = await membersOf(server, room);
     for (const { user } of pins)
       if (!members.has(user)) await server("POST", path`/rooms/${room}/invite`, { user_id: user });
     return { id: room, state: existing ? "joined" : "created", operators };
+  });
+}
+
+function planRoom(
+  settings: Settings,
+  { password, ...matrix }: Account & { readonly room: string },
+  pins: readonly { id: string; user: string; key: string }[],
+) {
+  const now = settings.notify.matrix;
+  const isNew = now?.password !== password;
+  return planSettings(settings, {
+    edits: [
+      { path: ["notify", "matrix"], now, next: { ...matrix, ...(isNew && { password: `\${${PASSWORD_VARIABLE}}` }) } },
+      ...pins.map(({ id, ...next }) => ({
+        path: ["operators", id, "matrix"],
+        now: settings.operators.get(id)?.matrix,
+        next,
+      })),
+    ],
+    secrets: isNew ? { [PASSWORD_VARIABLE]: password } : {},
+    again: `with --room '${matrix.room}'`,
   });
 }
 
@@ -70,9 +93,9 @@ function operatorsNamed(settings: Settings, pairs: readonly string[]): Map<strin
 async function accountFrom(settings: Settings, given: Given, ask: Ask): Promise<Account> {
   const now = settings.notify.matrix;
   const url = given.homeserver ?? now?.homeserver ?? (await ask.text("The homeserver's URL"));
-  const homeserver = read(baseUrl, url, "--homeserver");
+  const homeserver = readGiven(baseUrl, url, "--homeserver");
   const id = given.user ?? now?.user ?? (await ask.text("The Matrix id of an account for Propylon alone"));
-  const user = read(matrixUser, id, "--user");
+  const user = readGiven(matrixUser, id, "--user");
   const password =
     (now?.homeserver === homeserver && now.user === user
       ? now.password
@@ -94,10 +117,4 @@ async function pin(server: Homeserver, ask: Ask, id: string, user: string, pinne
   if (key === pinned || (await ask.confirm(question, pinned === undefined))) return { id, state: "pinned", user, key };
   const next_step = `The key of ${user} was not pinned. Once ${id} has confirmed it, run this again without --yes.`;
   return { id, state: "unconfirmed", user, key, next_step };
-}
-
-function read(schema: z.ZodType<string>, value: string, what: string): string {
-  const { data, error } = schema.safeParse(value);
-  if (error) throw new PropylonError("invalid", `${what} ${value ? error.issues[0]?.message : "is needed."}`);
-  return data;
 }

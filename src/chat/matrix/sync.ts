@@ -9,6 +9,8 @@ export interface RoomEvent {
   readonly type: string;
   readonly event_id: string;
   readonly sender: string;
+  /** In a change of members: whose. */
+  readonly state_key?: string;
   readonly content: Readonly<Record<string, unknown>>;
 }
 

@@ -20,6 +20,8 @@ export interface AgentSettings {
   readonly isAttached: boolean;
   /** Its own Matrix account, as far as the settings show it. */
   readonly matrix?: Readonly<Record<"user" | "homeserver" | "token", string | undefined>>;
+  /** The token of its own Telegram bot, likewise. */
+  readonly telegramToken?: string;
 }
 
 /** What a kind of agent adds to the settings. */

@@ -1,5 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { isTimeZone } from "../../lib/cron/zone.ts";
 
 /** A mapping with fixed keys. An unknown one is an error that names the nearest known key. */
 export function block<Shape extends z.ZodRawShape>(shape: Shape) {
@@ -52,6 +53,9 @@ export const httpUrl = text.refine(
 
 /** A URL that paths are added to. */
 export const baseUrl = httpUrl.transform((url) => url.replace(/\/+$/, ""));
+
+export const ZONE_FAULT = "must be a time zone by its region and city, such as Europe/Lisbon, or UTC.";
+export const timeZone = text.refine(isTimeZone, ZONE_FAULT);
 
 export const token = text.pipe(
   z

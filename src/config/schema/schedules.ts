@@ -1,10 +1,7 @@
 import { z } from "zod";
 import { cronFault } from "../../lib/cron/cron.ts";
-import { isTimeZone } from "../../lib/cron/zone.ts";
-import { amount, block, flag, httpUrl, text, toolNames } from "./fields.ts";
+import { amount, block, flag, httpUrl, text, timeZone, toolNames } from "./fields.ts";
 import { hosts } from "./sandbox.ts";
-
-export const ZONE_FAULT = "must be a time zone by its region and city, such as Europe/Lisbon, or UTC.";
 
 const cron = text.superRefine((value, context) => {
   const message = cronFault(value);
@@ -18,8 +15,7 @@ const url = block({
 
 export const schedule = block({
   cron: cron.describe('When it runs: minute, hour, day of the month, month and day of the week, such as "0 8 * * *".'),
-  timezone: text
-    .refine(isTimeZone, ZONE_FAULT)
+  timezone: timeZone
     .optional()
     .describe("The time zone of `cron`, such as Europe/Lisbon. Unset: that of its owner's chat, or else UTC."),
   caller: text.describe("Whose job each tick is."),

@@ -1,7 +1,7 @@
 import { type Document, isMap } from "yaml";
 
 /** Sets a value, or with undefined removes it. Whatever stands where a mapping is needed on the way becomes one. */
-export function setInYaml(document: Document, path: readonly string[], value: unknown): void {
+export function setInYaml(document: Document, path: readonly (string | number)[], value: unknown): void {
   for (let depth = 0; depth < path.length; depth++) {
     const parent = path.slice(0, depth);
     const block = document.getIn(parent);

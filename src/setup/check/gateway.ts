@@ -47,11 +47,11 @@ export async function checkGateway(settings: Settings, token: string | undefined
   );
   return [
     ...findings,
-    // The other checks try each service themselves, but only the gateway sees the Hermes that it runs, and posts to the webhook.
+    // The other checks try each service themselves, but only the gateway runs its Hermes, posts to the webhook and polls the bot.
     ...health
       .filter(({ state }) => state === "down")
       .filter(({ kind, name }) =>
-        kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name === "webhook",
+        kind === "agent" ? isRunByUs(settings, name) : kind === "notifier" && name !== "matrix",
       )
       .map((part) => warn(troubleOf(part))),
     // Only it knows whether its service lets it make sandboxes, and has given it a cgroup.
