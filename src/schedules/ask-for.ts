@@ -33,17 +33,18 @@ const host = z
     "must be a public host with no scheme or path, such as example.com or *.example.com",
   );
 
-function isDestination(to: string | { url: string }): boolean {
-  if (typeof to === "string") return to === "telegram";
-  if (!/^https?:\/\//i.test(to.url) || !URL.canParse(to.url)) return false;
-  const { hostname, username, password } = new URL(to.url);
+function isPublicUrl(url: string): boolean {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return false;
+  const { hostname, username, password } = new URL(url);
   // With a login, an address can seem to lead to a host that it does not.
   return isPublicHost(hostname) && !hostname.includes("*") && !username && !password;
 }
 
+// Plain text, and not the settings' `{url}`: nearly every job is shown this schema, and some backends take no choice of types.
 const destination = z
-  .union([z.string(), z.strictObject({ url: z.string().max(2000) })])
-  .refine(isDestination, 'must be "telegram", or {"url": "https://…"} with a public host and no login');
+  .string()
+  .max(2000)
+  .refine((to) => to === "telegram" || isPublicUrl(to), 'must be "telegram", or a URL with a public host and no login');
 
 export const askedFor = z.strictObject({
   name: z
@@ -80,7 +81,7 @@ export const askedFor = z.strictObject({
     .array(destination)
     .max(3)
     .optional()
-    .describe('Where each result goes: "telegram", or {"url": …}. Unset: where this job\'s goes.'),
+    .describe('Where each result goes: "telegram", or a URL to post it to. Unset: where this job\'s goes.'),
 });
 
 export function jobOf({ job, agent }: Grant): JobTerms & { agent: string } {
@@ -95,8 +96,8 @@ export const zoneOf = (settings: Settings, { owner, job }: Grant): string =>
 export function planFor(asked: z.output<typeof askedFor>, grant: Grant, { current, redact }: LiveSettings): Plan {
   const job = jobOf(grant);
   const { maxCost, maxSteps, limitMs } = job.fullLimits ?? job;
-  const deliver = (asked.deliver ?? job.trigger?.deliver ?? []).map(
-    (to): Destination => (typeof to === "string" ? "telegram" : { url: new URL(to.url).href }),
+  const deliver = [...new Set(asked.deliver ?? job.trigger?.deliver)].map(
+    (to): Destination => (to === "telegram" ? to : { url: new URL(to).href }),
   );
   return {
     name: redact(asked.name),
@@ -108,7 +109,7 @@ export function planFor(asked: z.output<typeof askedFor>, grant: Grant, { curren
     maxUsd: Math.min(asked.max_cost_usd ?? Infinity, toUsd(maxCost ?? 0)),
     toolsAllowed: narrowedFurther(job.narrowedTo, asked.tools_allowed) ?? undefined,
     hosts: [...new Set(asked.hosts?.map((entry) => entry.toLowerCase()))],
-    deliver: deliver.filter((to, place) => deliver.indexOf(to) === place),
+    deliver,
     ceiling: { tools: job.tools, memory: job.memory, memoryIsCallers: job.memoryIsCallers, maxSteps, limitMs },
   };
 }

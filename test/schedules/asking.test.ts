@@ -77,11 +77,11 @@ describe("schedule_create", () => {
     expect(await told({ name: "Taken" })).toMatch(/exists already/);
     expect(await told({ max_cost: 1 })).toMatch(/max_cost/);
     expect(await told({ deliver: ["telegram"] })).toMatch(/no chat there/);
-    expect(await told({ deliver: [{ url: "https://banned.example/x" }] })).toMatch(/a rule denies/);
+    expect(await told({ deliver: ["https://banned.example/x"] })).toMatch(/a rule denies/);
     for (const host of ["*", "*.com", "localhost", "127.0.0.1:5432", "[::1]", "0x7f.1", "https://a.example"])
       expect(await told({ hosts: [host] }), host).toMatch(/must be a public host/);
     for (const url of ["http://127.0.0.1/", "http://2130706433/", "https://a.example@b.example/", "file:///x"])
-      expect(await told({ deliver: [{ url }] }), url).toMatch(/with a public host and no login/);
+      expect(await told({ deliver: [url] }), url).toMatch(/with a public host and no login/);
     expect(await rig.events("approval.requested")).toEqual([]);
 
     const made = await rig.approved(grant, "schedule_create", ASKED);

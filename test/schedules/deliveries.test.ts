@@ -107,7 +107,7 @@ test("a URL that a job gave is not connected to when its name leads to this mach
     name: "Out",
     cron: DAILY.cron,
     task: "say hi",
-    deliver: [{ url }],
+    deliver: [url],
   });
 
   await rig.at(morning(1));

@@ -45,6 +45,9 @@ test("operators list, run, pause and resume by their roles, hear of a failing on
   expect(await statusOf("POST", "/nothing/run", "admin")).toBe(404);
   expect(await statusOf("DELETE", "/news", "oncall")).toBe(409);
 
+  const asked = { tool: "schedule_list", caller: "ann", in_job: true };
+  expect((await gateway.api("POST", "/explain", asked)).body).toMatchObject({ state: "allow" });
+
   expect((await gateway.cli(["schedules", "run", "bad one"])).stdout).toMatch(/^Started bad one\. .*jobs show \w{8}/);
   await gateway.api("POST", "/schedules/news/run");
   await expect.poll(() => view("news")).toMatchObject({ last_job: { state: "completed", schedule: { name: "news" } } });
