@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { noticesFollower } from "../../src/chat/matrix/notices.ts";
 import { waitingNotices } from "../../src/chat/matrix/outbox.ts";
+import { gate } from "../hermes/rig.ts";
 import { ADMIN } from "../jobs/rig.ts";
 import { settingsFrom } from "../support/context.ts";
 import { CHAT, createWorld, DAILY, FAILURE, morning, startSchedules } from "./rig.ts";
@@ -36,19 +37,28 @@ test("a tick is a job with the schedule's limits, at its local time, and the mod
   expect(await rig.events("job.accepted")).toMatchObject([{ schedule: id, caller: "ann" }]);
 });
 
-test("two replicas start one job for each tick", async () => {
+test("two replicas that both find a tick due start one job, even if that has ended before the slower one commits", async () => {
   const world = createWorld();
   const settings = { schedules: { news: { ...DAILY, task: "say hello" } } };
-  const replicas = [await world.start(settings), await world.start(settings)];
+  const [quick, slow] = [await world.start(settings), await world.start(settings)];
+  // Accepting a job asks for its model's price, after the tick is read and before the commit.
+  const hold = ({ models }) => {
+    const [arrived, go] = [gate(), gate()];
+    models.unpriced = () => arrived.open() ?? go;
+    return { arrived, go };
+  };
+  const [first, second] = [hold(quick), hold(slow)];
+  world.setClock(morning(1));
+  await Promise.all([quick.pass(0), slow.pass(0), first.arrived, second.arrived]);
 
-  for (let day = 1; day <= 4; day++) {
-    await Promise.all(replicas.map((replica) => replica.at(morning(day))));
-    await expect.poll(() => replicas[0].events("job.ended")).toHaveLength(day);
-  }
+  first.go.open();
+  await expect.poll(() => quick.events("job.ended")).toHaveLength(1);
+  second.go.open();
+  await slow.schedules.stop();
 
-  expect(replicas.flatMap(({ agent }) => agent.runs)).toHaveLength(4);
-  expect(await replicas[0].events("schedule.skipped")).toEqual([]);
-  expect(await replicas[1].events("schedule.created")).toHaveLength(1);
+  expect(await quick.events("job.accepted")).toHaveLength(1);
+  expect(await quick.events("schedule.skipped")).toEqual([]);
+  expect(await quick.events("schedule.created")).toHaveLength(1);
 });
 
 test("all the ticks that were missed run once, late", async () => {
