@@ -13,7 +13,7 @@ const UNSENT = "/approvals?state=approved&brief=true&limit=1000";
 const WHEN_UNFROZEN = {
   gateway: "",
   capability: " It is sent when the holder of its capability calls.",
-  agent: " The agent runs it by itself.",
+  agent: " The agent runs it by itself, if it still asks for it.",
 };
 
 export function Unfreeze() {

@@ -3,7 +3,7 @@ import { PropylonError } from "../core/index.ts";
 import type { AllowanceView } from "../http/admin/routes/allowances.ts";
 import type { ApprovalView } from "../http/admin/routes/approvals/views.ts";
 import { escapeLine } from "../lib/text/escape.ts";
-import { holdsInWords, SPAN_IN_WORDS } from "../writes/in-words.ts";
+import { holdsInWords, needsRepeat, SPAN_IN_WORDS, UNTIL_REPEATED } from "../writes/in-words.ts";
 import { askedBy, describe, isTimed } from "./approvals/describe.ts";
 import { apiOf, type DefineVerb, print, sharedOptions, table } from "./command.ts";
 
@@ -107,11 +107,13 @@ export const define: DefineVerb = (approvals) => {
 
 type Approved = ApprovalView & { capability?: string; allowance?: AllowanceView };
 
-function approvedInWords({ id, tool, reason, capability, deadline, allowance }: Approved): string {
+function approvedInWords({ id, tool, reason, release, job_id, capability, deadline, allowance }: Approved): string {
   if (capability)
     return `Approved ${tool}. Nothing runs until its caller repeats the call with this approval_capability, by ${deadline}.\nIt is shown only now.\n\ncapability: ${capability}`;
-  const runs = reason === "frozen" ? "The gateway is frozen, so it waits for `propylon unfreeze`" : "It runs once";
-  const approved = `Approved ${tool}. ${runs}; \`propylon approvals show ${id}\` tells how it went.`;
+  const ifLate = needsRepeat(release, job_id) ? ` ${UNTIL_REPEATED}` : "";
+  const usually = ifLate ? `The agent may run it once, by ${deadline}` : "It runs once";
+  const runs = reason === "frozen" ? "The gateway is frozen, so it waits for `propylon unfreeze`" : usually;
+  const approved = `Approved ${tool}. ${runs}; \`propylon approvals show ${id}\` tells how it went.${ifLate}`;
   if (!allowance) return approved;
   return [
     approved,

@@ -18,7 +18,7 @@ export function answerFor(write: Write): CallAnswer {
         write.sender === "holder"
           ? "Once approved, repeat this exact call with the approval_capability that they were shown."
           : write.sender === "agent"
-            ? "Once approved, repeat this exact call."
+            ? "It does not run by itself: once approved, repeat this exact call."
             : `Once approved, it runs by itself. ${check}`;
       return refusal(
         "pending_approval",
@@ -44,6 +44,11 @@ export function answerFor(write: Write): CallAnswer {
           "It is approved. Repeat this exact call with its approval_capability.",
           open,
         );
+      }
+      if (write.sender === "agent") {
+        const when = write.reason === "frozen" ? "once an operator has lifted the freeze" : "before the deadline";
+        const words = `It is approved and has not run: it is your own tool, which only you can run. Repeat this exact call ${when}.`;
+        return refusal("pending_approval", write.reason ?? "repeat_required", words, open);
       }
       return refusal(
         "pending_approval",

@@ -33,6 +33,12 @@ export function holdsInWords(tool: string, { held, free, hosts }: Holds): string
 export const factsInWords = (facts: Readonly<Record<string, string>> = {}): string[] =>
   Object.entries(facts).map(([label, fact]) => escapeLine(`${label}: ${fact}`));
 
+/** Only the agent can run its own tool, and outside a job it does not wait for long. */
+export const needsRepeat = (sender: string, jobId: string | null | undefined): boolean => sender === "agent" && !jobId;
+
+export const UNTIL_REPEATED =
+  "If the agent has stopped waiting, nothing runs until it makes this exact call again: tell it in its chat to try again.";
+
 export const SPAN_IN_WORDS = {
   job: "for this job",
   schedule: "for this schedule",

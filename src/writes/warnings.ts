@@ -2,9 +2,10 @@ import { holdsPlaceholder, REDACTED } from "../config/redactor.ts";
 import type { Context } from "../context.ts";
 import { mapText, stringifyJson } from "../lib/json/index.ts";
 import { rfc3339 } from "../lib/text/time.ts";
+import { needsRepeat } from "./in-words.ts";
 import type { Write, WriteRequest } from "./write.ts";
 
-export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently", "may_repeat"] as const;
+export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently", "may_repeat", "needs_repeat"] as const;
 
 export interface Warning {
   readonly code: (typeof WARNING_CODES)[number];
@@ -44,6 +45,12 @@ export async function warningsFor(
     const what = run.state === "unknown" ? "was sent, and may have taken effect," : "already ran";
     const text = `The same call ${what} at ${rfc3339(run.answeredAt)}, for ${run.owner.caller} (${run.id}). Approving runs it again.`;
     warnings.push({ code: "ran_recently", text });
+  }
+  if (needsRepeat(write.sender, write.job?.id)) {
+    const { current } = settings;
+    const waits = current.callers.get(write.owner.caller)?.limits.wait_seconds ?? 0;
+    const text = `The agent runs this tool itself, and waits ${waits} s for a decision. After that, it runs only when it makes this exact call again, within ${current.approvals.use_seconds} s of the approval.`;
+    warnings.push({ code: "needs_repeat", text });
   }
   return warnings;
 }

@@ -1,5 +1,5 @@
 // A Hermes that its user runs: first as it is, then with the lanes that `connect hermes` gives it. The tests go in order.
-import { writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { stringify } from "yaml";
@@ -174,7 +174,7 @@ describe("the standing lane", () => {
   beforeAll(async () => {
     // Hermes's API server is the one platform that a test can drive without a chat service.
     const config = configIn(hermes.home);
-    config.platform_toolsets.api_server.push("lane0");
+    config.platform_toolsets.api_server.push("lane0", "terminal");
     writeFileSync(join(hermes.home, "config.yaml"), stringify(config, { version: "1.1" }));
     await hermes.start();
   });
@@ -201,6 +201,32 @@ describe("the standing lane", () => {
     const checked = await turnOutsideJobs(callsInTurn({ name: "approval_check", args: { approval_id } }));
     expect(unwrap(checked.output)).toBe("published");
     expect(desk.calls.filter(({ name }) => name === "publish")).toHaveLength(1);
+  });
+
+  test("a late approval of Hermes's own tool runs it when it is called again, as both sides are told", async () => {
+    const file = join(hermes.home, "late");
+    const touch = callsInTurn({ name: "terminal", args: { command: `echo ran >> ${file}` } });
+    const chat = { ...rig.settings.callers.chat, job_tools: ["terminal"] };
+    await rig.gateway.reload({
+      ...rig.settings,
+      callers: { ...rig.settings.callers, chat },
+      agents: { hermes: { ...hermes.settings, lanes: 1, standing: "chat" } },
+    });
+    const asked = refusalIn((await turnOutsideJobs(touch)).output);
+    const { approval_id } = asked;
+    expect(asked.next_step).toContain("repeat this exact call");
+
+    const shown = await rig.gateway.cli(["approvals", "show", approval_id]);
+    expect(shown.stdout).toMatch(/Warning: .*only when it makes this exact call again, within 900 s/);
+    const approved = await rig.gateway.cli(["approvals", "approve", approval_id]);
+    expect(approved.stdout).toContain("tell it in its chat to try again");
+    const checked = await turnOutsideJobs(callsInTurn({ name: "approval_check", args: { approval_id } }));
+    expect(refusalIn(checked.output)).toMatchObject({ reason: "repeat_required" });
+    expect([existsSync(file), await rig.stateOf({ id: approval_id })]).toEqual([false, "approved"]);
+
+    await turnOutsideJobs(touch);
+    expect(refusalIn((await turnOutsideJobs(touch)).output).approval_id).not.toBe(approval_id);
+    expect([readFileSync(file, "utf8"), await rig.stateOf({ id: approval_id })]).toEqual(["ran\n", "released"]);
   });
 
   test("when the day's budget is spent, the turn stops after one refused call", async () => {

@@ -4,7 +4,7 @@ import { escapeLine } from "../../lib/text/escape.ts";
 import type { Span } from "../../writes/allowances/allowance.ts";
 import { termsOf } from "../../writes/allowances/cover.ts";
 import { spansFor } from "../../writes/allowances/give.ts";
-import { holdsInWords, SPAN_IN_WORDS } from "../../writes/in-words.ts";
+import { holdsInWords, needsRepeat, SPAN_IN_WORDS, UNTIL_REPEATED } from "../../writes/in-words.ts";
 import { warningsFor } from "../../writes/warnings.ts";
 import type { Write } from "../../writes/write.ts";
 import { clipped, ENDINGS, requestInWords, whyNotHere } from "../request-in-words.ts";
@@ -98,8 +98,9 @@ async function outcomeOf({ approvals }: ConnectedChat, write: Write): Promise<st
   return [decidedBy && approval, endingOf(write)].filter(Boolean).join(" ");
 }
 
-function endingOf({ state, reason, settledBy }: Write): string | undefined {
+function endingOf({ state, reason, settledBy, sender, job }: Write): string | undefined {
   if (settledBy) return `Settled as ${state === "done" ? "done" : "not done"} by ${settledBy}.`;
   if (state === "unknown") return "It may have happened. Find out, and settle it in the console.";
-  return state === "approved" && reason === "frozen" ? "It waits, since the gateway is frozen." : ENDINGS[state];
+  if (state === "approved" && reason === "frozen") return "It waits, since the gateway is frozen.";
+  return state === "approved" && needsRepeat(sender, job?.id) ? UNTIL_REPEATED : ENDINGS[state];
 }

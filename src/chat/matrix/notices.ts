@@ -4,6 +4,7 @@ import type { Follower } from "../../audit/follow.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import { consoleUrl, type Settings } from "../../config/settings.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
+import { needsRepeat, UNTIL_REPEATED } from "../../writes/in-words.ts";
 import type { Origin } from "../../writes/origins.ts";
 import type { Warning } from "../../writes/warnings.ts";
 import type { Write } from "../../writes/write.ts";
@@ -14,7 +15,10 @@ import { queue, queueRequest } from "./outbox.ts";
 
 /** What became of a request that was posted. A send that is to be tried again is not worth a word. */
 const OUTCOMES: Record<string, (entry: Entry, write: Write) => string | undefined> = {
-  "approval.decided": ({ outcome, operator }) => `${outcome === "approved" ? "Approved" : "Denied"} by ${operator}.`,
+  "approval.decided": ({ outcome, operator }, { sender, job }) =>
+    outcome === "approved"
+      ? `Approved by ${operator}.${needsRepeat(sender, job?.id) ? ` ${UNTIL_REPEATED}` : ""}`
+      : `Denied by ${operator}.`,
   "allowance.used": ({ operator }) => `Approved by an allowance that ${operator} gave.`,
   "tool.called": (_entry, write) => (write.settledBy ? undefined : ENDINGS[write.state]),
   "write.closed": (_entry, write) => ENDINGS[write.state],

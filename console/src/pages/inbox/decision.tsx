@@ -38,6 +38,7 @@ const WARNINGS = {
   sends_placeholder: "It holds a placeholder",
   ran_recently: "This ran before",
   may_repeat: "This may have been done already",
+  needs_repeat: "A late approval does not run it",
 };
 
 type Move = { readonly verb: "approve" | "deny" | "settle"; readonly as?: "done" | "not-done"; readonly wish?: Wish };

@@ -1,4 +1,5 @@
 import type { ApprovalView } from "../../../../src/http/admin/routes/approvals/views.ts";
+import { needsRepeat, UNTIL_REPEATED } from "../../../../src/writes/in-words.ts";
 
 /** What a request means to whoever decides it. */
 interface Meaning {
@@ -37,9 +38,11 @@ function connectionTo(port: unknown): Meaning {
   };
 }
 
-export function meaningOf({ tool, release, hosts, facts, arguments: args }: ApprovalView): Meaning {
+export function meaningOf({ tool, release, job_id, hosts, facts, arguments: args }: ApprovalView): Meaning {
   if (tool === "schedule_create" && facts) return SCHEDULE_CREATE;
   if (tool === "network_connect" && release === "agent") return connectionTo(args.port);
+  if (needsRepeat(release, job_id))
+    return { onApproval: ON_APPROVAL.agent, once: { approved: `It has not run yet. ${UNTIL_REPEATED}` } };
   if (hosts) {
     const why = `This tool only reads, but it is handed an address on ${hosts.join(" and ")}, which is not among its caller's hosts. An address can carry data out.`;
     return { why, onApproval: ON_APPROVAL[release] };
