@@ -40,7 +40,13 @@ async function ask(prompt) {
 async function createSettings(given) {
   const imports = [...given.keys()].some((name) => OF_A_REPLACED_TOOL.test(name));
   if (!imports) for (const [name, value] of given) setValue(name, value);
-  const args = ["init", "--no-servers", ...(imports ? ["--import", givenFile] : []), ...(asking ? [] : ["--yes"])];
+  const args = [
+    "init",
+    "--no-servers",
+    "--no-hermes",
+    ...(imports ? ["--import", givenFile] : []),
+    ...(asking ? [] : ["--yes"]),
+  ];
   // Its own words would name the copy of the settings, and ask for a `serve` that the installer is about to start.
   const { status, stdout } = spawnSync(process.execPath, [CLI, ...args, "--json"], {
     stdio: ["inherit", "pipe", "inherit"],

@@ -1,3 +1,4 @@
+import type { Env } from "../config/env-file.ts";
 import type { AgentSettings, KindSettings } from "../config/schema/agents.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Context } from "../context.ts";
@@ -8,6 +9,7 @@ import type { Policy } from "../policy/policy.ts";
 import type { ServeSocket } from "../sandbox/guest.ts";
 import type { HomeLayout } from "../sandbox/home/versions.ts";
 import type { LaneHandler, LaneParts } from "./lanes/lane-handler.ts";
+import type { UsersSetup } from "./users-setup.ts";
 
 /** A running agent. */
 export interface Agent extends AgentRuntime, Service {
@@ -33,6 +35,8 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   readonly processFiles: { readonly folder: string; readonly leftOut: readonly RegExp[] };
   /** For an agent that users also run by themselves: its files in this home, or else in the usual ones. */
   usersFiles?(home?: string): UsersFiles;
+  /** For `init`: where such an agent usually is, and what can be taken from it. */
+  readonly usersSetup?: { folder(env: Env): string; read(folder: string, env: Env): Promise<UsersSetup> };
   create(parts: AgentParts, name: string, entry: Entry): Promise<Agent>;
   /** What `check` can see of it, with no gateway running. `home` is where the user says its own config is. */
   check(
@@ -50,6 +54,8 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
     name: string,
     home: string | undefined,
   ): Promise<ConnectPlan>;
+  /** For `propylon disconnect KIND`: the change that undoes `connect`. */
+  disconnect?(home: string | undefined): Promise<DisconnectPlan>;
 }
 
 /** What a stdio server may not read, and the folders and programs that it may not change. */
@@ -62,13 +68,26 @@ export interface InstallOptions {
 }
 
 /** A change to an agent's own config. Nothing is written until `apply`. */
-export interface ConnectPlan {
+interface ConfigChange {
   readonly file: string;
   readonly changed: boolean;
   /** A unified diff of every file, with the secrets masked. */
   readonly diff: string;
+}
+
+export interface ConnectPlan extends ConfigChange {
   /** What its user loses by the change, each continuing the words "It switches off". */
   readonly switchedOff: readonly string[];
   /** Writes the change, after a copy of the config that it replaces. */
   apply(): { readonly backup: string | undefined };
+}
+
+export interface DisconnectPlan extends ConfigChange {
+  /** The settings that are not put back, since their user has changed them. */
+  readonly kept: readonly string[];
+  /** Our own files. */
+  readonly removed: readonly string[];
+  /** Sentences for afterwards. */
+  readonly advice: readonly string[];
+  apply(): void;
 }

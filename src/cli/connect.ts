@@ -10,7 +10,8 @@ import { escapeInvisible } from "../lib/text/escape.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import { CLIENTS, wayIn } from "../setup/connect/clients.ts";
 import { askAtTerminal, askNobody } from "./ask.ts";
-import { type DefineVerb, print, settingsOf, sharedOptions } from "./command.ts";
+import { type DefineVerb, print, settingsOf } from "./command.ts";
+import { confirmChange } from "./confirm-change.ts";
 
 type Options = Partial<
   Record<"as" | "actor" | "agent" | "home" | "user" | "operator" | "timezone" | "apiUrl", string>
@@ -96,18 +97,9 @@ async function connectAgent(kind: string, settings: Settings, options: Options, 
   if (!changed)
     return print(command, { ...result, state: "unchanged" }, () => `${file} already leads through Propylon.`);
 
-  if (!sharedOptions(command).json)
-    process.stdout.write(
-      escapeInvisible(`${[diff, ...switchedOff.map((what) => `It switches off ${what}.`)].join("\n")}\n`),
-    );
-  if (options.dryRun) return print(command, { ...result, state: "planned" }, () => "Nothing was changed.");
-  // With no terminal there is nobody to ask, and the backup is the way back.
-  if (
-    !options.yes &&
-    process.stdin.isTTY &&
-    !(await askAtTerminal().confirm(`Change ${file}, keeping a backup?`, false))
-  )
-    throw new PropylonError("failed", "Nothing was changed.");
+  const shown = [diff, ...switchedOff.map((what) => `It switches off ${what}.`)];
+  if (!(await confirmChange(command, shown, `Change ${file}, keeping a backup?`, options)))
+    return print(command, { ...result, state: "planned" }, () => "Nothing was changed.");
 
   const { backup } = apply();
   print(

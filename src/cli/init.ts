@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { environmentIn } from "../config/read-settings.ts";
 import type { Settings } from "../config/settings.ts";
 import { PropylonError } from "../core/index.ts";
@@ -11,6 +11,9 @@ import { warnOfPaths } from "../setup/exposed-secrets.ts";
 import { importEnv } from "../setup/import/import-env.ts";
 import { findModel } from "../setup/init/find-model.ts";
 import { takeServers } from "../setup/init/take-servers.ts";
+import { moveInWords, startMove } from "../setup/move-in/move.ts";
+import { offerModel } from "../setup/move-in/take-model.ts";
+import { takeTheRest } from "../setup/move-in/take-the-rest.ts";
 import { askAtTerminal, askNobody } from "./ask.ts";
 import { type DefineVerb, print, sharedOptions } from "./command.ts";
 
@@ -24,12 +27,14 @@ interface Options {
   model?: string;
   serversFrom?: string[];
   servers: boolean;
+  hermesHome?: string;
+  hermes: boolean;
 }
 
 export const define: DefineVerb = (command) => {
   command
     .option("--import <envfile>", "carry over the env file of hermes-mcp, hermes-agent-bridge or the deployment lab")
-    .option("-y, --yes", "ask nothing, and take the servers that are found. It never replaces settings")
+    .option("-y, --yes", "ask nothing, and take what is found in other clients and Hermes. It never replaces settings")
     .option("--force", "replace settings that exist, keeping a backup")
     .option("--listen <address>", "where clients and the console are served (default: 127.0.0.1:8765)")
     .option("--agent-listen <address>", "where Hermes and /v1 are served (default: 127.0.0.1:8766)")
@@ -37,6 +42,13 @@ export const define: DefineVerb = (command) => {
     .option("--model <name>", "the model's name there (default: OPENAI_MODEL, or one that it lists)")
     .option("--servers-from <file...>", "take the MCP servers in these configs of Claude, Cursor or Hermes")
     .option("--no-servers", "do not look for other clients' servers")
+    .addOption(
+      new Option(
+        "--hermes-home <folder>",
+        "move in from this Hermes or profile (default: HERMES_HOME, ~/.hermes)",
+      ).conflicts(["import", "hermes"]),
+    )
+    .option("--no-hermes", "do not look for a Hermes to move in from")
     .action(init);
 };
 
@@ -62,8 +74,14 @@ async function init(options: Options, command: Command): Promise<void> {
   draft.settings.listen = options.listen ?? draft.settings.listen ?? "127.0.0.1:8765";
   draft.settings.agent_listen = options.agentListen ?? draft.settings.agent_listen ?? "127.0.0.1:8766";
   // An import gives clients what they had. Anything more has to be asked for.
-  if (!imported || url || model) await findModel({ draft, env, ask, url, model });
-  if (from || (!imported && options.servers)) await takeServers({ draft, env, ask, file, from, yes });
+  const moves = !imported && options.hermes;
+  const move = moves ? await startMove({ draft, env, ask, file, from: options.hermesHome, yes }) : undefined;
+  const theirs = move && !url ? await offerModel(move) : undefined;
+  if (!imported || url || model) await findModel({ draft, env, ask, url, model, theirs });
+  const agents = move?.setup.servers && { ...move.setup.servers, yes: move.yes };
+  const takesServers = from || (!imported && options.servers);
+  const servers = takesServers ? await takeServers({ draft, env, ask, file, from, yes, agents }) : new Map();
+  const takesHome = move && (await takeTheRest(move, servers));
 
   const settings = draft.load(file);
   for (const [name, entry] of settings.servers) {
@@ -71,13 +89,17 @@ async function init(options: Options, command: Command): Promise<void> {
     if (warning) draft.notes.push(`servers.${name}: ${warning}`);
   }
   const { envFile, backup } = saveDraft(draft, file);
-  const result = { id: file, state: "written", env_file: envFile, backup, imported, notes: draft.notes };
+  // Loaded only now, since it brings the database with it.
+  if (takesHome) await (await import("../setup/move-in/copy-home.ts")).copyHome(move, settings);
+  const moved = move && { from: move.setup.folder, taken: move.taken, left: move.left };
+  const result = { id: file, state: "written", env_file: envFile, backup, imported, moved, notes: draft.notes };
   print(command, result, () =>
     escapeInvisible(
       [
         `Wrote ${file}${imported ? ` from the settings of ${imported}` : ""}, with its secrets in ${envFile}.`,
         ...(backup ? [`The old settings are in ${backup}.`] : []),
         ...summarise(settings),
+        ...(move ? moveInWords(move) : []),
         ...draft.notes.map((note) => `\nNote: ${note}`),
         "\nNext: `propylon check` proves the set-up, and `propylon serve` runs it.",
       ].join("\n"),

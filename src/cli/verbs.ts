@@ -5,13 +5,14 @@ function verb(name: string, summary: string, file: () => Promise<{ define: Defin
 }
 
 export const VERBS = [
-  verb("init", "Write settings, or import them from a tool that this replaces", () => import("./init.ts")),
+  verb("init", "Write settings, moving in from Hermes or a tool that this replaces", () => import("./init.ts")),
   verb("check", "Prove the set-up, one finding a line", () => import("./check.ts")),
   verb(
     "connect",
     "Set up an attached Hermes or a Telegram bot, or print what a client needs",
     () => import("./connect.ts"),
   ),
+  verb("disconnect", "Undo `connect hermes`, keeping what you have changed since", () => import("./disconnect.ts")),
   verb("serve", "Run the gateway", () => import("./serve.ts")),
   verb("reload", "Load changed settings into the running gateway", () => import("./reload.ts")),
   verb("stdio", "Be a stdio MCP server in front of a running gateway", () => import("./stdio.ts")),

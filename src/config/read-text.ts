@@ -12,5 +12,7 @@ export function readText(file: string): string {
   }
   if (!isUtf8(bytes) || bytes.includes(0))
     throw new PropylonError("settings", `${file} is not UTF-8 text. Save it as UTF-8.`);
-  return new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+  return plainText(bytes);
 }
+
+export const plainText = (bytes: Buffer): string => new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");

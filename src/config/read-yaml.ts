@@ -7,6 +7,9 @@ const REFERENCE = /\$(\$?)\{([A-Za-z_]\w*(?::[^{}"'\n]*)?)\}/g;
 // In `{ token: ${X} }` YAML would end the mapping at the reference's brace, so references are swapped out while it reads.
 const MASKED = /\$(\$?)\ue000(\d+)\ue001/g;
 
+/** Text for a settings file, so that a `${NAME}` in it stays as it is written. */
+export const asLiteral = (text: string): string => text.replace(REFERENCE, (reference) => `$${reference}`);
+
 export interface Yaml {
   readonly data: unknown;
   /** The values that `${NAME}` brought in, by name. */

@@ -7,3 +7,6 @@ export interface Logger {
   warn: Line;
   error: Line;
 }
+
+/** For a verb that opens the data by itself, and prints only its own result. */
+export const quietLogger: Logger = { debug() {}, info() {}, warn() {}, error() {} };

@@ -31,6 +31,18 @@ const ORDER = [
 
 export const mintToken = (): string => randomBytes(32).toString("hex");
 
+/** Another program's name for something, as one that the settings take and do not have yet. */
+export function freeName(theirs: string, taken: Block, otherwise: string): string {
+  const base =
+    theirs
+      .replace(/[^\w-]+/g, "_")
+      .replace(/^[_-]+/, "")
+      .slice(0, 40) || otherwise;
+  let name = base;
+  for (let count = 2; name in taken; count++) name = `${base}${count}`;
+  return name;
+}
+
 /** Settings in the making, with the secrets that go beside them and what their reader should be told. */
 export class SettingsDraft {
   readonly settings: Block = { version: 1 };

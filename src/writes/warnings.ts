@@ -5,7 +5,13 @@ import { rfc3339 } from "../lib/text/time.ts";
 import { needsRepeat } from "./in-words.ts";
 import type { Write, WriteRequest } from "./write.ts";
 
-export const WARNING_CODES = ["sends_secret", "sends_placeholder", "ran_recently", "may_repeat", "needs_repeat"] as const;
+export const WARNING_CODES = [
+  "sends_secret",
+  "sends_placeholder",
+  "ran_recently",
+  "may_repeat",
+  "needs_repeat",
+] as const;
 
 export interface Warning {
   readonly code: (typeof WARNING_CODES)[number];

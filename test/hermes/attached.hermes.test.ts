@@ -221,7 +221,7 @@ describe("the standing lane", () => {
     const approved = await rig.gateway.cli(["approvals", "approve", approval_id]);
     expect(approved.stdout).toContain("tell it in its chat to try again");
     const checked = await turnOutsideJobs(callsInTurn({ name: "approval_check", args: { approval_id } }));
-    expect(refusalIn(checked.output)).toMatchObject({ reason: "repeat_required" });
+    expect(unwrap(checked.output)).toMatch(/repeat_required.*has not run.*Repeat this exact call/);
     expect([existsSync(file), await rig.stateOf({ id: approval_id })]).toEqual([false, "approved"]);
 
     await turnOutsideJobs(touch);

@@ -1,20 +1,19 @@
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { createTwoFilesPatch } from "diff";
 import type { Keys } from "../../config/keys.ts";
-import { readText } from "../../config/read-text.ts";
-import { createRedactor } from "../../config/redactor.ts";
-import { findSecrets } from "../../config/secrets.ts";
 import type { Settings } from "../../config/settings.ts";
 import { PropylonError } from "../../core/index.ts";
 import { isLoopback } from "../../lib/net/loopback.ts";
 import type { ConnectPlan } from "../kind.ts";
 import { applyEdits, parseConfig } from "./config/apply-edits.ts";
+import { configWithoutUs, connectionFile, readIn } from "./config/connection.ts";
 import { type Edit, laneEdits, memoryBackEdits, prefer, set, usesLanes } from "./config/edits.ts";
 import { quietEdits } from "./config/managed-home.ts";
+import { planFiles } from "./config/plan-files.ts";
 import { CONFIG_FILE, hookFiles, RETENTION_FILE, retentionFile, writeHome } from "./config/write-home.ts";
 import { attachedLanes } from "./host.ts";
 import { type HermesSettings, hermesIn } from "./settings.ts";
+import { copiesIn, copyName } from "./users-files.ts";
 
 const KEEPING =
   "keeping its logs, and the conversations that pass through Propylon, for longer than audit.keep_content_days";
@@ -27,7 +26,7 @@ export function planConnection(
 ): ConnectPlan {
   const agent = attachedAgent(settings, name);
   const file = resolve(home, CONFIG_FILE);
-  const read = (path: string) => (existsSync(join(home, path)) ? readText(join(home, path)) : "");
+  const read = (path: string) => readIn(home, path);
   const before = read(CONFIG_FILE);
   const isFresh = before.trim() === "";
   const { text, made } = applyEdits(before, file, (config) => [
@@ -41,34 +40,21 @@ export function planConnection(
     ),
   ]);
 
-  const changes = Object.entries({
-    [CONFIG_FILE]: text,
-    ...hookFiles(agent.lanes),
-    ...retentionFile(settings, false),
-  }).filter(([path, after]) => read(path) !== after);
-  const secrets = [before, text].flatMap((config) => [
-    ...findSecrets(parseConfig(config, file).config, new Map()).keys(),
-  ]);
-  const mask = createRedactor([...settings.source.secrets, ...secrets]);
-  const patchOf = ([path, after]: [string, string]) =>
-    createTwoFilesPatch(join(home, path), join(home, path), read(path), after).replace(/^(Index: .*\n)?=+\n/, "");
+  const files = { [CONFIG_FILE]: text, ...hookFiles(agent.lanes), ...retentionFile(settings, false) };
+  const { changes, diff, mustBeUnchanged } = planFiles(home, files, settings.source.secrets);
 
   return {
     file,
-    changed: changes.length > 0,
-    diff: mask(changes.map(patchOf).join("")),
+    changed: Object.keys(changes).length > 0,
+    diff,
     switchedOff: isFresh
       ? []
       : [...new Set(made.flatMap(({ switchesOff }) => switchesOff ?? [])), ...(read(RETENTION_FILE) ? [] : [KEEPING])],
     apply() {
-      if (read(CONFIG_FILE) !== before) {
-        throw new PropylonError(
-          "conflict",
-          `${file} has changed since it was read. Nothing was written; run this again.`,
-        );
-      }
+      mustBeUnchanged();
+      const record = connectionFile({ before: configWithoutUs(home).text, after: text });
       const backup = isFresh || text === before ? undefined : keepCopy(home);
-      writeHome(home, Object.fromEntries(changes));
+      writeHome(home, { ...record, ...changes });
       return { backup };
     },
   };
@@ -95,15 +81,6 @@ function listenerEdits(url: string): Edit[] {
 // The API server does not start without a key. One in Hermes's own .env wins, and is not copied beside it.
 const keyEdits = ({ api_key }: HermesSettings, envFile: string): Edit[] =>
   api_key && !/^\s*(export\s+)?API_SERVER_KEY=/m.test(envFile) ? [set("platforms.api_server.extra.key", api_key)] : [];
-
-const copyName = (number: number) => `${CONFIG_FILE}.before-propylon${number === 1 ? "" : `.${number}`}`;
-
-/** The configs that earlier connections replaced, oldest first. */
-function copiesIn(home: string): string[] {
-  const names: string[] = [];
-  while (existsSync(join(home, copyName(names.length + 1)))) names.push(copyName(names.length + 1));
-  return names;
-}
 
 /** Never over an earlier copy: the first is the only one from before Propylon. */
 function keepCopy(home: string): string {

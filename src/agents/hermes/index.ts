@@ -28,9 +28,14 @@ export const hermes: AgentKind<HermesSettings> = {
   },
   create: async (...given) => (await import("./create-hermes.ts")).createHermes(...given),
   usersFiles,
+  usersSetup: {
+    folder: usersHome,
+    read: async (...given) => (await import("./users-setup/read-setup.ts")).readSetup(...given),
+  },
   check: async (given, name, home = usersHome()) => (await import("./inspect.ts")).inspectAgent(given, name, { home }),
   ownTools: async (...given) => (await import("./create-hermes.ts")).ownToolsOf(...given),
   install: async (entry, options) =>
     entry.url ? undefined : (await import("./install.ts")).ensureHermes(entry, options),
   connect: async (given, name, home = usersHome()) => (await import("./connect.ts")).planConnection(given, name, home),
+  disconnect: async (home = usersHome()) => (await import("./disconnect.ts")).planDisconnection(home),
 };

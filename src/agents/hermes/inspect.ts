@@ -14,6 +14,7 @@ import { findHermes, HERMES_VERSION, programAt } from "./install.ts";
 import { HermesError, runsApi } from "./runs-api.ts";
 import { inspectSandbox } from "./sandbox/inspect.ts";
 import { type HermesSettings, hermesIn, MIN_CONTEXT, ON_HOST, SHARED_TOOLSETS } from "./settings.ts";
+import { workOutsideJobs } from "./users-setup/outside-jobs.ts";
 import { RECONNECT, requireLane } from "./warm-up.ts";
 
 const ANSWER_MS = 15_000;
@@ -35,6 +36,7 @@ export async function inspectAgent(given: Given, name: string, { home }: { home?
       ? await inspectRunning(agent, agent.url)
       : inspectManaged(given.settings, agent, await whyShared(given.settings, agent))),
     ...(agent.url && usesLanes(agent) ? inspectHome(given, name, home) : []),
+    ...(agent.url && !agent.standing && home !== undefined ? inspectOwnWork(agent, home) : []),
     ...(agent.url && Object.keys({ ...agent.env, ...agent.config }).length > 0 ? [warn(ignored)] : []),
     ...(agent.lanes === 0 ? [warn(unmetered)] : []),
   ];
@@ -118,6 +120,17 @@ function inspectHome(given: Given, name: string, home: string | undefined): Find
     ];
   } catch (error) {
     return [{ level: "fail", text: messageOf(error) }];
+  }
+}
+
+function inspectOwnWork({ lanes }: HermesSettings, home: string): Finding[] {
+  try {
+    const work = workOutsideJobs(home).join(" and ");
+    const then = lanes > 0 ? "get no model once it is connected, and fail" : "have no budget, rules or record here";
+    const fix = "Name the caller that they act as in `standing`, and run `propylon connect hermes`.";
+    return work ? [warn(`Hermes has ${work}, and the agent has no \`standing\`, so those turns ${then}. ${fix}`)] : [];
+  } catch (error) {
+    return [{ level: "skip", text: `Hermes's chat and cron were not looked at: ${messageOf(error)}` }];
   }
 }
 

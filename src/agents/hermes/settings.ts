@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { z } from "zod";
+import type { Env } from "../../config/env-file.ts";
 import { anyText, baseUrl, block, names, text, whole } from "../../config/schema/fields.ts";
 import { SANDBOX_DEFAULTS, sandbox } from "../../config/schema/sandbox.ts";
 import type { Settings } from "../../config/settings.ts";
@@ -116,4 +117,4 @@ export function withoutHostTools(
 export const hermesIn = ({ agents }: Settings, name: string) => agents.get(name) as HermesSettings | undefined;
 
 /** Where a Hermes of the user's own keeps its config. */
-export const usersHome = (): string => process.env.HERMES_HOME || join(homedir(), ".hermes");
+export const usersHome = (env: Env = process.env): string => env.HERMES_HOME || join(homedir(), ".hermes");

@@ -5,6 +5,7 @@ export const STANDING_LANE = 0;
 
 /** Both the lane's model alias and the name of its MCP entry. */
 export const aliasOf = (lane: number) => `lane${lane}`;
+export const isAlias = (name: unknown): boolean => typeof name === "string" && /^lane\d+$/.test(name);
 
 /** The lane's one MCP tool, as Hermes names it to a model. */
 export const laneToolOf = (lane: number) => `mcp__${aliasOf(lane)}__call`;

@@ -11,7 +11,7 @@ import type { BackendSettings, ModelSettings } from "../../config/schema/models.
 import { caller } from "../../config/schema/people.ts";
 import type { Settings } from "../../config/settings.ts";
 import type { Context } from "../../context.ts";
-import { messageOf, roundedDollars } from "../../core/index.ts";
+import { messageOf, quietLogger, roundedDollars } from "../../core/index.ts";
 import { buildParts } from "../../gateway.ts";
 import { createSocketServer } from "../../http/sandbox/serve-socket.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
@@ -24,13 +24,12 @@ import { EXIT, fail, type Graded, ok } from "./graded.ts";
 
 const OWNER = { caller: "check", actor: "" };
 const NEVER = new AbortController().signal;
-const QUIET = { debug() {}, info() {}, warn() {}, error() {} };
 const ASKED = { messages: [{ role: "user", content: "Say OK, and call no tool." }], stream: true, max_tokens: 64 };
 
 export async function checkLive(settings: Settings): Promise<Graded[]> {
   const folder = mkdtempSync(join(tmpdir(), "propylon-check-"));
   const scratch = new LiveSettings({ ...settings, data_dir: folder, database: undefined });
-  const { close, ...opened } = await openContext({ settings: scratch, logger: QUIET });
+  const { close, ...opened } = await openContext({ settings: scratch, logger: quietLogger });
   try {
     // With the real settings, or a server's sandbox would hide the scratch folder in place of the real data.
     const context = { ...opened, settings: new LiveSettings(settings) };

@@ -15,7 +15,6 @@ export function findClientConfigs(env: Env): string[] {
     join(env.XDG_CONFIG_HOME || join(home, ".config"), "Claude", "claude_desktop_config.json"),
     join(home, "Library", "Application Support", "Claude", "claude_desktop_config.json"),
     join(home, ".cursor", "mcp.json"),
-    join(env.HERMES_HOME || join(home, ".hermes"), "config.yaml"),
   ].filter((file) => existsSync(file));
 }
 

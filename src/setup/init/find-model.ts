@@ -1,4 +1,5 @@
 import { DEFAULT_KIND } from "../../agents/index.ts";
+import type { UsersModel } from "../../agents/users-setup.ts";
 import type { Env } from "../../config/env-file.ts";
 import { baseUrl } from "../../config/schema/fields.ts";
 import { type Ask, PropylonError } from "../../core/index.ts";
@@ -8,6 +9,7 @@ import { type ApiName, isNearby, profileOf } from "../../models/providers.ts";
 import type { SettingsDraft } from "../draft.ts";
 import { findListed, type Listed, type Listing, listModels } from "../list-models.ts";
 import { contextWarning, type OllamaModel, ollamaAt, ollamaModels, ollamaUrl } from "../ollama.ts";
+import { hideSecrets } from "./hide-secrets.ts";
 import { forChat, KEYED_PROVIDERS, type KeyedProvider, OPENAI, pricedModels, variableOf } from "./providers.ts";
 
 const MIN_CONTEXT = DEFAULT_KIND.minContext.toLocaleString("en");
@@ -21,6 +23,8 @@ export interface ModelSearch {
   /** `--model-url` and `--model`. */
   readonly url: string | undefined;
   readonly model: string | undefined;
+  /** That of the agent which its user is moving in from. It comes before any other. */
+  readonly theirs?: UsersModel;
 }
 
 /** Where a model may be. `key` has the name under which `.env` is to hold it. */
@@ -32,7 +36,7 @@ interface Place {
   readonly provider?: KeyedProvider;
 }
 
-interface Found extends Place {
+interface Found extends Place, Pick<UsersModel, "headers" | "body"> {
   readonly model: string;
   readonly price?: "free";
   readonly context?: number;
@@ -42,9 +46,8 @@ interface Found extends Place {
 export async function findModel(search: ModelSearch): Promise<void> {
   const { draft, env, ask } = search;
   const named = search.url || env[variableOf(env, OPENAI.urlVariables) ?? ""];
-  let found = named
-    ? await atPlace(search, placeNamed(named, env))
-    : ((await inOllama(search)) ?? (await byKey(search)));
+  let found = search.theirs && (await asItWas(search, search.theirs));
+  found ??= named ? await atPlace(search, placeNamed(named, env)) : ((await inOllama(search)) ?? (await byKey(search)));
   if (!found && !named) {
     const url = await ask.text("No model was found. The URL of a model's server, or Enter to set one later:");
     const value = url && (await ask.secret("Its API key, if it needs one:"));
@@ -56,12 +59,15 @@ export async function findModel(search: ModelSearch): Promise<void> {
   }
   if (!found) return explainHowToAdd(draft);
 
-  const { url, api, key, model, price } = found;
+  const { url, api, key, model, price, headers, body } = found;
   const backend = { url, api, model, api_key: key && draft.secret(key.name, key.value), price };
+  const extras = hideSecrets("model", { headers, body }, draft, {});
   const context = price || !found.context ? found.context : Math.min(found.context, MOST_PAID_CONTEXT);
   const isSmall = context !== undefined && context < DEFAULT_KIND.minContext;
   const max_output_tokens = isSmall ? Math.ceil(context / 4) : undefined;
-  draft.settings.models = { default: { context_length: context, max_output_tokens, backends: [backend] } };
+  draft.settings.models = {
+    default: { context_length: context, max_output_tokens, backends: [{ ...backend, ...extras }] },
+  };
   if (isSmall)
     draft.notes.push(
       `${model} has a context of ${context} tokens, below Hermes's minimum of ${MIN_CONTEXT}. Jobs will fail once a prompt outgrows it: choose a model with more.`,
@@ -75,6 +81,14 @@ export async function findModel(search: ModelSearch): Promise<void> {
       `No price is known for ${model}, so it will not be called until you set models.default.backends[0].price.`,
     );
   }
+}
+
+/** It has been in use, so its name needs no list to vouch for it. A nearby server is asked all the same, for its context. */
+async function asItWas(search: ModelSearch, theirs: UsersModel): Promise<Found | undefined> {
+  const model = search.model ?? theirs.model;
+  const listed = isNearby(theirs.url) ? await atPlace({ ...search, model: model ?? "" }, theirs) : undefined;
+  const found = listed ?? (model ? await priced(search.draft, { ...theirs, model }) : undefined);
+  return found && { ...found, context: theirs.context ?? found.context };
 }
 
 function keyOf({ keys }: KeyedProvider, env: Env): Place["key"] {

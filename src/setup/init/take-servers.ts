@@ -7,7 +7,7 @@ import { environmentIn } from "../../config/read-settings.ts";
 import { server as serverSchema } from "../../config/schema/servers.ts";
 import { type Ask, messageOf } from "../../core/index.ts";
 import { digestJson, type JsonObject, stringifyJson } from "../../lib/json/index.ts";
-import { type Block, SettingsDraft } from "../draft.ts";
+import { type Block, freeName, SettingsDraft } from "../draft.ts";
 import { findClientConfigs, serversIn } from "./client-configs.ts";
 import { hideSecrets } from "./hide-secrets.ts";
 import { proposeReads } from "./propose-reads.ts";
@@ -27,15 +27,22 @@ export interface TakeOptions {
   readonly from: readonly string[] | undefined;
   /** The answer to each offer when nobody is asked. */
   readonly yes: boolean;
+  /** The config of the agent that its user is moving in from, with the answer to that offer. */
+  readonly agents?: { readonly file: string; readonly env: Env; readonly yes: boolean };
 }
 
-/** Offers to take the MCP servers from the configs of Claude, Cursor and Hermes. Those files are only read. */
-export async function takeServers(offer: TakeOptions): Promise<void> {
-  const { draft, ask, from } = offer;
+/**
+ * Offers to take the MCP servers from the configs of Claude, Cursor and Hermes. Those files are only read.
+ * Returns our names for the agent's servers, by its own.
+ */
+export async function takeServers(offer: TakeOptions): Promise<ReadonlyMap<string, string>> {
+  const { draft, ask, from, agents } = offer;
+  const named = new Map<string, string>();
   const servers: Record<string, Block> = {};
   const seen = new Set<string>();
-  for (const config of from ?? findClientConfigs(offer.env)) {
-    keepPrivate(resolve(config), draft);
+  for (const config of from ?? [...findClientConfigs(offer.env), ...(agents ? [agents.file] : [])]) {
+    const isAgents = resolve(config) === agents?.file;
+    if (basename(config) === "config.yaml") keepPrivate(dirname(resolve(config)), draft);
     const found = entriesOf(config, offer).filter(([, entry]) => !seen.has(digestJson(entry)));
     if (found.length === 0) continue;
     const names = found.map(([name]) => name).join(", ");
@@ -43,7 +50,7 @@ export async function takeServers(offer: TakeOptions): Promise<void> {
       !from &&
       !(await ask.confirm(
         `Take the servers in ${config} (${names})? Each is started once, to list its tools.`,
-        offer.yes,
+        isAgents ? agents.yes : offer.yes,
       ))
     ) {
       draft.notes.push(`The servers in ${config} were not taken. --servers-from takes them.`);
@@ -51,23 +58,24 @@ export async function takeServers(offer: TakeOptions): Promise<void> {
     }
     for (const [theirs, entry] of found) {
       seen.add(digestJson(entry));
-      const name = freeName(theirs, servers);
+      const name = freeName(theirs, servers, "server");
       try {
         servers[name] = carry(name, entry, config, offer);
+        if (isAgents) named.set(theirs, name);
       } catch (error) {
         draft.notes.push(`The server ${theirs} in ${config} was left out: it ${messageOf(error)}`);
       }
     }
   }
-  if (Object.keys(servers).length === 0) return;
+  if (Object.keys(servers).length === 0) return named;
   draft.settings.servers = { ...(draft.settings.servers as Block), ...servers };
   await proposeReads(servers, offer);
+  return named;
 }
 
 /** The usual Hermes home is always hidden from servers. The gateway knows of another only if the settings name it. */
-function keepPrivate(config: string, draft: SettingsDraft): void {
-  const home = dirname(config);
-  if (basename(config) !== "config.yaml" || home === join(homedir(), ".hermes")) return;
+export function keepPrivate(home: string, draft: SettingsDraft): void {
+  if (home === join(homedir(), ".hermes")) return;
   const secrets = DEFAULT_KIND.usersFiles?.(home).secrets.filter(existsSync) ?? [];
   draft.settings.private_paths = [...new Set([...((draft.settings.private_paths as string[]) ?? []), ...secrets])];
   draft.comment(["private_paths"], "The secrets of the Hermes that `init` read. No stdio server or job can see them.");
@@ -87,21 +95,11 @@ function entriesOf(config: string, { draft, from }: TakeOptions): [string, JsonO
   }
 }
 
-function freeName(theirs: string, taken: Block): string {
-  const base =
-    theirs
-      .replace(/[^\w-]+/g, "_")
-      .replace(/^[_-]+/, "")
-      .slice(0, 40) || "server";
-  let name = base;
-  for (let count = 2; name in taken; count++) name = `${base}${count}`;
-  return name;
-}
-
 /** Throws with words that continue "it…". The entry is tried on a scrap draft, so that a bad one leaves no secret behind. */
-function carry(name: string, theirs: JsonObject, config: string, { draft, env }: TakeOptions): Block {
+function carry(name: string, theirs: JsonObject, config: string, { draft, env, agents }: TakeOptions): Block {
   // Hermes reads its references from the .env beside its config.
-  const theirEnv = /\.ya?ml$/i.test(config) ? environmentIn(dirname(config), env) : env;
+  const beside = () => (/\.ya?ml$/i.test(config) ? environmentIn(dirname(config), env) : env);
+  const theirEnv = resolve(config) === agents?.file ? agents.env : beside();
   // To the client that wrote it, null is as good as absent.
   const entry = JSON.parse(stringifyJson(theirs), (_key, value) => value ?? undefined) as JsonObject;
   // A client's `sandbox` is about its own, and must not switch ours off.

@@ -38,8 +38,11 @@ export function applyEdits(text: string, file: string, editsFor: (config: JsonOb
   return { text: edited, made };
 }
 
+export const valueAt = (config: JsonObject, path: readonly string[]): Json | undefined =>
+  path.reduce<Json | undefined>((block, key) => objectOf(block)[key], config);
+
 function isNeeded({ path, value, soft }: Edit, config: JsonObject): boolean {
-  const present = path.reduce<Json | undefined>((block, key) => objectOf(block)[key], config);
+  const present = valueAt(config, path);
   return soft ? present === undefined || present === null : !isDeepStrictEqual(present, value);
 }
 

@@ -1,7 +1,7 @@
 import { modelOf } from "../../../config/schema/agents.ts";
 import type { Settings } from "../../../config/settings.ts";
 import { type Json, type JsonObject, objectOf } from "../../../lib/json/index.ts";
-import { aliasOf, type LaneAddresses, STANDING_LANE } from "../../lanes/address.ts";
+import { aliasOf, isAlias, type LaneAddresses, STANDING_LANE } from "../../lanes/address.ts";
 import { type HermesSettings, MIN_CONTEXT } from "../settings.ts";
 
 /** One change to Hermes's config.yaml. */
@@ -186,7 +186,7 @@ function mcpEdits(numbers: readonly number[], lanes: LaneAddresses, config: Json
   const others = Object.keys(objectOf(config.mcp_servers)).filter((name) => !ours.includes(name));
   return [
     ...others.map((name) =>
-      /^lane\d+$/.test(name)
+      isAlias(name)
         ? set(`mcp_servers.${name}`, undefined)
         : {
             path: ["mcp_servers", name, "enabled"],

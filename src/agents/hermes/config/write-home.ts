@@ -6,7 +6,9 @@ import { MODEL } from "./edits.ts";
 
 export const CONFIG_FILE = "config.yaml";
 
-export const RETENTION_FILE = "hooks/propylon/retention.json";
+export const HOOK_FOLDER = "hooks/propylon";
+
+export const RETENTION_FILE = `${HOOK_FOLDER}/retention.json`;
 
 const HOOK = `name: propylon
 description: Lets every lane run at once, and erases old conversations.
@@ -15,8 +17,8 @@ events: ["gateway:startup"]
 
 /** The files of our start-up hook, by their paths in Hermes's home. */
 export const hookFiles = (lanes: number): Record<string, string> => ({
-  "hooks/propylon/HOOK.yaml": HOOK,
-  "hooks/propylon/handler.py": readFileSync(new URL("hook.py", import.meta.url), "utf8").replace(
+  [`${HOOK_FOLDER}/HOOK.yaml`]: HOOK,
+  [`${HOOK_FOLDER}/handler.py`]: readFileSync(new URL("hook.py", import.meta.url), "utf8").replace(
     /^LANES = 0/m,
     `LANES = ${lanes}`,
   ),

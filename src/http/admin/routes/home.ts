@@ -2,17 +2,17 @@ import { isUtf8 } from "node:buffer";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
 import { z } from "zod";
 import { kindOf } from "../../../agents/index.ts";
-import { under } from "../../../audit/entry.ts";
 import type { Tx } from "../../../audit/run-changes.ts";
 import type { Context } from "../../../context.ts";
 import { type Operator, PropylonError } from "../../../core/index.ts";
 import { cutPage } from "../../../lib/page.ts";
 import { fileNameFault } from "../../../lib/text/file-name.ts";
 import { rfc3339 } from "../../../lib/text/time.ts";
+import { asImport, changeHome } from "../../../sandbox/home/change.ts";
 import { isSameFile } from "../../../sandbox/home/merge.ts";
 import { changedFile, fromChangedFile, toChangedFile } from "../../../sandbox/home/update.ts";
 import type { HomeChange, HomeName, HomeVersion } from "../../../sandbox/home/versions.ts";
-import { addVersion, changesIn, MAX_HOME, readHome, versionsOf } from "../../../sandbox/home/versions.ts";
+import { changesIn, MAX_HOME, readHome, versionsOf } from "../../../sandbox/home/versions.ts";
 import { pageOf, type Route, route, time, whole } from "../route.ts";
 import { ownerFields, ownerIn } from "./jobs/start.ts";
 
@@ -48,7 +48,9 @@ export type HomeVersionView = z.output<typeof versionView>;
 
 const whose = z.strictObject(ownerFields).partial();
 
-export function homeRoutes({ settings, store, log, clock }: Context): Route[] {
+export function homeRoutes(context: Context): Route[] {
+  const { settings, store } = context;
+
   function homeOf(given: z.output<typeof whose>) {
     const name = ownerIn(given, settings.current, "Nothing was done");
     return { name, kind: kindOf(name.entry) };
@@ -74,18 +76,7 @@ export function homeRoutes({ settings, store, log, clock }: Context): Route[] {
     make: (tx: Tx, name: HomeName) => Promise<{ changes: HomeChange[]; undoes?: number }>,
   ): Promise<HomeVersionView | null> {
     const { name, kind } = homeOf(given);
-    const row = await log.commit(async (tx) => {
-      const { changes, undoes = null } = await make(tx, name);
-      const version = await addVersion(tx, name, kind.home, changes, {
-        operator: by.name,
-        undoes,
-        written_at: clock.now(),
-      });
-      if (version === undefined) return undefined;
-      const reason = undoes === null ? "import" : "undo";
-      tx.record({ event: "home.changed", ...under(name), agent: name.agent, operator: by.name, reason, version });
-      return versionsOf(tx.db, name).executeTakeFirst();
-    });
+    const row = await changeHome(context, { name, layout: kind.home, operator: by.name }, (tx) => make(tx, name));
     return row ? viewOf(name, row) : null;
   }
 
@@ -191,13 +182,7 @@ export function homeRoutes({ settings, store, log, clock }: Context): Route[] {
           if (isUnfit)
             throw new PropylonError("invalid", `A home cannot hold ${JSON.stringify(path)}. Nothing was done.`);
         }
-        return change(given, operator, async ({ db }, name) => {
-          const now = (await readHome(db, name)).files;
-          // As a change from nothing, memory is merged with what is there.
-          const baseOf = (path: string, isRemoved: boolean) =>
-            layout.instructs(path) || isRemoved ? now.get(path) : undefined;
-          return { changes: added.map(({ path, after }) => ({ path, before: baseOf(path, !after), after })) };
-        });
+        return change(given, operator, ({ db }, name) => asImport(db, name, layout, added));
       },
     }),
   ];
