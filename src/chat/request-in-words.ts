@@ -32,6 +32,7 @@ export function requestInWords(
     Actor: owner.actor,
     Agent: write.agent,
     Job: job?.id,
+    "Started by": job?.trigger?.schedule && `the schedule ${JSON.stringify(job.trigger.name)}`,
     Why: rule.reason ?? (write.hosts && clipped(settings.redact(`It reaches ${write.hosts.join(", ")}`))),
     Approvers: rule.approvers?.join(", "),
     "Decide by": write.state === "pending" && timeIn(timeZone, write.deadline),

@@ -256,7 +256,9 @@ describe("files", () => {
 });
 
 test("a job that met its limit is resumed by its owner's tap, once, with the money that the button names", async () => {
-  const { ann, bob, agent } = await startChat({ callers: { ann: { limits: { job_usd: 0.3 } }, bob: {} } });
+  const { ann, bob, agent } = await startChat({
+    callers: { ann: { limits: { job_usd: 0.3, day_usd: 0.2, actor_day_usd: 5 } }, bob: {} },
+  });
   ann.say("research");
   (await agent.runOf("research")).end({
     kind: "failed",
@@ -269,6 +271,7 @@ test("a job that met its limit is resumed by its owner's tap, once, with the mon
   expect(ann.messages[0].quoted[0]).toMatch(/^No money is left.*Half\.$/s);
   const [{ text, callback_data: data }] = offer.buttons;
   expect(text).toBe("Resume, with up to $0.30 more");
+  expect(offer.text).toMatch(/stopped\.\nLeft: \$0\.20 of \$0\.20, [^\n]*limits\.day_usd\)\.$/);
 
   expect(await bob.tap(offer, { data })).toMatch(/no longer good/);
   expect([await ann.tap(offer, { data }), await ann.tap(offer, { data })]).toEqual(["", ""]);
@@ -308,7 +311,7 @@ describe("what no message asked for", () => {
     await ann.hears("It crashed.");
 
     expect(ann.texts()).toEqual([
-      "Schedule news\\u000aflash, $0.00\n\nCalm.",
+      'Schedule "news\\nflash", $0.00\n\nCalm.',
       "a.md",
       expect.stringMatching(/^Schedule .*The job did not finish\.\n\nIt crashed\./),
     ]);

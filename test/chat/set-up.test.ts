@@ -78,7 +78,7 @@ describe("connect telegram", () => {
     expect(first.stdout).toContain("User 111 is the caller me, decides no requests, and is in America/Chicago.");
 
     writeFileSync(gateway.file, saved().replace('"111":', "111:"));
-    await setUp({ as: "kid", timezone: "Asia/Tokyo" }, { secret: "", text: { "The id": "222" } });
+    await setUp({ timezone: "Asia/Tokyo" }, { secret: "", text: { "The id": "222", "The caller": "kid" } });
     await setUp({ user: "111", operator: "admin" });
     expect(users()).toMatchObject({
       111: { caller: "me", operator: "admin", timezone: "America/Chicago" },

@@ -1,11 +1,9 @@
-import { accountKeysOf, actorAccount, readAccount } from "../../budget/accounts.ts";
-import { limitsOf } from "../../budget/remaining.ts";
-import { roundedDollars, toUsd } from "../../core/index.ts";
 import { readOpenJobs } from "../../jobs/rows.ts";
 import { type Chat, isFor, type User } from "./chat.ts";
 import type { Reply } from "./inbox.ts";
 import type { UserMessage } from "./messenger.ts";
 import { startAfresh } from "./sessions.ts";
+import { spendingOf } from "./spending.ts";
 
 export const COMMANDS = {
   new: "Start a new conversation",
@@ -53,21 +51,9 @@ async function stop(chat: Chat, user: User, reply: Reply): Promise<void> {
   await log.commit((tx) => reply(tx, open.length === 0 ? "Nothing is running." : undefined));
 }
 
-const IN_WORDS = {
-  cost: (nanos: number) => roundedDollars(toUsd(nanos)),
-  tokens: (count: number) => `${count.toLocaleString("en")} tokens`,
-};
-
-async function cost({ store, log, clock, settings }: Chat, { owner }: User, reply: Reply): Promise<void> {
-  const payer = { owner, job: null };
-  const keys = accountKeysOf(payer, clock.now());
-  const spent = await readAccount(store.read, actorAccount(keys));
-  const lines = [`Spent today (UTC): ${IN_WORDS.cost(spent.cost)}, on ${IN_WORDS.tokens(spent.tokens)}.`];
-  for (const { account, unit, most, name } of limitsOf(settings.current, payer, keys)) {
-    const left = Math.max(0, most - (await readAccount(store.read, account))[unit]);
-    lines.push(`Left: ${IN_WORDS[unit](left)} of ${IN_WORDS[unit](most)}, ${name}.`);
-  }
-  await log.commit((tx) => reply(tx, lines.join("\n")));
+async function cost(chat: Chat, { owner }: User, reply: Reply): Promise<void> {
+  const spending = await spendingOf(chat, owner);
+  await chat.log.commit((tx) => reply(tx, [spending, ...spending.limits].map(({ line }) => line).join("\n")));
 }
 
 function help({ log, privacy }: Chat, { operator }: User, reply: Reply): Promise<void> {

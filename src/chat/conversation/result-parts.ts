@@ -1,14 +1,12 @@
 import { consoleUrl } from "../../config/settings.ts";
-import { dollars, roundedDollars, toNanos, toUsd } from "../../core/index.ts";
+import { roundedDollars, toUsd } from "../../core/index.ts";
 import { canResume, type JobReport, type JobState } from "../../jobs/job.ts";
-import { costAgain } from "../../jobs/terms.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
 import { clipped } from "../request-in-words.ts";
 import type { ConnectedChat } from "./chat.ts";
 import { BETWEEN_BLOCKS, type Block, type Message } from "./messenger.ts";
+import { offerToResume } from "./offer-to-resume.ts";
 import { splitText } from "./split-text.ts";
-
-export const RESUME = "resume";
 
 /** An agent must not be able to fill a chat, and bury a request in it. */
 const MAX_MESSAGES = 10;
@@ -23,7 +21,7 @@ const VERDICTS: Partial<Record<JobState, string>> = {
 export type Part = { readonly message: Message } | { readonly file: string };
 
 /** The messages and files that tell how a job ended. They are the same each time, so sending can go on where it stopped. */
-export function resultParts(chat: ConnectedChat, job: JobReport): Part[] {
+export async function resultParts(chat: ConnectedChat, job: JobReport): Promise<Part[]> {
   const { messenger, settings } = chat;
   const { messageLength, uploadBytes } = messenger.limits;
   const heading = clipped(escapeLine(headingOf(job)), MAX_HEADING);
@@ -47,7 +45,7 @@ export function resultParts(chat: ConnectedChat, job: JobReport): Part[] {
     ...messages.map((blocks) => ({ message: { blocks } })),
     ...files.map(({ name }) => ({ file: name })),
     ...(notes.length > 0 ? [{ message: { blocks: [{ text: [...notes, link].join("\n") }] } }] : []),
-    ...(canResume(job) ? [{ message: offerToResume(chat, job) }] : []),
+    ...(canResume(job) ? [{ message: await offerToResume(chat, job) }] : []),
   ];
 }
 
@@ -56,20 +54,11 @@ function headingOf({ state, terms: { trigger }, cost }: JobReport): string {
   const verdict = VERDICTS[state] ?? "";
   if (!trigger?.schedule) return verdict;
   const price = cost === null ? "" : `, ${roundedDollars(toUsd(cost))}`;
-  return `Schedule ${trigger.name ?? trigger.schedule}${price}${verdict && `. ${verdict}`}`;
+  return `Schedule ${JSON.stringify(trigger.name)}${price}${verdict && `. ${verdict}`}`;
 }
 
 /** A failed job's result begins with why it failed. A cancelled one's is only what the agent had said. */
 function wordsOf({ result, ending }: JobReport): string {
   const why = ending?.state === "cancelled" && (ending.reason ?? ending.operator) && ending.detail;
   return [why, result].filter(Boolean).join("\n\n");
-}
-
-function offerToResume({ settings }: ConnectedChat, job: JobReport): Message {
-  const most = toNanos(settings.current.callers.get(job.owner.caller)?.limits.job_usd ?? 0);
-  const money = dollars(toUsd(Math.min(costAgain(job), most)));
-  return {
-    blocks: [{ text: "It can go on from where it stopped." }],
-    buttons: [[{ label: `Resume, with up to ${money} more`, data: `${RESUME}:${job.id}` }]],
-  };
 }

@@ -35,7 +35,7 @@ async function send(chat: ConnectedChat, user: User, { notice, sent }: Waiting, 
     case "result": {
       const job = await jobs.get(notice.jobId);
       if (!job || !isFor(chat, job, user)) return false;
-      const [part, next] = resultParts(chat, job).slice(sent);
+      const [part, next] = (await resultParts(chat, job)).slice(sent);
       if (part && !(await sendPart(chat, user, job, part, failures))) {
         const text = `${"file" in part ? "A file" : "A part of the answer"} could not be sent. In the console: ${consoleUrl(chat.settings.current, "jobs", job.id)}`;
         await wasTaken(chat, messenger.send(user.id, { blocks: [{ text }] }));

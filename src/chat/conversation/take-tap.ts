@@ -2,8 +2,8 @@ import { publicError, Refusal } from "../../core/index.ts";
 import { type ConnectedChat, isFor, type User } from "./chat.ts";
 import type { Reply } from "./inbox.ts";
 import type { Tap } from "./messenger.ts";
+import { RESUME } from "./offer-to-resume.ts";
 import { postCoded } from "./posts.ts";
-import { RESUME } from "./result-parts.ts";
 
 const NOT_GOOD = "This button is no longer good. Nothing was done.";
 

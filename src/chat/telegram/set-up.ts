@@ -79,7 +79,11 @@ async function findBot(settings: Settings, api_url: string, ask: Ask) {
   });
 }
 
-async function entryFor({ operators }: Settings, given: Given, now: ChatUser | undefined, ask: Ask) {
+async function entryFor({ callers, operators }: Settings, given: Given, now: ChatUser | undefined, ask: Ask) {
+  const { usualCaller } = given;
+  const whose = `The caller whose jobs the user's messages are: ${[...callers.keys()].join(", ")} (empty for ${usualCaller})`;
+  const caller = given.as ?? now?.caller ?? ((callers.size > 1 && (await ask.text(whose))) || usualCaller);
+
   const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const zone =
     given.timezone ?? now?.timezone ?? ((await ask.text(`The user's time zone (empty for ${here})`)) || here);
@@ -91,7 +95,6 @@ async function entryFor({ operators }: Settings, given: Given, now: ChatUser | u
     // Deciding is authority over every caller's writes, so --yes never gives it.
     if (await ask.confirm(`May this user approve and deny requests, as the operator ${name}?`, false)) operator = name;
   }
-  const caller = given.as ?? now?.caller ?? given.usualCaller;
   return { caller, actor: given.actor, agent: given.agent, operator, timezone };
 }
 
