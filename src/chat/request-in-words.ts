@@ -27,6 +27,8 @@ export function requestInWords(
   { warnings = [], origins = [], timeZone }: Advice,
 ) {
   const { owner, job, rule, call } = write;
+  // A restore leaves its warning as the request's note.
+  const restored = write.reason === "restored" && write.note ? [write.note] : [];
   const facts = {
     Caller: owner.caller,
     Actor: owner.actor,
@@ -51,7 +53,7 @@ export function requestInWords(
     traced: origins.map((origin) =>
       escapeLine(settings.redact(`${JSON.stringify(origin.value)} ${originInWords(origin)}`)),
     ),
-    cautions: warnings.map(({ text }) => `Warning: ${escapeLine(text)}`),
+    cautions: [...warnings.map(({ text }) => text), ...restored].map((text) => `Warning: ${escapeLine(text)}`),
     link: `In the console: ${consoleUrl(settings.current, "inbox", write.id)}`,
   };
 }

@@ -185,31 +185,33 @@ describe("an answer", () => {
 
 describe("files", () => {
   test("a document, a voice message and an album each make one job, with every byte", async () => {
-    const chat = await startChat();
+    const chat = await startChat({
+      callers: { ann: {}, bob: {}, cy: {} },
+      users: { [ANN]: { caller: "ann" }, [BOB]: { caller: "bob" }, 333: { caller: "cy" } },
+    });
     const { bot, ann, bob, agent } = chat;
     const photo = (content) => [bot.file("thumbnail", { width: 90 }), bot.file(content, { width: 1280 })];
-    bob.say(undefined, { media_group_id: "g", photo: photo("first"), caption: "say compared" });
-    ann.say(undefined, { document: bot.file("a,b", { file_name: "../sales.csv" }), caption: "say summed" });
-    ann.say(undefined, { voice: bot.file("ogg") });
+    bob.say(undefined, { media_group_id: "g", photo: photo("first"), caption: "Compare" });
+    ann.say(undefined, { document: bot.file("a,b", { file_name: "../sales.csv" }), caption: "Sum" });
+    bot.person(333).say(undefined, { voice: bot.file("ogg") });
     // The rest of the album comes with a later poll.
     await bot.confirmed();
     for (const content of ["second", "third"])
       bob.say(undefined, { media_group_id: "g", document: bot.file(content, { file_name: "scan.pdf" }) });
 
     await expect.poll(chat.tasks).toHaveLength(3);
-    const given = async (run) => run.files.given.map(({ name, bytes }) => [name, bytes]);
-    expect(await given(await agent.runOf("say summed"))).toEqual([[".._sales.csv", 3]]);
-    expect(await given(await agent.runOf("say compared"))).toEqual([
-      ["2-scan.pdf", 5],
-      ["photo-1.jpg", 5],
-      ["scan.pdf", 6],
-    ]);
+    expect(await filesOf(chat, await agent.runOf("Sum"))).toEqual({ ".._sales.csv": "a,b" });
+    expect(await filesOf(chat, await agent.runOf("Compare"))).toEqual({
+      "photo-1.jpg": "first",
+      "scan.pdf": "second",
+      "2-scan.pdf": "third",
+    });
     expect(
       await filesOf(
         chat,
         agent.runs.find(({ task }) => /no message/.test(task)),
       ),
-    ).toEqual({ "voice-2.ogg": "ogg" });
+    ).toEqual({ "voice-1.ogg": "ogg" });
   });
 
   test("someone else's words, forwarded or replied to, reach the job as a file and not as its task", async () => {

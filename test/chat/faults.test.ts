@@ -1,6 +1,7 @@
 import { createRequire } from "node:module";
 import { describe, expect, test } from "vitest";
 import { CHAT_SERVICES } from "../../src/chat/index.ts";
+import { afterRestore as doubtWrites } from "../../src/writes/upkeep.ts";
 import { gate } from "../hermes/rig.ts";
 import { fillDisk } from "../jobs/rig.ts";
 import { npmPeer } from "../support/peers.ts";
@@ -122,11 +123,13 @@ test("after a restore nothing that waited in the backup is run or sent, and requ
   await bot.confirmed();
 
   await chat.restart(async () => {
+    await chat.log.commit(doubtWrites);
     await chat.log.commit(({ db }) => CHAT_SERVICES.telegram.afterRestore(db));
     bot.intercept = undefined;
   });
   await bob.hears("restored from a backup");
   await expect.poll(() => ann.messages).toHaveLength(2);
+  expect(ann.messages[1].text).toMatch(/Warning: .*backup/);
   expect(await ann.tap(old, "Approve")).toMatch(/no longer good/);
   expect(await ann.tap(ann.messages[1], "Approve")).toBe("");
   expect([bob.messages.length, chat.tasks()]).toEqual([1, ["say unsent"]]);
@@ -135,7 +138,7 @@ test("after a restore nothing that waited in the backup is run or sent, and requ
 describe("one user", () => {
   test("who is rate-limited waits as long as Telegram says, and holds up nobody else", async () => {
     const { bot, ann, bob } = await startChat();
-    const limited = apiError(429, "Too Many Requests: retry after 2", { retry_after: 2 });
+    const limited = apiError(429, "Too Many Requests: retry after 3", { retry_after: 3 });
     breakMethod(
       bot,
       "sendMessage",
@@ -151,7 +154,7 @@ describe("one user", () => {
 
     await ann.hears("two");
     const [refused, next] = callsOf(bot, "sendMessage", ANN);
-    expect([ann.texts(), next.at - refused.at > 1990]).toEqual([["one", "two"], true]);
+    expect([ann.texts(), next.at - refused.at > 2990]).toEqual([["one", "two"], true]);
   });
 
   test("who has blocked the bot is left alone, holds up nobody else, and gets the answer on coming back", async () => {
