@@ -58,7 +58,7 @@ export const EVENTS = {
     content: "to error",
   },
   "budget.warned": {
-    means: "An owner has used 80% of a daily `limit`, once a day for each",
+    means: "An owner has used 80% of a daily `limit`, once a day for each amount",
     fields: "limit",
     content: "message",
   },

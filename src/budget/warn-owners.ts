@@ -38,10 +38,12 @@ export function warnOwners(context: Context): Service {
       if (!set) continue;
       const [most, used] = [scale(set), (await readAccount(db, (isActors ? actorAccount : callerAccount)(keys)))[unit]];
       const fact = `warned:${JSON.stringify([limit, owner.caller, isActors ? owner.actor : ""])}`;
-      if (used < SHARE * most || (await readFact(db, fact)) === keys.day) continue;
+      // An owner who answers a warning by raising the limit is warned of the new one too.
+      const occasion = `${keys.day} ${set}`;
+      if (used < SHARE * most || (await readFact(db, fact)) === occasion) continue;
       const who = isActors && owner.actor ? `${owner.caller} for ${owner.actor}` : owner.caller;
       const message = `${Math.floor((100 * used) / most)}% of today's limit is used: ${say(used)} of ${say(most)}, by ${who} (${limit}). At the limit its work stops until midnight UTC.`;
-      due.push({ limit, fact, day: keys.day, message });
+      due.push({ limit, fact, occasion, message });
     }
     return due;
   }
@@ -64,8 +66,8 @@ export function warnOwners(context: Context): Service {
       for (const owner of owners) {
         if ((await dueFor(store.read, owner)).length === 0) continue;
         await log.commit(async (tx) => {
-          for (const { limit, fact, day, message } of await dueFor(tx.db, owner)) {
-            await writeFact(tx.db, fact, day);
+          for (const { limit, fact, occasion, message } of await dueFor(tx.db, owner)) {
+            await writeFact(tx.db, fact, occasion);
             tx.record({ event: "budget.warned", ...under({ owner }), limit, content: { message } });
           }
         });

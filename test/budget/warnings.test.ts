@@ -7,6 +7,7 @@ import { systemClock } from "../../src/lib/async/clock.ts";
 import { createWebhook } from "../../src/notify/webhook.ts";
 import { callerGrant, openModels } from "../models/harness.ts";
 import { startReceiver } from "../schedules/rig.ts";
+import { settingsFrom } from "../support/context.ts";
 import { cleanUp } from "../support/scratch.ts";
 import { startScriptedModel } from "../support/scripted-model.ts";
 
@@ -64,4 +65,24 @@ test("an owner is warned at 80% of each daily limit, once a day, by the webhook 
   ahead += 86_400_000;
   await spend({ caller: "laptop" }, 1);
   await expect.poll(() => warned().slice(3)).toEqual(["day_tokens laptop"]);
+});
+
+test("an owner who raises the limit after a warning is warned of the new one", async () => {
+  const model = await startScriptedModel(() => ({ text: "Spent.", usage: { input: 0, output: 1000 } }));
+  const withLimit = (day_tokens) => ({
+    models: model.models(),
+    callers: { phone: { models: ["*"], limits: { day_tokens } } },
+  });
+  const parts = await openModels(withLimit(1200));
+  const warnings = warnOwners(parts);
+  await warnings.start();
+  cleanUp(() => warnings.stop());
+  const warned = async () => (await parts.entries()).filter(({ event }) => event === "budget.warned");
+  await parts.ask(callerGrant(), { max_tokens: 1000 });
+  await expect.poll(warned).toHaveLength(1);
+
+  parts.settings.replace(settingsFrom(withLimit(2400), parts.folder));
+  await parts.ask(callerGrant(), { max_tokens: 1000 });
+
+  await expect.poll(warned).toHaveLength(2);
 });
