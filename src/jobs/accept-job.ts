@@ -7,7 +7,7 @@ import type { Db } from "../store/store.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { enqueue, newJobId } from "./enqueue.ts";
 import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
-import { canResume, canRun, isResumedByRepeat, type Job, OPEN_STATES } from "./job.ts";
+import { canResume, canRun, isResumedByRepeat, type Job, OPEN_STATES, takesRetry } from "./job.ts";
 import type { AskedLimits, JobParts, JobRequest, Origin } from "./job-service.ts";
 import { resumeJob } from "./resume-job.ts";
 import { readJob, toJob } from "./rows.ts";
@@ -31,10 +31,8 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
   if (files) checkInputs(files, settings.current);
   const joinKey = joinKeyOf({ ...request, files }, origin);
   async function sameIn(db: Db) {
-    const [same] = joinKey ? (await selectSame(db, joinKey)).rows : [];
-    const endedMsAgo = same?.finished_at ? Math.abs(clock.now() - same.finished_at) : 0;
-    // Past that it is no retry, and an old result would pass for a new one.
-    return endedMsAgo < settings.current.limits.retry_seconds * 1000 ? same && toJob(same) : undefined;
+    const rows = joinKey ? (await selectSame(db, joinKey)).rows : [];
+    return rows.map(toJob).find((same) => takesRetry(same, clock.now(), settings.current.limits.retry_seconds));
   }
   if (agent.health().state === "down" && !(await sameIn(store.read))) await agent.retry();
   const obstacle =

@@ -12,7 +12,16 @@ import { expireTexts } from "./expire-texts.ts";
 import { readBlob } from "./files/blobs.ts";
 import { expireFiles } from "./files/expire-files.ts";
 import { outputsOf, readSet } from "./files/file-sets.ts";
-import { isOpen, isResumedByRepeat, type Job, type JobEnding, type JobReport, type JobState, topicOf } from "./job.ts";
+import {
+  heirOf,
+  isOpen,
+  isResumedByRepeat,
+  type Job,
+  type JobEnding,
+  type JobReport,
+  type JobState,
+  topicOf,
+} from "./job.ts";
 import type { JobParts, JobScope, Jobs, JobWait } from "./job-service.ts";
 import { createQueue } from "./queue.ts";
 import { inJobScope, listJobs, readJob, readReport, updateJob } from "./rows.ts";
@@ -30,6 +39,9 @@ export function createJobs(parts: JobParts): Jobs & Service & { drain(): Promise
   const { wait, endAll: endWaits } = createWaits(parts);
 
   async function cancel(job: JobReport, operator?: string): Promise<JobReport> {
+    const heirId = heirOf(job);
+    const heir = heirId && (await readReport(parts, heirId));
+    if (heir) return cancel(heir, operator);
     if (!isOpen(job)) return job;
     const ending: JobEnding = { state: "cancelled", detail: `${operator ?? "Its owner"} cancelled the job.`, operator };
     runs.stop(job.id, ending);

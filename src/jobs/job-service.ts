@@ -98,7 +98,7 @@ export interface Jobs {
   wait(job: Job, wait: JobWait): Promise<JobReport>;
   /** Notes that its result has reached its owner, so that the same request starts a new job. */
   received(id: string): void;
-  /** Stops it wherever it runs. A job that has ended is unchanged. */
+  /** Stops it wherever it runs, or the job that a restart has put in its place. A job that has ended is unchanged. */
   cancel(job: JobReport, operator?: string): Promise<JobReport>;
   /** Cancels the open jobs in `scope`, hides all of them from their owner, and counts them by their earlier state. */
   reset(scope: JobScope): Promise<Partial<Record<JobState, number>>>;

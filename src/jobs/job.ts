@@ -14,7 +14,7 @@ export type JobEnding =
       readonly state: "failed";
       readonly reason: FailReason;
       readonly detail: string;
-      /** For an interrupted job: the gateway has resumed it by itself, or it must never be resumed. */
+      /** The gateway has resumed it by itself, or it must never be resumed. */
       readonly resume?: "automatic" | "never";
     }
   | {
@@ -126,6 +126,10 @@ export function whyNotResumable(job: Job): string | undefined {
 }
 
 export const canResume = (job: Job): boolean => job.resumedBy === null && !whyNotResumable(job);
+
+/** Whether its own request, made now, is a retry. Later than that, an old result would pass for a new one. */
+export const takesRetry = ({ finishedAt }: Job, now: number, retrySeconds: number): boolean =>
+  Math.abs(now - (finishedAt ?? now)) < retrySeconds * 1000;
 
 /** Whether its own request, made again, resumes it. */
 export const isResumedByRepeat = (job: Job): boolean => canResume(job) && job.ending?.reason === "interrupted";

@@ -1,13 +1,14 @@
 import type { Tx } from "../audit/run-changes.ts";
-import { type JobTerms, Refusal } from "../core/index.ts";
+import { isSameOwner, type JobTerms, Refusal, type Trigger } from "../core/index.ts";
 import { callerOf } from "../policy/scope.ts";
 import { readTask } from "../store/read-task.ts";
+import type { Db } from "../store/store.ts";
 import { handOver, toolsWrittenWith } from "../writes/resumed.ts";
 import { enqueue, newJobId } from "./enqueue.ts";
 import { inputsOf, readSet, writeSet } from "./files/file-sets.ts";
-import { type Job, type Limits, whyNotResumable } from "./job.ts";
+import { type Job, takesRetry, whyNotResumable } from "./job.ts";
 import type { AskedLimits, JobParts, Origin } from "./job-service.ts";
-import { readJob, updateJob } from "./rows.ts";
+import { openJobOfSchedule, readJob, readOpenJobs, updateJob } from "./rows.ts";
 import { limitsAgain, limitsLeft, narrowedFurther } from "./terms.ts";
 import { lastActiveAt, readTrail } from "./trail.ts";
 
@@ -39,18 +40,19 @@ export async function resumeJob(parts: Parts, tx: Tx, oldId: string, how: Resump
   const terms: JobTerms = {
     ...old.terms,
     ...(how.limits
-      ? fresh(parts, old, how.limits, now)
+      ? await fresh(parts, db, old, how.limits, now)
       : limitsLeft(old, await parts.budget.usage(db, old.id), lastActiveAt(old, trail))),
     id: how.heirId ?? newJobId(),
     resumes: [old.id, ...(old.terms.resumes ?? [])],
     wroteWith: [...new Set([...(old.terms.wroteWith ?? []), ...(await toolsWrittenWith(db, old.id, trail))])],
   };
-  // The request that made the old job now reaches the new one.
   await updateJob(db, old.id, { resumed_by: terms.id, join_key: null });
   if (inputs.length > 0) await writeSet(db, inputsOf(terms.id), old.owner, inputs, null);
   const job = await enqueue(parts, tx, {
     ...old,
     task,
+    // A retry of the request that made the old job now reaches the new one.
+    joinKey: takesRetry(old, now, parts.settings.current.limits.retry_seconds) ? old.joinKey : null,
     sessionId: old.sessionId ?? undefined,
     files: inputs.length > 0 ? inputs.map(({ name, bytes, sha256 }) => ({ name, bytes, sha256 })) : undefined,
     origin: how.origin,
@@ -58,15 +60,41 @@ export async function resumeJob(parts: Parts, tx: Tx, oldId: string, how: Resump
     now,
     waits: how.heirId !== undefined,
   });
+  await goFirstInSession(db, job);
   await handOver(tx, old.id, terms);
   return job;
 }
 
-function fresh({ settings }: Parts, old: Job, asked: AskedLimits, now: number): Limits & Partial<JobTerms> {
+/** What is decided anew when somebody asks for a job to go on, which can be days after its end. */
+async function fresh({ settings }: Parts, db: Db, old: Job, asked: AskedLimits, now: number) {
   const caller = callerOf(settings.current, old.owner);
   if (!caller) throw cannot("not_in_settings", "its caller is no longer in the settings");
   return {
     ...limitsAgain(old, asked, caller, { now, decideSeconds: settings.current.approvals.decide_seconds }),
     narrowedTo: narrowedFurther(old.terms.narrowedTo, asked.tools),
+    trigger: await triggerAgain(db, old.terms.trigger),
   };
+}
+
+/** A schedule's job stays one: it overlaps no other, and reaches no host that the schedule has lost since. */
+async function triggerAgain(db: Db, trigger: Trigger | undefined): Promise<Trigger | undefined> {
+  if (trigger?.schedule === undefined) return trigger;
+  const open = await openJobOfSchedule(db, trigger.schedule);
+  if (open) throw cannot("still_running", `another job of its schedule, ${open.slice(0, 8)}, has not ended yet`);
+  const row = await db.selectFrom("schedules").select("plan").where("id", "=", trigger.schedule).executeTakeFirst();
+  const today: Pick<Trigger, "hosts"> = JSON.parse(row?.plan ?? "{}");
+  return { ...trigger, hosts: trigger.hosts?.filter((host) => today.hosts?.includes(host)) };
+}
+
+/** It has had its turn. A session's history is in the order of its jobs' numbers, so those that it passes get later ones. */
+async function goFirstInSession(db: Db, { id, number, agent, owner, sessionId }: Job): Promise<void> {
+  if (sessionId === null) return;
+  const isPassed = (other: Job) =>
+    other.state === "pending" &&
+    other.id !== id &&
+    other.agent === agent &&
+    other.sessionId === sessionId &&
+    isSameOwner(other.owner, owner);
+  for (const [place, other] of (await readOpenJobs(db)).filter(isPassed).entries())
+    await updateJob(db, other.id, { number: number + 1 + place });
 }

@@ -74,6 +74,13 @@ export async function readOpenJobs(db: Db): Promise<Job[]> {
   return rows.map(toJob).sort((one, other) => one.number - other.number);
 }
 
+/** The id of a job of a schedule's that has not ended. One that resumes a tick's job counts too. */
+export async function openJobOfSchedule(db: Db, id: string, except?: string): Promise<string | undefined> {
+  // Picked here: given both conditions, a planner may read every job that this schedule ever had.
+  const open = await db.selectFrom("jobs").select(["id", "schedule_id"]).where("state", "in", OPEN_STATES).execute();
+  return open.find((job) => job.schedule_id === id && job.id !== except)?.id;
+}
+
 export async function readReport(parts: Reader, id: string, scope?: JobScope): Promise<JobReport | undefined> {
   // What is no id names no job, and may be text that a database cannot take.
   if (!/^[0-9a-f]{32}$/.test(id)) return undefined;

@@ -4,6 +4,7 @@ import { findWaitingJobs } from "../writes/find-writes.ts";
 import { isBeingDealtWith } from "../writes/resumed.ts";
 import { endJob, stopJob } from "./end-job.ts";
 import {
+  canResume,
   canRun,
   INTERRUPTED,
   isMetered,
@@ -15,7 +16,7 @@ import {
   QUEUE_TOPIC,
 } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
-import { readOpenJob, readOpenJobs, updateJob } from "./rows.ts";
+import { readOpenJob, readOpenJobs, toJob, updateJob } from "./rows.ts";
 import type { Runs } from "./runs.ts";
 
 const FROZEN: JobEnding = {
@@ -118,6 +119,10 @@ const RESTORED: JobEnding = {
 
 /** Dooms every open job of a restored database. The gateway ends them, each with its entry, before it is ready. */
 export async function afterRestore({ db }: Tx): Promise<void> {
+  // One that had ended may have been resumed since, and nothing here shows what the new job sent.
+  const failed = db.selectFrom("jobs").selectAll().where("state", "=", "failed");
+  for (const job of (await failed.execute()).map(toJob).filter(canResume))
+    await updateJob(db, job.id, { ending: JSON.stringify({ ...job.ending, resume: "never" }) });
   await db
     .updateTable("jobs")
     .set({ ending: JSON.stringify(RESTORED) })

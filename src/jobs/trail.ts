@@ -15,8 +15,9 @@ export async function readTrail(db: Db, jobIds: readonly string[]): Promise<Entr
 
 /** When an interrupted job's clock stopped. The time for which its gateway was down is not its own. */
 export function lastActiveAt(job: Job, trail: readonly Entry[]): number {
-  const isAfterwards = ({ event, outcome, reason }: Entry) =>
-    /^(job\.ended|write\.)/.test(event) || outcome === "interrupted" || reason === "gateway_stopped";
-  const last = trail.findLast((entry) => !isAfterwards(entry));
+  const isFoundCutOff = ({ event, outcome, reason }: Entry) =>
+    event.startsWith("write.") || outcome === "interrupted" || reason === "gateway_stopped";
+  const end = trail.find(({ event }) => event === "job.ended")?.seq ?? Infinity;
+  const last = trail.findLast((entry) => entry.seq < end && !isFoundCutOff(entry));
   return job.waitingSince ?? (last ? Date.parse(last.time) : job.createdAt);
 }

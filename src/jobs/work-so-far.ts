@@ -10,6 +10,8 @@ import type { Job } from "./job.ts";
 import { readTrail } from "./trail.ts";
 
 const MAX_WRITES = 100;
+/** Connections are among a job's writes, and are passed over. */
+const MAX_WRITES_READ = 10_000;
 const MAX_OTHER_CALLS = 30;
 /** A call that still has to be made is given whole, up to `unsent`, since only the very same one joins its request. */
 const MAX_CHARS = { usual: 400, unsent: 20_000 };
@@ -42,10 +44,11 @@ export async function workSoFar(db: Db, job: Job, earlier: readonly string[]): P
 async function describeWrites(db: Db, jobIds: readonly string[]): Promise<string[]> {
   const lines: string[] = [];
   for (const jobId of jobIds) {
-    for await (const write of (await findWrites(db, { jobId, limit: MAX_WRITES })).writes) {
+    for await (const write of (await findWrites(db, { jobId, limit: MAX_WRITES_READ })).writes) {
+      if (isConnection(write)) continue;
       if (lines.length === MAX_WRITES) return ["- (earlier calls are left out)", ...lines];
       const args = quoted(write.call.args, isUnsent(write) ? MAX_CHARS.unsent : MAX_CHARS.usual);
-      if (!isConnection(write)) lines.unshift(`- ${write.tool} ${args}: ${fateOf(write)}`);
+      lines.unshift(`- ${write.tool} ${args}: ${fateOf(write)}`);
     }
   }
   return lines;
@@ -56,7 +59,7 @@ function fateOf(write: Write): string {
   const said =
     answer?.kind === "result" ? answer.result.content : answer?.kind === "error" ? answer.error.message : null;
   if (isUnsent(write))
-    return `NOT sent yet, and ${state === "pending" ? "before" : "approved by"} a person. To have it sent, call it again with exactly these arguments.`;
+    return `NOT sent yet, and ${state === "pending" ? "waiting for" : "approved by"} a person. To have it sent, call it again with exactly these arguments.`;
   switch (state) {
     case "done":
       return `DONE. It answered ${quoted(said)}`;

@@ -1,11 +1,11 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Context } from "../context.ts";
 import { heirOf, isOpen } from "../jobs/job.ts";
-import { toJob } from "../jobs/rows.ts";
+import { openJobOfSchedule, toJob } from "../jobs/rows.ts";
 import type { Db } from "../store/store.ts";
 import { deleteSchedule, pauseSchedule } from "./changes.ts";
 import { queueNews } from "./outbox.ts";
-import { openJobOf, readSchedule, updateSchedule } from "./rows.ts";
+import { readSchedule, updateSchedule } from "./rows.ts";
 import type { Schedule } from "./schedule.ts";
 
 type Parts = Pick<Context, "settings" | "clock">;
@@ -42,7 +42,7 @@ export async function countResults(parts: Parts, tx: Tx, id: string): Promise<vo
 /** Whether one that had a single tick has nothing left to do. */
 export async function isSpent(db: Db, id: string): Promise<boolean> {
   const schedule = await readSchedule(db, id);
-  if (schedule?.nextAt !== null || (await openJobOf(db, id)) || (await nextEnded(db, schedule))) return false;
+  if (schedule?.nextAt !== null || (await openJobOfSchedule(db, id)) || (await nextEnded(db, schedule))) return false;
   return !(await db.selectFrom("deliveries").select("id").where("schedule_id", "=", id).limit(1).executeTakeFirst());
 }
 

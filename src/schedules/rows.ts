@@ -1,6 +1,5 @@
 import type { Tx } from "../audit/run-changes.ts";
 import type { Owner } from "../core/index.ts";
-import { OPEN_STATES } from "../jobs/job.ts";
 import type { Db } from "../store/store.ts";
 import type { Tables } from "../store/tables.ts";
 import { SCHEDULES_TOPIC, type Schedule } from "./schedule.ts";
@@ -44,13 +43,6 @@ export async function countStopped(db: Db): Promise<number> {
 export async function updateSchedule(tx: Tx, id: string, changes: Partial<Row>): Promise<void> {
   await tx.db.updateTable("schedules").set(changes).where("id", "=", id).execute();
   tx.announce(SCHEDULES_TOPIC);
-}
-
-/** The id of a job of the schedule's that has not ended. One that resumes a tick's job counts too. */
-export async function openJobOf(db: Db, id: string, except?: string): Promise<string | undefined> {
-  // Picked here: given both conditions, a planner may read every job that this schedule ever had.
-  const open = await db.selectFrom("jobs").select(["id", "schedule_id"]).where("state", "in", OPEN_STATES).execute();
-  return open.find((job) => job.schedule_id === id && job.id !== except)?.id;
 }
 
 /** The schedules that a word means: the one with that id, or else those of that name, or else those whose id starts so. */

@@ -3,12 +3,13 @@ import type { Context } from "../context.ts";
 import { Refusal } from "../core/index.ts";
 import type { Job } from "../jobs/job.ts";
 import type { Jobs, Origin } from "../jobs/job-service.ts";
+import { openJobOfSchedule } from "../jobs/rows.ts";
 import { localTime } from "../lib/cron/zone.ts";
 import { about, called } from "./changes.ts";
 import { type Checkers, objectionTo } from "./check-plan.ts";
 import { countFailure } from "./count-results.ts";
 import { queueNews } from "./outbox.ts";
-import { openJobOf, readSchedule, updateSchedule } from "./rows.ts";
+import { readSchedule, updateSchedule } from "./rows.ts";
 import { chatsOf, plannedFrom, type Schedule } from "./schedule.ts";
 
 export type ScheduleParts = Context & Checkers & { readonly jobs: Jobs };
@@ -35,7 +36,7 @@ export async function startJob(
     const latest = await readSchedule(tx.db, id);
     if (latest?.revision !== revision) throw taken();
     await check(tx, latest);
-    const open = await openJobOf(tx.db, id, job.id);
+    const open = await openJobOfSchedule(tx.db, id, job.id);
     if (open) throw new Refusal("denied", "still_running", `Its last job, ${open.slice(0, 8)}, has not ended yet.`);
     await updateSchedule(tx, id, { skip: null });
   }

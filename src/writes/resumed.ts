@@ -24,7 +24,7 @@ export const hasOpenRequests = async (db: Db, jobId: string): Promise<boolean> =
 /** Makes a job's open requests those of the job that resumes it. Each keeps its id, and what a person has seen of it. */
 export async function handOver(tx: Tx, fromId: string, to: JobTerms): Promise<void> {
   for (const row of await openRequestsOf(tx.db, fromId)) {
-    const request = { ...(parseJson(row.request) as unknown as WriteRequest), job: to };
+    const request = { ...(parseJson(row.request) as unknown as WriteRequest), job: to, isCarried: true };
     const columns = { request: stringifyJson(request), job_id: to.id, joinable: fingerprintOf(request) };
     await updateWrites(tx.db, columns, { id: row.id });
     const write = fromRow({ ...row, ...columns });
@@ -53,17 +53,19 @@ export async function toolsWrittenWith(db: Db, jobId: string, trail: readonly En
   ].flatMap(({ tool }) => tool ?? []);
 }
 
-/** The same call, as an earlier job of this one's sent it. */
+/** The same call, as an earlier job of this one's asked for it, if that was sent. */
 export async function findSentBefore(db: Db, request: WriteRequest): Promise<Write | undefined> {
-  if (!request.mayRepeat || !request.job?.resumes) return undefined;
+  const { mayRepeat, job } = request;
+  if (!mayRepeat || !job?.resumes) return undefined;
   const same = await db
     .selectFrom("writes")
     .selectAll()
-    .where("job_id", "in", request.job.resumes)
+    .where("job_id", "in", [job.id, ...job.resumes])
     .where("call_digest", "=", callDigestOf(request))
     .orderBy("created_at", "desc")
     .execute();
   return same
     .map(fromRow)
+    .filter((write) => write.job?.id !== job.id || write.isCarried)
     .find(({ sends, state, reason }) => (sends > 0 || state === "dispatching") && reason !== "settled_not_done");
 }

@@ -59,6 +59,8 @@ export interface WriteRequest {
   readonly needsApproval: boolean;
   /** A job that its own resumes has written with this tool, and this may be the same write in other words. */
   readonly mayRepeat?: boolean;
+  /** Its job has taken it over from one that it resumes. */
+  readonly isCarried?: boolean;
   readonly honoursKey: boolean;
   /** Its job does not wait for a decision on it, and does not withdraw it by ending. */
   readonly outlivesJob?: boolean;

@@ -1,10 +1,13 @@
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { summaryOf } from "../../src/audit/receipt.ts";
 import { answerWith } from "../../src/core/index.ts";
+import { jobEvents } from "../../src/http/admin/routes/jobs/events.ts";
 import { saveBlob } from "../../src/jobs/files/blobs.ts";
 import { afterRestore } from "../../src/jobs/sweep.ts";
 import { narrowedFurther } from "../../src/jobs/terms.ts";
+import { systemClock } from "../../src/lib/async/clock.ts";
 import { manualClock } from "../support/context.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { ADMIN, startRig } from "./rig.ts";
@@ -76,6 +79,21 @@ describe("a stop", () => {
     expect(await (await world.restart()).ended("ann", late.job_id)).toMatchObject({ result: "late" });
   });
 
+  test("still tells whoever follows a job that it has ended at the last moment", async () => {
+    const { rig } = await start();
+    const { job_id: id } = await rig.start("ann", "nearly done");
+    const run = await rig.agent.runOf("nearly done");
+    const stopping = new AbortController();
+    const events = jobEvents(rig, { id, after: -1, signal: stopping.signal, view: () => rig.jobs.get(id) });
+    while (!(await events.next()).value.includes("event: job"));
+
+    run.answer("In time.");
+    await rig.jobs.drain();
+    stopping.abort();
+
+    expect(await text(Readable.from(events))).toContain('"result":"In time."');
+  });
+
   test("waits no longer than drain_seconds", async () => {
     const { rig } = await start({ limits: { drain_seconds: 0.1 } });
     await rig.start("ann", "endless");
@@ -137,7 +155,9 @@ describe.each(["stop", "kill"])("after a %s", (how) => {
     expect(await rig.ended("ann", job_id)).toMatchObject({ job_id: heir.job_id, result: "Sent.", cost_usd: 0.1 });
     expect(world.sent).toEqual([{ text: "Hi Bo" }]);
     expect((await rig.entries()).find(({ event }) => event === "tool.dispatched").job_id).toBe(heir.job_id);
-    expect((await world.nthRun(2)).task).toBe("say next");
+    expect(await world.nthRun(2)).toMatchObject({ task: "say next", history: [{ result: "Sent." }] });
+    await rig.start("ann", "say last", { context: { session_id: "talk" } });
+    expect((await world.nthRun(3)).history.map(({ result }) => result)).toEqual(["Sent.", "next"]);
   });
 });
 
@@ -159,10 +179,13 @@ describe("a job that waited for a person at a restart", () => {
     expect(world.sent).toEqual([]);
   });
 
-  test("is cancelled by its old id, with its request", async () => {
+  test.each([
+    ["its owner", (rig, job_id) => rig.call("ann", "hermes_cancel", { job_id })],
+    ["an operator", async (rig, id) => ({ status: (await rig.jobs.cancel(await rig.jobs.get(id), "admin")).state })],
+  ])("is cancelled by %s under its old id, with its request", async (_who, cancel) => {
     const { rig, job_id, request } = await waitingAtRestart();
 
-    expect(await rig.call("ann", "hermes_cancel", { job_id })).toMatchObject({ status: "cancelled" });
+    expect(await cancel(rig, job_id)).toMatchObject({ status: "cancelled" });
 
     expect(await rig.approvals.get(request.id)).toMatchObject({ state: "withdrawn" });
   });
@@ -179,6 +202,18 @@ describe("a job that waited for a person at a restart", () => {
 
     await vi.waitUntil(() => clock.advance(100) ?? rig.agent.runs.length > 0, { timeout: 30_000, interval: 10 });
     expect(rig.agent.runs[0].grant.msLeft()).toBeGreaterThan(50_000);
+  });
+
+  test("does not ask again for a write that was sent long before it could go on", async () => {
+    let ahead = 0;
+    const clock = { ...systemClock, now: () => Date.now() + ahead };
+    const { world, rig, request } = await waitingAtRestart({}, { clock });
+    await world.approve(request);
+    const { grant } = await world.nthRun(1);
+
+    ahead += 901_000;
+
+    expect(await rig.call(grant, "mail", { text: "Hi Bo" })).toEqual({ number: 1 });
   });
 
   test("sends a write that was approved during a freeze once that is lifted, and its receipt names the approver", async () => {
@@ -252,6 +287,19 @@ describe("hermes_resume", () => {
     expect(await rig.jobs.list({ limit: 9 })).toHaveLength(2);
   });
 
+  test("asked again after a restart, gives the job that goes on, and not as an old result", async () => {
+    const { world, resume } = await atCostLimit();
+    await resume();
+    void world.rig.call((await world.nthRun(2)).grant, "mail");
+    await world.pending();
+    await world.restart();
+
+    const again = await resume();
+
+    expect(again).toMatchObject({ status: "pending" });
+    expect(again).not.toHaveProperty("replayed");
+  });
+
   test("holds a reworded write for a person though a rule allows it, in every later job, and no other tool", async () => {
     const rules = [{ tools: ["mail", "note"], then: "allow" }];
     const mail = ({ rig }, grant) => rig.call(grant, "mail", { text: "Hi Bo" });
@@ -317,6 +365,26 @@ describe("hermes_resume", () => {
     expect(await unmetered.call("ann", "hermes_resume", { job_id: "x" })).toMatchObject({ reason: "unknown_tool" });
   });
 
+  test("refuses a job that had ended before a backup, since it may have been resumed after that", async () => {
+    const { rig, resume } = await atCostLimit();
+
+    await rig.log.commit(afterRestore);
+
+    expect(await resume()).toMatchObject({ reason: "not_resumable", next_step: expect.stringContaining("backup") });
+  });
+
+  test("tells the job that the earliest of very many writes are left out", async () => {
+    const { world, resume } = await atCostLimit(
+      { ...ALLOW_MAIL, callers: { ann: { limits: { job_usd: 20, day_usd: 20 } } } },
+      {},
+      ({ rig }, grant) => Promise.all(Array.from({ length: 101 }, (_, to) => rig.call(grant, "mail", { to }))),
+    );
+
+    await resume();
+
+    expect((await world.nthRun(2)).task).toContain("earlier calls are left out");
+  });
+
   test.each([undefined, "talk"])("hands on the last workspace that was stored (session: %s)", async (session_id) => {
     const world = await start({}, { sandboxed: true });
     const files = ["given.txt", "changed.txt"].map((name) => ({ name, text: name }));
@@ -340,14 +408,32 @@ describe("hermes_resume", () => {
   });
 });
 
-test("a request that is repeated after retry_seconds is a new job", async () => {
+test.each([false, true])(
+  "a request that is repeated after retry_seconds is a new job (resumed: %s)",
+  async (resumed) => {
+    const clock = manualClock();
+    const world = await start({}, { clock });
+    const { job_id } = await world.rig.start("ann", "daily");
+    await world.nthRun(1);
+    const rig = await world.restart();
+
+    clock.advance(901_000);
+    if (resumed) await rig.call("ann", "hermes_resume", { job_id });
+
+    expect(await rig.start("ann", "daily")).not.toHaveProperty("resumes");
+  },
+);
+
+test("the time for which the gateway was down is not a job's own, though its write is sent again after that", async () => {
   const clock = manualClock();
-  const world = await start({}, { clock });
-  await world.rig.start("ann", "daily");
-  await world.nthRun(1);
+  const world = await start({ callers: { ann: { limits: { job_seconds: 60 } } } }, { clock });
+  await world.rig.start("ann", "write to Bo");
+  const { grant } = await world.nthRun(1);
   const rig = await world.restart();
+  clock.advance(600_000);
+  await rig.log.record({ event: "tool.dispatched", job_id: grant.job.id, tool: "mail", attempt: 2 });
 
-  clock.advance(901_000);
+  const { job_id } = await rig.start("ann", "write to Bo");
 
-  expect(await rig.start("ann", "daily")).not.toHaveProperty("resumes");
+  expect((await rig.jobs.get(job_id)).terms.limitMs).toBe(60_000);
 });

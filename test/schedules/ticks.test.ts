@@ -176,6 +176,23 @@ test("a job that waited for a person at a restart is no failure, and its success
   expect(rig.sent).toEqual([{ text: "Hi" }]);
 });
 
+test("a job of its is not resumed while another is open, and then reaches only the hosts that it has by now", async () => {
+  const rig = await startSchedules({ schedules: { news: { ...DAILY, hosts: ["old.example", "kept.example"] } } });
+  await rig.at(morning(1));
+  const first = await rig.nthRun(1);
+  await rig.finish(first, { ...FAILURE, reason: "cost_limit" });
+  const resume = () => rig.call("ann", "hermes_resume", { job_id: first.grant.job.id });
+  await rig.at(morning(2));
+
+  expect(await resume()).toMatchObject({ reason: "still_running" });
+
+  await rig.finish(await rig.nthRun(2));
+  await rig.reload({ ann: {} }, { schedules: { news: { ...DAILY, hosts: ["kept.example"] } } });
+  await rig.schedules.list();
+  await resume();
+  expect((await rig.nthRun(3)).grant.job.trigger.hosts).toEqual(["kept.example"]);
+});
+
 describe("a schedule in the settings", () => {
   const reload = async (rig, schedules, callers = { ann: {}, bo: {} }) => {
     await rig.reload(callers, { schedules });

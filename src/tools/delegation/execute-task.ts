@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { answerWith, type Tool, type ToolRequest } from "../../core/index.ts";
 import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../jobs/files/inputs.ts";
-import { canResume, type Job } from "../../jobs/job.ts";
+import { canResume, heirOf, type Job } from "../../jobs/job.ts";
 import { jobFields, limitFields, limitsIn } from "../../jobs/job-fields.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { checkActor, ownTool, withFieldsAt } from "../own-tool.ts";
@@ -70,9 +70,9 @@ export function resumeTask(delegator: Delegator, { jobs }: DelegationParts): Too
       if (!old) return answerWith({ job_id, status: "unknown" });
       // Where the gateway has resumed it by itself, there is nothing left to ask for.
       const goesOn = !old.id.startsWith(job_id) && !canResume(old);
-      const job = goesOn
-        ? old
-        : await jobs.resume(old, limitsIn(constraints), { traceparent: request.grant.traceparent });
+      const origin = { traceparent: request.grant.traceparent };
+      const resumed = goesOn ? old : await jobs.resume(old, limitsIn(constraints), origin);
+      const job = (heirOf(resumed) && (await delegator.find(request, resumed.id))) || resumed;
       const replayed = job.finishedAt === null ? undefined : { replayed: true, finished_at: job.finishedAt / 1000 };
       return answerAtEnd(delegator, request, job, replayed);
     },

@@ -24,7 +24,7 @@ const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
 
 function asError(error: unknown): never {
   if (!(error instanceof Refusal)) throw error;
-  const isConflict = error.reason === "not_resumable" || error.reason === "expired";
+  const isConflict = ["not_resumable", "expired", "still_running"].includes(error.reason);
   throw new PropylonError(isConflict ? "conflict" : (CODES[error.status] ?? "forbidden"), error.message);
 }
 

@@ -41,7 +41,9 @@ export async function* jobEvents(context: Context, { id, after, signal, view }: 
     return said.slice(saidChars) || undefined;
   }
 
-  while (!signal.aborted) {
+  // A gateway stops as soon as its last job has ended, so there is one more round after the signal.
+  for (;;) {
+    const isLast = signal.aborted;
     // The job first: if it has ended, the entries that are read next are all there are.
     const job = await view();
     for (let rows = await unseen(); rows; rows = await unseen()) {
@@ -51,7 +53,7 @@ export async function* jobEvents(context: Context, { id, after, signal, view }: 
     const latest = isOpen(job) ? await view() : job;
     if (isOpen(job) && !isOpen(latest)) continue;
     yield sseEvent(JSON.stringify({ ...latest, said: null }), "job");
-    if (!isOpen(latest)) return;
+    if (!isOpen(latest) || isLast) return;
     const wait = { topic: [AUDIT_TOPIC, topicOf(id)], signal, timeoutMs: KEEP_ALIVE_MS };
     while (!signal.aborted) {
       const news = await waitFor(context, wait, async () => (await unheard()) ?? (await unseen()));
