@@ -19,10 +19,13 @@ const project = (name: string, options: object) => ({
 
 export default defineConfig({
   test: {
+    globalSetup: "test/support/bundle.ts",
     projects: [
       // Its files are many and short, so they share their workers, and the libraries are loaded once.
       project("core", { include: ["test/**/*.test.ts"], exclude: needMore, isolate: false }),
-      ...suites.map((name) => project(name, { include: [`test/**/*.${name}.test.ts`] })),
+      ...suites.map((name) =>
+        project(name, { include: [`test/**/*.${name}.test.ts`], env: name === "slow" ? { TEST_CLI: "" } : {} }),
+      ),
       // For a peer with deadlines of its own: these files run last, one at a time.
       project("alone", { include: ["test/**/*.alone.test.ts"], maxWorkers: 1, sequence: { groupOrder: 1 } }),
       // The suites that lean on the database, once more on a real PostgreSQL. The kill hook lives in SQLite's driver.

@@ -1,4 +1,5 @@
 // The real Hermes with models that slip and providers that refuse. The same tests run in a sandbox and in a lane.
+// A job in a sandbox costs seconds to start, so there the variations are left to the slow suite.
 import { beforeAll, describe, expect, test } from "vitest";
 import { startRig, unwrap } from "../hermes/rig.ts";
 import { delta, events, rawBackend } from "../models/harness.ts";
@@ -16,7 +17,7 @@ const ORDER = {
 };
 
 /** `agent` makes the entry of `agents`. */
-function shareRig(agent) {
+export function shareRig(agent) {
   const state = {};
   beforeAll(async () => {
     let orders = 0;
@@ -62,8 +63,7 @@ const longJob =
   (request) =>
     /^task-\d+$/.test(request.task) ? callsInTurn(...calls)(request) : "Nothing to save.";
 
-export function describeEachProvider(agent) {
-  const state = shareRig(agent);
+export function describeEachProvider(state) {
   test.each(Object.keys(PROVIDERS))("a job runs on %s, is refused nothing, and costs what it bills", async (name) => {
     const standIn = await state.standInFor(PROVIDERS[name]);
     const job = await state.runOn([standIn.backend()], threeSteps("shop_"));
@@ -74,15 +74,17 @@ export function describeEachProvider(agent) {
   });
 }
 
-export function describeJobs(agent) {
-  const state = shareRig(agent);
+const page = (n) => ({ name: "shop_page", args: { n } });
+
+const sentTo = ({ shop }, tool, since) =>
+  shop
+    .callsOf(tool)
+    .slice(since)
+    .map(({ args }) => args);
+
+/** One test of each way in which a model's turn reaches the agent, or fails to. */
+export function describeJobs(state) {
   const { runOn, standInFor } = state;
-  const page = (n) => ({ name: "shop_page", args: { n } });
-  const sentTo = (tool, since) =>
-    state.shop
-      .callsOf(tool)
-      .slice(since)
-      .map(({ args }) => args);
 
   describe("providers", () => {
     test("one job fails over through every provider, and none misses its reasoning", async () => {
@@ -140,7 +142,55 @@ export function describeJobs(agent) {
       for (const shown of [(await gateway.cli(["jobs", "show", job.job_id])).stdout, gateway.stderr])
         expect(shown).toContain("Your credit balance is too low");
     });
+  });
 
+  describe("a model that slips", () => {
+    test("has its arguments mended before the rules and the approver see them; a direct caller has not", async () => {
+      const { rig, shop } = state;
+      const before = shop.callsOf("order").length;
+      const order = (args) => ({ name: "shop_order", args });
+      const job = rig.start(
+        callsInTurn(order('{"n":"3","all":"true","ids":"[\\"a\\"]"}'), order('{"n":"30","ids":"b\nc","all":null,}')),
+      );
+
+      const held = await rig.pending(({ tool }) => tool === "shop_order");
+      expect((await rig.gateway.api("GET", `/approvals/${held.id}`)).body.arguments).toEqual({ n: 30, ids: ["b\nc"] });
+      await rig.decide("approve", held);
+      await job.ended;
+
+      expect((await rig.gateway.call("me", "shop_order", { n: "3" })).json.status).toBe("invalid_arguments");
+      expect(sentTo(state, "order", before)).toEqual([
+        { n: 3, all: true, ids: ["a"] },
+        { n: 30, ids: ["b\nc"] },
+      ]);
+    });
+
+    test("sees every result when all its calls have one id", async () => {
+      const turns = [[page(1), page(2)], [page(3)], [page(4)]].map((calls) => ({
+        calls: calls.map((call) => ({ ...call, id: "call_0" })),
+      }));
+      const job = await state.rig.run(() => turns.shift() ?? "Done.");
+      expect(job.results.map(unwrap)).toEqual([1, 2, 3, 4].map((n) => `Page ${n}. `));
+    });
+
+    test("has a call run that it wrote as its whole answer, and not one that it quotes", async () => {
+      const call = '{"name":"shop_page","arguments":{"n":7}}';
+      const job = await state.rig.run(({ results }) =>
+        results.length === 0 ? call : `I sent ${call} and read: ${unwrap(results.at(-1))}`,
+      );
+      expect(job).toMatchObject({
+        status: "completed",
+        result: expect.stringContaining("read: Page 7."),
+        steps_taken: 2,
+      });
+    });
+  });
+}
+
+export function describeVariations(state) {
+  const { runOn, standInFor } = state;
+
+  describe("providers", () => {
     test("a rate limit is waited out, however often it comes", async () => {
       const limited = { status: 429, headers: { "retry-after-ms": "50" }, body: { error: { message: "Slow down." } } };
       const standIn = await standInFor({ ...PROVIDERS.groq, errors: { limited } });
@@ -176,26 +226,6 @@ export function describeJobs(agent) {
   });
 
   describe("a model that slips", () => {
-    test("has its arguments mended before the rules and the approver see them; a direct caller has not", async () => {
-      const { rig, shop } = state;
-      const before = shop.callsOf("order").length;
-      const order = (args) => ({ name: "shop_order", args });
-      const job = rig.start(
-        callsInTurn(order('{"n":"3","all":"true","ids":"[\\"a\\"]"}'), order('{"n":"30","ids":"b\nc","all":null,}')),
-      );
-
-      const held = await rig.pending(({ tool }) => tool === "shop_order");
-      expect((await rig.gateway.api("GET", `/approvals/${held.id}`)).body.arguments).toEqual({ n: 30, ids: ["b\nc"] });
-      await rig.decide("approve", held);
-      await job.ended;
-
-      expect((await rig.gateway.call("me", "shop_order", { n: "3" })).json.status).toBe("invalid_arguments");
-      expect(sentTo("order", before)).toEqual([
-        { n: 3, all: true, ids: ["a"] },
-        { n: 30, ids: ["b\nc"] },
-      ]);
-    });
-
     test("has each of two calls run that come with no index and no id", async () => {
       const before = state.shop.callsOf("page").length;
       const piece = (fields) => delta({ tool_calls: [{ function: fields }] });
@@ -211,30 +241,10 @@ export function describeJobs(agent) {
 
       expect((await runOn([backend], () => {})).status).toBe("completed");
       expect(
-        sentTo("page", before)
+        sentTo(state, "page", before)
           .map(({ n }) => n)
           .sort(),
       ).toEqual([1, 2]);
-    });
-
-    test("sees every result when all its calls have one id", async () => {
-      const turns = [[page(1), page(2)], [page(3)], [page(4)]].map((calls) => ({
-        calls: calls.map((call) => ({ ...call, id: "call_0" })),
-      }));
-      const job = await state.rig.run(() => turns.shift() ?? "Done.");
-      expect(job.results.map(unwrap)).toEqual([1, 2, 3, 4].map((n) => `Page ${n}. `));
-    });
-
-    test("has a call run that it wrote as its whole answer, and not one that it quotes", async () => {
-      const call = '{"name":"shop_page","arguments":{"n":7}}';
-      const job = await state.rig.run(({ results }) =>
-        results.length === 0 ? call : `I sent ${call} and read: ${unwrap(results.at(-1))}`,
-      );
-      expect(job).toMatchObject({
-        status: "completed",
-        result: expect.stringContaining("read: Page 7."),
-        steps_taken: 2,
-      });
     });
 
     test("fails its job with a call in text that cannot be run", async () => {
@@ -263,7 +273,7 @@ export function describeJobs(agent) {
       });
       expect(job.results.map((result) => result.includes("[Propylon:"))).toEqual([false, false, true, true]);
       expect(job.results[2]).toContain(note);
-      expect(sentTo(tool, before)).toHaveLength(tool ? 4 : 0);
+      expect(sentTo(state, tool, before)).toHaveLength(tool ? 4 : 0);
     });
 
     test("may poll a read, and repeat a write while it gets somewhere", async () => {
@@ -273,5 +283,4 @@ export function describeJobs(agent) {
       expect(resultsOf(job).join()).not.toContain("[Propylon:");
     });
   });
-  return state;
 }

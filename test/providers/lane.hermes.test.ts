@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { agentsUp, managedHermes } from "../support/hermes.ts";
-import { describeJobs } from "./jobs.ts";
+import { describeJobs, describeVariations, shareRig } from "./jobs.ts";
 
-const state = describeJobs(() => managedHermes({ lanes: 2 }));
+const state = shareRig(() => managedHermes({ lanes: 2 }));
+describeJobs(state);
+describeVariations(state);
 
 test("Hermes gives a model the guidance of its family, from its next start", async () => {
   const { rig } = state;

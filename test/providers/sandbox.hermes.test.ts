@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import { commands, outputOf, sandboxedHermes } from "../sandbox/rig.ts";
-import { describeJobs } from "./jobs.ts";
+import { describeJobs, shareRig } from "./jobs.ts";
 import { PROVIDERS } from "./stand-ins/index.ts";
 import { startStandIn } from "./stand-ins/serve.ts";
 
-const state = describeJobs(sandboxedHermes);
+const state = shareRig(sandboxedHermes);
+describeJobs(state);
+
 const ELSEWHERE = "https://elsewhere.test/secret";
 
 test("Hermes gives a model the guidance of its family", async () => {

@@ -2,7 +2,7 @@
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { afterAll } from "vitest";
-import { systemProgram } from "./peers.ts";
+import { findProgram, systemProgram } from "./peers.ts";
 import { cleanUp } from "./scratch.ts";
 
 export const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
@@ -13,7 +13,8 @@ afterAll(async () => (await launching)?.close());
 /** A page with cookies of its own, until the test ends. `options` are Playwright's, such as `colorScheme` or `...PHONE`. */
 export async function openPage(options = {}) {
   launching ??= chromium.launch({
-    executablePath: systemProgram("chromium"),
+    // The same engine without a window around it, which opens a page in less than half the time.
+    executablePath: findProgram("chromium-headless-shell") ?? systemProgram("chromium"),
     args: ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
   });
   const context = await (await launching).newContext(options);
@@ -25,8 +26,9 @@ export async function openPage(options = {}) {
 /** What axe rates serious or critical on the page as it stands. */
 export async function seriousFaults(page) {
   // Evaluated, since a strict content policy would refuse a script tag.
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run()");
+  if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+  // Every rule is run. Describing what passed, and sending that here, would take longer than the rules do.
+  const violations = await page.evaluate("axe.run({ resultTypes: ['violations'] }).then((all) => all.violations)");
   return violations
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .map(({ id, nodes }) => `${id}: ${nodes.map(({ html }) => html).join(" ")}`);

@@ -10,13 +10,15 @@ import { testDatabase } from "./postgres.ts";
 import { cleanUp, freePort, scratchFolder } from "./scratch.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+/** The same code, bundled so that it starts sooner. `TEST_CLI= npm test` does without. */
+const QUICK_CLI = process.env.TEST_CLI || CLI;
 
 /** The token that `startGateway` gives the caller or operator of this name. */
 export const tokenOf = (name) => `token-of-${name}-`.padEnd(40, "0");
 
 /** Runs the command line to its end. */
 export async function propylon(args, { cwd = undefined, env = {}, input = "" } = {}) {
-  const child = spawn(process.execPath, [CLI, ...args], { cwd, env: { ...process.env, ...env } });
+  const child = spawn(process.execPath, [QUICK_CLI, ...args], { cwd, env: { ...process.env, ...env } });
   const output = { stdout: "", stderr: "" };
   for (const name of ["stdout", "stderr"]) child[name].setEncoding("utf8").on("data", (text) => (output[name] += text));
   child.stdin.on("error", () => {}).end(input);
@@ -68,7 +70,7 @@ export async function startGateway(
     },
 
     async start() {
-      const [command, ...args] = [...through, process.execPath, ...nodeArgs, CLI, "serve", "--config", file];
+      const [command, ...args] = [...through, process.execPath, ...nodeArgs, QUICK_CLI, "serve", "--config", file];
       const child = spawn(command, args, { env: { ...process.env, ...env } });
       gateway.process = child;
       for (const name of ["stdout", "stderr"])

@@ -59,11 +59,14 @@ export async function npmPeer(name, version) {
   return join(await installOnce(name, version, install), "node_modules", name);
 }
 
-/** The path of a program that the system must provide. `.ci/run` installs these. */
-export function systemProgram(name, debianPackage = name) {
-  const path = process.env.PATH.split(delimiter)
+export const findProgram = (name) =>
+  process.env.PATH.split(delimiter)
     .map((folder) => join(folder, name))
     .find(existsSync);
+
+/** The path of a program that the system must provide. `.ci/run` installs these. */
+export function systemProgram(name, debianPackage = name) {
+  const path = findProgram(name);
   if (!path) throw new Error(`This test needs ${name} on the PATH. On Debian: apt-get install ${debianPackage}`);
   return path;
 }
