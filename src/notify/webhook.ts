@@ -25,7 +25,8 @@ export function createWebhook(context: Context): Service & { health(): Health[] 
   /** Names and a link. Arguments stay behind the console's sign-in, and following the link decides nothing. */
   function noticeOf(entry: Entry) {
     const { seq, time, event, caller, actor, job_id, approval_id, tool, outcome, reason, cost_usd, deadline } = entry;
-    const named = { caller, actor, job_id, approval_id, tool, schedule: entry.schedule, limit: entry.limit };
+    const { schedule, limit, resumed_by } = entry;
+    const named = { caller, actor, job_id, resumed_by, approval_id, tool, schedule, limit };
     return { seq, time, event, ...named, outcome, reason, cost_usd, deadline, link: linkTo(entry) };
   }
 

@@ -50,10 +50,12 @@ const NEWS: Record<string, (entry: Entry, settings: Settings, message?: string) 
     `warned ${limit} ${caller} ${actor}`,
     message,
   ],
-  "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms }, settings) => [
-    `job ${job_id}`,
-    `A job for ${caller} ended after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}. ${consoleUrl(settings, "jobs", job_id)}`,
-  ],
+  "job.ended": ({ job_id = "", caller, outcome, reason, duration_ms, resumed_by }, settings) => {
+    const how = `after ${Math.round(Number(duration_ms) / 1000)} s: ${outcome}${reason ? ` (${reason})` : ""}`;
+    const link = consoleUrl(settings, "jobs", String(resumed_by ?? job_id));
+    const next = resumed_by ? `It goes on as another job: ${link}` : link;
+    return [`job ${job_id}`, `A job for ${caller} ended ${how}. ${next}`];
+  },
 };
 
 /** Turns the log's entries into notices in the outbox. It needs no homeserver, so any replica can do it. */
