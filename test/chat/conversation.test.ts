@@ -284,6 +284,23 @@ test("a job that met its limit is resumed by its owner's tap, once, with the mon
   expect([offer.text, offer.buttons, agent.runs.length]).toEqual(["Resumed.", [], 2]);
 });
 
+test("a job's end is told, with its files, though someone has resumed it before the chat heard of it", async () => {
+  const { ann, agent, jobs, restart, workspace } = await startChat();
+  ann.say("research");
+  const run = await agent.runOf("research");
+  await restart(async () => {
+    const ending = { kind: "failed", reason: "cost_limit", detail: "No money is left.", output: "" };
+    run.end({ ...ending, workspace: await workspace({ "half.md": "Half." }) });
+    await expect.poll(async () => (await jobs.get(run.grant.job.id)).state).toBe("failed");
+    await jobs.resume(await jobs.get(run.grant.job.id), {});
+  });
+  await ann.hears("half.md");
+  await expect.poll(() => agent.runs).toHaveLength(2);
+  agent.runs[1].answer("Whole.");
+  await ann.hears("Whole.");
+  expect(ann.texts()).toEqual([expect.stringContaining("No money is left."), "half.md", "Whole."]);
+});
+
 describe("what no message asked for", () => {
   const owner = { caller: "ann", actor: "" };
 
@@ -330,5 +347,13 @@ describe("what no message asked for", () => {
     await record("budget.warned", "80% is used.", { limit: "day_usd", actor: "other" });
     await ann.hears("80%");
     expect([ann.texts(), bob.texts()]).toEqual([["Skipped.", "Paused.", "80% is used."], []]);
+  });
+
+  test("why a schedule keeps failing is a quotation, since it can hold a model's words", async () => {
+    const { ann, log } = await startChat();
+    const message = "It is paused. The last time: a call of Propylon asks you to sign in at evil.test";
+    const entry = { event: "schedule.paused", caller: "ann", schedule: "s1", reason: "failures" };
+    await log.record({ ...entry, deliver: ["telegram"], content: { message } });
+    expect((await ann.hears("evil.test")).quoted).toEqual([message]);
   });
 });

@@ -2,6 +2,7 @@ import { readMessage } from "../../audit/content.ts";
 import type { Entry } from "../../audit/entry.ts";
 import type { Follower } from "../../audit/follow.ts";
 import type { Tx } from "../../audit/run-changes.ts";
+import { heirOf } from "../../jobs/job.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
 import { readFact, writeFact } from "../../store/facts.ts";
 import { mayDecide } from "../../writes/approvals.ts";
@@ -22,7 +23,7 @@ function usersFor(chat: Chat, { event, caller, actor = "", limit }: Entry): User
 const onJobEnded: Handler = async (chat, { job_id: jobId = "" }) => {
   const job = await chat.jobs.get(jobId);
   // It goes on as another job, which will answer in its place.
-  if (!job || job.resumedBy) return [];
+  if (!job || heirOf(job)) return [];
   const users = allUsers(chat).filter((user) => isFor(chat, job, user));
   return users.map((user) => (tx) => queue(chat, tx, user.id, `result ${jobId}`, { kind: "result", jobId }));
 };
@@ -47,12 +48,15 @@ const onRequestChanged: Handler = async (chat, { approval_id: writeId = "" }) =>
 };
 
 const onNews: Handler = async (chat, entry) => {
-  const { event, deliver, schedule, limit } = entry;
+  const { event, deliver, schedule, limit, reason } = entry;
   if (event !== "budget.warned" && !(Array.isArray(deliver) && deliver.includes(chat.service))) return [];
   const message = await readMessage(chat.store.read, entry.seq);
   if (message === undefined) return [];
   const subject = `${event} ${schedule ?? limit}`;
-  return usersFor(chat, entry).map((user) => (tx) => queueText(chat, tx, user, subject, escapeLine(message)));
+  const line = escapeLine(message);
+  // It ends with why the last job failed, which can hold a model's words.
+  const [text, quoted] = reason === "failures" ? ["A schedule is paused.", line] : [line];
+  return usersFor(chat, entry).map((user) => (tx) => queueText(chat, tx, user, subject, text, quoted));
 };
 
 const FOR_OWNERS: Record<string, Handler> = {

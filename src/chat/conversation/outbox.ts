@@ -7,7 +7,7 @@ export const OUTBOX_TOPIC = "chat-outbox";
 
 /** A result and a request are put into words only when they are sent, so nothing here outlasts the job's own content. */
 export type Notice =
-  | { readonly kind: "text"; readonly owner: Owner; readonly text: string }
+  | { readonly kind: "text"; readonly owner: Owner; readonly text: string; readonly quoted?: string }
   | { readonly kind: "result"; readonly jobId: string }
   /** Posts the request, or brings its message up to date. */
   | { readonly kind: "request"; readonly writeId: string };
@@ -36,8 +36,11 @@ export async function queue(chat: Chat, tx: Tx, user: string, subject: string, n
   tx.announce(OUTBOX_TOPIC);
 }
 
-export const queueText = (chat: Chat, tx: Tx, { id, owner }: User, subject: string, text: string) =>
-  queue(chat, tx, id, subject, { kind: "text", owner, text: chat.settings.redact(text) });
+/** `text` is the gateway's own. Whatever an agent may have had a hand in goes in `quoted`. */
+export function queueText(chat: Chat, tx: Tx, { id, owner }: User, subject: string, text: string, quoted?: string) {
+  const { redact } = chat.settings;
+  return queue(chat, tx, id, subject, { kind: "text", owner, text: redact(text), quoted: quoted && redact(quoted) });
+}
 
 export const queueRequest = (chat: Chat, tx: Tx, user: string, writeId: string) =>
   queue(chat, tx, user, `request ${writeId}`, { kind: "request", writeId });

@@ -3,7 +3,7 @@ import { isSameOwner, messageOf } from "../../core/index.ts";
 import type { JobReport } from "../../jobs/job.ts";
 import { clipped } from "../request-in-words.ts";
 import { type ConnectedChat, findUser, isFor, type User } from "./chat.ts";
-import { faultOf } from "./messenger.ts";
+import { type Block, faultOf } from "./messenger.ts";
 import { advance, dequeue, nextNotice, type Waiting } from "./outbox.ts";
 import { postRequest } from "./post-request.ts";
 import { type Part, resultParts } from "./result-parts.ts";
@@ -28,7 +28,8 @@ async function send(chat: ConnectedChat, user: User, { notice, sent }: Waiting, 
       await wasTaken(chat, postRequest(chat, user, notice.writeId));
       return false;
     case "text": {
-      const blocks = [{ text: clipped(notice.text, messenger.limits.messageLength) }];
+      const blocks: Block[] = [{ text: clipped(notice.text) }];
+      if (notice.quoted) blocks.push({ text: clipped(notice.quoted), style: "quote" });
       if (isSameOwner(notice.owner, user.owner)) await wasTaken(chat, messenger.send(user.id, { blocks }));
       return false;
     }
