@@ -9,11 +9,12 @@ import { messageOf, PropylonError } from "../core/index.ts";
 import { setInYaml, yamlText } from "../lib/text/yaml.ts";
 
 interface Plan {
-  /** Blocks of the settings, each as it is loaded today and with the values that it is to have. Undefined changes nothing. */
+  /** Blocks of the settings, each as it is loaded today and with the values that it is to have. */
   readonly edits: readonly {
     readonly path: readonly string[];
     readonly now: object | undefined;
-    readonly next: Readonly<Record<string, string | undefined>>;
+    /** Undefined changes nothing, and null removes the setting. */
+    readonly next: Readonly<Record<string, string | null | undefined>>;
   }[];
   /** For `.env`, by variable. */
   readonly secrets: Readonly<Record<string, string>>;
@@ -27,7 +28,7 @@ export function planSettings(settings: Settings, { edits, secrets, again }: Plan
   const document = parseDocument(readText(file));
   for (const { path, now, next } of edits) {
     for (const [name, value] of Object.entries(next)) {
-      if (value === undefined || Reflect.get(now ?? {}, name) === value) continue;
+      if (value === undefined || (Reflect.get(now ?? {}, name) ?? null) === value) continue;
       const alias = path.map((_, depth) => path.slice(0, depth + 1)).find((above) => isAlias(document.getIn(above)));
       if (alias)
         throw new PropylonError("settings", `${alias.join(".")} in ${file} is an alias. Write it out, and try again.`);
@@ -35,7 +36,7 @@ export function planSettings(settings: Settings, { edits, secrets, again }: Plan
       const keys = path.map((key, depth) =>
         document.hasIn([...path.slice(0, depth), Number(key)]) ? Number(key) : key,
       );
-      setInYaml(document, [...keys, name], value);
+      setInYaml(document, [...keys, name], value ?? undefined);
     }
   }
   const text = yamlText(document);

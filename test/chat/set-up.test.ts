@@ -92,6 +92,17 @@ describe("connect telegram", () => {
     expect(bot.calls.map(({ method }) => method)).not.toContain("getUpdates");
   });
 
+  test("moves a user to another caller without their old actor, and never says that it saved what it did not", async () => {
+    const { setUp, users } = await beforeSetUp({ callers: { me: {}, guests: { actors: ["111"] } } });
+    await setUp({ user: "111", as: "guests", actor: "111" });
+    await setUp({ user: "111", as: "guests", timezone: "Asia/Tokyo" });
+    expect(users()[111].actor).toBe("111");
+
+    await expect(setUp({ as: "me", operator: "admin" })).rejects.toThrow(/with --user/);
+    await setUp({ user: "111", as: "me", operator: "admin" });
+    expect(users()).toEqual({ 111: { caller: "me", operator: "admin", timezone: "Asia/Tokyo", shared: false } });
+  });
+
   test("names what it cannot use, and changes nothing; a webhook goes only with a yes", async () => {
     const { bot, saved, setUp, users } = await beforeSetUp();
     const before = saved();

@@ -32,6 +32,8 @@ export async function setUpTelegram(settings: Settings, given: Given, ask: Ask, 
     given.user ??
     (now && (await ask.text("The id of a user to add, which the running bot tells them (empty for none)")));
   const known = named ? readGiven(telegramId, named, "The user's id") : undefined;
+  if (now && !known && (given.as ?? given.actor ?? given.agent ?? given.operator ?? given.timezone))
+    throw new PropylonError("invalid", "Name the user whom that is for, with --user. The settings are unchanged.");
   const entry = now && !known ? undefined : await entryFor(settings, given, now?.users.get(known ?? ""), ask);
   const isNewToken = token !== now?.token;
   const plan = (id: string | undefined) =>
@@ -95,7 +97,9 @@ async function entryFor({ callers, operators }: Settings, given: Given, now: Cha
     // Deciding is authority over every caller's writes, so --yes never gives it.
     if (await ask.confirm(`May this user approve and deny requests, as the operator ${name}?`, false)) operator = name;
   }
-  return { caller, actor: given.actor, agent: given.agent, operator, timezone };
+  // An actor is one caller's. Under another, the same name would be somebody else.
+  const actor = given.actor ?? (now && now.caller !== caller ? null : undefined);
+  return { caller, actor, agent: given.agent, operator, timezone };
 }
 
 async function removeWebhook(api: BotApi, ask: Ask): Promise<void> {
