@@ -125,7 +125,8 @@ describe("`init` beside a Hermes", () => {
       { active_profile: "work\n", "SOUL.md": "Another.", ...Object.fromEntries(files) },
       "elsewhere",
     );
-    user.save(".cursor/mcp.json", { mcpServers: { mail: await server() } });
+    // One that both have is taken once, and is still Hermes's.
+    user.save(".cursor/mcp.json", { mcpServers: { mail: await server(), money: config.mcp_servers.bank } });
     const { stdout } = await user.run("init", "--yes", "--hermes-home", "elsewhere");
     const { callers, servers, private_paths } = user.settings();
 
@@ -138,8 +139,8 @@ describe("`init` beside a Hermes", () => {
       "wiki_admin_*",
     ]);
     expect(callers.get("me").job_tools).toEqual(expect.arrayContaining(["terminal", "mail_*", "wiki_*"]));
-    expect(callers.get("me").job_tools.join()).not.toMatch(/execute_code|bank|,\*/);
-    expect([servers.get("bank").disabled, servers.get("wiki").exclude_tools]).toEqual([true, ["erase"]]);
+    expect(callers.get("me").job_tools.join()).not.toMatch(/execute_code|bank|money|,\*/);
+    expect([servers.get("money").disabled, servers.get("wiki").exclude_tools]).toEqual([true, ["erase"]]);
     expect((await homeOf(user))["SOUL.md"]).toBe("Be brief.\n");
     expect(private_paths).toContain(join(user.hermes, "profiles/work/.env"));
     expect(stdout).toMatch(/The profile in \S+elsewhere\. /);
@@ -351,7 +352,9 @@ describe("cron jobs", () => {
       [{ schedule: { kind: "once", run_at: "2099-01-01T08:00:00Z" } }, "runs once"],
       [{ schedule: { kind: "interval", minutes: 90 } }, "every 90 minutes"],
       [{ repeat: { times: 3 } }, "stops after"],
-      ...["0 8 * * * 30", "0 8 * * 1-1", "0 22-2 * * *"].map((expr) => [cron(expr), "read otherwise"]),
+      ...["0 8 * * * 30", "0 22-2 * * *", "0/15 * * * *", "0 8 * * 1#2", "0 8 ? * 1"]
+        .concat("0 8 * * 1-1", "0 8-08 * * *", "0 8 * * mon-MON", "0 8 */2 * 0-6", "0 8 1-31 * */2")
+        .map((expr) => [cron(expr), "read otherwise"]),
       [{ script: "watch.sh", no_agent: true }, "script"],
       [{ workdir: "/srv" }, "folder"],
       [{ context_from: ["abc"] }, "another job"],

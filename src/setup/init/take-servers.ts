@@ -39,11 +39,17 @@ export async function takeServers(offer: TakeOptions): Promise<ReadonlyMap<strin
   const { draft, ask, from, agents } = offer;
   const named = new Map<string, string>();
   const servers: Record<string, Block> = {};
-  const seen = new Set<string>();
+  /** Our name for each entry that was taken, by its digest. */
+  const taken = new Map<string, string>();
   for (const config of from ?? [...findClientConfigs(offer.env), ...(agents ? [agents.file] : [])]) {
     const isAgents = resolve(config) === agents?.file;
     if (basename(config) === "config.yaml") keepPrivate(dirname(resolve(config)), draft);
-    const found = entriesOf(config, offer).filter(([, entry]) => !seen.has(digestJson(entry)));
+    const found = entriesOf(config, offer).filter(([theirs, entry]) => {
+      const ours = taken.get(digestJson(entry));
+      // Though it came from another client, what the agent had switched off of it must stay off.
+      if (ours && isAgents) named.set(theirs, ours);
+      return !ours;
+    });
     if (found.length === 0) continue;
     const names = found.map(([name]) => name).join(", ");
     if (
@@ -57,10 +63,10 @@ export async function takeServers(offer: TakeOptions): Promise<ReadonlyMap<strin
       continue;
     }
     for (const [theirs, entry] of found) {
-      seen.add(digestJson(entry));
       const name = freeName(theirs, servers, "server");
       try {
         servers[name] = carry(name, entry, config, offer);
+        taken.set(digestJson(entry), name);
         if (isAgents) named.set(theirs, name);
       } catch (error) {
         draft.notes.push(`The server ${theirs} in ${config} was left out: it ${messageOf(error)}`);

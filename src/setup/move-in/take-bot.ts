@@ -16,7 +16,7 @@ export async function takeBot(move: Move): Promise<ReadonlyMap<string, ChatOwner
   const owners = new Map<string, ChatOwner>();
   if (!bot) return owners;
   const what = `the Telegram bot and its ${bot.users.size} user${bot.users.size === 1 ? "" : "s"}`;
-  if (!(await move.offer(what, "Hermes must then stop using that bot."))) return owners;
+  if (!(await move.offer(what, "Stop Hermes's gateway first: two programs cannot share one bot."))) return owners;
 
   const users: Block = {};
   let hasFoundThem = false;

@@ -66,8 +66,13 @@ function timeOf(job: JsonObject, timezone: string): Pick<UsersSchedule, "cron" |
   return { cron, timezone };
 }
 
-/** Hermes puts a sixth field last, reads `1-1` as every value, and has its own rules for a `*` in a list. */
-const meansTheSame = (cron: string) => !cronFault(cron) && !/\b(\d+)-\1\b|,\*|\*,/.test(cron);
+function meansTheSame(cron: string): boolean {
+  // Hermes reads `1-1` as every value, and has its own rules for a `*` in a list.
+  if (cronFault(cron) || /\b0*(\w+)-0*\1\b|,\*|\*,/i.test(cron)) return false;
+  // Beside a step in one of the two fields of days, it passes over the other if that names every day.
+  const [, , days = "*", , weekdays = "*"] = cron.split(" ");
+  return days === "*" || weekdays === "*" || !`${days}${weekdays}`.includes("*");
+}
 
 /** Only an interval that fits into an hour, a day or a week falls on the same times in each. It keeps its next run. */
 function cronForEvery(minutes: number, next: Date): string {
