@@ -1,14 +1,15 @@
-// The real Hermes writes its user's folder, with its own code. The model is scripted.
+// The real Hermes writes its user's folder, with its own code. The model is scripted, and Telegram is a stand-in.
 import { execFileSync } from "node:child_process";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { PROVIDERS, SIGNS_IN } from "../../src/agents/hermes/users-setup/providers.ts";
+import { startBot } from "../chat/bot-api.ts";
 import { promptOf } from "../sandbox/rig.ts";
 import { startGateway } from "../support/gateway.ts";
 import { hermesProgram, refusingProxy } from "../support/hermes.ts";
 import { callsInTurn, startScriptedModel } from "../support/scripted-model.ts";
 import { newUser } from "./new-user.ts";
-import { BOT_TOKEN, hashOfTree, homeOf } from "./own-hermes.ts";
+import { hashOfTree, homeOf } from "./own-hermes.ts";
 
 const USE_HERMES = `
 import contextlib, json, os, sys
@@ -44,11 +45,12 @@ print(json.dumps({name: vars(provider) for name, provider in PROVIDER_REGISTRY.i
 
 let user;
 let model;
+let bot;
 let registry;
 
 beforeAll(async () => {
   const proxy = await refusingProxy();
-  [user, model] = [await newUser(), await startScriptedModel()];
+  [user, model, bot] = [await newUser(), await startScriptedModel(), await startBot()];
   for (const name of ["stock", "mended"]) {
     user.save(`bundled/kit/${name}/SKILL.md`, `---\nname: ${name}\ndescription: Came with Hermes.\n---\nAs it came.\n`);
     for (const path of ["notes/a.md", "notes-b.md"]) user.save(`bundled/kit/${name}/${path}`, path);
@@ -59,8 +61,9 @@ beforeAll(async () => {
     "model.default": "scripted",
     "model.api_key": "${MY_KEY}",
     timezone: "Asia/Kolkata",
+    "platforms.telegram.extra.base_url": `${bot.settings().telegram.api_url}/bot`,
   };
-  const env = { MY_KEY: "key of mine #0123456789", TELEGRAM_BOT_TOKEN: BOT_TOKEN, TELEGRAM_ALLOWED_USERS: "11" };
+  const env = { MY_KEY: "key of mine #0123456789", TELEGRAM_BOT_TOKEN: bot.token, TELEGRAM_ALLOWED_USERS: "11" };
   const python = join(dirname(await hermesProgram()), "python");
   const options = { env: { ...proxy.env, HOME: user.home, HERMES_BUNDLED_SKILLS: join(user.home, "bundled") } };
   registry = JSON.parse(
@@ -85,7 +88,7 @@ test("each provider that Hermes knows is either served at its address with its k
   expect(Object.keys(registry).length).toBeGreaterThan(PROVIDERS.length);
 });
 
-test("after `init`, a sandboxed job thinks with its model, and has its memory, skill and persona", async () => {
+test("after `init`, a sandboxed job thinks with its model, and has its memory, skill and persona; a chat user's has none", async () => {
   const gateway = await startGateway({}, { folder: user.home, env: user.env, start: false });
   const [listen, agentListen] = [gateway.url, gateway.agentUrl].map((url) => new URL(url).host);
   const before = hashOfTree(join(user.home, ".hermes"));
@@ -101,11 +104,11 @@ test("after `init`, a sandboxed job thinks with its model, and has its memory, s
   const skills = Object.keys(await homeOf(user)).filter((path) => path.endsWith("SKILL.md"));
   expect(skills.sort()).toEqual(["skills/brew/SKILL.md", "skills/kit/mended/SKILL.md"]);
 
-  // The bot stays out of it, and the Hermes that the tests have installed is used.
-  const settings = user.read("propylon.yaml").replace("command: hermes", `command: ${await hermesProgram()}`);
-  const nowhere = (await refusingProxy()).env.HTTP_PROXY;
-  user.save("propylon.yaml", settings.replace(/^( +)token: \$\{TELEGRAM.*/m, `$&\n$1api_url: ${nowhere}`));
-  expect(user.settings().chat.telegram.api_url).toBe(nowhere);
+  expect(chat.telegram.api_url).toBe(bot.settings().telegram.api_url);
+  user.save(
+    "propylon.yaml",
+    user.read("propylon.yaml").replace("command: hermes", `command: ${await hermesProgram()}`),
+  );
   await gateway.start();
   model.script = callsInTurn({ name: "skill_view", args: { name: "brew" } });
   const job = await user.run("run", "Make tea.");
@@ -114,5 +117,13 @@ test("after `init`, a sandboxed job thinks with its model, and has its memory, s
   for (const known of ["You are Jeeves", "Takes tea without milk.", "The shed's code", "Brews tea."])
     expect(promptOf(model.requests[0])).toContain(known);
   expect(model.requests[0].headers.authorization).toBe("Bearer key of mine #0123456789");
+
+  model.script = (request) =>
+    `${request.task} ${/Jeeves|without milk|shed/.test(promptOf(request)) ? "Known" : "New"} here.`;
+  const bo = bot.person(22);
+  bo.say("Who am I?");
+  await bo.hears(/Who am I.*New here/s, 90_000);
+  await user.run("schedules", "run", "news");
+  await bo.hears(/Tell the news.*New here/s, 90_000);
   expect(hashOfTree(join(user.home, ".hermes"))).toBe(before);
 });

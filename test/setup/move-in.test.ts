@@ -1,5 +1,6 @@
-import { existsSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { gunzipSync } from "node:zlib";
 import { Cron } from "croner";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
@@ -158,6 +159,24 @@ describe("`init` beside a Hermes", () => {
     expect(await startMove({ ...options, from: undefined })).toBeUndefined();
     expect(draft.notes.join()).toMatch(existsSync(user.hermes) ? message : /^$/);
     expect(draft.notes.join()).not.toContain(KEY);
+  });
+
+  test("an earlier release's data is not migrated for the sake of the home", async () => {
+    const user = await userWith({ "SOUL.md": "Be brief." });
+    user.save(
+      "data/propylon.db",
+      gunzipSync(readFileSync(new URL("../fixtures/0.1.0/propylon.db.gz", import.meta.url))),
+    );
+    const { code, stdout } = await user.run("init", "--yes");
+
+    expect(stdout).toMatch(/SOUL.md\. The data in .* is an earlier release's.*propylon home import/);
+    expect([code, existsSync(join(user.home, "data/backups"))]).toEqual([0, false]);
+  });
+
+  test("settings are not written into Hermes's own folder", async () => {
+    const { hermes } = await userWith(USUAL);
+    const options = { draft: new SettingsDraft({}), env: {}, ask: undefined, from: hermes, yes: true };
+    await expect(startMove({ ...options, file: join(hermes, "propylon.yaml") })).rejects.toThrow(/another folder/);
   });
 
   test("no link is followed out of the folder", async () => {

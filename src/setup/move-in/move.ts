@@ -47,14 +47,17 @@ export async function startMove({ draft, env, ask, file, from, ...options }: Mov
   try {
     if (!existsSync(folder)) throw new Error("There is no such folder.");
     setup = await usersSetup.read(folder, process.env);
-    if (realPath(dirname(file)) === realPath(setup.folder))
-      throw new Error("The settings would be written into it, and change its .env. Run this in another folder.");
   } catch (error) {
     const words = `Nothing was taken from ${folder}: ${messageOf(error)}`;
     if (from !== undefined) throw new PropylonError("settings", words);
     return void draft.notes.push(words);
   }
 
+  if (realPath(dirname(file)) === realPath(setup.folder))
+    throw new PropylonError(
+      "invalid",
+      `${setup.folder} is the agent's own, and its .env would be changed. Run this in another folder. Nothing was written.`,
+    );
   keepPrivate(setup.folder, draft);
   const [yes, left] = [options.yes || from !== undefined, [...setup.left]];
   async function offer(what: string, detail = ""): Promise<boolean> {
