@@ -1,4 +1,4 @@
-import type { JobTerms, Nanos, Owner } from "../core/index.ts";
+import { isSameOwner, type JobTerms, type Nanos, type Owner } from "../core/index.ts";
 
 export const OPEN_STATES = ["pending", "running"] as const;
 export const JOB_STATES = [...OPEN_STATES, "completed", "failed", "cancelled"] as const;
@@ -80,6 +80,12 @@ export type JobFiles = {
 };
 
 export const isOpen = ({ state }: Pick<Job, "state">): boolean => state === "pending" || state === "running";
+
+export const inSameSession = (one: Job, other: Job): boolean =>
+  one.sessionId !== null &&
+  one.sessionId === other.sessionId &&
+  one.agent === other.agent &&
+  isSameOwner(one.owner, other.owner);
 
 /** Whether it was accepted for an agent with lanes, and so has limits on money, steps and tools. */
 export const isMetered = ({ terms }: Job): boolean => terms.maxCost !== null;

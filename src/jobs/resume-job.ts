@@ -1,12 +1,12 @@
 import type { Tx } from "../audit/run-changes.ts";
-import { isSameOwner, type JobTerms, Refusal, type Trigger } from "../core/index.ts";
+import { type JobTerms, Refusal, type Trigger } from "../core/index.ts";
 import { callerOf } from "../policy/scope.ts";
 import { readTask } from "../store/read-task.ts";
 import type { Db } from "../store/store.ts";
 import { handOver, toolsWrittenWith } from "../writes/resumed.ts";
 import { enqueue, newJobId } from "./enqueue.ts";
 import { inputsOf, readSet, writeSet } from "./files/file-sets.ts";
-import { type Job, takesRetry, whyNotResumable } from "./job.ts";
+import { inSameSession, type Job, takesRetry, whyNotResumable } from "./job.ts";
 import type { AskedLimits, JobParts, Origin } from "./job-service.ts";
 import { openJobOfSchedule, readJob, readOpenJobs, updateJob } from "./rows.ts";
 import { limitsAgain, limitsLeft, narrowedFurther } from "./terms.ts";
@@ -87,14 +87,8 @@ async function triggerAgain(db: Db, trigger: Trigger | undefined): Promise<Trigg
 }
 
 /** It has had its turn. A session's history is in the order of its jobs' numbers, so those that it passes get later ones. */
-async function goFirstInSession(db: Db, { id, number, agent, owner, sessionId }: Job): Promise<void> {
-  if (sessionId === null) return;
-  const isPassed = (other: Job) =>
-    other.state === "pending" &&
-    other.id !== id &&
-    other.agent === agent &&
-    other.sessionId === sessionId &&
-    isSameOwner(other.owner, owner);
+async function goFirstInSession(db: Db, job: Job): Promise<void> {
+  const isPassed = (other: Job) => other.state === "pending" && other.id !== job.id && inSameSession(job, other);
   for (const [place, other] of (await readOpenJobs(db)).filter(isPassed).entries())
-    await updateJob(db, other.id, { number: number + 1 + place });
+    await updateJob(db, other.id, { number: job.number + 1 + place });
 }

@@ -1,7 +1,6 @@
 import type { Tx } from "../audit/run-changes.ts";
 import { callerOf } from "../policy/scope.ts";
 import { findWaitingJobs } from "../writes/find-writes.ts";
-import { isBeingDealtWith } from "../writes/resumed.ts";
 import { endJob, stopJob } from "./end-job.ts";
 import {
   canResume,
@@ -13,10 +12,10 @@ import {
   limitOf,
   OPEN_STATES,
   outOfTime,
-  QUEUE_TOPIC,
 } from "./job.ts";
 import type { JobParts } from "./job-service.ts";
-import { readOpenJob, readOpenJobs, toJob, updateJob } from "./rows.ts";
+import { noteWait } from "./queued-waits.ts";
+import { readOpenJobs, toJob, updateJob } from "./rows.ts";
 import type { Runs } from "./runs.ts";
 
 const FROZEN: JobEnding = {
@@ -49,12 +48,13 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
   if (here.size > 0) runs.setWaiting(await findWaitingJobs(store.read));
   const frozen = (await approvals.frozen(store.read)) !== undefined;
   const ours = await inOurCare(parts, open);
+  const waiting = open.filter((job) => job.waitingSince !== null);
   const changes: (() => Promise<void>)[] = [];
   const goingOn = open.filter((job) => {
     if (!ours.has(job.processId)) return true;
     const orphan = job.state === "running" && !here.has(job.id);
     const ending = orphan ? INTERRUPTED : (job.ending ?? reasonToEnd(parts, job, frozen, runs.usedMs(job)));
-    if (!ending && job.state === "pending" && job.waitingSince !== null) changes.push(() => endWaitIfOver(parts, job));
+    if (!ending && job.state === "pending") changes.push(() => noteWait(parts, job, waiting));
     if (!ending) return true;
     if (here.has(job.id)) runs.stop(job.id, ending);
     else changes.push(() => log.commit((tx) => (orphan ? endJob : stopJob)(parts, tx, job.id, ending)));
@@ -69,17 +69,6 @@ export async function sweep(parts: JobParts, runs: Runs): Promise<Job[]> {
   });
   await Promise.all(changes.map((change) => change()));
   return goingOn;
-}
-
-/** A job that took requests over starts once they have been decided and sent, so that it can be told how they went. */
-async function endWaitIfOver({ store, log, clock }: JobParts, { id, waitingSince }: Job): Promise<void> {
-  if (await isBeingDealtWith(store.read, id)) return;
-  await log.commit(async (tx) => {
-    if ((await readOpenJob(tx.db, id))?.state !== "pending") return;
-    const waited_ms = Math.max(0, Math.round(clock.now() - (waitingSince ?? 0)));
-    await updateJob(tx.db, id, { waiting_since: null, waited_ms });
-    tx.announce(QUEUE_TOPIC);
-  });
 }
 
 /** This process, and those that are gone. A living replica judges its own jobs, by settings that may be newer than ours. */

@@ -437,3 +437,23 @@ test("the time for which the gateway was down is not a job's own, though its wri
 
   expect((await rig.jobs.get(job_id)).terms.limitMs).toBe(60_000);
 });
+
+test("a job that is queued behind its session's wait for a person does not run out of time", async () => {
+  const clock = manualClock();
+  const world = await start({ callers: { ann: { limits: { job_seconds: 60 } } } }, { clock });
+  const { rig } = world;
+  const inSession = { context: { session_id: "talk" } };
+  await rig.start("ann", "write to Bo", inSession);
+  const first = await world.nthRun(1);
+  const sent = rig.call(first.grant, "mail");
+  const [request] = await world.pending();
+  const { job_id } = await rig.start("ann", "say next", inSession);
+  await vi.waitUntil(async () => clock.advance(100) ?? (await rig.jobs.get(job_id)).waitingSince, { timeout: 30_000 });
+
+  clock.advance(3_600_000);
+  await world.approve(request);
+  await sent;
+  first.answer("Sent.");
+
+  expect(await rig.ended("ann", job_id)).toMatchObject({ status: "completed", result: "next" });
+});

@@ -10,8 +10,7 @@ import type { UserMessage } from "./messenger.ts";
 import { sessionOf } from "./sessions.ts";
 
 const WITHOUT_WORDS = "(I have sent you a file, with no message. Ask me what to do with it, unless that is plain.)";
-const BEHIND_A_WAIT =
-  "An earlier job of yours waits for a person. This one runs after it, unless its own time runs out first. /stop cancels both.";
+const BEHIND_A_WAIT = "An earlier job of yours waits for a person. This one runs after it. /stop cancels both.";
 
 const refusal = (reason: string, why: string) => new Refusal("denied", reason, `No job was started: ${why}`);
 
