@@ -30,7 +30,7 @@ try {
   const { agents, servers } = loadSettings(file);
   if ([...agents.values()].some(({ sandbox }) => sandbox) || [...servers.values()].some(wantsSandbox))
     await offerBubblewrap();
-  for (const agent of agents.values()) await kindOf(agent).install(agent, { onProgress });
+  for (const agent of agents.values()) await kindOf(agent).install?.(agent, { onProgress });
 } catch (error) {
   // `serve` explains bad settings itself, and serves the tools without Hermes.
   if (error.code !== "settings") console.error(error.message);

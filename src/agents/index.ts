@@ -1,13 +1,13 @@
 import type { AgentSettings } from "../config/schema/agents.ts";
 import { hermes } from "./hermes/index.ts";
-import type { Agent, AgentKind, AgentParts } from "./kind.ts";
+import type { Agent, AgentKind, AgentParts, DefaultKind } from "./kind.ts";
 
 /** The kinds of agent, the default first. To add one, write an `AgentKind` in a folder beside `hermes/`, and list it here. */
-export const AGENT_KINDS: readonly [AgentKind, ...AgentKind[]] = [hermes];
+export const AGENT_KINDS: readonly [DefaultKind, ...AgentKind[]] = [hermes];
 
 export const DEFAULT_KIND = AGENT_KINDS[0];
 
-export const kindOf = ({ kind }: AgentSettings): AgentKind =>
+export const kindOf = ({ kind }: Pick<AgentSettings, "kind">): AgentKind =>
   AGENT_KINDS.find(({ name }) => name === kind) ?? DEFAULT_KIND;
 
 /** Start each after `agent_listen` is open: an agent may try a server that was down only minutes later. */

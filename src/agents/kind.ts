@@ -25,14 +25,12 @@ export type AgentParts = Context & LaneParts & { readonly policy: Policy; readon
 
 /** All that the gateway knows of one kind of agent. Its methods load their code when first called, since every verb reads the settings. */
 export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends KindSettings {
-  /** The shortest context, in tokens, that it works with. */
-  readonly minContext: number;
   /** Those of its own tools that no caller has to be granted by name. */
   readonly commonTools: readonly string[];
   /** What it keeps for an owner from one sandboxed job to the next. */
-  readonly home: HomeLayout;
+  home(entry: Pick<AgentSettings, "keep">): HomeLayout;
   /** The folder below `data_dir` in which its shared processes live, and the paths in there that a backup leaves out. */
-  readonly processFiles: { readonly folder: string; readonly leftOut: readonly RegExp[] };
+  readonly processFiles?: { readonly folder: string; readonly leftOut: readonly RegExp[] };
   /** For an agent that users also run by themselves: its files in this home, or else in the usual ones. */
   usersFiles?(home?: string): UsersFiles;
   /** For `init`: where such an agent usually is, and what can be taken from it. */
@@ -47,7 +45,7 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   /** For `check --live`: the MCP definitions of the tools that it brings to a job by itself, where they can be seen. */
   ownTools?(parts: Context & { serveSocket: ServeSocket }, name: string, entry: Entry): Promise<JsonObject[]>;
   /** Installs its program where that is ours to do, and returns it. */
-  install(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
+  install?(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
   /** For `propylon connect KIND`: the change that leads an agent which someone else runs through the gateway. */
   connect?(
     given: Pick<Context, "keys"> & { settings: Settings },
@@ -56,6 +54,13 @@ export interface AgentKind<Entry extends AgentSettings = AgentSettings> extends 
   ): Promise<ConnectPlan>;
   /** For `propylon disconnect KIND`: the change that undoes `connect`. */
   disconnect?(home: string | undefined): Promise<DisconnectPlan>;
+}
+
+/** The kind of an entry that names none, which `init` and the demo set up. */
+export interface DefaultKind<Entry extends AgentSettings = AgentSettings> extends AgentKind<Entry> {
+  /** The shortest context, in tokens, that it works with. */
+  readonly minContext: number;
+  install(entry: Partial<Entry> & { command?: string }, options: InstallOptions): Promise<string | undefined>;
 }
 
 /** What a stdio server may not read, and the folders and programs that it may not change. */

@@ -14,7 +14,7 @@ export const EVENTS = {
     means:
       "It ended as `completed`, `failed` or `cancelled`. `trail` seals its entries, and `files` has the SHA-256 of each file that it made",
     fields: "agent operator outcome reason resumed_by cost_usd steps duration_ms files trail",
-    content: "result error files left_out",
+    content: "result error stderr files left_out",
   },
   "files.dropped": {
     means: "An owner's oldest sets of files went, to fit `limits.owner_files_bytes`",

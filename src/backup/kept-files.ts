@@ -3,25 +3,26 @@ import { mkdtemp, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { AGENT_KINDS } from "../agents/index.ts";
-import type { AgentKind } from "../agents/kind.ts";
 import { SECRET_KEY_FILE } from "../config/keys.ts";
 import type { Item } from "./archive.ts";
 
 const DATABASE = /\.(db|sqlite3?)$/;
 const PIECE_BYTES = 1 << 20;
+const PROCESS_FILES = AGENT_KINDS.flatMap(({ processFiles }) => processFiles ?? []);
 
 /** Whether a path below `data_dir` belongs in a backup. A restore writes to no other, whatever a backup says. */
 export function isKept(path: string): boolean {
   const parts = path.split("/");
   if (parts.some((part) => part === "" || part === "." || part === "..")) return false;
-  const inHomes = ({ processFiles }: AgentKind) =>
-    parts[0] === processFiles.folder && !processFiles.leftOut.some((pattern) => pattern.test(path));
-  return path === SECRET_KEY_FILE || AGENT_KINDS.some(inHomes);
+  const isInHomes = PROCESS_FILES.some(
+    ({ folder, leftOut }) => parts[0] === folder && !leftOut.some((pattern) => pattern.test(path)),
+  );
+  return path === SECRET_KEY_FILE || isInHomes;
 }
 
 export async function* keptFiles(dataDir: string, wanted: { key: boolean; homes: boolean }): AsyncGenerator<Item> {
   if (wanted.key) yield* piecesOf(join(dataDir, SECRET_KEY_FILE), SECRET_KEY_FILE);
-  if (wanted.homes) for (const { processFiles } of AGENT_KINDS) yield* walk(dataDir, processFiles.folder);
+  if (wanted.homes) for (const { folder } of PROCESS_FILES) yield* walk(dataDir, folder);
 }
 
 /** A running agent removes files as we look. */

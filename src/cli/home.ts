@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { AGENT_KINDS, DEFAULT_KIND } from "../agents/index.ts";
+import { kindOf } from "../agents/index.ts";
 import { readHomeFolder } from "../agents/sandboxed/job-home.ts";
 import { PropylonError } from "../core/index.ts";
 import type { HomeVersionView, HomeView } from "../http/admin/routes/home.ts";
@@ -56,10 +56,10 @@ export const define: DefineVerb = (command) => {
 
   subcommand(
     "import [folder]",
-    "Copy memory, skills and persona in from an agent's own folder (default: ~/.hermes)",
+    "Copy memory, skills and persona in from an agent's own folder (default: its usual one, such as ~/.hermes)",
   ).action(async (folder: string | undefined, options: Whose) => {
-    const { kind: kindName } = await get<HomeView>("/home", options);
-    const { home } = AGENT_KINDS.find(({ name }) => name === kindName) ?? DEFAULT_KIND;
+    const { kind, keep } = await get<HomeView>("/home", options);
+    const home = kindOf({ kind }).home({ keep });
     const from = expandHome(folder ?? `~/${home.folder}`);
     const found = await readHomeFolder(from, { ...home, folder: "" }, { unlock: false }).catch(({ code }) => {
       throw new PropylonError("invalid", `${from} cannot be read as a folder (${code}). Nothing was done.`);

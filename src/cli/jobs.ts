@@ -138,6 +138,7 @@ function details(job: JobView): string {
     ...Object.entries(facts).flatMap(([name, value]) => (value ? `${name.padEnd(10)}${escapeLine(value)}` : [])),
     quoted("Task", job.task),
     ...(isOpen(job) ? [] : [quoted("Result", job.result)]),
+    ...(job.stderr ? [quoted("The end of its stderr", job.stderr)] : []),
     ...job.backend_failures.map(({ backend, why, said }) =>
       quoted(`Failed model call`, `${backend}: ${why}${said ? `\nIt said: ${said}` : ""}`),
     ),

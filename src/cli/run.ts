@@ -60,6 +60,7 @@ export const define: DefineVerb = (command) => {
       const job = await followJob(api, started.id, (entry) => words.tellBetween(lineFor(entry)), words.add);
       if (!words.areOnStdout(job.result))
         print(command, job, ({ result, error }) => escapeInvisible(result ?? error ?? ""));
+      if (job.stderr) tell(`The end of its stderr:\n${escapeInvisible(job.stderr).replace(/^/gm, "  ")}`);
       const lines = options.out === undefined ? describeFiles(job) : await downloadFiles(api, job, options.out);
       for (const line of lines) tell(`File: ${line}`);
       if (job.files?.length && options.out === undefined)

@@ -77,6 +77,8 @@ export type RunEnd = {
   readonly output: string;
   readonly workspace?: LeftWorkspace;
   readonly transcript?: Transcript;
+  /** The end of what a sandboxed agent wrote there. It is kept if the job fails, for operators only. */
+  readonly stderr?: string;
   /** Saves what the agent has learnt. It is called only if the job does complete, before its end is recorded. */
   keep?(): Promise<void>;
 } & (

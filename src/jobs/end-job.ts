@@ -18,7 +18,7 @@ type Parts = Pick<JobParts, "store" | "settings" | "clock" | "budget" | "approva
 
 const updateTexts = preparedUpdate("job_texts");
 
-interface Remains extends Partial<Pick<RunEnd, "output" | "workspace" | "transcript">> {
+interface Remains extends Partial<Pick<RunEnd, "output" | "workspace" | "transcript" | "stderr">> {
   readonly ageMs?: number;
 }
 
@@ -31,7 +31,7 @@ export async function endJob(
   tx: Tx,
   id: string,
   ending: JobEnding,
-  { output = "", workspace, transcript, ageMs }: Remains = {},
+  { output = "", workspace, transcript, stderr, ageMs }: Remains = {},
 ): Promise<void> {
   const { settings, clock, budget, approvals } = parts;
   const job = await readOpenJob(tx.db, id);
@@ -69,7 +69,7 @@ export async function endJob(
     steps,
     duration_ms: ageMs ?? ageOf(job, now),
     files: made?.files.length ? made.files.map(({ sha256 }) => sha256) : undefined,
-    content: { result, error: final.detail, ...made },
+    content: { result, error: final.detail, stderr: (final.state === "failed" && stderr) || undefined, ...made },
   });
   if (heirId)
     await resumeJob(parts, tx, id, {

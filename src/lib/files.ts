@@ -25,6 +25,9 @@ export const realPath = (path: string): string =>
 /** Whether `path` is `folder`, or is below it. */
 export const isWithin = (folder: string, path: string): boolean => !/^\.\.(\/|$)/.test(relative(folder, path));
 
+/** The outermost node_modules that holds a path, since npm puts a package's dependencies beside it. */
+export const packagesAround = (path: string): string[] => /^.*?\/node_modules(?=\/)/.exec(path) ?? [];
+
 export async function sha256OfFile(path: string): Promise<string> {
   const digest = createHash("sha256");
   await pipeline(createReadStream(path), digest);

@@ -99,6 +99,7 @@ export async function attempt(context: Context, plan: AttemptPlan): Promise<Mode
 
   const facts = {
     clamped,
+    isCutShort: () => transcript.isCutShort,
     limitPassed: meter.limitPassed,
     keepUnder: (callId: string) => transcript.turns.forEach((turn) => void plan.reasoning.keep(backend, turn, callId)),
   };

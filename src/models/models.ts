@@ -6,6 +6,8 @@ import type { ModelApi } from "./apis/api.ts";
 interface AnswerFacts {
   /** The output limit was lowered to fit the budget, so an answer that is cut short means that it ran out. */
   readonly clamped?: boolean;
+  /** Whether what has come of it so far ends at its output limit. */
+  isCutShort?(): boolean;
   /** Once the answer has ended: a sentence on a limit that its bill went past. */
   limitPassed?(): string | undefined;
   /** Once it has ended: says that its first tool call will be in the history under another id than the backend's. */

@@ -14,6 +14,12 @@ export interface Mount {
 
 export const inPlace = (path: string): Mount => ({ source: path, target: path });
 
+/** A program is often reached through links. Each must be there, but not the rest of its folder, such as `~/.local/bin`. */
+export function linksFrom(file: string): Mount[] {
+  const further = lstatSync(file).isSymbolicLink() ? linksFrom(resolve(dirname(file), readlinkSync(file))) : [];
+  return [{ ...inPlace(file), isLink: true }, ...further];
+}
+
 const PROGRAMS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 /** The rest of /etc has the host's accounts, keys and passwords. */
 const IN_ETC =
@@ -30,17 +36,19 @@ const CERTIFICATES = [
 /** The system's programs, and the Node that runs us. */
 export function systemMounts(): Mount[] {
   const inEtc = [...readdirSync("/etc").filter((name) => IN_ETC.test(name)), ...CERTIFICATES];
-  return [...PROGRAMS, ...inEtc.map((name) => join("/etc", name)), ...filesOfNode()].map(inPlace);
+  return [...PROGRAMS, ...inEtc.map((name) => join("/etc", name)), ...ourNode()].map(inPlace);
 }
 
 let nodeFiles: string[] | undefined;
 
-/** One by one, since their folders may be a user's own `~/bin` and `~/lib`. */
-function filesOfNode(): string[] {
-  const libraries = () => (process.report.getReport() as { sharedObjects: string[] }).sharedObjects;
-  nodeFiles ??= [process.execPath, ...libraries().filter((file) => /^\/.*\.so[.\d]*$/.test(file))];
-  return nodeFiles.map((file) => resolve(file));
+function ourNode(): string[] {
+  nodeFiles ??= filesOfNode(process.execPath, process.report.getReport() as { sharedObjects: string[] });
+  return nodeFiles;
 }
+
+/** A Node and the libraries in its report. One by one, since their folders may be a user's own `~/bin` and `~/lib`. */
+export const filesOfNode = (program: string, { sharedObjects }: { sharedObjects: readonly string[] }): string[] =>
+  [program, ...sharedObjects.filter((file) => /^\/.*\.so[.\d]*$/.test(file))].map((file) => resolve(file));
 
 /** What nothing that we start may read: the settings, their `.env`, the data, and what the user adds. */
 export const privatePaths = ({ source, data_dir, private_paths }: Settings): string[] => [

@@ -5,6 +5,7 @@ import { Server } from "node:net";
 import { dirname, join } from "node:path";
 import type { Duplex, Readable, Writable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { finished } from "node:stream/promises";
 import type { SandboxSettings } from "../config/schema/sandbox.ts";
 import { type Clock, orAbort, sleep } from "../lib/async/index.ts";
 import { commandFor, findBubblewrap, ISOLATION } from "./bubblewrap.ts";
@@ -22,6 +23,7 @@ const DISKS = [WORKSPACE, HOME, "/tmp", "/dev/shm"];
 const MIB = 1024 * 1024;
 const O_CLOEXEC = 0o2000000;
 const GONE_MS = 10_000;
+const LAST_WORDS_MS = 2000;
 
 const IN_ETC = {
   passwd: `agent:x:1000:1000::${HOME}:/bin/sh\n`,
@@ -65,7 +67,7 @@ export interface Sandbox {
   readonly workspace: string;
   readonly home: string;
   /** Resolves when the program has ended, with how, and the end of its stderr. */
-  readonly ended: Promise<{ readonly how: string; readonly stderr: string }>;
+  readonly ended: Promise<{ readonly how: string; readonly succeeded: boolean; readonly stderr: string }>;
   limitPassed(): Promise<string | undefined>;
   /** Resolves with whether every process is gone. One that is stuck in the kernel may not be. */
   kill(): Promise<boolean>;
@@ -205,14 +207,14 @@ function endOf(child: ChildProcess): Sandbox["ended"] {
     stderr = (stderr + said).slice(-4000);
   });
   return new Promise((resolve) => {
-    child.on("error", (error) => resolve({ how: `could not be started (${error.message})`, stderr }));
-    child.once("exit", (code, signal) => {
+    child.on("error", (error) => resolve({ how: `could not be started (${error.message})`, succeeded: false, stderr }));
+    child.once("exit", async (code, signal) => {
       const how = signal ? `was ended by ${signal}` : `exited with status ${code}`;
-      // Its last words may still be in the pipe.
-      setTimeout(() => {
-        for (const pipe of child.stdio) pipe?.destroy();
-        resolve({ how, stderr: stderr.trim() });
-      }, 5);
+      // Its last words may still be in the pipes, which a process that is stuck in the kernel could keep open.
+      const bounded = { writable: false, signal: AbortSignal.timeout(LAST_WORDS_MS) };
+      await Promise.allSettled([child.stdout, child.stderr].map((pipe) => pipe && finished(pipe, bounded)));
+      for (const pipe of child.stdio) pipe?.destroy();
+      resolve({ how, succeeded: code === 0, stderr: stderr.trim() });
     });
   });
 }

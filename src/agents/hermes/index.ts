@@ -1,4 +1,4 @@
-import type { AgentKind } from "../kind.ts";
+import type { DefaultKind } from "../kind.ts";
 import { READS } from "../lanes/offered-tools.ts";
 import { hermesHome } from "./home.ts";
 import { PROMPT } from "./prompts.ts";
@@ -6,13 +6,13 @@ import { type HermesSettings, hermesSettings, MIN_CONTEXT, SANDBOX_TOOLSETS, use
 import { usersFiles } from "./users-files.ts";
 
 /** The Hermes Agent: managed by us, or attached. */
-export const hermes: AgentKind<HermesSettings> = {
+export const hermes: DefaultKind<HermesSettings> = {
   name: "hermes",
   schema: hermesSettings,
   verbatim: ["config"],
   minContext: MIN_CONTEXT,
   commonTools: [...READS, PROMPT.name, ...Object.values(SANDBOX_TOOLSETS).flat(), "network_connect", "home_update"],
-  home: hermesHome,
+  home: () => hermesHome,
   // With their Matrix devices, memories, skills and schedules.
   processFiles: {
     folder: "hermes",

@@ -1,15 +1,12 @@
 import { hash } from "node:crypto";
 import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf, PropylonError } from "../../core/index.ts";
-import { sleep, systemClock } from "../../lib/async/index.ts";
+import { PropylonError } from "../../core/index.ts";
 import { expandHome } from "../../lib/files.ts";
 import { findProgram } from "../../lib/process/find-program.ts";
-import { drainOutput, startChild } from "../../lib/process/start-child.ts";
-import type { Lock } from "../../store/store.ts";
 import type { InstallOptions } from "../kind.ts";
+import { cacheFolder, installFailure, installOnce, runInstaller, variablesLike } from "../shared/install.ts";
 import type { HermesSettings } from "./settings.ts";
 
 export const HERMES_VERSION = "0.19.0";
@@ -45,19 +42,13 @@ export async function ensureHermes(agent: Wanted = {}, options: InstallOptions =
 /** Puts the pinned Hermes in a private environment under the user's cache folder, unless it is there. Returns its program. */
 export async function installHermes(extras: readonly string[], options: InstallOptions = {}): Promise<string> {
   const folder = folderFor(extras);
-  const lock = isInstalled(extras) ? undefined : await waitForLock(extras, options);
-  try {
-    if (!isInstalled(extras)) await install(folder, extras, options);
-  } finally {
-    await lock?.release();
-  }
+  const wanted = { title: "Hermes", folder, isInstalled: () => isInstalled(extras) };
+  await installOnce(wanted, options, () => install(folder, extras, options));
   return join(folder, "bin", "hermes");
 }
 
 const extrasFor = (env: HermesSettings["env"]) => (env.MATRIX_HOMESERVER ? ["mcp", "matrix"] : ["mcp"]);
-const cacheFolder = () => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "propylon");
-const nameFor = (extras: readonly string[]) => ["hermes", HERMES_VERSION, ...extras].join("-");
-const folderFor = (extras: readonly string[]) => join(cacheFolder(), nameFor(extras));
+const folderFor = (extras: readonly string[]) => join(cacheFolder(), ["hermes", HERMES_VERSION, ...extras].join("-"));
 
 // `python` is a link to the system's, so an upgrade that removes that one is noticed, and mended by installing again.
 const isInstalled = (extras: readonly string[]) =>
@@ -68,17 +59,6 @@ export const programAt = (program: string, { source }: Settings, { env }: Hermes
   program.includes("/")
     ? resolve(source.folder, expandHome(program))
     : (findProgram(program, { path: env.PATH }) ?? program);
-
-async function waitForLock(extras: readonly string[], { onProgress, signal }: InstallOptions): Promise<Lock> {
-  const { tryFileLock } = await import("../../store/sqlite/file-lock.ts");
-  for (let tries = 0; ; tries++) {
-    signal?.throwIfAborted();
-    const lock = tryFileLock(join(cacheFolder(), "locks"), nameFor(extras));
-    if (lock) return lock;
-    if (tries === 0) onProgress?.("Waiting for another process that is installing Hermes");
-    await sleep(systemClock, 500, signal);
-  }
-}
 
 async function install(folder: string, extras: readonly string[], { onProgress, signal }: InstallOptions) {
   onProgress?.(`Installing Hermes ${HERMES_VERSION} in ${folder}`);
@@ -94,7 +74,7 @@ async function install(folder: string, extras: readonly string[], { onProgress, 
     else if (line.startsWith("Installing collected")) onProgress?.("Unpacking and compiling");
   }).catch((error) => {
     const hint = extras.includes("matrix") ? " Matrix needs libolm: on Debian or Ubuntu, install libolm-dev." : "";
-    throw failure(`pip could not install Hermes ${HERMES_VERSION}.${hint}`, error);
+    throw installFailure(`pip could not install Hermes ${HERMES_VERSION}.${hint}`, error);
   });
   writeFileSync(join(folder, COMPLETE), "");
   onProgress?.(`Installed Hermes ${HERMES_VERSION}`);
@@ -104,7 +84,10 @@ async function makeEnvironment(folder: string, signal: AbortSignal | undefined):
   const python = await findPython(signal);
   rmSync(folder, { recursive: true, force: true });
   await run(python, ["-m", "venv", folder], signal).catch((error) => {
-    throw failure(`${python} could not make a virtual environment. On Debian or Ubuntu, install python3-venv.`, error);
+    throw installFailure(
+      `${python} could not make a virtual environment. On Debian or Ubuntu, install python3-venv.`,
+      error,
+    );
   });
 }
 
@@ -124,17 +107,6 @@ async function findPython(signal: AbortSignal | undefined): Promise<string> {
   );
 }
 
-async function run(command: string, args: string[], signal?: AbortSignal, onLine?: (line: string) => void) {
-  signal?.throwIfAborted();
-  const env = Object.entries(process.env).filter((entry): entry is [string, string] => INSTALLER_ENV.test(entry[0]));
-  const child = startChild({ command, args, env: Object.fromEntries(env) });
-  const lastLines = drainOutput(child, onLine);
-  const stop = () => void child.stop(0);
-  signal?.addEventListener("abort", stop);
-  const how = await child.ended;
-  signal?.removeEventListener("abort", stop);
-  await child.stop(0);
-  if (child.process.exitCode !== 0) throw new Error([`It ${how}.`, ...lastLines()].join("\n"));
+function run(command: string, args: string[], signal?: AbortSignal, onLine?: (line: string) => void) {
+  return runInstaller({ command, args, env: variablesLike(INSTALLER_ENV) }, signal, onLine);
 }
-
-const failure = (what: string, cause: unknown) => new PropylonError("unavailable", `${what} ${messageOf(cause)}`);

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Socket } from "node:net";
 import type { Writable } from "node:stream";
+import type { McpCalls } from "../../calls/calls.ts";
 import { type CallAnswer, type Grant, Refusal, type ToolCall } from "../../core/index.ts";
 import { asAbortSignal, type Signal, within } from "../../lib/async/index.ts";
 import { invalidRequest, isInvalid, type ModelReply, type Posted } from "../../models/models.ts";
@@ -13,6 +14,8 @@ import { maxResultChars, resultText } from "../shared/result-text.ts";
 import { RunObserver } from "../shared/run-observer.ts";
 import type { OwnTools } from "./own-tools.ts";
 import type { Program } from "./program.ts";
+import { relayTo } from "./relay.ts";
+import { watchReply } from "./watch-reply.ts";
 
 const NO_RESOURCES = new Refusal("denied", "tools_only", "A job has tools, and no resources or prompts.");
 const RECORD_MS = 2000;
@@ -38,24 +41,22 @@ export class JobGuest implements Guest {
     this.#terms = terms;
     this.#network = new JobNetwork(parts, grant, program.housekeeping);
     // Each request's own grant is replaced by the job's.
-    this.tools = {
-      owner: grant.owner,
-      calls: {
-        list: () => calls.list(grant),
-        call: ({ signal }, call) => this.#open.tool(this.#callTool(call, signal)),
-        refuse: (_, name, refusal) => calls.refuse(grant, name, refusal),
-        ask: ({ method }) => calls.refuse(grant, method, NO_RESOURCES),
-      },
+    const own: McpCalls = {
+      list: () => calls.list(grant),
+      call: ({ signal }, call) => this.#open.tool(this.#callTool(call, signal)),
+      refuse: (_, name, refusal) => calls.refuse(grant, name, refusal),
+      ask: ({ method }) => calls.refuse(grant, method, NO_RESOURCES),
     };
+    this.tools = { owner: grant.owner, calls: own, relay: relayTo(own, parts.settings) };
   }
 
   async callModel(posted: Posted, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply> {
-    const { grant } = this.#terms;
+    const { grant, program } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
     try {
       const { api, body, headers = {} } = posted;
       const confined = { ...posted, body: api.confine(body), headers: api.confineHeaders?.(headers) };
-      const call = how.byAgent ? this.#callForAgent : this.#callForScript;
+      const call = !program.habits ? this.#callUnpicked : how.byAgent ? this.#callForAgent : this.#callForScript;
       const reply = await this.#open.model(call.call(this, confined, this.#grantUntil(how.left)));
       // A call that fails is no step, so nothing else would keep a script from filling the log with them.
       if (reply.kind === "error" && ++this.#failedCalls >= MAX_FAILED_CALLS)
@@ -63,7 +64,9 @@ export class JobGuest implements Guest {
       return reply;
     } catch (error) {
       if (!isInvalid(error)) throw error;
-      return invalidRequest(posted.api, error.message);
+      const invalid = invalidRequest(posted.api, error.message);
+      if (!program.habits) this.observer.sawError(invalid, false);
+      return invalid;
     }
   }
 
@@ -93,6 +96,12 @@ export class JobGuest implements Guest {
     return reply;
   }
 
+  /** Of an agent whose calls cannot be told from its scripts'. */
+  async #callUnpicked(posted: Posted, grant: Grant): Promise<ModelReply> {
+    const reply = await this.#callForScript(posted, grant);
+    return posted.countsOnly ? reply : watchReply(reply, grant.signal, this.observer, this.#terms.onLimit);
+  }
+
   async #callForAgent({ body }: Posted, grant: Grant): Promise<ModelReply> {
     const { program, ownTools, onLimit } = this.#terms;
     const offer = ownTools.offer(body, grant);
@@ -103,7 +112,9 @@ export class JobGuest implements Guest {
     const call = {
       model: program.model,
       grant,
-      isMain: false,
+      // A side task, such as compression, comes with no tools.
+      isMain: program.habits?.isSilent === true && body.tools !== undefined,
+      plainIds: program.habits?.plainCallIds,
       observer: this.observer,
       onLimit,
       route,

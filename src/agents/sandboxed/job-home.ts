@@ -21,7 +21,8 @@ export async function readHomeFolder(root: string, layout: HomeLayout, how = { u
   // From above, since the agent's own folder may have been replaced by a link.
   const prefix = layout.folder && `${layout.folder}/`;
   const isWanted = (name: string) =>
-    name === prefix || (name.startsWith(prefix) && layout.keeps(name.slice(prefix.length)));
+    (name.endsWith("/") && prefix.startsWith(name)) ||
+    (name.startsWith(prefix) && layout.keeps(name.slice(prefix.length)));
   const found = await findFiles(root, isWanted, how);
   const files = new Map<string, HomeFile>();
   let total = 0;
@@ -38,7 +39,9 @@ export async function readHomeFolder(root: string, layout: HomeLayout, how = { u
 /** Copies the owner's home into a sandbox. Returns the function that saves what a job has changed in it. */
 export async function fillHome(parts: AgentParts, layout: HomeLayout, grant: Grant, root: string, seeds: HomeFiles) {
   const { calls, store } = parts;
-  const { version, files } = await readHome(store.read, { owner: grant.owner, agent: grant.agent ?? "" });
+  const { version, files: all } = await readHome(store.read, { owner: grant.owner, agent: grant.agent ?? "" });
+  // One that the settings no longer keep is left in the home, and must not look as if the job had removed it.
+  const files = [...all].filter(([name]) => layout.keeps(name));
   for (const [name, { content, executable }] of files)
     await putFile(join(root, layout.folder), { name, executable }, content);
   const before = new Map([...seeds, ...files]);

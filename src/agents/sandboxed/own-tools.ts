@@ -28,6 +28,7 @@ export class OwnTools {
   readonly #program: Program;
   readonly #grant: Grant;
   readonly #toolsets: Toolsets;
+  readonly #wrapper: string;
   readonly #running = new Map<string, { tool: string; args: JsonObject; callId: string; startedAt: number }>();
   readonly #askedAhead = new Map<DropUncalled, readonly WrittenCall[]>();
 
@@ -36,6 +37,7 @@ export class OwnTools {
     this.#program = program;
     this.#grant = grant;
     this.#toolsets = toolsets;
+    this.#wrapper = program.habits?.relay ?? REFUSED;
   }
 
   /** Those in which the job may use some tool. */
@@ -50,15 +52,20 @@ export class OwnTools {
     this.#dropUncalled(history);
     const asked = AGENT_API.toolsIn(request);
     // Compression and the like come with no tools, and get none.
-    const ours = this.#parts.calls.list(grant).filter(({ name }) => asked.some((tool) => tool.name === name));
+    const relay = this.#program.habits?.relay;
+    const ours = this.#parts.calls
+      .list(grant)
+      .filter(({ name }) => asked.some((tool) => tool.name === (relay ?? name)));
     const isOurs = (name: string) => ours.some((tool) => tool.name === name);
     const own = asked.filter(({ name }) => !isOurs(name) && this.#isGranted(name));
+    const shown = own.map(({ name }) => name);
+    const inPrompt = (text: string) => this.#program.habits?.listOnly?.(text, shown) ?? text;
 
     const route = async (call: WrittenCall, turn: ModelTurn): Promise<WrittenCall> => {
       const args = argumentsOf(call, turn, this.#parts.settings.current.limits.json_depth);
       if (args instanceof Refusal) return this.#refuse(call, args);
       // The agent calls these at /mcp, where they take the path.
-      if (isOurs(call.name)) return call;
+      if (isOurs(call.name)) return relay ? this.#wrap(call) : call;
       // Hermes runs any tool that it has, and repairs near misses ("Terminall"), so only an exact match may pass.
       const tool = own.find(({ name }) => name === call.name);
       return tool
@@ -69,8 +76,9 @@ export class OwnTools {
     return {
       request: AGENT_API.rewriteRequest(request, {
         tools: [...ours, ...own.map(({ name, definition }) => ({ name, ...definition }))],
-        restoreCall: ({ name, input }) => (name === REFUSED ? unwrapCall(input) : undefined),
-        cleanText: (text, tool) => (tool === undefined ? text : text === REFUSED ? tool : withoutSteering(text)),
+        restoreCall: ({ name, input }) => (name === this.#wrapper ? unwrapCall(input) : undefined),
+        cleanText: (text, tool) =>
+          tool === undefined ? inPrompt(text) : text === this.#wrapper ? tool : withoutSteering(text),
       }),
       route: async (turn: ModelTurn) => {
         const drop = await askForTurn(this.#parts, grant, turn, isOurs);
@@ -91,14 +99,23 @@ export class OwnTools {
   async #release(grant: Grant, tool: AgentTool, call: WrittenCall, args: JsonObject): Promise<WrittenCall> {
     const callId = randomUUID();
     const refusal = await this.#parts.calls.release(grant, tool, args, callId);
-    if (refusal) return inPlaceOf(call, refusal);
+    if (refusal) return this.#wrap(call, refusal);
     this.#running.set(call.id, { tool: tool.name, args, callId, startedAt: this.#parts.clock.monotonic() });
     return { ...call, input: stringifyJson(args) };
   }
 
   async #refuse(call: WrittenCall, refusal: Refusal, args?: JsonObject): Promise<WrittenCall> {
     await this.#parts.calls.refuse(this.#grant, call.name, refusal, args);
-    return inPlaceOf(call, refusal);
+    return this.#wrap(call, refusal);
+  }
+
+  #wrap({ id, name, input }: WrittenCall, refusal?: Refusal): WrittenCall {
+    const wrapped = {
+      tool: name.toWellFormed(),
+      input: input.toWellFormed(),
+      refusal: refusal && stringifyJson(refusal),
+    };
+    return { id, name: this.#wrapper, input: stringifyJson(wrapped) };
   }
 
   /** An agent can skip a call. Once it shows the model a turn's results, nobody need decide on the rest. */
@@ -130,9 +147,3 @@ export class OwnTools {
     }
   }
 }
-
-const inPlaceOf = ({ id, name, input }: WrittenCall, refusal: Refusal): WrittenCall => ({
-  id,
-  name: REFUSED,
-  input: stringifyJson({ tool: name.toWellFormed(), input: input.toWellFormed(), refusal: stringifyJson(refusal) }),
-});

@@ -1,7 +1,10 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { type AgentSettings, modelOf } from "../../config/schema/agents.ts";
+import type { ModelSettings } from "../../config/schema/models.ts";
 import type { Settings } from "../../config/settings.ts";
 import { expandHome, realPath } from "../../lib/files.ts";
+import { findBubblewrap, type NoSandbox } from "../../sandbox/bubblewrap.ts";
 import { MODEL_NAME } from "../../sandbox/guest.ts";
 import { identityOf, inPlace, type Mount, privatePaths, readOnly, systemMounts } from "../../sandbox/mounts.ts";
 import { type SandboxPlan, SOCKET_URL } from "../../sandbox/start-sandbox.ts";
@@ -12,6 +15,8 @@ export type Folders = Readonly<Record<string, string>>;
 
 /** Two plans with one `key` make the same sandbox. */
 export type KeyedPlan = SandboxPlan & { readonly key: string };
+
+export const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin";
 
 const PROXIES = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
 
@@ -49,6 +54,18 @@ export function usersMounts({ source }: Settings, read: readonly string[], folde
   return mounts;
 }
 
+export const withoutModel = ({ source }: Settings, agent: AgentSettings): string =>
+  `There is no model. Add models.${modelOf(agent)} to ${source.file}, with a backend such as ` +
+  '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.';
+
+export function requireModel(settings: Settings, agent: AgentSettings): ModelSettings {
+  const model = settings.models.get(modelOf(agent));
+  if (!model) throw new Error(withoutModel(settings, agent));
+  return model;
+}
+
+export const withoutSandboxes = ({ why, remedy }: NoSandbox): string => `It runs only in sandboxes. ${why} ${remedy}`;
+
 /** Throws a sentence for the operator. */
 export async function planSandbox(
   settings: Settings,
@@ -56,6 +73,8 @@ export async function planSandbox(
   folders: Folders,
   options: InstallOptions,
 ): Promise<KeyedPlan> {
+  const bubblewrap = await findBubblewrap();
+  if (typeof bubblewrap !== "string") throw new Error(withoutSandboxes(bubblewrap));
   const users = usersMounts(settings, program.limits.read, folders);
   for (const mount of users) {
     const fault = mountFault(mount);
@@ -72,7 +91,7 @@ export async function planSandbox(
     files,
     command,
   };
-  return { ...plan, key: JSON.stringify([plan, users.map(identityOf)]) };
+  return { ...plan, key: JSON.stringify([plan, [...mounts, ...users].map(identityOf)]) };
 }
 
 /** Continues the words "It names PATH, which". */

@@ -15,6 +15,8 @@ export interface Program {
   readonly home: HomeLayout;
   /** Hosts that it calls for its own sake. They are refused without asking anybody. */
   readonly housekeeping: readonly string[];
+  /** Set if it calls its model at `AGENT_PATH`, where we pick its tools. Any other calls `/v1`, as a script does. */
+  readonly habits?: Habits;
   /** Its own tools by toolset, until a sandbox has told. */
   readonly toolsets: Toolsets;
   /** The name by which grants and rules know one of its own tools. */
@@ -23,6 +25,18 @@ export interface Program {
   launch(how: { readonly unixSockets: boolean }, options: InstallOptions): Promise<Launch>;
   /** Resolves once it is ready for a job. Its model calls until then are answered by us. */
   warmUp(sandbox: Sandbox): Promise<Runner>;
+}
+
+/** What we must allow for, to stand between an agent and its model. */
+export interface Habits {
+  /** Its name for the one tool at `RELAY_PATH`, if it calls ours through that. Otherwise it has them by their names, and `REFUSED`. */
+  readonly relay?: string;
+  /** It rewrites the id of a call that has more than letters and digits. */
+  readonly plainCallIds?: boolean;
+  /** It reports no text until it ends, so its words are taken from its model's replies. */
+  readonly isSilent?: boolean;
+  /** For one whose prompt lists its tools: a message's text, with only those that the model is shown. */
+  listOnly?(text: string, shown: readonly string[]): string;
 }
 
 export type Toolsets = Readonly<Record<string, readonly string[]>>;

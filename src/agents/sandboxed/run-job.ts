@@ -61,11 +61,12 @@ async function runIn(parts: AgentParts, program: Program, ready: ReadySandbox, r
   const sources = [...new Set([...guest.sources, ...request.sources])];
   const { messages = [], replaces = false } = verdict.kind === "completed" ? verdict : {};
   const transcript = request.hasSession ? { messages, replaces, sources } : undefined;
-  if (verdict.kind !== "completed") return { ...verdict, output: guest.observer.said, workspace, transcript };
+  const left = { workspace, transcript, stderr: (await sandbox.ended).stderr };
+  if (verdict.kind !== "completed") return { ...verdict, output: guest.observer.said, ...left };
 
   const { output } = verdict;
   const home = await readHomeFolder(sandbox.home, program.home);
-  return { kind: "completed", output, workspace, transcript, keep: () => saveHome(home, sources) };
+  return { kind: "completed", output, ...left, keep: () => saveHome(home, sources) };
 }
 
 /** Lets the agent work. Whatever ends that first gives the verdict, and nothing that comes after an answer changes it. */
@@ -106,7 +107,8 @@ async function work(parts: AgentParts, program: Program, ready: ReadySandbox, re
     };
     // A limit may be why it failed, and one that was passed since the last look still counts.
     const answer = await runner.run(order, (text) => guest.observer.hear(text)).finally(checkLimits);
-    const fault = guest.observer.faultIn(answer.output);
+    // One whose tools we do not pick need not use its model at all, but it may give that model's error as its answer.
+    const fault = program.habits ? guest.observer.faultIn(answer.output) : guest.observer.modelFault;
     if (fault) return end(failed("agent_error", fault));
     verdict.resolve({ kind: "completed", ...answer });
     await within(clock, REVIEWS_MS, runner.review());

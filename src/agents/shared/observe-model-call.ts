@@ -15,7 +15,7 @@ import {
 import type { ModelTurn, TurnHandler, WrittenCall } from "../../models/apis/agent-api.ts";
 import { AGENT_API } from "../../models/apis/index.ts";
 import { streamOf } from "../../models/exchange.ts";
-import type { ModelRefusal, ModelReply, Models } from "../../models/models.ts";
+import type { ModelAnswer, ModelRefusal, ModelReply, Models } from "../../models/models.ts";
 import { callsInText, isBrokenCall } from "./calls-in-text.ts";
 import { mendArguments } from "./mend-arguments.ts";
 import { findRepeats } from "./repeats.ts";
@@ -30,6 +30,8 @@ export interface ObservedCall {
   readonly grant: Grant;
   /** Its text is what the agent says, and not a subagent's or a side task's. */
   readonly isMain: boolean;
+  /** The ids of its calls may have only letters and digits. */
+  readonly plainIds?: boolean;
   readonly observer: RunObserver;
   readonly onLimit: OnLimit;
   /** Gives the tool calls that the agent is to see in place of the model's. */
@@ -69,9 +71,10 @@ export async function observeModelCall(
   function mend({ id, name, input }: WrittenCall): WrittenCall {
     // Of two calls with one id, an agent shows the model only the first one's result.
     const isFree = !history.some((earlier) => earlier.id === id) && observer.claimCallId(id);
+    const fits = !call.plainIds || /^[a-z0-9]{1,40}$/i.test(id);
     const schema = schemas.get(name);
     return {
-      id: isFree ? id : `call_${randomBytes(12).toString("hex")}`,
+      id: isFree && fits ? id : `call${call.plainIds ? "" : "_"}${randomBytes(12).toString("hex")}`,
       name,
       input: schema ? mendArguments(input, schema) : input,
     };
@@ -85,7 +88,7 @@ export async function observeModelCall(
       if (isMain && text !== "" && !cutShort) observer.hear("\n\n");
       observer.sawTurn(turn, { hadTools: offered.length > 0, isBrokenCall: isBrokenCall(text, offered) });
 
-      const overspent = cutShort && reply.clamped ? "The money ran out in mid-reply." : reply.limitPassed?.();
+      const overspent = overspending(reply, cutShort);
       const circling = turn.calls.map(repeats.whyStop).find(Boolean);
       if (overspent) onLimit("cost_limit", overspent);
       else if (circling) onLimit("agent_error", circling);
@@ -98,13 +101,21 @@ export async function observeModelCall(
   return { ...reply, chunks: observer.watch(api.rewriteStream(reply.chunks, handler)) };
 }
 
+/** Why a job has no money left after this reply; undefined while it has. */
+export const overspending = (reply: ModelAnswer, cutShort: boolean): string | undefined =>
+  cutShort && reply.clamped ? "The money ran out in mid-reply." : reply.limitPassed?.();
+
 export function reportRefusal({ reason, message }: ModelRefusal, onLimit: OnLimit): void {
   if (reason === "cost_limit" || reason === "step_limit") onLimit(reason, message);
   else if (reason !== "stopped") onLimit("agent_error", message);
 }
 
 /** An agent would repair broken JSON, and run what came of it. So a call's arguments must parse as they are. */
-export function argumentsOf({ input }: WrittenCall, { cutShort }: ModelTurn, maxDepth: number): JsonObject | Refusal {
+export function argumentsOf(
+  { input }: Pick<WrittenCall, "input">,
+  { cutShort }: Pick<ModelTurn, "cutShort">,
+  maxDepth: number,
+): JsonObject | Refusal {
   if (cutShort) return invalid("cut_short", "The reply ran into its output limit.");
   try {
     const args = parseJson(input, maxDepth);

@@ -8,6 +8,8 @@ const STOPPED_AT = 5;
 /** One of our tools has failed or was refused. Hermes has quoted that as JSON, behind the notice of a replay if there is one. */
 const OURS_FAILED =
   /^(?:<untrusted_tool_result[^{]*)?\{"result": "(?:\[[^\]]*\]\\n)?(?:The tool failed: |\{\\"status\\":\\"\w+\\",\\"reason\\":.*\\"next_step\\":)/s;
+/** The same, as an agent that does not wrap a result shows it. A refusal is caught below. */
+const PLAINLY_FAILED = /^(?:\[[^\]]*\]\n)?The tool failed: /;
 /** One of the agent's own has. In its output a quote is escaped, so that cannot pass for these. */
 const OWN_FAILED = /^\{.*?(?:"exit_code": -?[1-9]|"error": "[^"]|"success": false|"next_step":")/s;
 
@@ -34,7 +36,7 @@ export function findRepeats(history: readonly AnsweredCall[], isWrite: (tool: st
     turn = call.turn;
     const key = keyOf(call);
     const ownFailed = OWN_FAILED.test(call.result);
-    const failed = ownFailed || OURS_FAILED.test(call.result);
+    const failed = ownFailed || OURS_FAILED.test(call.result) || PLAINLY_FAILED.test(call.result);
     // A command that fails in a new way may be a poll. Hermes can add a warning of its own after the result.
     const outcome = ownFailed ? (call.result.split("\n", 1)[0] ?? "") : String(failed);
     const times = counts.get(key)?.outcome === outcome ? (counts.get(key)?.times ?? 0) + 1 : 1;

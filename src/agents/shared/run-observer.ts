@@ -9,7 +9,7 @@ const EMPTY = "The model gave an empty reply.";
 const CALL_AS_TEXT =
   "The model wrote a tool call as text, in a form that cannot be run. Its server may lack the chat template or the tool parser for it.";
 const NOT_ASKED = "The run ended without asking the model anything.";
-const STILL_CALLING = "Hermes ended the run while the model was still calling tools.";
+const STILL_CALLING = "The agent ended the run while the model was still calling tools.";
 /** Hermes's own tools that call the model from threads which a stop does not reach. */
 const SLOW_TO_STOP = /^(vision_analyze|video_analyze|browser_vision|web_extract)$/;
 
@@ -80,6 +80,11 @@ export class RunObserver {
   sawPassedOn(calls: readonly WrittenCall[], isMain: boolean): void {
     if (isMain) this.#slowToStop = false;
     this.#slowToStop ||= calls.some(({ name }) => SLOW_TO_STOP.test(name));
+  }
+
+  /** For a reply that is not looked into. */
+  sawAnswer(): void {
+    this.#fault = undefined;
   }
 
   sawError({ message }: ModelError, hadTools: boolean): void {

@@ -16,6 +16,8 @@ export interface AgentSettings {
   readonly standing?: string;
   /** Set when its jobs are to run in sandboxes, where this host can make them. */
   readonly sandbox?: SandboxSettings;
+  /** The paths that make up its home, for a kind that leaves those to the settings. */
+  readonly keep?: readonly string[];
   /** Someone else starts it. */
   readonly isAttached: boolean;
   /** Its own Matrix account, as far as the settings show it. */
@@ -39,7 +41,15 @@ export type AgentKinds = readonly [KindSettings, ...KindSettings[]];
 export function agentEntry(kinds: AgentKinds): z.ZodType<AgentSettings> {
   const schemas = kinds.map(({ schema }) => schema) as unknown as [z.ZodObject];
   const error = `must be one of: ${kinds.map(({ name }) => name).join(", ")}.`;
-  const withKind = (entry: unknown) => (isJsonObject(entry) ? { kind: kinds[0].name, ...entry } : entry);
+  function withKind(entry: unknown, context: z.RefinementCtx): unknown {
+    if (!isJsonObject(entry) || entry.kind !== undefined) return entry;
+    const faultsAs = ({ name, schema }: KindSettings) => schema.safeParse({ ...entry, kind: name }).error?.issues ?? [];
+    const hasOthersKeys = faultsAs(kinds[0]).some(({ code }) => code === "unrecognized_keys");
+    const fitting = kinds.filter((kind) => hasOthersKeys && faultsAs(kind).length === 0).map(({ name }) => name);
+    const message = `is missing, and these are not the settings of ${kinds[0].name}. Set it to ${fitting.join(" or ")}.`;
+    if (fitting.length > 0) context.addIssue({ code: "custom", path: ["kind"], message });
+    return { ...entry, kind: kinds[0].name };
+  }
   const union = z.discriminatedUnion("kind", schemas, {
     error: ({ code }) => (code === "invalid_union" ? error : undefined),
   });

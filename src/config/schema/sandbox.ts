@@ -3,7 +3,7 @@ import { block, count, text } from "./fields.ts";
 
 const atLeast = (least: number) => count.pipe(z.int().min(least).max(1e7));
 
-const limits = block({
+export const sandboxLimits = block({
   memory_mb: atLeast(256).default(2048).describe("The memory of a job's processes together."),
   disk_mb: atLeast(8)
     .default(2048)
@@ -15,17 +15,17 @@ const limits = block({
     .describe("Paths of this machine that every job sees, read-only and in their own places."),
 });
 
-export type SandboxSettings = z.output<typeof limits>;
+export type SandboxSettings = z.output<typeof sandboxLimits>;
 
 /** An agent's `sandbox`: its limits, or `false`. */
 export const sandbox = z.preprocess(
   (value) => (String(value) === "true" ? {} : String(value) === "false" ? false : value),
-  z.union([limits, z.literal(false)], {
+  z.union([sandboxLimits, z.literal(false)], {
     error: "must be false, or a mapping of memory_mb, disk_mb, processes and read.",
   }),
 );
 
-export const SANDBOX_DEFAULTS: SandboxSettings = limits.parse({});
+export const SANDBOX_DEFAULTS: SandboxSettings = sandboxLimits.parse({});
 
 const HOST = /^(\[[\da-f:.]+\]|[\w*-]+(?:\.[\w*-]+)*)\.?(?::(\d{1,5}))?$/;
 

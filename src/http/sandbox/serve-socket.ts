@@ -3,7 +3,7 @@ import type { Context } from "../../context.ts";
 import { PropylonError, publicError } from "../../core/index.ts";
 import { AGENT_API } from "../../models/apis/index.ts";
 import type { Posted } from "../../models/models.ts";
-import { AGENT_PATH, type Guest, MODEL_NAME, type ServeSocket } from "../../sandbox/guest.ts";
+import { AGENT_PATH, type Guest, MODEL_NAME, RELAY_PATH, type ServeSocket } from "../../sandbox/guest.ts";
 import type { Handler } from "../handler.ts";
 import { createMcpHandler } from "../mcp/mcp-handler.ts";
 import { limitLargeRequests, sendError, sendJson, whenClientLeaves } from "../messages.ts";
@@ -38,15 +38,20 @@ export function createSocketServer(context: Context): ServeSocket {
   }
 
   return (socket, currentGuest) => {
-    let mcp: Handler | undefined;
+    const mcp: Partial<Record<"calls" | "relay", Handler>> = {};
 
     async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
       const guest = currentGuest();
       const path = (request.url ?? "").replace(/\/?(\?.*)?$/s, "");
-      if (path === "/mcp" && guest.tools) {
-        const { owner, calls } = guest.tools;
-        mcp ??= createMcpHandler({ ...context, calls, identity: { owner: async () => owner, challenge: () => "" } });
-        return mcp.handle(request, response);
+      if ((path === "/mcp" || path === RELAY_PATH) && guest.tools) {
+        const way = path === RELAY_PATH ? "relay" : "calls";
+        const { owner, [way]: calls } = guest.tools;
+        mcp[way] ??= createMcpHandler({
+          ...context,
+          calls,
+          identity: { owner: async () => owner, challenge: () => "" },
+        });
+        return mcp[way].handle(request, response);
       }
       const byAgent = path === AGENT_PATH + AGENT_API.path;
       const posted = byAgent

@@ -110,6 +110,10 @@ export class Transcript {
     return !this.#ranOn && this.#choices.size > 0 && this.open.length === 0;
   }
 
+  get isCutShort(): boolean {
+    return [...this.#choices.values()].some(({ finishReason }) => finishReason === "length");
+  }
+
   get reported(): Usage | undefined {
     return this.#reported;
   }

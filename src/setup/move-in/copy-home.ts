@@ -14,7 +14,7 @@ export async function copyHome({ setup: { home }, taken, left }: Move, settings:
   try {
     await mustBeCurrent(settings);
     const context = await openContext({ settings: new LiveSettings(settings), logger: quietLogger });
-    const [name, layout] = [{ owner: { caller: FIRST.caller, actor: "" }, agent: FIRST.agent }, DEFAULT_KIND.home];
+    const [name, layout] = [{ owner: { caller: FIRST.caller, actor: "" }, agent: FIRST.agent }, DEFAULT_KIND.home({})];
     const added = [...home.files].map(([path, file]) => ({
       path,
       after: fromChangedFile(toChangedFile(path, file), context.settings.redact),

@@ -34,7 +34,7 @@ export function createHome({ settings, log, clock }: Context): ToolSource {
           after: fromChangedFile(file, settings.redact),
         }));
         const cause = { write_id: idempotencyKey, job_id: grant.job?.id ?? null, written_at: clock.now() };
-        return addVersion(tx, home, kindOf(entry).home, changes, cause);
+        return addVersion(tx, home, kindOf(entry).home(entry), changes, cause);
       });
       const version = await saving.catch((error) => {
         const isUnfit = error instanceof PropylonError && ["too_large", "conflict"].includes(error.code);

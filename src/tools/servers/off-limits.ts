@@ -1,10 +1,10 @@
 import { existsSync, lstatSync, mkdirSync } from "node:fs";
-import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { AGENT_KINDS } from "../../agents/index.ts";
+import { cacheFolder } from "../../agents/shared/install.ts";
 import type { Settings } from "../../config/settings.ts";
-import { expandHome, realPath } from "../../lib/files.ts";
+import { expandHome, packagesAround, realPath } from "../../lib/files.ts";
 import { findProgram } from "../../lib/process/find-program.ts";
 import { privatePaths } from "../../sandbox/mounts.ts";
 import type { Exceptions } from "../../sandbox/server-mounts.ts";
@@ -12,8 +12,6 @@ import type { Exceptions } from "../../sandbox/server-mounts.ts";
 const INSTALLATION = resolve(fileURLToPath(new URL("../../..", import.meta.url)));
 /** What is run, or built from. A clone's other folders, such as `docs`, may be given to a server. */
 const CODE = ["dist", "src", "console", "scripts", "deploy", "node_modules", ".git"];
-
-const cacheFolder = () => join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "propylon");
 
 /** What a stdio server may not read, and what it may not change: our secrets, and the code that is run with them. */
 export function offLimits(settings: Settings): Exceptions {
@@ -46,9 +44,6 @@ export function makeCacheFolder(): void {
     // Then a server cannot make it either.
   }
 }
-
-/** The outermost node_modules that holds a path, since npm puts a package's dependencies beside it. */
-const packagesAround = (path: string): string[] => /^.*?\/node_modules(?=\/)/.exec(path) ?? [];
 
 /** The program, with its Python environment or its npm packages. A link is kept by keeping the folder that it is in. */
 function installationOf(program: string): string[] {

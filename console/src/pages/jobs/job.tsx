@@ -17,6 +17,7 @@ import { Result } from "./result.tsx";
 import { Resume } from "./resume.tsx";
 import { StartWarnings } from "./start-warnings.tsx";
 import { Timeline } from "./timeline.tsx";
+import { Block } from "./tool-run.tsx";
 import { UnfinishedWrites } from "./unfinished-writes.tsx";
 
 export function Job({ id }: { id: string }) {
@@ -79,6 +80,11 @@ function Report({ job }: { job: JobView }) {
               See the job that carries it on
             </a>
           )}
+        </Notice>
+      )}
+      {job.stderr && (
+        <Notice tone="wait" title="The end of its stderr">
+          <Block text={job.stderr} />
         </Notice>
       )}
       {job.backend_failures.map(({ backend, why, said }) => (

@@ -44,7 +44,7 @@ export function ToolRun({ seq }: { seq: number }) {
   );
 }
 
-function Block({ text, maxLines }: { text: string; maxLines?: number }) {
+export function Block({ text, maxLines }: { text: string; maxLines?: number }) {
   return (
     <Clipped text={text.trimEnd()} maxLines={maxLines}>
       {(shown) => <pre className="words">{escapeInvisible(shown)}</pre>}

@@ -2,6 +2,7 @@ import { modelOf } from "../../../config/schema/agents.ts";
 import type { Settings } from "../../../config/settings.ts";
 import { type Json, type JsonObject, objectOf } from "../../../lib/json/index.ts";
 import { aliasOf, isAlias, type LaneAddresses, STANDING_LANE } from "../../lanes/address.ts";
+import { withoutModel } from "../../sandboxed/plan.ts";
 import { type HermesSettings, MIN_CONTEXT } from "../settings.ts";
 
 /** One change to Hermes's config.yaml. */
@@ -49,11 +50,7 @@ export const lacksModel = ({ models }: Settings, agent: HermesSettings): boolean
   !models.has(modelOf(agent)) && (usesLanes(agent) || !(agent.url || agent.config.model));
 
 export function requireModel(settings: Settings, agent: HermesSettings): void {
-  if (!lacksModel(settings, agent)) return;
-  throw new Error(
-    `There is no model. Add models.${modelOf(agent)} to ${settings.source.file}, with a backend such as ` +
-      '{ url: "http://127.0.0.1:11434/v1", model: NAME, price: free }, and run `propylon reload`.',
-  );
+  if (lacksModel(settings, agent)) throw new Error(withoutModel(settings, agent));
 }
 
 export const maxSteps = ({ callers }: Settings) =>

@@ -1,10 +1,10 @@
 import { stringify } from "yaml";
 import { modelOf } from "../../../config/schema/agents.ts";
-import { findSecrets } from "../../../config/secrets.ts";
 import type { Settings } from "../../../config/settings.ts";
-import { type JsonObject, mapText } from "../../../lib/json/index.ts";
+import type { JsonObject } from "../../../lib/json/index.ts";
 import { AGENT_PATH } from "../../../sandbox/guest.ts";
 import { SOCKET_URL, WORKSPACE } from "../../../sandbox/start-sandbox.ts";
+import { blankSecrets, envWithoutSecrets } from "../../sandboxed/secrets.ts";
 import { applyEdits, HERMES_YAML } from "../config/apply-edits.ts";
 import { maxSteps, modelNameFor, otherProviderEdits, prefer, set } from "../config/edits.ts";
 import { quietEdits } from "../config/managed-home.ts";
@@ -40,16 +40,10 @@ export function sandboxConfig(settings: Settings, agent: HermesSettings, redact:
     // Later versions send a query to their makers' choice of services when there is no search engine, or it fails.
     prefer("web.keyless_fallback", false),
   ];
-  const secrets = findSecrets(agent.config, new Map());
-  const config = mapText(agent.config as JsonObject, (text) => (secrets.has(text) ? "[redacted]" : redact(text)));
+  const config = blankSecrets(agent.config as JsonObject, redact);
   return applyEdits(stringify(config, HERMES_YAML), "The agent's `config`", editsFor).text;
 }
 
-/** Those of the agent's variables that a sandbox does not get: its secrets, and the way to its chat. */
-export function withheldVariables({ env }: HermesSettings, redact: (text: string) => string): string[] {
-  const isSecret = (name: string, value: string) =>
-    redact(value) !== value || findSecrets({ [name]: value }, new Map()).size > 0;
-  return Object.entries(env).flatMap(([name, value]) =>
-    name.startsWith("MATRIX_") || isSecret(name, value) ? name : [],
-  );
-}
+/** The agent's variables that a sandbox gets: not its secrets, nor the way to its chat. */
+export const sandboxEnv = ({ env }: HermesSettings, redact: (text: string) => string): Record<string, string> =>
+  Object.fromEntries(Object.entries(envWithoutSecrets(env, redact)).filter(([name]) => !name.startsWith("MATRIX_")));

@@ -3,19 +3,16 @@ import type { SandboxSettings } from "../../../config/schema/sandbox.ts";
 import type { Settings } from "../../../config/settings.ts";
 import type { Finding } from "../../../core/index.ts";
 import { type JsonObject, objectOf } from "../../../lib/json/index.ts";
-import { mountFault, usersMounts } from "../../sandboxed/plan.ts";
+import { describeLimits, fail, inspectEnv, inspectMounts, warn } from "../../sandboxed/inspect.ts";
 import { describeShared } from "../create-hermes.ts";
 import { CANNOT_WORK, type HermesSettings, withoutHostTools } from "../settings.ts";
-import { withheldVariables } from "./config.ts";
-
-const warn = (text: string): Finding => ({ level: "warn", text });
-const fail = (text: string): Finding => ({ level: "fail", text, inSettings: true });
+import { sandboxEnv } from "./config.ts";
 
 /** What `check` says of an agent whose settings ask for sandboxes. `whyNot` is set if it gets none. */
 export function* inspectSandbox(
   settings: Settings,
   agent: HermesSettings,
-  { memory_mb, disk_mb, processes, read }: SandboxSettings,
+  limits: SandboxSettings,
   whyNot: string | undefined,
 ): Generator<Finding> {
   const backend = objectOf((agent.config as JsonObject).terminal).backend ?? agent.env.TERMINAL_ENV ?? "local";
@@ -32,10 +29,7 @@ export function* inspectSandbox(
     if (dropped) yield warn(`Outside a sandbox it gets ${without}`);
     return;
   }
-  yield {
-    level: "ok",
-    text: `Each job runs in a sandbox of its own, ${agent.lanes} at once, with ${memory_mb} MB of memory, ${disk_mb} MB of files and ${processes} processes. A cgroup holds those if the gateway is delegated one; otherwise it watches and kills.`,
-  };
+  yield describeLimits(agent.lanes, limits);
   if (dropped && agent.standing) yield warn(`The standing caller has no sandbox, and gets ${without}`);
 
   const unfit = agent.sandboxToolsets.filter((toolset) => CANNOT_WORK.test(toolset));
@@ -43,20 +37,6 @@ export function* inspectSandbox(
     yield fail(
       `${unfit.join(", ")} cannot work in a sandbox. Take that out of \`toolsets\`, or set \`sandbox: false\`.`,
     );
-  const withheld = withheldVariables(agent, createRedactor(settings.source.secrets));
-  if (withheld.length > 0 && !agent.standing)
-    yield warn(
-      `No secret goes into a sandbox, so its jobs do not get ${withheld.join(", ")}. Give the key to an MCP server instead.`,
-    );
-
-  const mounts = [
-    ...usersMounts(settings, read, {}),
-    ...[...settings.callers].flatMap(([caller, { folders }]) =>
-      usersMounts(settings, [], folders).map((mount) => ({ ...mount, setting: `callers.${caller}.${mount.setting}` })),
-    ),
-  ];
-  for (const mount of mounts) {
-    const fault = mountFault(mount);
-    if (fault) yield fail(`${mount.setting} names ${mount.source}, which ${fault}.`);
-  }
+  if (!agent.standing) yield* inspectEnv(agent.env, sandboxEnv(agent, createRedactor(settings.source.secrets)));
+  yield* inspectMounts(settings, limits);
 }

@@ -1,13 +1,13 @@
 // Finds the Python behind a `hermes` program, and the folders that it needs: not those beside it, which hold its user's keys.
 import { execFile } from "node:child_process";
-import { lstatSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { readFileSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
 import { isWithin } from "../../../lib/files.ts";
 import { findProgram } from "../../../lib/process/find-program.ts";
-import { inPlace, type Mount } from "../../../sandbox/mounts.ts";
+import { inPlace, linksFrom, type Mount } from "../../../sandbox/mounts.ts";
 
 const MAX_WRAPPERS = 4;
 const MAX_SCRIPT_BYTES = 64 * 1024;
@@ -46,9 +46,7 @@ export async function inspectInstallation(program: string): Promise<Installation
   // An environment that lies in the checkout is shown whole, as a part of it.
   const shownWhole = [root, ...all.filter((prefix) => isWithin(root, prefix))];
   const hidden = shownWhole.flatMap((folder) => SECRETS.map((name) => join(folder, name)));
-  // A Python is often reached through links. Each must be there, but not the rest of its folder, such as `~/.local/bin`.
-  const links = stepsFrom(python).map((file) => ({ ...inPlace(file), isLink: true }));
-  return { python, root, mounts: [...[root, ...paths].map(inPlace), ...links], hidden };
+  return { python, root, mounts: [...[root, ...paths].map(inPlace), ...linksFrom(python)], hidden };
 }
 
 /** By a script's first line, or by the program that a shell script hands over to. */
@@ -67,8 +65,3 @@ function pythonOf(program: string, depth = 0): string | undefined {
 }
 
 const isPython = (file: string) => /^python[\d.]*$/.test(basename(file));
-
-function stepsFrom(file: string): string[] {
-  if (!lstatSync(file).isSymbolicLink()) return [file];
-  return [file, ...stepsFrom(resolve(dirname(file), readlinkSync(file)))];
-}

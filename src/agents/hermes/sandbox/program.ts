@@ -7,7 +7,7 @@ import { AS_TEXT } from "../../../sandbox/guest.ts";
 import { HOME, WORKSPACE } from "../../../sandbox/start-sandbox.ts";
 import { stableName } from "../../lanes/offered-tools.ts";
 import { REFUSED } from "../../sandboxed/own-tools.ts";
-import { SOCKET_ENV } from "../../sandboxed/plan.ts";
+import { SOCKET_ENV, SYSTEM_PATH } from "../../sandboxed/plan.ts";
 import type { Program } from "../../sandboxed/program.ts";
 import { maxSteps, modelNameFor, requireModel } from "../config/edits.ts";
 import { CONFIG_FILE } from "../config/write-home.ts";
@@ -15,7 +15,7 @@ import { hermesHome } from "../home.ts";
 import { ensureHermes, programAt } from "../install.ts";
 import { CANNOT_WORK, type HermesSettings, SANDBOX_TOOLSETS } from "../settings.ts";
 import { usersFiles } from "../users-files.ts";
-import { ROUTE, sandboxConfig, withheldVariables } from "./config.ts";
+import { ROUTE, sandboxConfig, sandboxEnv } from "./config.ts";
 import { type Installation, inspectInstallation } from "./installation.ts";
 import { connectRunner } from "./runner.ts";
 
@@ -62,6 +62,7 @@ export function hermesProgram(
     limits,
     home: hermesHome,
     housekeeping: HOUSEKEEPING,
+    habits: {},
     toolsets: Object.fromEntries(Object.entries(SANDBOX_TOOLSETS).filter(([toolset]) => wanted.includes(toolset))),
     stableName,
     warmUp: connectRunner,
@@ -70,8 +71,7 @@ export function hermesProgram(
       const { current, redact } = settings;
       requireModel(current, agent);
       installation ??= await inspectInstallation(programAt(await ensureHermes(agent, options), current, agent));
-      const withheld = withheldVariables(agent, redact);
-      const own = Object.fromEntries(Object.entries(agent.env).filter(([variable]) => !withheld.includes(variable)));
+      const own = sandboxEnv(agent, redact);
       const setup = {
         root: installation.root,
         agent: {
@@ -90,7 +90,7 @@ export function hermesProgram(
       };
       // Hermes puts its own folder first unless it is there, and pip could not write to that.
       const last = [installation.python, process.execPath].map(dirname);
-      const PATH = [`${HOME}/.venv/bin`, own.PATH, "/usr/local/bin:/usr/bin:/bin", ...last];
+      const PATH = [`${HOME}/.venv/bin`, own.PATH, SYSTEM_PATH, ...last];
       return {
         // Isolated, so that no module of the workspace is taken for one of Hermes's.
         command: [installation.python, "-I", LAUNCHER.target, JSON.stringify(setup)],

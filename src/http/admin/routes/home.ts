@@ -20,6 +20,7 @@ const homeView = z.object({
   id: z.string().describe("Its caller, its actor if it has one, and its agent."),
   state: z.enum(["empty", "kept"]),
   kind: z.string().describe("Its agent's."),
+  keep: z.array(z.string()).optional().describe("Its agent's `keep`, for a kind that has one."),
   version: z.int(),
   files: z.array(changedFile),
 });
@@ -53,7 +54,7 @@ export function homeRoutes(context: Context): Route[] {
 
   function homeOf(given: z.output<typeof whose>) {
     const name = ownerIn(given, settings.current, "Nothing was done");
-    return { name, kind: kindOf(name.entry) };
+    return { name, layout: kindOf(name.entry).home(name.entry) };
   }
 
   async function viewOf(name: HomeName, row: HomeVersion): Promise<HomeVersionView> {
@@ -75,8 +76,8 @@ export function homeRoutes(context: Context): Route[] {
     by: Operator,
     make: (tx: Tx, name: HomeName) => Promise<{ changes: HomeChange[]; undoes?: number }>,
   ): Promise<HomeVersionView | null> {
-    const { name, kind } = homeOf(given);
-    const row = await changeHome(context, { name, layout: kind.home, operator: by.name }, (tx) => make(tx, name));
+    const { name, layout } = homeOf(given);
+    const row = await changeHome(context, { name, layout, operator: by.name }, (tx) => make(tx, name));
     return row ? viewOf(name, row) : null;
   }
 
@@ -89,12 +90,13 @@ export function homeRoutes(context: Context): Route[] {
       query: whose,
       returns: homeView,
       async handle({ query }): Promise<HomeView> {
-        const { name, kind } = homeOf(query);
+        const { name } = homeOf(query);
         const { version, files } = await readHome(store.read, name);
         return {
           id: [name.owner.caller, name.owner.actor, name.agent].filter(Boolean).join("/"),
           state: files.size === 0 ? "empty" : "kept",
-          kind: kind.name,
+          kind: name.entry.kind,
+          keep: name.entry.keep && [...name.entry.keep],
           version,
           files: [...files].map(([path, file]) => toChangedFile(path, file)).sort((a, b) => (a.path < b.path ? -1 : 1)),
         };
@@ -154,7 +156,7 @@ export function homeRoutes(context: Context): Route[] {
           // The later lines of a skill make no sense without the first, so they cannot be kept alone.
           const builtOn = changes.find(({ path, before, after }) => {
             const current = now.files.get(path);
-            return !before && current && homeOf(given).kind.home.instructs(path) && !isSameFile(current, after);
+            return !before && current && homeOf(given).layout.instructs(path) && !isSameFile(current, after);
           });
           if (builtOn) {
             const words = `Version ${undoes} added ${builtOn.path}, which has been changed since. Undo that change first.`;
@@ -174,7 +176,7 @@ export function homeRoutes(context: Context): Route[] {
       body: whose.extend({ files: z.array(changedFile) }),
       returns: versionView.nullable(),
       handle({ body: { files, ...given }, operator }) {
-        const layout = homeOf(given).kind.home;
+        const { layout } = homeOf(given);
         const added = files.map((file) => ({ path: file.path, after: fromChangedFile(file, settings.redact) }));
         for (const { path, after } of added) {
           const isUnfit =

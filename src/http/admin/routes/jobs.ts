@@ -14,6 +14,7 @@ import { countWrites } from "./jobs/count-writes.ts";
 import { jobEvents } from "./jobs/events.ts";
 import { requestOf, startBody } from "./jobs/start.ts";
 import { startWarnings, type WarningParts } from "./jobs/start-warnings.ts";
+import { stderrOf } from "./jobs/stderr.ts";
 import { itemOf, jobItem, jobView, startedJob, viewOf } from "./jobs/views.ts";
 
 const CODES: Partial<Record<RefusalStatus, ErrorCode>> = {
@@ -51,7 +52,8 @@ export function jobsRoutes(
     const unfinished = writes.filter((write) => write.state !== "failed" || needsSettling(write));
     const saved_usd = toUsd((await budget.usage(store.read, job.id)).saved);
     const backend_failures = await failuresOf(store.read, job.id);
-    return viewOf(job, await jobs.taskOf(job.id), { counts, unfinished }, { saved_usd, backend_failures });
+    const stderr = job.state === "failed" ? await stderrOf(store.read, job.id) : null;
+    return viewOf(job, await jobs.taskOf(job.id), { counts, unfinished }, { saved_usd, backend_failures, stderr });
   }
 
   return [

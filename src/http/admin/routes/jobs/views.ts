@@ -47,6 +47,10 @@ export const jobView = jobItem.extend({
     .object({ max_cost_usd: z.number() })
     .nullable()
     .describe("Set while it can be resumed: the money that the new job gets unless another amount is named."),
+  stderr: z
+    .string()
+    .nullable()
+    .describe("For a sandboxed job that failed: the end of its agent's stderr, which its caller is not shown."),
   saved_usd: z
     .number()
     .describe("What prompt caching has saved. Below zero while more was written to a cache than read."),
@@ -120,13 +124,13 @@ export function viewOf(
   job: JobReport,
   task: string | null,
   { counts, unfinished }: { counts: JobItem["writes"]; unfinished: readonly Write[] },
-  models: Pick<JobView, "saved_usd" | "backend_failures">,
+  fromRecord: Pick<JobView, "saved_usd" | "backend_failures" | "stderr">,
 ): JobView {
   const { deadline, maxCost, maxSteps, tools, narrowedTo, memory } = job.terms;
   const held = isOpen(job) ? unfinished.filter(({ state }) => state === "pending") : [];
   return {
     ...itemOf(job, counts),
-    ...models,
+    ...fromRecord,
     task,
     result: job.result,
     said: job.said,
