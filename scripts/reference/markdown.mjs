@@ -37,7 +37,10 @@ function defaultOf(schema, name) {
 
 /** Every field of a JSON Schema, those inside lists and named entries too. */
 export function fieldsOf(schema, prefix = "") {
-  if (schema.oneOf) return schema.oneOf.flatMap((one) => fieldsOf(one, prefix));
+  if (schema.oneOf)
+    return schema.oneOf.flatMap((one) =>
+      fieldsOf(one, prefix).map((field) => ({ ...field, kind: one.properties?.kind?.const })),
+    );
   return Object.entries(schema.properties ?? {}).flatMap(([name, field]) => {
     const path = prefix + name;
     return [

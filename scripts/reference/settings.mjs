@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { AGENT_KINDS } from "../../dist/agents/index.js";
+import { AGENT_KINDS, DEFAULT_KIND } from "../../dist/agents/index.js";
 import { settingsSchema } from "../../dist/config/schema/index.js";
 import { code, fieldsOf, table } from "./markdown.mjs";
 
@@ -25,6 +25,20 @@ function tellDefaults({ zodSchema, jsonSchema }) {
   );
 }
 
+/** One table, or for agents one for each kind. Kinds that take the same settings share theirs. */
+function tablesOf(fields) {
+  const kindsByTable = new Map();
+  for (const kind of new Set(fields.map((field) => field.kind))) {
+    const rows = fields
+      .filter((field) => field.kind === kind && !(kind && field.path.endsWith(".kind")))
+      .map(({ path, type, fallback, description }) => [code(path), type, fallback, description]);
+    const text = table(["Setting", "Takes", "Default", "Meaning"], rows);
+    kindsByTable.set(text, [...(kindsByTable.get(text) ?? []), kind]);
+  }
+  const named = (kind) => code(`kind: ${kind}`) + (kind === DEFAULT_KIND.name ? ", the default" : "");
+  return [...kindsByTable].flatMap(([text, kinds]) => [kinds[0] && `### ${kinds.map(named).join(" and ")}`, text]);
+}
+
 export function settingsPage() {
   const fields = fieldsOf(
     z.toJSONSchema(settingsSchema(AGENT_KINDS), { io: "input", unrepresentable: "any", override: tellDefaults }),
@@ -37,12 +51,8 @@ export function settingsPage() {
   const sections = [...new Set(fields.map(blockOf))].map((block) => {
     const own = fields.filter((field) => blockOf(field) === block);
     const about = own.find(({ path }) => path === block)?.description;
-    const rows = own
-      .filter(({ path, type }) => path !== block && type !== "mapping")
-      .map(({ path, type, fallback, description }) => [code(path), type, fallback, description]);
-    return [`## ${block ? code(block) : "Top level"}`, about, table(["Setting", "Takes", "Default", "Meaning"], rows)]
-      .filter(Boolean)
-      .join("\n\n");
+    const listed = own.filter(({ path, type }) => path !== block && type !== "mapping");
+    return [`## ${block ? code(block) : "Top level"}`, about, ...tablesOf(listed)].filter(Boolean).join("\n\n");
   });
   return [INTRODUCTION, ...sections].join("\n\n");
 }
