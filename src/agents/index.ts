@@ -1,10 +1,11 @@
 import type { AgentSettings } from "../config/schema/agents.ts";
+import { acp } from "./acp/index.ts";
 import { command } from "./command/index.ts";
 import { hermes } from "./hermes/index.ts";
 import type { Agent, AgentKind, AgentParts, DefaultKind } from "./kind.ts";
 
 /** The kinds of agent, the default first. To add one, write an `AgentKind` in a folder beside `hermes/`, and list it here. */
-export const AGENT_KINDS: readonly [DefaultKind, ...AgentKind[]] = [hermes, command];
+export const AGENT_KINDS: readonly [DefaultKind, ...AgentKind[]] = [hermes, acp, command];
 
 export const DEFAULT_KIND = AGENT_KINDS[0];
 

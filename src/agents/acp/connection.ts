@@ -1,0 +1,96 @@
+// JSON-RPC with an agent that is not trusted: whatever it sends, our memory and time are bounded, and the fault is its job's alone.
+import { z } from "zod";
+import { type Deferred, deferred } from "../../lib/async/index.ts";
+import { type Json, type JsonObject, parseMessage, stringifyJson, withDoubles } from "../../lib/json/index.ts";
+import { splitLines } from "../../lib/text/lines.ts";
+import type { Sandbox } from "../../sandbox/start-sandbox.ts";
+
+const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
+/** In one job. Agents report a running command's whole output again and again, so this is far above any answer. */
+const MAX_BYTES = 256 * 1024 * 1024;
+/** What a line counts for at least, since many short ones cost more than one long one. */
+const LEAST_BYTES = 256;
+const MAX_DEPTH = 64;
+const NO_SUCH_METHOD = { code: -32601, message: "Method not found" };
+
+const message = z.object({
+  jsonrpc: z.literal("2.0"),
+  id: z.union([z.number(), z.string()]).nullish(),
+  method: z.string().optional(),
+  params: z.custom<Json>().optional(),
+  result: z.custom<Json>().optional(),
+  error: z.object({ code: z.number(), message: z.string(), data: z.custom<Json>().optional() }).optional(),
+});
+
+export class AgentError extends Error {
+  readonly code: number;
+
+  constructor({ code, message }: { code: number; message: string }) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/** Gives the result of an agent's request, or undefined if there is no such method. What it throws ends the connection. */
+export type Handler = (method: string, params: Json | undefined) => JsonObject | undefined;
+
+/** Returns the function that makes a request. That rejects with an `AgentError`, or else with a sentence for the job's owner. */
+export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
+  const waiting = new Map<unknown, Deferred<Json | undefined>>();
+  const broken = deferred<never>();
+  let [bytes, lastId] = [0, 0];
+  broken.promise.catch(() => {});
+
+  const send = (fields: JsonObject) => stdin.write(`${stringifyJson({ jsonrpc: "2.0", ...fields })}\n`);
+
+  function fail(error: unknown): void {
+    broken.reject(error);
+    stdout.destroy();
+  }
+
+  function hear(line: Buffer): void {
+    bytes += Math.max(line.length, LEAST_BYTES);
+    if (bytes > MAX_BYTES) throw new Error("The agent flooded its stdout.");
+    const text = line.toString().trim();
+    if (text === "") return;
+    const { id, method, params, result, error } = read(text);
+    if (method !== undefined) {
+      const answer = handle(method, params);
+      if (id !== undefined) send(answer ? { id, result: answer } : { id, error: NO_SUCH_METHOD });
+    } else if (error) waiting.get(id)?.reject(new AgentError(error));
+    else waiting.get(id)?.resolve(result);
+  }
+
+  const split = splitLines({ maxBytes: () => MAX_MESSAGE_BYTES, line: hear, oversized: flooded });
+  let unfinished = 0;
+  stdout.on("data", (chunk: Buffer) => {
+    try {
+      // A line that never ends is cut as it grows, and would not be seen as oversized.
+      unfinished = chunk.includes("\n") ? 0 : unfinished + chunk.length;
+      if (unfinished > MAX_MESSAGE_BYTES) flooded();
+      split(chunk);
+    } catch (error) {
+      fail(error);
+    }
+  });
+  void ended.then(({ how }) => fail(new Error(`The agent ${how} before it had answered.`)));
+
+  return (method: string, params: JsonObject): Promise<Json | undefined> => {
+    const reply = deferred<Json | undefined>();
+    waiting.set(++lastId, reply);
+    send({ id: lastId, method, params });
+    return Promise.race([reply.promise, broken.promise]);
+  };
+}
+
+function flooded(): never {
+  throw new Error(`The agent flooded its stdout, with a message of more than ${MAX_MESSAGE_BYTES} bytes.`);
+}
+
+function read(text: string): z.output<typeof message> {
+  try {
+    return message.parse(withDoubles(parseMessage(text, MAX_DEPTH)));
+  } catch {
+    throw new Error(`The agent printed something that is not ACP: ${JSON.stringify(text.slice(0, 200))}.`);
+  }
+}
