@@ -3,9 +3,10 @@ import { acp } from "./acp/index.ts";
 import { command } from "./command/index.ts";
 import { hermes } from "./hermes/index.ts";
 import type { Agent, AgentKind, AgentParts, DefaultKind } from "./kind.ts";
+import { openclaw } from "./openclaw/index.ts";
 
 /** The kinds of agent, the default first. To add one, write an `AgentKind` in a folder beside `hermes/`, and list it here. */
-export const AGENT_KINDS: readonly [DefaultKind, ...AgentKind[]] = [hermes, acp, command];
+export const AGENT_KINDS: readonly [DefaultKind, ...AgentKind[]] = [hermes, openclaw, acp, command];
 
 export const DEFAULT_KIND = AGENT_KINDS[0];
 
