@@ -47,12 +47,12 @@ export async function startRig(settingsFor, options = {}) {
   }
 
   /** Starts a job. `ended` resolves with its last report; `results()` is what its tools have told the model. */
-  function start(script, { caller = firstCaller, context = undefined, ...constraints } = {}) {
+  function start(script, { caller = firstCaller, agent = "hermes", context = undefined, ...constraints } = {}) {
     const task = scripted(script);
     const ended = (async () => {
-      let answer = await gateway.call(caller, "hermes_execute_task", { task: task.name, context, constraints });
+      let answer = await gateway.call(caller, `${agent}_execute_task`, { task: task.name, context, constraints });
       while (["pending", "running"].includes(answer.json?.status))
-        answer = await gateway.call(caller, "hermes_check", { job_id: answer.json.job_id, wait_s: 30 });
+        answer = await gateway.call(caller, `${agent}_check`, { job_id: answer.json.job_id, wait_s: 30 });
       return answer.json;
     })();
     const id = async () => {
@@ -65,7 +65,7 @@ export async function startRig(settingsFor, options = {}) {
       id,
       results: () => task.requests.at(-1).results,
       asked: (times = 1) => until(() => task.requests.length >= times),
-      cancel: async () => (await gateway.call(caller, "hermes_cancel", { job_id: await id() })).json,
+      cancel: async () => (await gateway.call(caller, `${agent}_cancel`, { job_id: await id() })).json,
     };
   }
 

@@ -177,8 +177,9 @@ const responsesWire = {
             },
           ]
         : []),
-      ...(status === "completed" ? calls : []).map(({ name, input }) => ({
+      ...(status === "completed" ? calls : []).map(({ name, namespace, input }) => ({
         type: "function_call",
+        namespace,
         id: idOf("fc"),
         call_id: idOf("call"),
         name,
