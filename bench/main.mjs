@@ -3,7 +3,7 @@
 import { cpus, release, totalmem } from "node:os";
 import { parseArgs } from "node:util";
 
-const SECTIONS = ["tools", "scale", "idle", "models", "jobs", "sandbox"];
+const SECTIONS = ["tools", "scale", "idle", "models", "jobs", "sandbox", "kinds"];
 const DEFAULTS = { rounds: 9, seconds: 1, entries: 1_000_000 };
 
 function stop(problem) {
@@ -54,4 +54,4 @@ for (const name of chosen) {
   }
   await stopAll();
 }
-printRatios(ratios);
+if (ratios.length > 0) printRatios(ratios);

@@ -77,7 +77,7 @@ export function residentMiB(pid) {
 }
 
 /** As `residentMiB`, but a page that several processes share is divided among them, so that these can be summed. */
-export function sharedMiB(pid) {
+function sharedMiB(pid) {
   return Number(/^Pss:\s*(\d+)/m.exec(readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1] ?? 0) / 1024;
 }
 
@@ -86,4 +86,16 @@ export function familyOf(pid) {
   const childrenOf = (thread) =>
     readFileSync(`/proc/${pid}/task/${thread}/children`, "utf8").split(" ").filter(Boolean);
   return [pid, ...readdirSync(`/proc/${pid}/task`).flatMap(childrenOf).flatMap(familyOf)];
+}
+
+export const familyMiB = (pid) => familyOf(pid).reduce((sum, one) => sum + sharedMiB(one), 0);
+
+/** Resolves once these gateways and their agents have all been idle for a second: a spare is then ready. */
+export async function atRest(pids) {
+  const used = async () => pids.flatMap(familyOf).reduce((sum, pid) => sum + cpuMicros(pid), 0);
+  for (;;) {
+    // A process that ends as we look is a sign of work too.
+    const [before, after] = await Promise.all([used(), setTimeout(1000).then(used)]).catch(() => [0, Infinity]);
+    if (Math.abs(after - before) <= 40_000) return;
+  }
 }

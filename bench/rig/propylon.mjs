@@ -18,7 +18,14 @@ export const newToken = () => randomBytes(24).toString("hex");
  * `upstream` is a URL or a command line. `caller` is added to each caller's settings, and `beforeStart` is given the
  * settings file. BENCH_NODE_ARGS is handed to Node, for a profile: `--cpu-prof --cpu-prof-dir=/tmp`.
  */
-export async function startPropylon({ upstream, callers = 1, caller = {}, settings = {}, beforeStart = () => {} }) {
+export async function startPropylon({
+  upstream,
+  callers = 1,
+  caller = {},
+  settings = {},
+  beforeStart = () => {},
+  env,
+}) {
   const [cwd, port, agentPort, auditor] = [scratchFolder(), await freePort(), await freePort(), newToken()];
   const tokens = Array.from({ length: callers }, newToken);
   const entry = { tools: ["pages_*"], ...caller, limits: { calls_per_minute: 100_000_000, ...caller.limits } };
@@ -40,7 +47,7 @@ export async function startPropylon({ upstream, callers = 1, caller = {}, settin
   const get = async (url) => (await request(url, { headers: { authorization: `Bearer ${auditor}` } })).body.json();
   const isReady = async () => (await request(`${agentOrigin}/readyz`, { method: "HEAD" })).statusCode === 200;
   const nodeArgs = process.env.BENCH_NODE_ARGS?.split(" ") ?? [];
-  const { origin, pid } = await serve([process.execPath, ...nodeArgs, CLI, "serve"], { port, cwd, isReady });
+  const { origin, pid } = await serve([process.execPath, ...nodeArgs, CLI, "serve"], { port, cwd, env, isReady });
   const entries = async () => (await get(`${origin}/api/audit`)).size;
   const entriesAtStart = await entries();
   return {
@@ -49,6 +56,16 @@ export async function startPropylon({ upstream, callers = 1, caller = {}, settin
     pid,
     tokens,
     prefix: "pages_",
+    /** The structured result of one tool call by the first caller. */
+    async call(name, args) {
+      const { body } = await request(`${origin}/mcp`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${tokens[0]}`, "content-type": "application/json" },
+        body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name, arguments: args } }),
+        headersTimeout: 0,
+      });
+      return (await body.json()).result.structuredContent;
+    },
     /** Throws unless the log has grown by this much: a call that left no record is no result. */
     async checkRecorded(expected) {
       const added = (await entries()) - entriesAtStart;

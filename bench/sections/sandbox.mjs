@@ -4,7 +4,6 @@ import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { promisify } from "node:util";
-import { request } from "undici";
 import { applyEdits } from "../../dist/agents/hermes/config/apply-edits.js";
 import { quietEdits } from "../../dist/agents/hermes/config/managed-home.js";
 import { writeHome } from "../../dist/agents/hermes/config/write-home.js";
@@ -12,7 +11,7 @@ import { installHermes } from "../../dist/agents/hermes/install.js";
 import { SANDBOX_TOOLSETS } from "../../dist/agents/hermes/settings.js";
 import { createScriptedModel } from "../../dist/demo/scripted-model.js";
 import { inTurn, median } from "../rig/load.mjs";
-import { cpuMicros, familyOf, freePort, OFFLINE, program, scratchFolder, serve, sharedMiB } from "../rig/processes.mjs";
+import { atRest, familyMiB, freePort, OFFLINE, program, scratchFolder, serve } from "../rig/processes.mjs";
 import { modelsAt, startPropylon } from "../rig/propylon.mjs";
 import { atLeast, atMost, figure, printTable } from "../rig/report.mjs";
 
@@ -31,25 +30,12 @@ function taskFor(script) {
 }
 
 async function startWay(name, agent, modelUrl, hosts) {
-  const { origin, tokens, pid } = await startPropylon({
+  const { call, pid } = await startPropylon({
     caller: { tools: ["*"], hosts, limits: { wait_seconds: 600, job_usd: 100 } },
     settings: { models: modelsAt(modelUrl), agents: { hermes: agent } },
   });
   async function ask(task) {
-    const message = {
-      jsonrpc: "2.0",
-      id: 1,
-      method: "tools/call",
-      params: { name: "hermes_execute_task", arguments: { task } },
-    };
-    const headers = { authorization: `Bearer ${tokens[0]}`, "content-type": "application/json" };
-    const { body } = await request(`${origin}/mcp`, {
-      method: "POST",
-      headers,
-      body: JSON.stringify(message),
-      headersTimeout: 0,
-    });
-    const job = (await body.json()).result.structuredContent;
+    const job = await call("hermes_execute_task", { task });
     if (job?.status !== "completed") throw new Error(`A job ${name} did not complete: ${JSON.stringify(job)}`);
   }
   return { name, pid, ask, waits: [] };
@@ -71,16 +57,6 @@ function coldHermes(command, modelUrl) {
   });
   const options = { cwd: home, env: { ...OFFLINE, PATH: process.env.PATH, HOME: home, HERMES_HOME: home } };
   return { name: "a cold `hermes -z`", ask: (task) => run(command, ["-z", task], options), waits: [] };
-}
-
-/** Resolves once the gateways and their agents have all been idle for a second: a spare is then ready. */
-async function atRest(ways) {
-  const used = async () => ways.flatMap(({ pid }) => familyOf(pid)).reduce((sum, pid) => sum + cpuMicros(pid), 0);
-  for (;;) {
-    // A process that ends as we look is a sign of work too.
-    const [before, after] = await Promise.all([used(), setTimeout(1000).then(used)]).catch(() => [0, Infinity]);
-    if (Math.abs(after - before) <= 40_000) return;
-  }
 }
 
 async function firstCallAfter({ ask }) {
@@ -105,15 +81,15 @@ async function jobsAMinute({ ask }) {
 
 /** Of the gateway and all that it has started: at rest, and what each job adds while it waits for its model. */
 async function memoryOf(way) {
-  const total = () => familyOf(way.pid).reduce((sum, pid) => sum + sharedMiB(pid), 0);
-  await atRest([way]);
+  const total = () => familyMiB(way.pid);
+  await atRest([way.pid]);
   const rest = total();
   const answers = [];
   const jobs = Array.from({ length: AT_ONCE }, () =>
     way.ask(taskFor(() => new Promise((answer) => answers.push(answer)))),
   );
   while (answers.length < AT_ONCE) await setTimeout(100);
-  await atRest([way]);
+  await atRest([way.pid]);
   const perJob = (total() - rest) / AT_ONCE;
   for (const answer of answers) answer("Done.");
   await Promise.all(jobs);
@@ -139,7 +115,7 @@ async function downloadRates(way, url, rounds) {
   const rates = { direct: [], tunnel: [], plain: [] };
   await way.ask(
     taskFor(async ({ results }) => {
-      if (results.length === 0) await atRest([way]);
+      if (results.length === 0) await atRest([way.pid]);
       else rates[results.length % 2 ? "tunnel" : "plain"].push(rateIn(JSON.parse(results.at(-1)).output));
       if (results.length === 2 * rounds) return "Done.";
       const isTunnel = results.length % 2 === 0;
@@ -164,14 +140,14 @@ export async function measure({ rounds }) {
   // The first round is not counted.
   for (let round = 0; round <= rounds; round++) {
     for (const way of inTurn([cold, ...gateways], round)) {
-      await atRest(gateways);
+      await atRest(gateways.map(({ pid }) => pid));
       const wait = await firstCallAfter(way);
       if (round > 0) way.waits.push(wait);
     }
   }
   for (const way of gateways) {
     way.memory = await memoryOf(way);
-    await atRest(gateways);
+    await atRest(gateways.map(({ pid }) => pid));
     way.rate = await jobsAMinute(way);
   }
   const rates = await downloadRates(sandboxed, fileUrl, rounds);
