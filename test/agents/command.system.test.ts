@@ -97,6 +97,16 @@ describe("a program", () => {
     for (const secret of [KEY, "short1", "hunter2", tokenOf("me")]) expect(seen).not.toContain(secret);
   });
 
+  test("fails if its last model call has, unless that was a side task's", async () => {
+    const post = (body) => `curl --silent --data '${JSON.stringify(body)}' "$OPENAI_BASE_URL/chat/completions" >&2`;
+    const tools = [{ type: "function", function: { name: "look" } }];
+    const work = post({ tools, messages: [{ role: "user", content: "Work." }] });
+    const refused = { messages: [{ role: "user", content: [{ type: "file" }] }] };
+
+    expect(await ask("sh", `${work}; ${post(refused)}; echo Done.`)).toMatchObject({ status: "completed" });
+    expect(await ask("sh", `${work}; ${post({ ...refused, tools })}; echo Done.`)).toMatchObject({ status: "failed" });
+  });
+
   test("keeps only what `keep` lists", async () => {
     await ask("sh", "mkdir -p ~/kept/deep ~/kept-not; echo a | tee ~/kept/deep/a ~/kept-not/b ~/c");
 

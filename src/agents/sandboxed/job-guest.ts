@@ -33,6 +33,7 @@ export class JobGuest implements Guest {
   readonly #open = new OpenCalls();
   #callsInTurn = 1;
   #failedCalls = 0;
+  #hasOfferedTools = false;
 
   constructor(parts: AgentParts, terms: { program: Program; grant: Grant; ownTools: OwnTools; onLimit: OnLimit }) {
     const { calls } = parts;
@@ -53,10 +54,15 @@ export class JobGuest implements Guest {
   async callModel(posted: Posted, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply> {
     const { grant, program } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
+    const isWatched = !program.habits && !this.#isSideTask(posted);
     try {
       const { api, body, headers = {} } = posted;
       const confined = { ...posted, body: api.confine(body), headers: api.confineHeaders?.(headers) };
-      const call = !program.habits ? this.#callUnpicked : how.byAgent ? this.#callForAgent : this.#callForScript;
+      const call = isWatched
+        ? this.#callWatched
+        : how.byAgent && program.habits
+          ? this.#callForAgent
+          : this.#callForScript;
       const reply = await this.#open.model(call.call(this, confined, this.#grantUntil(how.left)));
       // A call that fails is no step, so nothing else would keep a script from filling the log with them.
       if (reply.kind === "error" && ++this.#failedCalls >= MAX_FAILED_CALLS)
@@ -65,7 +71,7 @@ export class JobGuest implements Guest {
     } catch (error) {
       if (!isInvalid(error)) throw error;
       const invalid = invalidRequest(posted.api, error.message);
-      if (!program.habits) this.observer.sawError(invalid, false);
+      if (isWatched) this.observer.sawError(invalid, false);
       return invalid;
     }
   }
@@ -96,10 +102,17 @@ export class JobGuest implements Guest {
     return reply;
   }
 
-  /** Of an agent whose calls cannot be told from its scripts'. */
-  async #callUnpicked(posted: Posted, grant: Grant): Promise<ModelReply> {
+  /** An agent that has tools leaves them out when it asks for a title or the like, and does without one that fails. */
+  #isSideTask({ body, countsOnly }: Posted): boolean {
+    const hasTools = Array.isArray(body.tools) && body.tools.length > 0;
+    this.#hasOfferedTools ||= hasTools;
+    return countsOnly === true || (this.#hasOfferedTools && !hasTools);
+  }
+
+  /** For an agent whose tools we do not pick. */
+  async #callWatched(posted: Posted, grant: Grant): Promise<ModelReply> {
     const reply = await this.#callForScript(posted, grant);
-    return posted.countsOnly ? reply : watchReply(reply, grant.signal, this.observer, this.#terms.onLimit);
+    return watchReply(reply, grant.signal, this.observer, this.#terms.onLimit);
   }
 
   async #callForAgent({ body }: Posted, grant: Grant): Promise<ModelReply> {
