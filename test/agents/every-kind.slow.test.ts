@@ -39,7 +39,7 @@ test.each([...Object.keys(AGENTS), "own tool"])(
   async (name) => {
     const { job, request } = held.get(name);
     // The passing of time is what is tested.
-    await setTimeout(heldAt + HOLD_MS - performance.now());
+    await setTimeout(Math.max(0, heldAt + HOLD_MS - performance.now()));
     expect(job.requests).toHaveLength(1);
     await rig.decide("approve", request);
 
