@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { cpSync, mkdirSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startBotApi } from "../chat/bot-api.ts";
@@ -17,17 +17,31 @@ const KEY = "sk-live-7c1e9b4a2f6d8e30";
 let rig;
 let bot;
 
-/** A program in a Python environment of the user's, reached by a link, with a key beside it. */
+/** A program in a Python environment, as uv makes it: it and its Python are links in `~/.local/bin`, with keys around them. */
 async function installedByPipx() {
   const folder = scratchFolder();
   const environment = join(folder, "venv");
-  await promisify(execFile)("python3", ["-m", "venv", "--without-pip", environment]);
-  const script = `#!${environment}/bin/python\nimport os, sys\nprint(sys.prefix, os.path.exists("${folder}/bin/key"))`;
+  for (const name of ["bin", "lib"]) {
+    mkdirSync(join(folder, name));
+    writeFileSync(join(folder, name, "key"), KEY);
+  }
+  symlinkSync("/usr/bin/python3", join(folder, "bin/python3"));
+  await promisify(execFile)(join(folder, "bin/python3"), ["-m", "venv", "--without-pip", environment]);
+  const script = `#!${environment}/bin/python\nimport glob, sys\nprint(sys.prefix, glob.glob("${folder}/*/key"))`;
   writeFileSync(join(environment, "bin/agent"), script, { mode: 0o755 });
-  mkdirSync(join(folder, "bin"));
-  writeFileSync(join(folder, "bin/key"), KEY);
   symlinkSync("../venv/bin/agent", join(folder, "bin/agent"));
   return { kind: "command", command: join(folder, "bin/agent") };
+}
+
+/** A Python in a folder of its own, as pyenv and conda install it. */
+function ownPython() {
+  const folder = scratchFolder();
+  const system = realpathSync("/usr/bin/python3");
+  cpSync(system, join(folder, "bin/python"));
+  mkdirSync(join(folder, "lib"));
+  symlinkSync(join("/usr/lib", basename(system)), join(folder, "lib", basename(system)));
+  const args = ["-c", `import sys; print(sys.prefix == "${folder}")`];
+  return { kind: "command", command: join(folder, "bin/python"), args };
 }
 
 beforeAll(async () => {
@@ -47,6 +61,7 @@ beforeAll(async () => {
       },
       echo: { kind: "command", command: "cat" },
       pipx: await installedByPipx(),
+      pyenv: ownPython(),
     },
     callers: { polite: { tools: ["*"], instructions: 'Say "it\'s $HOME".\nThen `stop`.' } },
     chat: bot.settings({ 111: { caller: "other", agent: "echo" } }),
@@ -122,7 +137,8 @@ describe("a program", () => {
   });
 
   test("brings its Python environment along, and not the files beside it", async () => {
-    expect((await ask("pipx", "Go.")).result).toMatch(/\/venv False$/);
+    expect((await ask("pipx", "Go.")).result).toMatch(/\/venv \[\]$/);
+    expect((await ask("pyenv", "Go.")).result).toBe("True");
   });
 });
 

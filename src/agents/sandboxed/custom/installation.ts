@@ -1,6 +1,6 @@
 // Finds a user's program, and what it needs of this machine: not the files beside it, which may hold that user's keys.
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import type { Settings } from "../../../config/settings.ts";
 import { expandHome, packagesAround } from "../../../lib/files.ts";
 import { findProgram } from "../../../lib/process/find-program.ts";
@@ -8,6 +8,8 @@ import { inPlace, linksFrom, type Mount } from "../../../sandbox/mounts.ts";
 import { describeNode, type Node } from "../node.ts";
 import { SYSTEM_PATH } from "../plan.ts";
 import type { CustomSettings } from "./settings.ts";
+
+const LIBRARIES = ["lib", "lib64"];
 
 interface Installation {
   readonly command: readonly [string, ...string[]];
@@ -72,15 +74,28 @@ function whyNotFound(command: string, file: string): string {
 function mountsFor(file: string): Mount[] {
   const links = linksFrom(file);
   const real = realpathSync(file);
-  const environments = links.flatMap(({ source }) => pythonEnvironment(dirname(dirname(source))));
-  return [...[...packagesAround(real), ...environments, real].map(inPlace), ...links];
+  const libraries = /^python[\d.]*$/.test(basename(real)) ? librariesOfPython(dirname(real)) : [];
+  return [
+    ...links.flatMap(({ source }) => virtualEnvironment(dirname(dirname(source)))),
+    ...[...packagesAround(real), ...libraries, real].map(inPlace),
+    ...links,
+  ];
 }
 
-/** The parts of a virtual environment, as pipx and uv make too, and of the Python behind it. None if the folder is not one. */
-function pythonEnvironment(folder: string): string[] {
+/** The parts of one, as pipx and uv make too, and of the Python behind it. None if the folder is not one. */
+function virtualEnvironment(folder: string): Mount[] {
   const [config, python] = [join(folder, "pyvenv.cfg"), join(folder, "bin", "python")];
   if (!existsSync(config) || !existsSync(python)) return [];
-  const named = /^home\s*=\s*(.+?)\s*$/m.exec(readFileSync(config, "utf8"))?.[1];
-  const prefixes = [folder, dirname(dirname(realpathSync(python))), ...(named ? [dirname(named)] : [])];
-  return [config, ...prefixes.flatMap((prefix) => ["bin", "lib", "lib64"].map((name) => join(prefix, name)))];
+  const real = realpathSync(python);
+  const madeFrom = /^home\s*=\s*(.+?)\s*$/m.exec(readFileSync(config, "utf8"))?.[1] ?? dirname(real);
+  const own = ["pyvenv.cfg", "bin", ...LIBRARIES].map((name) => join(folder, name));
+  const behind = [real, ...[dirname(real), madeFrom].flatMap(librariesOfPython)];
+  return [...[...own, ...behind].map(inPlace), ...linksFrom(python)];
+}
+
+/** Only where the standard library is: a Python may also be linked from a folder of the user's, such as `~/.local/bin`. */
+function librariesOfPython(bin: string): string[] {
+  const folders = LIBRARIES.map((name) => join(dirname(bin), name)).filter(existsSync);
+  const isStandard = (folder: string) => readdirSync(folder).some((name) => existsSync(join(folder, name, "os.py")));
+  return folders.some(isStandard) ? folders : [];
 }
