@@ -92,8 +92,12 @@ describe("a program", () => {
     expect(result).toMatch(/^You work in a sandbox.*\n\nSay "it's \$HOME".\nThen `stop`.$/s);
   });
 
-  test("has answered when it exits, whatever it has left running", async () => {
-    const job = await ask("sh", "sleep 1000 & echo note > /dev/stderr; echo Done. > /dev/stdout");
+  test.each([
+    "sleep 1000 & echo note > /dev/stderr; echo Done. > /dev/stdout",
+    "mkfifo up; setsid sh -c 'trap \"\" TERM; : > up; sleep 1000' & cat up; echo Done.",
+    "bash -c 'exec > >(sleep 0.1; tee /tmp/log); echo Done.'",
+  ])("has answered when it exits, whatever it has left running: %s", async (script) => {
+    const job = await ask("sh", script, { constraints: { max_duration_s: 15 } });
 
     expect(job).toMatchObject({ status: "completed", result: "Done." });
   });
