@@ -46,6 +46,8 @@ test.each([
   ["babbles", 'not ACP: "Welcome to Agent 3000!"'],
   ["floods", "The agent flooded its stdout."],
   ["gushes", "a message of more than 16777216 bytes"],
+  ["sprawls", "a message of too many values"],
+  ["nags", "requests whose answers it does not read"],
   ["rambles", "an answer of more than 1048576 bytes"],
   ["refuses", "The agent refused to go on."],
   ["hangs", "time limit of 4 s"],

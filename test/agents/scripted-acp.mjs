@@ -39,6 +39,11 @@ const BEHAVIOURS = {
   babbles: () => never(console.log("Welcome to Agent 3000!")),
   floods: () => forEver(() => update({ sessionUpdate: "plan", entries: [{ content: "x".repeat(65_536) }] })),
   gushes: () => forEver(() => process.stdout.write("x".repeat(65_536))),
+  sprawls: () => never(update({ sessionUpdate: "plan", entries: Array(1_000_000).fill({}) })),
+  nags() {
+    lines.close();
+    return forEver(() => send({ id: "x".repeat(65_536), method: "nag" }));
+  },
   rambles: () => forEver(() => say("x".repeat(65_536))),
   hangs: never,
   refuses: () => "refusal",

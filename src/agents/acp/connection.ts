@@ -1,16 +1,18 @@
 // JSON-RPC with an agent that is not trusted: whatever it sends, our memory and time are bounded, and the fault is its job's alone.
 import { z } from "zod";
 import { type Deferred, deferred } from "../../lib/async/index.ts";
-import { type Json, type JsonObject, parseMessage, stringifyJson, withDoubles } from "../../lib/json/index.ts";
+import { fitsHeap, type Json, type JsonObject } from "../../lib/json/index.ts";
+import { survey } from "../../lib/json/survey.ts";
 import { splitLines } from "../../lib/text/lines.ts";
 import type { Sandbox } from "../../sandbox/start-sandbox.ts";
 
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
+/** Bytes do not tell what a message costs: 16 MiB of `{},` would hold up the gateway for seconds. */
+const MAX_MESSAGE_VALUES = 500_000;
 /** In one job. Agents report a running command's whole output again and again, so this is far above any answer. */
 const MAX_BYTES = 256 * 1024 * 1024;
-/** What a line counts for at least, since many short ones cost more than one long one. */
-const LEAST_BYTES = 256;
-const MAX_DEPTH = 64;
+/** What a line and a value count for at least, since many short ones cost more than one long one. */
+const LEAST_BYTES = { line: 256, value: 16 };
 const NO_SUCH_METHOD = { code: -32601, message: "Method not found" };
 
 const message = z.object({
@@ -41,7 +43,7 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
   let [bytes, lastId] = [0, 0];
   broken.promise.catch(() => {});
 
-  const send = (fields: JsonObject) => stdin.write(`${stringifyJson({ jsonrpc: "2.0", ...fields })}\n`);
+  const send = (fields: JsonObject) => stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...fields })}\n`);
 
   function fail(error: unknown): void {
     broken.reject(error);
@@ -49,9 +51,13 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
   }
 
   function hear(line: Buffer): void {
-    bytes += Math.max(line.length, LEAST_BYTES);
-    if (bytes > MAX_BYTES) throw new Error("The agent flooded its stdout.");
     const text = line.toString().trim();
+    const found = survey(text);
+    const values = found.containers + found.commas;
+    if (values > MAX_MESSAGE_VALUES || !fitsHeap(found)) flooded("a message of too many values");
+    bytes += Math.max(line.length, LEAST_BYTES.line, values * LEAST_BYTES.value);
+    if (bytes > MAX_BYTES) throw new Error("The agent flooded its stdout.");
+    if (stdin.writableLength > MAX_MESSAGE_BYTES) flooded("requests whose answers it does not read");
     if (text === "") return;
     const { id, method, params, result, error } = read(text);
     if (method !== undefined) {
@@ -61,13 +67,13 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
     else waiting.get(id)?.resolve(result);
   }
 
-  const split = splitLines({ maxBytes: () => MAX_MESSAGE_BYTES, line: hear, oversized: flooded });
+  const split = splitLines({ maxBytes: () => MAX_MESSAGE_BYTES, line: hear, oversized });
   let unfinished = 0;
   stdout.on("data", (chunk: Buffer) => {
     try {
       // A line that never ends is cut as it grows, and would not be seen as oversized.
       unfinished = chunk.includes("\n") ? 0 : unfinished + chunk.length;
-      if (unfinished > MAX_MESSAGE_BYTES) flooded();
+      if (unfinished > MAX_MESSAGE_BYTES) oversized();
       split(chunk);
     } catch (error) {
       fail(error);
@@ -83,13 +89,15 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
   };
 }
 
-function flooded(): never {
-  throw new Error(`The agent flooded its stdout, with a message of more than ${MAX_MESSAGE_BYTES} bytes.`);
+function flooded(what: string): never {
+  throw new Error(`The agent flooded its stdout, with ${what}.`);
 }
+
+const oversized = () => flooded(`a message of more than ${MAX_MESSAGE_BYTES} bytes`);
 
 function read(text: string): z.output<typeof message> {
   try {
-    return message.parse(withDoubles(parseMessage(text, MAX_DEPTH)));
+    return message.parse(JSON.parse(text));
   } catch {
     throw new Error(`The agent printed something that is not ACP: ${JSON.stringify(text.slice(0, 200))}.`);
   }
