@@ -51,7 +51,7 @@ describe.each(Object.keys(USERS))("a gateway run by %s", (user) => {
     symlinkSync(ours("node_modules"), join(clone, "node_modules"));
     for (const path of ["docs/a.md", "src/a.ts", "scripts/start.mjs", ".git/config"]) save(`code/propylon/${path}`);
     for (const path of ["venv/pyvenv.cfg", "venv/lib/agent.py", ".hermes/skills/a.md", "notes/a.md"]) save(path);
-    save("venv/bin/hermes", "#!/bin/sh\nexit 1");
+    for (const path of ["venv/bin/hermes", "node/bin/node"]) save(path, "#!/bin/sh\nexit 1");
     for (const path of [".env", ".env.bak", "data/notes"]) save(`code/propylon/${path}`, `NOTE=${SECRET}\n`);
     for (const path of [".env", "config.yaml", "auth.json", "profiles/work/.env"]) save(`.hermes/${path}`, SECRET);
     save("keys/one", SECRET);
@@ -60,7 +60,10 @@ describe.each(Object.keys(USERS))("a gateway run by %s", (user) => {
     const files = { command: process.execPath, args: [FILESYSTEM, "docs", "."] };
     const settings = {
       private_paths: ["~/keys"],
-      agents: { hermes: { command: "~/venv/bin/hermes", lanes: 0 } },
+      agents: {
+        hermes: { command: "~/venv/bin/hermes", lanes: 0 },
+        claw: { kind: "openclaw", node: "~/node/bin/node" },
+      },
       servers: { shell, free: { ...shell, sandbox: false }, files },
       callers: { me: { tools: ["shell_*", "free_*", "files_*"] } },
       rules: [{ tools: ["files_*"], then: "allow" }],
@@ -111,6 +114,7 @@ describe.each(Object.keys(USERS))("a gateway run by %s", (user) => {
     const files = [
       ...["propylon.yaml", ".env", ".npmrc", "package.json", "dist/cli/main.js", "src/a.ts", "scripts/start.mjs"],
       ...[".git/config", "~/venv/lib/agent.py", "~/venv/bin/hermes", "~/.cache/propylon/new", "~/.hermes/.env"],
+      "~/node/bin/node",
     ];
     const folders = ["dist", "node_modules", "~/code/propylon", "~/code", "~/venv", "~/.cache", "~/.hermes", "~/keys"];
     const changes = [...files.map((path) => `echo >> ${path}`), ...folders.map((path) => `mv ${path} ${path}.aside`)];

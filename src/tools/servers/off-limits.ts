@@ -16,9 +16,10 @@ const CODE = ["dist", "src", "console", "scripts", "deploy", "node_modules", ".g
 /** What a stdio server may not read, and what it may not change: our secrets, and the code that is run with them. */
 export function offLimits(settings: Settings): Exceptions {
   const users = AGENT_KINDS.flatMap((kind) => kind.usersFiles?.() ?? []);
-  const commands = [...settings.agents.values()].flatMap((entry) =>
-    "command" in entry ? [entry.command].flat()[0] : [],
-  );
+  const commands = [...settings.agents.values()].flatMap((entry) => [
+    ...("command" in entry ? [entry.command].flat().slice(0, 1) : []),
+    ...("node" in entry ? [entry.node] : []),
+  ]);
   const programs = [...commands, ...users.flatMap(({ programs }) => programs)].flatMap((command) =>
     typeof command === "string" ? (findProgram(expandHome(command), { cwd: settings.source.folder }) ?? []) : [],
   );
