@@ -41,6 +41,7 @@ test("check says what is wrong with each agent, and how to mend it", async () =>
     absent: { kind: "acp", command: "opencode acp" },
     plain: command({ command: "./plain.sh" }),
     lost: command({ command: "sh", args: ["./lost.sh"] }),
+    unseen: command({ command: "sh", args: ["plain.sh", "~/plain.sh", "./plain.sh", "/usr/bin/env", "x".repeat(300)] }),
     keyed: command({ command: "cat", env: { API_KEY: "sk-1234567890abc" }, files: { a: { token: "1234567890abc" } } }),
   };
   user.save("propylon.yaml", { version: 1, listen: "127.0.0.1:1", models: model.models(), agents });
@@ -53,6 +54,7 @@ test("check says what is wrong with each agent, and how to mend it", async () =>
     /FAIL.*absent.*There is no opencode acp on the PATH\. Put its arguments in `args`/,
     /FAIL.*plain.*chmod \+x/,
     /FAIL.*lost.*name \.\/lost\.sh, and \S+ has no such file/,
+    /WARN.*unseen.*do not see plain\.sh, ~\/plain\.sh\. /,
     /OK.*keyed.*Its program is \S+\/cat/,
     /WARN.*keyed.*do not get API_KEY/,
     /WARN.*keyed.*`files` is blanked out/,
