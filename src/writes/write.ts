@@ -57,7 +57,7 @@ export interface WriteRequest {
   /** Who sends it once it is approved: we do, a capability's holder does, or the agent runs it by itself. */
   readonly sender: "gateway" | "holder" | "agent";
   readonly needsApproval: boolean;
-  /** A job that its own resumes has written with this tool, and this may be the same write in other words. */
+  /** Its job resumes one that wrote with this tool, and this may be the same write in other words. */
   readonly mayRepeat?: boolean;
   /** Its job has taken it over from one that it resumes. */
   readonly isCarried?: boolean;

@@ -19,7 +19,7 @@ const basisOf = ({ pin, setup, call }: WriteRequest) => digestJson([pin, setup ?
 
 /** Why no allowance can be given for a request or used on it, if none can. */
 export function whyAlwaysAsked(request: WriteRequest, { settings }: Parts): string | undefined {
-  if (request.mayRepeat) return "the job that its own resumes has written with this tool";
+  if (request.mayRepeat) return "its job was resumed, and had already written with this tool";
   if (request.alwaysAsks) return `a person approves each call of ${request.tool}`;
   if (request.rule.index !== undefined && !request.rule.allowances)
     return `rules[${request.rule.index}] asks for a person each time, as it has no \`allowances: true\``;
