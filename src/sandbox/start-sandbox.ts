@@ -36,10 +36,11 @@ const FD = { messages: 3, go: 4, info: 5, options: 6, filter: 7 };
 
 // The socket is opened inside the sandbox's network and handed out to us. So no relay copies its bytes, and it has no
 // name on the host that another process could connect to.
-const HAND_OUT_SOCKET = `const socket = require("node:net").createServer().listen(${JSON.stringify(SOCKET)}, () => {
-  process.send("socket", socket);
-  process.once("disconnect", () => process.exit());
-})`;
+// Bubblewrap arranges to die with us only once it is set up, so this fails if we go before we have answered. It looks for
+// that, since Node holds back its `disconnect` event while a socket that it has sent is unacknowledged.
+const HAND_OUT_SOCKET = `process.once("message", () => process.exit(0));
+setInterval(() => process.connected || process.exit(1), 100);
+const socket = require("node:net").createServer().listen(${JSON.stringify(SOCKET)}, () => process.send("socket", socket))`;
 
 // `ulimit -u` is bash's spelling and `-p` is dash's.
 const STARTER = `ulimit -c 0; ulimit -u "$1" 2> /dev/null || ulimit -p "$1" 2> /dev/null
@@ -135,7 +136,7 @@ export async function startSandbox(plan: SandboxPlan, clock: Clock, signal: Abor
       mkdirSync(dirname(join(home, name)), { recursive: true });
       writeFileSync(join(home, name), content);
     }
-    child.disconnect();
+    child.send("start", () => child.connected && child.disconnect());
     const watched = { proc, disks, cgroup };
     const [stdin, stdout] = [child.stdin as Writable, child.stdout as Readable];
     const passed = () => limitPassed(watched, plan.limits);
