@@ -67,11 +67,11 @@ export async function createAnchors(context: Context): Promise<Anchors> {
     return open;
   }
 
-  /** Whether all worked. One that hangs, such as a file on a dead mount, is left behind at the next round's time. */
-  async function allSent(signal: AbortSignal, sends: Iterable<Promise<boolean>>): Promise<boolean> {
+  /** Whether all worked. One that hangs, such as a file on a dead mount, is left behind after `waitMs`. */
+  async function allSent(signal: AbortSignal, sends: Iterable<Promise<boolean>>, waitMs: number): Promise<boolean> {
     const over = deferred<boolean[]>();
     const giveUp = () => over.resolve([false]);
-    const cancelTimer = clock.after(usualMs(), giveUp);
+    const cancelTimer = clock.after(waitMs, giveUp);
     if (signal.aborted) giveUp();
     signal.addEventListener("abort", giveUp);
     const outcomes = await Promise.race([Promise.all(sends), over.promise]);
@@ -80,7 +80,7 @@ export async function createAnchors(context: Context): Promise<Anchors> {
     return outcomes.every(Boolean);
   }
 
-  async function round(signal: AbortSignal): Promise<void> {
+  async function round(signal: AbortSignal, waitMs = usualMs()): Promise<void> {
     const lock = await store.tryLock("anchors");
     if (!lock) return;
     try {
@@ -90,7 +90,7 @@ export async function createAnchors(context: Context): Promise<Anchors> {
       // Sent first: our own full disk must not keep a checkpoint from the anchors.
       const sends = destinations().map((to) => sendOnce(to, checkpoint, signal));
       if (checkpoint.size > (last?.size ?? 0)) await keepCheckpoint(context, checkpoint);
-      if (await allSent(signal, sends)) failures = 0;
+      if (await allSent(signal, sends, waitMs)) failures = 0;
     } finally {
       await lock.release();
     }
@@ -127,8 +127,8 @@ export async function createAnchors(context: Context): Promise<Anchors> {
 
     async stop() {
       await Promise.all(tasks.map((task) => task.stop()));
-      await allSent(AbortSignal.timeout(LAST_ROUND_MS), sending.values());
-      await round(AbortSignal.timeout(LAST_ROUND_MS)).catch((err) =>
+      await allSent(AbortSignal.timeout(LAST_ROUND_MS), sending.values(), LAST_ROUND_MS);
+      await round(AbortSignal.timeout(LAST_ROUND_MS), LAST_ROUND_MS).catch((err) =>
         logger.warn({ err }, "Could not anchor the log before stopping."),
       );
     },

@@ -23,10 +23,11 @@ async function started(settings, options = {}) {
 }
 
 async function receiver() {
-  const far = { status: 200, got: [] };
+  const far = { status: 200, got: [], delayMs: 0 };
   const server = createServer(async (request, response) => {
     far.got.push({ note: await text(request), authorization: request.headers.authorization });
-    if (far.status) response.writeHead(far.status).end();
+    const { status } = far;
+    if (status) setTimeout(() => response.writeHead(status).end(), far.delayMs);
   });
   return Object.assign(far, { url: `${await listenOnLoopback(server)}/notes` });
 }
@@ -45,9 +46,11 @@ test("a log that has grown is anchored on the timer, and once more at the end", 
   await expect.poll(log.anchors.states).toMatchObject([{ state: "current", ageMs: 0 }, { state: "current" }]);
   await log.log.record({ event: "test.grew" });
   await expect.poll(log.anchors.states).toMatchObject([{ size: 12 }, { size: 12 }]);
+  far.delayMs = 300;
   await log.log.record({ event: "test.grew" });
   await log.stop();
 
+  expect(await log.anchors.states()).toMatchObject([{ size: 13 }, { size: 13 }]);
   expect(sizesIn(file)).toEqual([11, 12, 13]);
   expect(far.got.at(-1)).toEqual({ note: (await log.notary.checkpoint()).note, authorization: "Bearer anchor-token" });
   const exported = (await leavesOf(log)).join("\n");
