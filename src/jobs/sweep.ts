@@ -17,6 +17,7 @@ import type { JobParts } from "./job-service.ts";
 import { noteWait } from "./queued-waits.ts";
 import { readOpenJobs, toJob, updateJob } from "./rows.ts";
 import type { Runs } from "./runs.ts";
+import { fullLimitsOf } from "./terms.ts";
 
 const FROZEN: JobEnding = {
   state: "cancelled",
@@ -96,7 +97,7 @@ function reasonToEnd(
   if (usedMs >= limitMs) return outOfTime(limitMs);
   // A running job's own clock sees to its deadline.
   const isLate = job.state === "pending" && job.terms.deadline <= clock.now();
-  return isLate ? outOfTime(job.terms.fullLimits?.wallMs ?? job.terms.deadline - job.createdAt) : undefined;
+  return isLate ? outOfTime(fullLimitsOf(job).wallMs) : undefined;
 }
 
 const RESTORED: JobEnding = {

@@ -32,7 +32,7 @@ export function termsFor(
   };
 }
 
-const fullLimitsOf = (job: Job): NonNullable<JobTerms["fullLimits"]> =>
+export const fullLimitsOf = (job: Job): NonNullable<JobTerms["fullLimits"]> =>
   job.terms.fullLimits ?? {
     maxCost: job.terms.maxCost ?? 0,
     maxSteps: job.terms.maxSteps ?? 0,

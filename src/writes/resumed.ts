@@ -38,7 +38,12 @@ export async function handOver(tx: Tx, fromId: string, to: JobTerms): Promise<vo
 /** Whether a job that has not started still has a request that waits for a person, or is on its way. */
 export async function isBeingDealtWith(db: Db, jobId: string): Promise<boolean> {
   // Asked as an expression, so that the planner keeps to the index on jobs.
-  const open = await ofJob(db, jobId).where(sql`state || ''`, "in", ["pending", "approved", "dispatching"]).execute();
+  const open = await db
+    .selectFrom("writes")
+    .select(["ahead", "state", "sender"])
+    .where("job_id", "=", jobId)
+    .where(sql`state || ''`, "in", ["pending", "approved", "dispatching"])
+    .execute();
   // The others need their own call first.
   return open.some(({ ahead, state, sender }) => ahead === 0 && (state === "pending" || sender === "gateway"));
 }

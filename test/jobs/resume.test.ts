@@ -2,7 +2,6 @@ import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { summaryOf } from "../../src/audit/receipt.ts";
-import { answerWith } from "../../src/core/index.ts";
 import { jobEvents } from "../../src/http/admin/routes/jobs/events.ts";
 import { saveBlob } from "../../src/jobs/files/blobs.ts";
 import { afterRestore } from "../../src/jobs/sweep.ts";
@@ -10,7 +9,7 @@ import { narrowedFurther } from "../../src/jobs/terms.ts";
 import { systemClock } from "../../src/lib/async/clock.ts";
 import { manualClock } from "../support/context.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { ADMIN, startRig } from "./rig.ts";
+import { ADMIN, farTool, startRig } from "./rig.ts";
 
 const COST_LIMIT = { kind: "failed", reason: "cost_limit", detail: "The job reached its cost limit.", output: "" };
 const ALLOW_MAIL = { rules: [{ tools: ["mail"], then: "allow" }] };
@@ -19,16 +18,13 @@ const ALLOW_MAIL = { rules: [{ tools: ["mail"], then: "allow" }] };
 async function start(settings = {}, options = {}) {
   const folder = scratchFolder();
   const sent = [];
-  const tool = (name, effect) => ({
-    name,
-    effect,
-    server: "far",
-    address: "far",
-    price: 100_000_000,
-    definition: { inputSchema: { type: "object" } },
-    run: async ({ args }) => answerWith(effect === "read" ? { seen: true } : { number: sent.push(args) }),
-  });
-  const tools = [tool("mail", "write"), tool("note", "write"), tool("look", "read")];
+  const send = (args) => ({ number: sent.push(args) });
+  const priced = { price: 100_000_000 };
+  const tools = [
+    farTool("mail", "write", send, priced),
+    farTool("note", "write", send, priced),
+    farTool("look", "read", () => ({ seen: true }), priced),
+  ];
   const world = {
     sent,
     async open() {

@@ -2,6 +2,7 @@
 import { expect } from "vitest";
 import { createBudget } from "../../src/budget/create-budget.ts";
 import { createCalls } from "../../src/calls/create-calls.ts";
+import { answerWith } from "../../src/core/index.ts";
 import { createJobs } from "../../src/jobs/create-jobs.ts";
 import { createModels } from "../../src/models/create-models.ts";
 import { createPolicy } from "../../src/policy/policy.ts";
@@ -64,6 +65,17 @@ function scriptedAgent(name, lanes, clock) {
   };
   return agent;
 }
+
+/** A tool of the server `far`, for `tools`. It answers with what `answer` makes of its arguments. */
+export const farTool = (name, effect, answer, more = {}) => ({
+  name,
+  effect,
+  server: "far",
+  address: "far",
+  definition: { inputSchema: { type: "object" } },
+  run: async ({ args }) => answerWith(answer(args)),
+  ...more,
+});
 
 /** `callers` get every tool unless they say otherwise, and wait for nothing unless they set `wait_seconds`. `tools` are served too. */
 export async function startRig(

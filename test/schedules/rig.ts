@@ -3,12 +3,11 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { expect } from "vitest";
 import { readContent } from "../../src/audit/content.ts";
-import { answerWith } from "../../src/core/index.ts";
 import { systemClock } from "../../src/lib/async/clock.ts";
 import { createSchedules } from "../../src/schedules/create-schedules.ts";
 import { SCHEDULES_TOPIC } from "../../src/schedules/schedule.ts";
 import { scheduleTools } from "../../src/schedules/tools.ts";
-import { ADMIN, startRig } from "../jobs/rig.ts";
+import { ADMIN, farTool, startRig } from "../jobs/rig.ts";
 import { cleanUp, listenOnLoopback, scratchFolder } from "../support/scratch.ts";
 
 export const FAILURE = { kind: "failed", reason: "agent_error", detail: "The agent gave up.", output: "" };
@@ -29,15 +28,8 @@ export function createWorld() {
   let [ahead, skipped] = [morning(1) - 3_600_000 - Date.now(), 0];
   const clock = { ...systemClock, now: () => Date.now() + ahead, monotonic: () => performance.now() + skipped };
   const sent = [];
-  const tool = (name, effect) => ({
-    name,
-    effect,
-    server: "far",
-    address: "far",
-    definition: { inputSchema: { type: "object" } },
-    run: async ({ args }) => answerWith({ number: sent.push(args) }),
-  });
-  const tools = [tool("mail", "write"), tool("fetch", "read")];
+  const send = (args) => ({ number: sent.push(args) });
+  const tools = [farTool("mail", "write", send), farTool("fetch", "read", send)];
   const setClock = (time) => (ahead = time - Date.now());
 
   async function start(settings = {}, options = {}) {

@@ -61,6 +61,11 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
       return heir ? delegator.find(request, heir) : job;
     },
 
+    /** The job itself, or the one that a restart has put in its place. */
+    async latest<Known extends Job>(request: ToolRequest, job: Known): Promise<Known | JobReport> {
+      return (heirOf(job) && (await delegator.find(request, job.id))) || job;
+    },
+
     /** Waits for the job's end or a new request for a person, for the caller's `wait_seconds` at most. */
     async wait(request: ToolRequest, job: Job, seconds = Infinity): Promise<JobReport> {
       const { grant, onProgress } = request;
@@ -76,12 +81,8 @@ export function createDelegator({ settings, clock, jobs, approvals }: Delegation
         }
         return held.some((write) => !told.has(write.id));
       };
-      const after = await jobs.wait(job, {
-        signal: grant.signal,
-        timeoutMs: 1000 * Math.min(seconds, longest),
-        onLook,
-      });
-      return (heirOf(after) && (await delegator.find(request, after.id))) || after;
+      const timeoutMs = 1000 * Math.min(seconds, longest);
+      return delegator.latest(request, await jobs.wait(job, { signal: grant.signal, timeoutMs, onLook }));
     },
 
     /** For `onDelivered`: an answer that tells of the job's end is its result. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { answerWith, type Tool, type ToolRequest } from "../../core/index.ts";
 import { givenFile, hasOneOf, inputOf, listOfFiles } from "../../jobs/files/inputs.ts";
-import { canResume, heirOf, type Job } from "../../jobs/job.ts";
+import { canResume, type Job } from "../../jobs/job.ts";
 import { jobFields, limitFields, limitsIn } from "../../jobs/job-fields.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import { checkActor, ownTool, withFieldsAt } from "../own-tool.ts";
@@ -72,7 +72,7 @@ export function resumeTask(delegator: Delegator, { jobs }: DelegationParts): Too
       const goesOn = !old.id.startsWith(job_id) && !canResume(old);
       const origin = { traceparent: request.grant.traceparent };
       const resumed = goesOn ? old : await jobs.resume(old, limitsIn(constraints), origin);
-      const job = (heirOf(resumed) && (await delegator.find(request, resumed.id))) || resumed;
+      const job = await delegator.latest(request, resumed);
       const replayed = job.finishedAt === null ? undefined : { replayed: true, finished_at: job.finishedAt / 1000 };
       return answerAtEnd(delegator, request, job, replayed);
     },
