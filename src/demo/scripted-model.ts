@@ -4,6 +4,8 @@ import { createServer, type IncomingHttpHeaders, type Server, type ServerRespons
 import { text as readAll } from "node:stream/consumers";
 import { messageOf } from "../core/index.ts";
 import { sendJson, whenClientLeaves } from "../http/messages.ts";
+import type { Signal } from "../lib/async/index.ts";
+import { orAbort } from "../lib/async/index.ts";
 import { type Json, stringifyJson } from "../lib/json/index.ts";
 import { sseEvent, writeStreamed } from "../lib/net/sse.ts";
 
@@ -28,7 +30,7 @@ export interface ScriptedRequest {
   /** The names of the tools on offer. */
   readonly tools: readonly string[];
   /** Aborts when the connection closes before the answer is complete. */
-  readonly closed: AbortSignal;
+  readonly closed: Signal;
 }
 
 export interface ScriptedTurn {
@@ -64,7 +66,7 @@ export function createScriptedModel(script: Script): Server {
   });
 }
 
-function describe(raw: string, headers: IncomingHttpHeaders, closed: AbortSignal): ScriptedRequest {
+function describe(raw: string, headers: IncomingHttpHeaders, closed: Signal): ScriptedRequest {
   const body: ChatBody = JSON.parse(raw);
   const textOf = (content: Json = "") => (typeof content === "string" ? content : JSON.stringify(content));
   const asked = body.messages.findLastIndex(({ role }) => role === "user");
@@ -100,7 +102,7 @@ async function play(turn: ScriptedTurn, { body, closed }: ScriptedRequest, respo
   const send = async (fields: object) => {
     closed.throwIfAborted();
     const chunk = { ...head, object: "chat.completion.chunk", ...fields };
-    if (!writeStreamed(response, sseEvent(JSON.stringify(chunk)))) await once(response, "drain", { signal: closed });
+    if (!writeStreamed(response, sseEvent(JSON.stringify(chunk)))) await orAbort(once(response, "drain"), closed);
   };
   const say = (delta: object, reason: string | null = null) =>
     send({ choices: [{ index: 0, delta: { role: "assistant", ...delta }, finish_reason: reason }] });

@@ -1,5 +1,6 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import { PropylonError } from "../core/index.ts";
+import { Abortable, type Signal } from "../lib/async/index.ts";
 import { stringifyJson } from "../lib/json/index.ts";
 import type { Survey } from "../lib/json/survey.ts";
 import { Intake } from "../lib/memory/intake.ts";
@@ -105,9 +106,9 @@ export function sendError(response: ServerResponse, error: PropylonError, header
 }
 
 /** Aborts when the client goes away before its answer is complete. */
-export function whenClientLeaves(response: ServerResponse): AbortSignal {
-  const left = new AbortController();
+export function whenClientLeaves(response: ServerResponse): Signal {
+  const left = new Abortable();
   if (response.destroyed) left.abort();
   response.once("close", () => response.writableFinished || left.abort());
-  return left.signal;
+  return left;
 }

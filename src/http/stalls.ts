@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import type { ServerResponse } from "node:http";
+import { orAbort, type Signal } from "../lib/async/index.ts";
 
 const STALL_MS = 60_000;
 const CROWDED_STALL_MS = 5000;
@@ -8,9 +9,9 @@ const CROWDED_BYTES = 64 * 1024 * 1024;
 // Node's server destroys a socket that times out, and starts the timeout again whenever the client takes some bytes.
 
 /** Waits until a stream's client has caught up. One that stalls is cut, which `left` must report. */
-export async function drained(response: ServerResponse, left: AbortSignal): Promise<void> {
+export async function drained(response: ServerResponse, left: Signal): Promise<void> {
   response.socket?.setTimeout(STALL_MS);
-  await once(response, "drain", { signal: left });
+  await orAbort(once(response, "drain"), left);
   response.socket?.setTimeout(0);
 }
 

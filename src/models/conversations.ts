@@ -1,6 +1,7 @@
-import { hash, randomBytes } from "node:crypto";
+import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { Grant } from "../core/index.ts";
+import { drawRandom } from "../lib/crypto/random.ts";
 import { type Json, type JsonObject, stringifyJson } from "../lib/json/index.ts";
 import type { ModelRequest } from "./apis/api.ts";
 
@@ -47,7 +48,7 @@ export function createConversations(): (grant: Grant, request: ModelRequest) => 
     const inSession = job?.session
       ? findStart([owner.caller, owner.actor, job.session, tools ?? null], history)
       : undefined;
-    const id = randomBytes(8).toString("hex");
+    const id = drawRandom(8).toString("hex");
 
     function content(): JsonObject {
       if (earlier) return { continues: earlier.id, messages: messages.slice(shared), ...others };

@@ -1,5 +1,5 @@
 import type { Context } from "../context.ts";
-import { endOfTurn, orAbort, type Signal } from "../lib/async/index.ts";
+import { Abortable, endOfTurn, orAbort, type Signal } from "../lib/async/index.ts";
 import { type JsonObject, mapText } from "../lib/json/index.ts";
 import { Intake, TINY_BYTES } from "../lib/memory/intake.ts";
 import { request } from "../lib/net/request.ts";
@@ -28,7 +28,7 @@ export interface Exchange {
   /** Rejects when there is no usable answer. */
   readonly answer: Promise<BackendAnswer>;
   /** Aborts when the grant does, or when the backend is past the silence limit. */
-  readonly broken: AbortSignal;
+  readonly broken: Signal;
   /** Says that the answer has grown, which a keep-alive does not make it. */
   grew(): void;
   /** Waits until a streamed answer of so many characters can be on the heap whole, to be recorded. It never rejects. */
@@ -49,11 +49,11 @@ export interface Posting {
 
 export function startExchange({ settings, clock, log }: Context, { backend, api }: Target, call: Posting): Exchange {
   const { model_silence_seconds, model_request_bytes } = settings.current.limits;
-  const broken = new AbortController();
+  const broken = new Abortable();
   const reading = {
     maxBytes: model_request_bytes,
     intake: new Intake("answer", `backend of ${call.caller}`),
-    broken: broken.signal,
+    broken,
     secrets: indexSecrets(settings.secrets),
     redact: settings.redact,
   };
@@ -80,7 +80,7 @@ export function startExchange({ settings, clock, log }: Context, { backend, api 
       method: "POST",
       headers: { "content-type": "application/json", ...call.headers, ...headersFor(backend) },
       body: call.body,
-      signal: broken.signal,
+      signal: broken,
       // The silence limit is ours alone. These would cut a slow local model off at 300 s.
       headersTimeout: 0,
       bodyTimeout: 0,
@@ -121,13 +121,13 @@ export function startExchange({ settings, clock, log }: Context, { backend, api 
 
   return {
     answer: ask(),
-    broken: broken.signal,
+    broken,
     grew() {
       grewAt = heardAt;
     },
     async makeRoom(characters) {
       // The answer has been paid for, so it is recorded even if no room came.
-      if (characters > TINY_BYTES) await orAbort(reading.intake.reserve(characters), broken.signal).catch(() => {});
+      if (characters > TINY_BYTES) await orAbort(reading.intake.reserve(characters), broken).catch(() => {});
     },
     close(complete) {
       cancelTimer();

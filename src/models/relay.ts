@@ -1,3 +1,4 @@
+import type { Signal } from "../lib/async/index.ts";
 import type { JsonObject } from "../lib/json/index.ts";
 import type { ModelRequest } from "./apis/api.ts";
 import type { Transcript } from "./apis/transcript.ts";
@@ -18,7 +19,7 @@ export interface Relay {
   check(): Promise<void> | void;
   /** The output at which a backend that ignores its limit is cut. */
   readonly mostTokens: number;
-  readonly broken: AbortSignal;
+  readonly broken: Signal;
   readonly makeRoom: Exchange["makeRoom"];
   /** Each closes the exchange and settles. `fail` is for when the backend is to blame. */
   end(ending: AttemptEnding): Promise<void>;

@@ -47,11 +47,14 @@ export function guardSplitSecrets(
   const queue: JsonObject[] = [];
 
   function endsInSecret(text: string): boolean {
-    for (let at = 0; at + START <= text.length; at++) {
-      if (byStart.get(text.slice(at, at + START))?.some((secret) => secret.startsWith(text.slice(at)))) return true;
-    }
-    for (let at = Math.max(0, text.length - START + 1); at < text.length; at++) {
-      if (beginnings.has(text.slice(at)) && !/\w/.test(text.charAt(at - 1))) return true;
+    for (let at = 0; at < text.length; at++) {
+      if (!beginnings.has(text.charAt(at))) continue;
+      const rest = text.slice(at);
+      const begins =
+        rest.length < START
+          ? beginnings.has(rest) && !/\w/.test(text.charAt(at - 1))
+          : byStart.get(rest.slice(0, START))?.some((secret) => secret.startsWith(rest));
+      if (begins) return true;
     }
     return false;
   }

@@ -2,6 +2,7 @@ import type { Server, Socket } from "node:net";
 import type { Writable } from "node:stream";
 import type { McpCalls } from "../calls/calls.ts";
 import type { Owner } from "../core/index.ts";
+import type { Signal } from "../lib/async/index.ts";
 import type { ModelReply, Posted } from "../models/models.ts";
 
 /** Below the socket's address: where the agent itself calls its model. Scripts use `/v1`. */
@@ -16,7 +17,7 @@ export const AS_TEXT = "propylon/as_text";
 /** Whoever a sandbox's socket answers for just now: the warm-up, and then one job. The socket is its only credential. */
 export interface Guest {
   /** `left` aborts when the program hangs up. */
-  callModel(posted: Posted, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply>;
+  callModel(posted: Posted, how: { byAgent: boolean; left: Signal }): Promise<ModelReply>;
   /** Undefined for the warm-up, which has no tools. */
   readonly tools: { readonly owner: Owner; readonly calls: McpCalls; readonly relay: McpCalls } | undefined;
   /** Throws a `Refusal`. `host` is as a URL spells it. Once the socket is resumed, what it receives goes to `client`. */

@@ -13,7 +13,7 @@ test("our signal tells its listeners what Node's own would", () => {
     });
     for (const [verb, number] of steps)
       verb === "abort" ? controller.abort() : signal[verb]("abort", listeners[number]);
-    return { told, aborted: signal.aborted };
+    return { told, aborted: signal.aborted, reason: signal.reason?.name };
   }
   const same = fc.property(fc.array(step, { size: "medium" }), (steps) => {
     const [ours, nodes] = [new Abortable(), new AbortController()];
@@ -26,6 +26,7 @@ test("a real signal made from ours aborts with it, or is made aborted", () => {
   const ours = new Abortable();
   const early = asAbortSignal(ours);
   expect(early.aborted).toBe(false);
-  ours.abort();
-  expect([early.aborted, asAbortSignal(ours).aborted]).toEqual([true, true]);
+  ours.abort("silent");
+  expect([early.reason, asAbortSignal(ours).reason]).toEqual(["silent", "silent"]);
+  expect(() => ours.throwIfAborted()).toThrow("silent");
 });

@@ -45,7 +45,7 @@ async function billFor(text, count, grant) {
 }
 
 test.each(Object.keys(TEXTS))(
-  "forty calls of %s at once stay within 5%% of a cap, and use 90%% of it",
+  "forty calls of %s at once stay within a twentieth of a cap, and use nine tenths of it",
   async (kind) => {
     for (const [count, grant] of [
       [cl100k, callerGrant()],

@@ -1,7 +1,7 @@
 import type { Calls } from "../../calls/calls.ts";
 import type { LiveSettings } from "../../config/live-settings.ts";
 import { type Grant, Refusal } from "../../core/index.ts";
-import type { Clock } from "../../lib/async/index.ts";
+import type { Clock, Signal } from "../../lib/async/index.ts";
 import { type JsonObject, stringifyJson } from "../../lib/json/index.ts";
 import type { ModelReply, Models } from "../../models/models.ts";
 import type { OnLimit } from "../shared/observe-model-call.ts";
@@ -26,7 +26,7 @@ export interface LaneTerms {
 /** Whoever answers for a lane just now: a job, the standing caller, the warm-up, or nobody. */
 export interface LaneHandler {
   /** `left` aborts when Hermes hangs up. */
-  callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply>;
+  callModel(request: JsonObject, left: Signal): Promise<ModelReply>;
   /** Runs the call that a ticket stands for. It never rejects, since Hermes shuts a lane after three errors. */
   redeem(ticket: unknown): Promise<Redeemed>;
 }

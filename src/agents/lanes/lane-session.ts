@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { type CallAnswer, Refusal } from "../../core/index.ts";
-import { asAbortSignal, orAbort } from "../../lib/async/index.ts";
+import { asAbortSignal, orAbort, type Signal } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
 import type { ModelReply } from "../../models/models.ts";
 import { refuseCall } from "../shared/observe-model-call.ts";
@@ -34,7 +34,7 @@ export class LaneSession implements LaneHandler {
     return this.#open.any;
   }
 
-  async callModel(request: JsonObject, left: AbortSignal): Promise<ModelReply> {
+  async callModel(request: JsonObject, left: Signal): Promise<ModelReply> {
     const { lane, grant, onLimit } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
     // A stopped run can still make a model call, which the lane's next job must not pay for.
@@ -64,9 +64,9 @@ export class LaneSession implements LaneHandler {
     return this.#open.settled(this.#parts.clock);
   }
 
-  #callOf(isMain: boolean, left: AbortSignal): LaneCall {
+  #callOf(isMain: boolean, left: Signal): LaneCall {
     const { grant } = this.#terms;
-    const signal = AbortSignal.any([asAbortSignal(grant.signal), left]);
+    const signal = AbortSignal.any([grant.signal, left].map(asAbortSignal));
     setMaxListeners(0, signal);
     return {
       ...this.#terms,

@@ -51,7 +51,7 @@ export class JobGuest implements Guest {
     this.tools = { owner: grant.owner, calls: own, relay: relayTo(own, parts.settings) };
   }
 
-  async callModel(posted: Posted, how: { byAgent: boolean; left: AbortSignal }): Promise<ModelReply> {
+  async callModel(posted: Posted, how: { byAgent: boolean; left: Signal }): Promise<ModelReply> {
     const { grant, program } = this.#terms;
     if (grant.signal.aborted) return refuseCall("The job has ended.");
     const isWatched = !program.habits && !this.#isSideTask(posted);

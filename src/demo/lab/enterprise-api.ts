@@ -6,7 +6,7 @@ import { z } from "zod";
 import { messageOf, PropylonError, publicError } from "../../core/index.ts";
 import { readBody, sendJson, whenClientLeaves } from "../../http/messages.ts";
 import { bearerOf } from "../../identity/identity.ts";
-import { sleep, systemClock } from "../../lib/async/index.ts";
+import { type Signal, sleep, systemClock } from "../../lib/async/index.ts";
 import { isSameSecret } from "../../lib/crypto/same-secret.ts";
 import { parseJson } from "../../lib/json/index.ts";
 
@@ -62,7 +62,7 @@ const actionBody = z.object({ action_id: z.string(), note: z.string().nullish() 
 export function createEnterpriseApi(tokens: LabTokens): Server {
   const applied: AppliedAction[] = [];
 
-  async function answer(request: IncomingMessage, left: AbortSignal): Promise<LabAnswer> {
+  async function answer(request: IncomingMessage, left: Signal): Promise<LabAnswer> {
     const { pathname, searchParams } = new URL(request.url ?? "/", "http://lab");
     if (pathname === "/healthz") return [200, { status: "ok" }];
     if (pathname === "/readyz") return [200, { status: "ready" }];

@@ -2,6 +2,7 @@
 export interface Signal {
   readonly aborted: boolean;
   readonly reason?: unknown;
+  throwIfAborted(): void;
   addEventListener(type: "abort", listener: () => void): void;
   removeEventListener(type: "abort", listener: () => void): void;
 }
@@ -12,6 +13,7 @@ export interface Signal {
  */
 export class Abortable implements Signal {
   aborted = false;
+  reason: unknown;
   #listeners: (() => void)[] = [];
 
   addEventListener(_type: "abort", listener: () => void): void {
@@ -22,9 +24,14 @@ export class Abortable implements Signal {
     this.#listeners = this.#listeners.filter((other) => other !== listener);
   }
 
-  abort(): void {
+  throwIfAborted(): void {
+    if (this.aborted) throw this.reason;
+  }
+
+  abort(reason: unknown = new DOMException("This operation was aborted", "AbortError")): void {
     if (this.aborted) return;
     this.aborted = true;
+    this.reason = reason;
     // One listener may remove another.
     for (const listener of [...this.#listeners]) if (this.#listeners.includes(listener)) listener();
   }
@@ -34,7 +41,7 @@ export class Abortable implements Signal {
 export function asAbortSignal(signal: Signal): AbortSignal {
   if (signal instanceof AbortSignal) return signal;
   const real = new AbortController();
-  if (signal.aborted) real.abort();
-  else signal.addEventListener("abort", () => real.abort());
+  if (signal.aborted) real.abort(signal.reason);
+  else signal.addEventListener("abort", () => real.abort(signal.reason));
   return real.signal;
 }

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
 import type * as Undici from "undici";
+import type { Signal } from "../async/index.ts";
 import { merge } from "../merge.ts";
 import { loginIn } from "./login-in.ts";
 
@@ -14,7 +15,8 @@ async function load() {
   return { undici, dispatcher };
 }
 
-type Options = Omit<NonNullable<Parameters<typeof Undici.request<null>>[1]>, "headers"> & {
+type Options = Omit<NonNullable<Parameters<typeof Undici.request<null>>[1]>, "headers" | "signal"> & {
+  readonly signal?: Signal;
   readonly headers?: Readonly<Record<string, string | undefined>>;
 };
 
@@ -34,6 +36,8 @@ export async function request(
   return undici.request(target, {
     dispatcher,
     ...options,
+    // It asks no more of a signal than that.
+    signal: options.signal as AbortSignal | undefined,
     headers: sendsLogin ? { ...headers, authorization: login } : headers,
   });
 }

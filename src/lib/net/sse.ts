@@ -26,22 +26,23 @@ export function writeStreamed(response: ServerResponse, text: string, type = EVE
 
 /** The events of a body, however its bytes are divided. */
 export async function* eventsIn(body: AsyncIterable<Buffer>): AsyncGenerator<{ event?: string; data: string }> {
-  for await (const { event, data } of rawEventsIn(body)) yield { event, data: data.toString() };
+  for await (const events of rawEventsIn(body))
+    for (const { event, data } of events) yield { event, data: data.toString() };
 }
 
-/** The same with their data as bytes. `onUnfinished` hears after each chunk how much of the next event is held. */
+/** The same a chunk's worth at a time, with their data as bytes. `onUnfinished` hears after each chunk how much of the next event is held. */
 export async function* rawEventsIn(
   body: AsyncIterable<Buffer>,
   onUnfinished?: (bytes: number) => Promise<unknown> | undefined,
-): AsyncGenerator<StreamEvent> {
+): AsyncGenerator<StreamEvent[]> {
   const arrived: StreamEvent[] = [];
   const read = splitEvents({ maxBytes: () => Infinity, event: (event) => arrived.push(event), oversized() {} });
   for await (const chunk of body) {
     const unfinished = read(chunk);
-    for (const event of arrived.splice(0)) yield event;
+    yield arrived.splice(0);
     await onUnfinished?.(unfinished);
   }
   // Some servers leave out the blank line after their last event.
   read(Buffer.from("\r\r"));
-  yield* arrived;
+  yield arrived;
 }

@@ -55,7 +55,8 @@ export function splitEvents(sink: EventSink): Reader {
 }
 
 function fieldOf(line: Buffer): { name: string; value: Buffer } {
-  const colon = line.includes(COLON) ? line.indexOf(COLON) : line.length;
+  const found = line.indexOf(COLON);
+  const colon = found === -1 ? line.length : found;
   const name = line.toString("utf8", 0, Math.min(colon, FIELD_BYTES)).replace(/^\ufeff/, "");
   return { name, value: line.subarray(colon + (line[colon + 1] === SPACE ? 2 : 1)) };
 }

@@ -1,4 +1,5 @@
 import { type JsonObject, stringifyJson, textOf } from "../../lib/json/index.ts";
+import { TINY_BYTES } from "../../lib/memory/intake.ts";
 import { rawEventsIn, sseEvent } from "../../lib/net/sse.ts";
 import { pace, type Reading, textFrom } from "../read-answer.ts";
 import { guardSplitSecrets, type Piece } from "../split-secrets.ts";
@@ -19,14 +20,17 @@ export async function* readEvents(
 ): AsyncGenerator<JsonObject, boolean> {
   const guard = guardSplitSecrets(reading.secrets, reading.redact, format.piecesOf);
   let isDone = false;
-  for await (const { event: name, data: bytes } of rawEventsIn(body, (held) => pace(held, reading))) {
-    const data = await textFrom(bytes, reading);
-    isDone = data.trim() === "[DONE]";
-    if (isDone) break;
-    if (name === "ping" || data.trim() === "") continue;
-    const event = format.parse(data, reading);
-    for (const safe of guard.pass(event)) yield safe;
-    isDone = format.isLast(event);
+  for await (const arrived of rawEventsIn(body, (held) => pace(held, reading))) {
+    for (const { event: name, data: bytes } of arrived) {
+      const data = bytes.length > TINY_BYTES ? await textFrom(bytes, reading) : bytes.toString();
+      isDone = data.trim() === "[DONE]";
+      if (isDone) break;
+      if (name === "ping" || data.trim() === "") continue;
+      const event = format.parse(data, reading);
+      for (const safe of guard.pass(event)) yield safe;
+      isDone = format.isLast(event);
+      if (isDone) break;
+    }
     if (isDone) break;
   }
   yield* guard.rest();
