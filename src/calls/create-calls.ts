@@ -128,9 +128,10 @@ export function createCalls(given: CallParts): Calls & Service {
     return ruling.verdict === "approve" ? [await previewed(grant, tool, call, ruling)] : [];
   }
 
-  function readTool(grant: Grant, tool: Tool, call: ToolCall, listeners: Listeners): Promise<CallAnswer> {
+  function readTool(grant: Grant, tool: Tool, call: ToolCall, { onProgress, onLog }: Listeners): Promise<CallAnswer> {
+    const { args, meta, continuation } = call;
     const entry = { event: "tool.called", tool: tool.name, server: tool.server } as const;
-    const asked = { arguments: call.args, ...call.continuation };
+    const asked = { arguments: args, ...continuation };
     return read(parts, {
       grant,
       entry,
@@ -138,7 +139,7 @@ export function createCalls(given: CallParts): Calls & Service {
       price: tool.price,
       stops: tool.stops,
       ifWithheld: tool.ifWithheld,
-      run: () => tool.run(merge(call, { name: tool.name, grant, ...listeners })),
+      run: () => tool.run({ name: tool.name, args, meta, continuation, grant, onProgress, onLog }),
     });
   }
 
@@ -163,7 +164,8 @@ export function createCalls(given: CallParts): Calls & Service {
         "propylon.caller": grant.owner.caller,
         "propylon.job_id": grant.job?.id,
       });
-      const traced = merge(grant, { traceparent: span.traceparent });
+      const { traceparent } = span;
+      const traced = traceparent === grant.traceparent ? grant : merge(grant, { traceparent });
       const answer = await takePath(traced, tool, { ...asked, args }, capability).catch((thrown) =>
         refused(grant, tool?.name ?? asked.name, thrown, args),
       );

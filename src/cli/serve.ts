@@ -23,6 +23,8 @@ export const define: DefineVerb = (command) => {
     // One request's fault must not end everyone's jobs.
     process.on("unhandledRejection", (err) => logger.error({ err }, "Something failed in the background."));
 
+    // What a commit makes lives until its end. V8 would take it for long-lived, and make all of its kind in the old heap.
+    setFlagsFromString("--no-allocation-site-pretenuring");
     const starting = inSmallHeap(async () => (await import("../gateway.ts")).startGateway({ settings, logger }));
     const gateway = await starting;
     gateway.lost.addEventListener("abort", () => {

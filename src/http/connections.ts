@@ -1,40 +1,53 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 
+/** Changed in place. To reorder the Map for each request would carry ended requests into the old heap. */
+interface Use {
+  /** What the connection is being served for. */
+  request: IncomingMessage | undefined;
+  /** It rises with each use of any connection. */
+  at: number;
+}
+
 /**
  * Keeps a listener's connections within a limit. To turn the newest away would let a stranger lock everybody out, so
  * room is made by closing the one that has longest kept us waiting: idle, or still sending. No work is cut that way.
  */
 export function createConnections(most: () => number) {
-  /** With the request that each is being served for, in the order in which they were last used. */
-  const open = new Map<Socket, IncomingMessage | undefined>();
+  const open = new Map<Socket, Use>();
+  let uses = 0;
 
   function evictFor(newest: Socket): boolean {
-    if (open.size <= most()) return true;
-    for (const [socket, request] of open) {
-      if (socket === newest || request?.complete) continue;
-      open.delete(socket.destroy());
-      if (open.size <= most()) return true;
+    while (open.size > most()) {
+      let [oldest, oldestAt]: [Socket | undefined, number] = [undefined, Infinity];
+      for (const [socket, { request, at }] of open)
+        if (at < oldestAt && socket !== newest && !request?.complete) [oldest, oldestAt] = [socket, at];
+      if (!oldest) return false;
+      open.delete(oldest.destroy());
     }
-    return false;
+    return true;
+  }
+
+  function note(socket: Socket, request: IncomingMessage | undefined): void {
+    const use = open.get(socket);
+    if (!use) return;
+    use.request = request;
+    use.at = ++uses;
   }
 
   return {
     add(socket: Socket): void {
-      open.set(socket, undefined);
+      open.set(socket, { request: undefined, at: ++uses });
       socket.once("close", () => open.delete(socket));
       evictFor(socket);
     },
 
     /** Notes a request, and says whether its connection is within the limit. */
     begin(request: IncomingMessage): boolean {
-      const { socket } = request;
-      if (open.delete(socket)) open.set(socket, request);
-      return evictFor(socket);
+      note(request.socket, request);
+      return evictFor(request.socket);
     },
 
-    end(socket: Socket): void {
-      if (open.delete(socket)) open.set(socket, undefined);
-    },
+    end: (socket: Socket): void => note(socket, undefined),
   };
 }

@@ -6,7 +6,9 @@ import { type GaugeParts, readGauges } from "./gauges.ts";
 /** `/metrics`, in Prometheus's text format. Counters are this process's own; most gauges are the same on every replica. */
 export function createMetricsHandler(parts: GaugeParts): Handler {
   const counters = new Registry();
-  parts.log.onEntry(createCounters(counters));
+  const count = createCounters(counters);
+  // After the answers that waited for these entries have left.
+  parts.log.onEntry((entry) => process.nextTick(count, entry));
 
   return {
     owns: (path) => path === "/metrics",

@@ -1,7 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
 import type { Owner } from "../../core/index.ts";
 import type { Abortable } from "../../lib/async/index.ts";
-import { stringifyJson } from "../../lib/json/index.ts";
 import type { RequestId } from "./rpc.ts";
 
 /**
@@ -12,29 +12,34 @@ export function clientOf({ caller, actor }: Owner, session: string | undefined):
   return `${caller}\n${actor}\n${session?.slice(0, 128) ?? ""}`;
 }
 
+interface Open {
+  readonly client: string;
+  readonly id: RequestId;
+  readonly request: Abortable;
+  /** Its place in the list. */
+  at: number;
+}
+
 /** The little that this process knows of legacy clients: their open requests, and the log level that each has set. */
 export class LegacyClients {
-  readonly #open = new Map<string, Abortable[]>();
+  /** Not a Map, for the reason that `Rpc` gives. Few requests are ever cancelled, so a search may be slow. */
+  readonly #open: Open[] = [];
   /** Clients leave without notice, so only the latest are remembered. One that is forgotten gets no log messages. */
   readonly logLevels = new LRUCache<string, string>({ max: 1000 });
 
-  /** Lets `cancel` reach a request until the returned function is called. */
+  /** Lets `cancel` reach a request until the returned function is called, once. */
   track(client: string, id: RequestId, request: Abortable): () => void {
-    const key = keyOf(client, id);
-    const requests = this.#open.get(key) ?? [];
-    this.#open.set(key, requests);
-    requests.push(request);
+    const open = { client, id, request, at: this.#open.length };
+    this.#open.push(open);
     return () => {
-      requests.splice(requests.indexOf(request), 1);
-      if (requests.length === 0) this.#open.delete(key);
+      const last = this.#open.pop() as Open;
+      if (last !== open) this.#open[open.at] = Object.assign(last, { at: open.at });
     };
   }
 
   cancel(client: string, id: RequestId): void {
-    const requests = this.#open.get(keyOf(client, id));
+    const [meant, another] = this.#open.filter((open) => open.client === client && isDeepStrictEqual(open.id, id));
     // Clients that send no session id can share a request id, and then there is no telling whose request is meant.
-    if (requests?.length === 1) requests[0]?.abort();
+    if (!another) meant?.request.abort();
   }
 }
-
-const keyOf = (client: string, id: RequestId) => `${client}\n${stringifyJson(id)}`;

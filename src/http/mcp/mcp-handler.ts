@@ -58,7 +58,7 @@ export function createMcpHandler(parts: Parts): Handler {
       if (!response.writableEnded) for (const call of exchange.open) call.abort();
     });
     await answerAll(isBatch, values, exchange);
-    await Promise.all(exchange.background);
+    if (exchange.background.length > 0) await Promise.all(exchange.background);
   }
 
   async function answerAll(isBatch: boolean, values: readonly Json[], exchange: Post): Promise<void> {
