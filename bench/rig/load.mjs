@@ -72,8 +72,9 @@ export const inTurn = (items, round) => (round % 2 === 0 ? items : items.toRever
 export async function compare(targets, { rounds, seconds }) {
   const runs = targets.map((target) => ({ target, warmUp: [], crowded: [], alone: [] }));
   for (const { target, warmUp } of runs) {
-    // A compiler warms by the call, so a slower contender is given longer.
-    while (callsIn(warmUp) < WARM_UP.calls && warmUp.length < WARM_UP.rounds)
+    // A compiler warms by the call, so a slower contender is given longer, and each replica has a compiler of its own.
+    const processes = target.pids?.length ?? 1;
+    while (callsIn(warmUp) < processes * WARM_UP.calls && warmUp.length < processes * WARM_UP.rounds)
       warmUp.push(await drive(target, CONNECTIONS, seconds));
   }
   for (let round = 0; round < rounds; round++) {

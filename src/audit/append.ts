@@ -7,19 +7,15 @@ import { prepared, preparedInsert } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
 import type { Tables } from "../store/tables.ts";
 import { type Entry, type EntryDraft, lookUpKey, storable } from "./entry.ts";
+import { createHeadReader } from "./head.ts";
 import { post } from "./postings.ts";
 import { contentHash, grow, HASH_BYTES, leafHash, linkTo, sealOf } from "./tree/hash.ts";
-import { readFrontier } from "./tree/proofs.ts";
-import { storedHashes } from "./tree/stored.ts";
 
 type Row = Tables["audit_entries"];
 
 /** Replicas' clocks differ a little. Within this, an entry takes its forerunner's time rather than an earlier one. */
 const MAX_SKEW_MS = 60_000;
 
-const selectLast = prepared((db) =>
-  db.selectFrom("audit_entries").select(["seq", "time", "hashes"]).orderBy("seq", "desc").limit(1),
-);
 const selectTrail = prepared((db, jobId: string) =>
   db.selectFrom("audit_entries").select(["job_id", "hashes"]).where("job_id", "=", jobId).orderBy("seq"),
 );
@@ -28,8 +24,7 @@ const insertContents = preparedInsert("audit_content");
 
 /** Returns the function that turns drafts into the next leaves, inside the caller's transaction. */
 export function createAppender({ clock, redact }: { clock: Clock; redact(text: string): string }) {
-  // The frontier as of the row that held `hashes`.
-  let known: { hashes: Buffer; frontier: Buffer[] } | undefined;
+  const heads = createHeadReader();
 
   // A value that RFC 8785 has no form for would fail the whole batch.
   function canonicalForm(value: Json): Json {
@@ -41,12 +36,10 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
   return async (db: Db, drafts: readonly EntryDraft[]): Promise<Entry[]> => {
     if (drafts.length === 0) return [];
     // Side by side, so that they share a round trip.
-    const [newest, trails] = await Promise.all([selectLast(db), readTrails(db, drafts)]);
-    const [last] = newest.rows;
+    const [head, trails] = await Promise.all([heads.read(db), readTrails(db, drafts)]);
+    const { last } = head;
     const size = last ? last.seq + 1 : 0;
-    // Another process may have appended, or our own last commit may have failed.
-    const frontier =
-      last && known?.hashes.equals(last.hashes) ? [...known.frontier] : await readFrontier(storedHashes(db), size);
+    const frontier = [...head.frontier];
     const now = clock.now();
     const behindMs = (last?.time ?? now) - now;
     const wasSetBack = behindMs > MAX_SKEW_MS;
@@ -76,7 +69,7 @@ export function createAppender({ clock, redact }: { clock: Clock; redact(text: s
     await insertEntries(db, rows);
     await insertContents(db, contents);
     await post(db, { start: size, end: size + rows.length });
-    known = { hashes: (rows.at(-1) as Row).hashes, frontier };
+    heads.leave({ last: rows.at(-1), frontier });
     return entries;
   };
 }

@@ -1,13 +1,13 @@
 import { type Logger, messageOf, PropylonError } from "../core/index.ts";
 import { type Clock, type Deferred, deferred } from "../lib/async/index.ts";
+import type { Ran } from "../store/steps.ts";
 import type { Store } from "../store/store.ts";
 import { createAppender } from "./append.ts";
+import { CommitQueue, type Haste } from "./commit-queue.ts";
 import type { Entry, EntryDraft } from "./entry.ts";
-import { type Change, runChanges } from "./run-changes.ts";
+import { type Change, type Made, runChanges } from "./run-changes.ts";
 
 const RETRY_MS = 1000;
-const MAX_BATCH = 256;
-const MAX_TICKS = 4;
 
 export class LogUnwritable extends PropylonError {
   constructor(cause: unknown) {
@@ -28,12 +28,9 @@ export class AuditLog {
   readonly #logger: Logger;
   readonly #append: ReturnType<typeof createAppender>;
   readonly #listeners = new Set<(entry: Entry) => void>();
-  #queue: Queued[] = [];
-  /** How many at the head of the queue have come by `commitFirst`. */
-  #firsts = 0;
+  readonly #queue = new CommitQueue<Queued>((batch) => this.#commitBatch([...this.#owed.splice(0), ...batch]));
   /** The changes of `commitWithRetry` that the last commit could not take. They lead the next one. */
   #owed: Queued[] = [];
-  #draining: Promise<void> | undefined;
   #failure: LogUnwritable | undefined;
   #cancelRetry = () => {};
 
@@ -51,14 +48,17 @@ export class AuditLog {
 
   /** Resolves once the change and its entries are durable. If it throws, or the commit fails, none of it is. */
   commit<T>(change: Change<T>): Promise<T> {
-    return this.#enqueue(change, false);
+    return this.#enqueue(change, "usual");
   }
 
   /** As `commit`, for an operator's stop: it goes ahead of all that waits, but for earlier ones of its kind. */
   commitFirst<T>(change: Change<T>): Promise<T> {
-    const done = this.#enqueue(change, false);
-    this.#queue.splice(this.#firsts++, 0, ...this.#queue.splice(-1));
-    return done;
+    return this.#enqueue(change, "first");
+  }
+
+  /** As `commit`, for a change that nobody waits for. It keeps its place, and saves a commit if another comes in a moment. */
+  commitWithNext<T>(change: Change<T>): Promise<T> {
+    return this.#enqueue(change, "unhurried");
   }
 
   record(draft: EntryDraft): Promise<void> {
@@ -70,7 +70,7 @@ export class AuditLog {
    * The change waits ahead of all others, so nothing is ever committed past it.
    */
   commitWithRetry<T>(change: Change<T>): Promise<T> {
-    return this.#enqueue(change, true);
+    return this.#enqueue(change, "usual", true);
   }
 
   /** Hears each entry that this process commits. */
@@ -80,46 +80,36 @@ export class AuditLog {
   }
 
   async close(): Promise<void> {
-    while (this.#draining) await this.#draining;
+    await this.#queue.flush();
     this.#cancelRetry();
   }
 
-  #enqueue<T>(change: Change<T>, retried: boolean): Promise<T> {
+  #enqueue<T>(change: Change<T>, haste: Haste, retried = false): Promise<T> {
     const done = deferred<T>();
-    this.#queue.push({ change, retried, done });
-    this.#draining ??= this.#drain();
+    this.#queue.add({ change, retried, done }, haste);
     return done.promise;
   }
 
-  async #drain(): Promise<void> {
-    while (this.#queue.length > 0) {
-      // Lets the requests that have already arrived join this commit, for as long as more keep coming.
-      for (let ticks = 0, joined = 0; ticks < MAX_TICKS && joined < this.#queue.length; ticks++) {
-        joined = this.#queue.length;
-        await new Promise(setImmediate);
-      }
-      this.#firsts = Math.max(0, this.#firsts - MAX_BATCH);
-      await this.#commitBatch([...this.#owed.splice(0), ...this.#queue.splice(0, MAX_BATCH)]);
-    }
-    this.#draining = undefined;
-  }
-
-  async #commitBatch(batch: readonly Queued[]): Promise<void> {
+  async #commitBatch(batch: readonly Queued[]): Promise<() => void> {
     try {
       const changes = batch.map(({ change }) => change);
       const { ran, entries } = await runChanges(this.#store, changes, this.#append);
-      // A commit that wrote nothing proves nothing about the disk.
-      if (entries.length > 0) this.#failure = undefined;
-      for (const [index, outcome] of ran.entries()) {
-        if ("value" in outcome) batch[index]?.done.resolve(outcome.value.value);
-        else batch[index]?.done.reject(outcome.thrown);
-      }
-      queueMicrotask(() => {
-        for (const listener of this.#listeners) entries.forEach(listener);
-      });
+      return () => this.#succeed(batch, ran, entries);
     } catch (error) {
-      this.#fail(batch, new LogUnwritable(error));
+      return () => this.#fail(batch, new LogUnwritable(error));
     }
+  }
+
+  #succeed(batch: readonly Queued[], ran: readonly Ran<Made>[], entries: readonly Entry[]): void {
+    // A commit that wrote nothing proves nothing about the disk.
+    if (entries.length > 0) this.#failure = undefined;
+    for (const [index, outcome] of ran.entries()) {
+      if ("value" in outcome) batch[index]?.done.resolve(outcome.value.value);
+      else batch[index]?.done.reject(outcome.thrown);
+    }
+    queueMicrotask(() => {
+      for (const listener of this.#listeners) entries.forEach(listener);
+    });
   }
 
   #fail(batch: readonly Queued[], failure: LogUnwritable): void {

@@ -42,9 +42,12 @@ export function runChanges(
   append: (db: Db, drafts: readonly EntryDraft[]) => Promise<Entry[]>,
 ): Promise<{ ran: readonly Ran<Made>[]; entries: Entry[] }> {
   return store.batch(changes.map(stepOf), async (db, ran, topics) => {
-    const made = ran.flatMap((one) => ("value" in one ? one.value : []));
-    const drafts = made.flatMap((one) => one.drafts);
-    for (const one of made) for (const topic of one.topics) topics.add(topic);
+    const drafts: EntryDraft[] = [];
+    for (const one of ran) {
+      if ("thrown" in one) continue;
+      for (const draft of one.value.drafts) drafts.push(draft);
+      for (const topic of one.value.topics) topics.add(topic);
+    }
     if (drafts.length > 0) topics.add(AUDIT_TOPIC);
     return { ran, entries: await append(db, drafts) };
   });

@@ -5,10 +5,11 @@ import { Refusal } from "../core/index.ts";
 import { digestJson } from "../lib/json/index.ts";
 import { prepared, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
+import { awaitDeliveries } from "../store/wait-for.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { enqueue, newJobId } from "./enqueue.ts";
 import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
-import { canResume, canRun, isResumedByRepeat, type Job, OPEN_STATES, takesRetry } from "./job.ts";
+import { canResume, canRun, isOpen, isResumedByRepeat, type Job, OPEN_STATES, takesRetry } from "./job.ts";
 import type { AskedLimits, JobParts, JobRequest, Origin } from "./job-service.ts";
 import { resumeJob } from "./resume-job.ts";
 import { readJob, toJob } from "./rows.ts";
@@ -50,7 +51,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     (agent.metered ? await unmeterable(parts, agent) : unenforceable(request, settings.current)) ??
     outage(parts, agent);
 
-  return log.commit(async (tx) => {
+  const joinOrEnqueue = async (tx: Tx): Promise<Job> => {
     // Joining comes first: a client that retries must reach its job even when no new one could start.
     const same = await sameIn(tx.db);
     const resumes = same && isResumedByRepeat(same) && canRun(agent, same);
@@ -74,7 +75,10 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
     if (request.files?.length) await storeInputs(tx.db, job.id, job.owner, request.files);
     await origin.onAccepted?.(tx, job);
     return job;
-  });
+  };
+
+  const job = await log.commit(joinOrEnqueue);
+  return !isOpen(job) && (await awaitDeliveries(store)) ? log.commit(joinOrEnqueue) : job;
 }
 
 /** Resumes a job that somebody has asked to go on, if a new job of its owner's could start. */

@@ -35,7 +35,7 @@ export interface Store {
   /** Aborts, with the reason, if others have taken this process for gone. It can commit nothing more, and must exit. */
   readonly lost: AbortSignal;
   /**
-   * Runs `work` as the only writer, across all processes, and resolves once it is durable and `topics` are announced.
+   * Runs `work` as the only writer, across all processes, and resolves once it is durable. Then `topics` are announced.
    * If it rejects, nothing was committed. After a lost connection `work` may be run again.
    */
   transaction<T>(work: (db: Db, topics: Set<string>) => Promise<T>): Promise<T>;

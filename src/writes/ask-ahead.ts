@@ -4,7 +4,7 @@ import { drawRandom } from "../lib/crypto/random.ts";
 import { findCover } from "./allowances/cover.ts";
 import { joinOrCreate } from "./join-or-create.ts";
 import { withdraw } from "./moves.ts";
-import { findWrite } from "./rows.ts";
+import { findWrite, saveDraft } from "./rows.ts";
 import { isUnsent, type WriteRequest } from "./write.ts";
 
 /** Withdraws what was asked for ahead, and has not been called. */
@@ -23,7 +23,7 @@ export async function askAhead(parts: Context, grant: Grant, requests: readonly 
       if (grant.signal.aborted || (await findCover(tx.db, request, parts))) continue;
       try {
         const { write, joined } = await joinOrCreate(tx, { ...request, turn: { id: turn, place } }, parts);
-        if (!joined) made.push(write.id);
+        if (!joined) made.push((await saveDraft(tx.db, write)).id);
       } catch (error) {
         // The call itself is told why.
         if (!(error instanceof Refusal)) throw error;

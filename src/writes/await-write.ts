@@ -79,7 +79,7 @@ export function collect(
   const { id } = write;
   const onDelivered = () => {
     // If this is lost, the same call gets the same result once more, which is the safe side.
-    log.commit((tx) => updateWrites(tx.db, { joinable: null }, { id })).catch(() => {});
+    log.commitWithNext((tx) => updateWrites(tx.db, { joinable: null }, { id })).catch(() => {});
   };
   return merge(answer, { onDelivered }) as CallAnswer;
 }

@@ -77,7 +77,8 @@ export async function stopOn(
   // A job's end cannot withdraw a write in mid-attempt, nor one that another replica is only just taking in.
   if (write.sends === 0 && (await outlivedItsJob(db, write, now))) return "job_ended";
   if (write.sends === 0 && write.allowanceId && (await isRevoked(db, write.allowanceId))) return "allowance_revoked";
-  return (await readFreeze(db)) && "frozen";
+  // Nothing is drafted during a freeze.
+  return write.draft ? undefined : (await readFreeze(db)) && "frozen";
 }
 
 async function outlivedItsJob(db: Db, write: Write, now: number): Promise<boolean> {

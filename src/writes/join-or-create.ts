@@ -8,15 +8,7 @@ import { approvedBy, findCover, recordUse } from "./allowances/cover.ts";
 import { frozenRefusal, isLapsed, readFreeze } from "./freeze.ts";
 import { about, expire, type Objection, topicOf, WAITS_TOPIC } from "./moves.ts";
 import { findSentBefore } from "./resumed.ts";
-import {
-  findUnknown,
-  findWithoutResult,
-  findWrite,
-  insertWrites,
-  updateWrites,
-  type WriteRow,
-  withColumns,
-} from "./rows.ts";
+import { findUnknown, findWithoutResult, findWrite, updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import {
   boundingJob,
   callDigestOf,
@@ -36,7 +28,7 @@ export function actionTaken(earlier: Write): Objection {
   return { status: "approval_rejected", reason: "action_already_applied", nextStep };
 }
 
-/** Joins the record of the same call, or makes a new one. Throws a refusal where there may be none. */
+/** Joins the record of the same call, or drafts a new one, for its caller to claim or save. Throws a refusal where there may be none. */
 export async function joinOrCreate(
   tx: Tx,
   request: WriteRequest,
@@ -82,8 +74,7 @@ export async function joinOrCreate(
     ...BLANK,
     ...(allowance && approvedBy(allowance, now)),
   };
-  await insertWrites(tx.db, [row]);
-  const write = withColumns(request, row) as Write;
+  const write = Object.assign(withColumns(request, row), { draft: row }) as Write;
   if (allowance) await recordUse(tx, allowance, write, now);
   if (asks) {
     const deadline = rfc3339(write.deadline);

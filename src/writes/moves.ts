@@ -1,7 +1,7 @@
 import { under } from "../audit/entry.ts";
 import type { Tx } from "../audit/run-changes.ts";
 import { stringifyJson } from "../lib/json/index.ts";
-import { updateWrites, type WriteRow, withColumns } from "./rows.ts";
+import { saveDraft, updateWrites, type WriteRow, withColumns } from "./rows.ts";
 import { isInDoubt, type StoredAnswer, TAKEN_BACK, type Write, type WriteState } from "./write.ts";
 
 /** Every move that a write can make. A new one starts as `pending` or `approved`. */
@@ -31,12 +31,16 @@ export const topicOf = (id: string) => `write:${id}`;
 /** The fields that tie an entry to its write. */
 export const about = (write: Write) => ({ approval_id: write.id, tool: write.tool, ...under(write) });
 
+/** Somebody else has moved the write since it was read. */
+export class MovedOn extends Error {}
+
 /** The only way in which a write's state changes: a conditional update along one of the moves above. */
 export async function move(tx: Tx, write: Write, to: WriteState, columns: Partial<WriteRow> = {}): Promise<Write> {
   if (!MOVES[write.state].includes(to)) throw new Error(`A write cannot go from ${write.state} to ${to}.`);
   const changed = { reason: null, ...columns, state: to };
-  const moved = await updateWrites(tx.db, changed, { id: write.id, state: write.state });
-  if (moved !== 1) throw new Error(`Write ${write.id} is no longer ${write.state}.`);
+  if (write.draft) return saveDraft(tx.db, write, changed);
+  const moved = await updateWrites(tx.db, changed, { id: write.id, state: write.state, tries: write.tries });
+  if (moved !== 1) throw new MovedOn(`Write ${write.id} is no longer ${write.state}.`);
   tx.announce(topicOf(write.id));
   if (write.job && write.state === "pending") tx.announce(WAITS_TOPIC);
   return withColumns(write, changed);

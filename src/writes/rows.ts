@@ -38,8 +38,15 @@ export function withColumns<Base extends WriteRequest>(base: Base, columns: Part
   return write as Base;
 }
 
-export const insertWrites = preparedInsert("writes");
+const insertWrites = preparedInsert("writes");
 export const updateWrites = preparedUpdate("writes");
+
+/** Stores a write that is still a draft, with `columns` in place of its own. */
+export async function saveDraft(db: Db, write: Write, columns: Partial<WriteRow> = {}): Promise<Write> {
+  if (!write.draft) return write;
+  await insertWrites(db, [{ ...write.draft, ...columns }]);
+  return Object.assign(withColumns(write, columns), { draft: undefined });
+}
 
 const selectBy = (column: keyof WriteRow) =>
   prepared((db, value: string) => db.selectFrom("writes").selectAll().where(column, "=", value));
@@ -102,20 +109,6 @@ const selectChanging = prepared((db, id: string) =>
 /** The write as it now stands. What was asked for is not read again. */
 export async function findAgain(db: Db, write: Write): Promise<Write> {
   return withColumns(write, (await selectChanging(db, write.id)).rows[0] ?? {});
-}
-
-const selectMovedOn = prepared((db, { id, tries }: Pick<Write, "id" | "tries">) =>
-  db
-    .selectFrom("writes")
-    .selectAll()
-    .where("id", "=", id)
-    .where((where) => where.or([where("state", "!=", "dispatching"), where("tries", "!=", tries)])),
-);
-
-/** The write, if this very attempt is no longer under way, because another replica has recovered it. */
-export async function findRecovered(db: Db, { id, tries }: Write): Promise<Write | undefined> {
-  const [row] = (await selectMovedOn(db, { id, tries })).rows;
-  return row && fromRow(row);
 }
 
 const selectUnknown = prepared((db, digest: string) =>

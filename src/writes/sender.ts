@@ -10,9 +10,9 @@ import type { Policy } from "../policy/policy.ts";
 import { repeatExpiry } from "../store/expire.ts";
 import { claim, stopOn } from "./claim.ts";
 import { conclude, type SendOutcome } from "./conclude.ts";
-import { close } from "./moves.ts";
+import { loadLatest } from "./load-write.ts";
+import { close, MovedOn } from "./moves.ts";
 import { objectionTo } from "./request.ts";
-import { findRecovered } from "./rows.ts";
 import { attempt } from "./run-tool.ts";
 import { sendDue } from "./send-due.ts";
 import { forgetOld } from "./upkeep.ts";
@@ -50,7 +50,7 @@ export function createSender(parts: Parts): Sender {
   }
 
   async function dispatch(write: Write, tool: Tool, listeners: Listeners | undefined): Promise<Write> {
-    const { owner, agent, job, traceparent } = write;
+    const { owner, agent, job, traceparent, call } = write;
     const grant = { owner, agent, job, traceparent, signal: neverAborted };
     const startedAt = clock.monotonic();
     const ended: SendOutcome = stopping
@@ -61,8 +61,11 @@ export function createSender(parts: Parts): Sender {
             grant,
             idempotencyKey: write.id,
             recheck: () => recheck(write),
-            ...write.call,
-            ...listeners,
+            args: call.args,
+            meta: call.meta,
+            continuation: call.continuation,
+            onProgress: listeners?.onProgress,
+            onLog: listeners?.onLog,
           }),
         ).catch(({ status, reason, message }: Refusal) => ({
           kind: "refused" as const,
@@ -71,10 +74,10 @@ export function createSender(parts: Parts): Sender {
           nextStep: message,
         }));
     const durationMs = msSince(clock, startedAt);
-    // If another replica took us for dead and recovered it, its word stands.
-    const record = async (tx: Tx) =>
-      (await findRecovered(tx.db, write)) ?? conclude(tx, write, ended, { budget, now: clock.now(), durationMs });
+    const record = (tx: Tx) => conclude(tx, write, ended, { budget, now: clock.now(), durationMs });
     const concluded = await log.commit(record).catch((error) => {
+      // Another replica took us for dead and recovered it, and its word stands.
+      if (error instanceof MovedOn) return loadLatest(parts, write);
       if (!(error instanceof LogUnwritable)) throw error;
       // The outcome waits for the disk, and its caller need not.
       log.commitWithRetry(record).then(worker.wake, () => {});

@@ -3,13 +3,14 @@ import type { Context } from "../context.ts";
 import type { CallAnswer, Grant, Listeners, Refusal, Refuser, Tool } from "../core/index.ts";
 import { stoppedRefusal } from "../core/index.ts";
 import { msSince, within } from "../lib/async/index.ts";
+import { awaitDeliveries } from "../store/wait-for.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
 import { joinOrCreate } from "./join-or-create.ts";
 import { loadLatest } from "./load-write.ts";
 import { WAITS_TOPIC, withdraw } from "./moves.ts";
-import { findWrite, updateWrites } from "./rows.ts";
+import { findWrite, saveDraft, updateWrites } from "./rows.ts";
 import type { Sender } from "./sender.ts";
 import { hasResult, isOpen, isUnsent, type Write, type WriteRequest } from "./write.ts";
 
@@ -30,7 +31,10 @@ export interface Asked {
 export async function write(parts: Parts, asked: Asked): Promise<CallAnswer> {
   const { grant, tool, capability, listeners } = asked;
   const startedAt = parts.clock.monotonic();
-  const entered = await enter(parts, asked);
+  let entered = await enter(parts, asked);
+  // A job's calls all come to one replica.
+  if (hasResult(entered.write) && !entered.claimed && !grant.job && (await awaitDeliveries(parts.store)))
+    entered = await enter(parts, asked);
   if (!entered.claimed && !isOpen(entered.write)) {
     // It met a write that had ended, so nothing else would put this attempt on record.
     const ended = await loadLatest(parts, entered.write);
@@ -114,7 +118,7 @@ function enter(parts: Parts, { grant, tool, request, capability }: Asked): Promi
     const isFirst = !joined || found.isAhead;
     const mine = write.sender === "gateway" ? isFirst : write.sender === "agent" || capability !== undefined;
     const claimed = mine && write.state === "approved";
-    return { write: claimed ? await sender.claim(tx, write, tool) : write, claimed };
+    return { write: await (claimed ? sender.claim(tx, write, tool) : saveDraft(tx.db, write)), claimed };
   });
 }
 

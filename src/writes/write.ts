@@ -1,6 +1,7 @@
 import type { Facts, JobTerms, Nanos, Owner, RefusalStatus, RpcError, Tool } from "../core/index.ts";
 import { digestJson, type JsonObject } from "../lib/json/index.ts";
 import { CONNECT, type Target } from "../policy/web-addresses.ts";
+import type { Tables } from "../store/tables.ts";
 
 export const WRITE_STATES = [
   "pending",
@@ -110,6 +111,8 @@ export interface Write extends WriteRequest {
   readonly allowanceId: string | null;
   /** It was asked for with the rest of its turn, and is not sent until its own call comes. */
   readonly isAhead: boolean;
+  /** Only in the change that makes it: its row, which is inserted with its first move, or else by `saveDraft`. */
+  readonly draft?: Tables["writes"];
 }
 
 /** The names of the arguments that it has, or that its tool could have been given. */

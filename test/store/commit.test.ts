@@ -23,6 +23,16 @@ test("a change that throws takes nothing of its own along, and nothing of its ne
   ]);
 });
 
+test("nothing is appended to a log that has lost a row of its frontier", async () => {
+  const one = await testContext();
+  for (const tool of ["a", "b", "c"]) await one.log.record({ event: "test.changed", tool });
+  await one.store.transaction((db) => db.deleteFrom("audit_entries").where("seq", "=", 1).execute());
+  const other = await testContext({}, { folder: one.folder });
+
+  await expect(other.log.record({ event: "test.changed" })).rejects.toThrow("Entry 1 is missing from the audit log");
+  expect(await one.entries()).toHaveLength(2);
+});
+
 test("text that no database or canonical form takes cannot fail a commit", async () => {
   const { log, entries } = await testContext();
   await log.record({ event: "tool.refused", tool: "a\0b\ud800", content: { text: "\0\ud800" } });

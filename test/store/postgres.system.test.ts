@@ -43,8 +43,11 @@ async function relayTo(database) {
       socket.on("close", () => [client, far].map((side) => side.destroy()));
     }
     far.pipe(client);
+    // The statement is sent as text once, and from then on by the name that it was given.
+    let named;
     client.on("data", (bytes) => {
-      const lose = bytes.includes("\0commit\0") && relay.lose;
+      named ??= /(s\d+)\0commit\0/.exec(bytes.toString("latin1"))?.[1];
+      const lose = bytes.includes(`\0${named}\0`) && relay.lose;
       if (lose) relay.lose = undefined;
       if (lose === "commit") return client.destroy();
       if (lose === "answer") once(far.unpipe(client).resume(), "data").then(() => client.destroy());

@@ -90,6 +90,18 @@ test.each([
   expect(took).toBeOneOf([expected, expected + 1, expected + 2]);
 });
 
+test("replicas that take turns need no more round trips than one alone", async () => {
+  const database = await relayed("turns");
+  const replicas = [await testContext(database), await testContext(database)];
+  async function takeTurns() {
+    for (let turn = 0; turn < 10; turn++) await replicas[turn % 2].log.record({ event: "test.changed" });
+  }
+  await takeTurns();
+  trips = 0;
+  await takeTurns();
+  expect(trips).toBe(20);
+});
+
 test("32 model calls are reserved and settled in a few", async () => {
   const amount = () => ({ cost: 1e6, tokens: 10 });
   const quote = {

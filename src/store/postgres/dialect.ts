@@ -21,6 +21,9 @@ class Compiler extends PostgresQueryCompiler {
   }
 }
 
+/** It keeps nothing between queries, and each rehearsal would spend more on making one than on all else. */
+const compiler = new Compiler();
+
 export const resultOf = ({
   command,
   rowCount,
@@ -37,7 +40,7 @@ export function kyselyOver(run: (query: CompiledQuery) => Promise<QueryResult<ob
     dialect: {
       createDriver: () => Object.assign(new DummyDriver(), { acquireConnection: async () => connection }),
       createAdapter: () => new PostgresAdapter(),
-      createQueryCompiler: () => new Compiler(),
+      createQueryCompiler: () => compiler,
       createIntrospector: (over) => new PostgresIntrospector(over),
     },
   });

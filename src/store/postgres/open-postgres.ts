@@ -6,6 +6,7 @@ import { markAlive, markOf } from "../sqlite/file-lock.ts";
 import { type Db, type Store, Topics } from "../store.ts";
 import { configOf, connect, createPatience, drop, isConnectionLoss, prepare, SCHEMA } from "./connections.ts";
 import { kyselyOver, resultOf } from "./dialect.ts";
+import { createNotifier, topicsIn } from "./notify.ts";
 import { createPipeline } from "./pipeline.ts";
 import { arrive, DeclaredGone, declareGone, leave, lookFor, othersPresent, REPLICAS, register } from "./presence.ts";
 import { openSession } from "./session.ts";
@@ -34,18 +35,20 @@ export async function openPostgres(url: string, dataDir: string): Promise<Store>
       if (error instanceof DeclaredGone) lost.abort(error);
       throw error;
     });
-  const writer = createWriter({ url, processId, topics, patiently, greet, closing: closing.signal });
+  const writer = createWriter({ url, processId, patiently, greet, announce, closing: closing.signal });
   const over = AbortSignal.any([closing.signal, lost.signal]);
+  const hear = (payload: string) => topics.announce(topicsIn(payload, processId));
   const session = await openSession({ url, greet, hear, over, onSilence: writer.disconnect });
+  const notifier = createNotifier(session, processId, closing.signal);
   const readers = new pg.Pool({ ...configOf(url), max: READERS, query_timeout: 30_000, onConnect: prepare });
   readers.on("error", () => {});
   const alive = markAlive(dataDir, processId);
   // Time counts only while one connection of ours has lasted, which shows that the database was there to come back to.
   const absences = new Map<string, { arrivals: number; seenOn: pg.Client; since: number }>();
 
-  function hear(payload: string): void {
-    const [from, ...announced] = payload.split("\n");
-    if (from !== processId) topics.announce(announced);
+  function announce(announced: ReadonlySet<string>): void {
+    queueMicrotask(() => topics.announce(announced));
+    notifier.send(announced);
   }
 
   async function isGone(client: pg.Client, other: string): Promise<boolean> {
@@ -98,6 +101,7 @@ export async function openPostgres(url: string, dataDir: string): Promise<Store>
     async close() {
       closing.abort();
       await writer.close();
+      await notifier.flush();
       await session.use((client) => leave(client, processId));
       await Promise.all([session.close(), readers.end()]);
       await alive?.release();

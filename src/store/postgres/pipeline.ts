@@ -20,7 +20,7 @@ const onTheWire = (value: unknown) =>
   value === null || value === undefined ? null : Buffer.isBuffer(value) ? value : String(value);
 
 export function createPipeline(client: pg.Client): Pipeline {
-  const plans: Plans = { names: new Map(), made: 0 };
+  const plans: Plans = { kept: new Map(), made: 0 };
   let gathered: Statement[] = [];
   let unanswered: Promise<unknown>[] = [];
   let lastTrip: Promise<unknown> = Promise.resolve();
@@ -39,7 +39,7 @@ export function createPipeline(client: pg.Client): Pipeline {
     return answer.promise;
   }
 
-  const send: Pipeline["send"] = (query) => run(query, query.query.kind !== "RawNode");
+  const send: Pipeline["send"] = (query) => run(query, true);
 
   return {
     db: kyselyOver((query) => run(query, false)),

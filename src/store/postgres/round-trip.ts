@@ -21,9 +21,16 @@ export interface Statement {
   readonly answer: Deferred<QueryResult<object>>;
 }
 
-/** The names under which the server knows statements, by their text. */
+interface Plan {
+  /** What the server knows it by. Empty for one that it does not keep. */
+  readonly name: string;
+  /** Those of its rows, once the server has described them. */
+  columns?: readonly pg.FieldDef[];
+}
+
+/** The statements that the server keeps, by their text. */
 export interface Plans {
-  readonly names: Map<string, string>;
+  readonly kept: Map<string, Plan>;
   made: number;
 }
 
@@ -32,9 +39,10 @@ export class RoundTrip implements pg.Submittable {
   readonly ended = deferred<void>();
   /** Those that have no answer yet, the last one first. An answer is let go as soon as it is given. */
   readonly #open: Statement[];
+  /** Their plans, in the same order. */
+  readonly #planned: Plan[] = [];
   readonly #plans: Plans;
   readonly #newlyNamed: string[] = [];
-  #columns: readonly pg.FieldDef[] = [];
   #rows: object[] = [];
 
   constructor(statements: readonly Statement[], plans: Plans) {
@@ -43,32 +51,36 @@ export class RoundTrip implements pg.Submittable {
   }
 
   submit(connection: pg.Connection): void {
-    const plans = this.#plans;
     connection.stream.cork();
-    for (const { sql, values, keepsPlan } of this.#open.toReversed()) {
-      let name = keepsPlan ? plans.names.get(sql) : undefined;
-      if (name === undefined) {
-        name = keepsPlan && plans.made < MAX_NAMED ? `s${plans.made++}` : "";
-        connection.parse({ name, text: sql, types: [] }, true);
-        if (name) {
-          plans.names.set(sql, name);
-          this.#newlyNamed.push(sql);
-        }
-      }
-      connection.bind({ statement: name, values }, true);
-      connection.describe({ type: "P" }, true);
+    for (const statement of this.#open.toReversed()) {
+      const plan = (statement.keepsPlan && this.#plans.kept.get(statement.sql)) || this.#parse(connection, statement);
+      connection.bind({ statement: plan.name, values: statement.values }, true);
+      if (!plan.columns) connection.describe({ type: "P" }, true);
       connection.execute(null, true);
+      this.#planned.push(plan);
     }
+    this.#planned.reverse();
     connection.sync();
     connection.stream.uncork();
   }
 
+  #parse(connection: pg.Connection, { sql, keepsPlan }: Statement): Plan {
+    const plans = this.#plans;
+    const plan = { name: keepsPlan && plans.made < MAX_NAMED ? `s${plans.made++}` : "" };
+    connection.parse({ name: plan.name, text: sql, types: [] }, true);
+    if (plan.name) {
+      plans.kept.set(sql, plan);
+      this.#newlyNamed.push(sql);
+    }
+    return plan;
+  }
+
   handleRowDescription({ fields }: { fields: pg.FieldDef[] }): void {
-    this.#columns = fields;
+    (this.#planned.at(-1) as Plan).columns = fields;
   }
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
-    const cells = this.#columns.map(({ name, dataTypeID }, index) => {
+    const cells = (this.#planned.at(-1)?.columns ?? []).map(({ name, dataTypeID }, index) => {
       const text = fields[index] ?? null;
       return [name, text === null ? null : parserOf(dataTypeID)(text)];
     });
@@ -80,13 +92,14 @@ export class RoundTrip implements pg.Submittable {
     const words = text.split(" ");
     const result = resultOf({ command: words[0] ?? "", rowCount: Number(words.at(-1)), rows: this.#rows });
     this.#rows = [];
+    (this.#planned.pop() as Plan).columns ??= [];
     this.#open.pop()?.answer.resolve(result);
   }
 
   handleError(error: Error): void {
     // The server may have skipped their Parse.
-    for (const sql of this.#newlyNamed) this.#plans.names.delete(sql);
-    if ("code" in error && error.code === OUTDATED_PLAN) this.#plans.names.clear();
+    for (const sql of this.#newlyNamed) this.#plans.kept.delete(sql);
+    if ("code" in error && error.code === OUTDATED_PLAN) this.#plans.kept.clear();
     const [failed, ...skipped] = this.#open.toReversed();
     failed?.answer.reject(error);
     const cause = isConnectionLoss(error) ? error : new Skipped("An earlier statement failed.", { cause: error });

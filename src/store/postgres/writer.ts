@@ -1,15 +1,20 @@
 import { CompiledQuery } from "kysely";
-import pg from "pg";
+import type pg from "pg";
 import { PropylonError } from "../../core/index.ts";
-import type { Store, Topics } from "../store.ts";
+import type { Store } from "../store.ts";
 import { connect, drop, lockNumber, type Patience, pause } from "./connections.ts";
 import { createPipeline, type Pipeline } from "./pipeline.ts";
 import { REPLICAS } from "./presence.ts";
 import { runBatch } from "./run-batch.ts";
-import { CHANNEL } from "./session.ts";
 
 // Read committed, so that each statement sees all that the lock's last holder did.
-const BEGIN = ["begin isolation level read committed", `select pg_advisory_xact_lock(${lockNumber("writer")})`];
+const BEGIN = [
+  CompiledQuery.raw("begin isolation level read committed"),
+  CompiledQuery.raw(`select pg_advisory_xact_lock(${lockNumber("writer")})`),
+];
+const NUMBER = CompiledQuery.raw(`update ${REPLICAS} set last_commit = $1 where id = $2`);
+const COMMIT = CompiledQuery.raw("commit");
+const ROLLBACK = CompiledQuery.raw("rollback");
 
 /** A replica that stalls while it is the writer stops all others, until the server throws it out. */
 const MAX_STALL_MS = 10_000;
@@ -25,23 +30,21 @@ const WRITER_SETTINGS = [
   "set jit = off",
 ].join(";");
 
-/** A notification holds less than 8,000 bytes. */
-const MAX_PAYLOAD_BYTES = 7000;
-
 type Work<T> = (pipeline: Pipeline, announced: Set<string>) => Promise<T>;
 
 export interface WriterParts {
   readonly url: string;
   readonly processId: string;
-  readonly topics: Topics;
   readonly patiently: Patience;
   readonly closing: AbortSignal;
   /** Runs on each new connection. */
   greet(client: pg.Client): Promise<void>;
+  /** Follows each commit. */
+  announce(topics: ReadonlySet<string>): void;
 }
 
 /** The one connection that changes anything. It is opened when it is needed. */
-export function createWriter({ url, processId, topics, patiently, closing, greet }: WriterParts) {
+export function createWriter({ url, processId, patiently, closing, greet, announce }: WriterParts) {
   let current: { client: pg.Client; pipeline: Pipeline } | undefined;
   let commits = 0;
   let queued: Promise<unknown> = Promise.resolve();
@@ -63,27 +66,19 @@ export function createWriter({ url, processId, topics, patiently, closing, greet
     const announced = new Set<string>();
     let ended: { value: T; number: number } | undefined;
     try {
-      for (const statement of BEGIN) pipeline.post(CompiledQuery.raw(statement));
+      for (const statement of BEGIN) pipeline.post(statement);
       ended = { value: await work(pipeline, announced), number: ++commits };
-      await commit(pipeline, ended.number, announced);
+      pipeline.post({ ...NUMBER, parameters: [ended.number, processId] });
+      pipeline.post(COMMIT);
+      await pipeline.posted();
     } catch (error) {
       pipeline.posted().catch(() => {});
       // Only a connection that still answers has refused the commit. Whatever ended one may have come after it.
-      const wasRolledBack = await pipeline.send(CompiledQuery.raw("rollback")).catch(disconnect);
+      const wasRolledBack = await pipeline.send(ROLLBACK).catch(disconnect);
       if (wasRolledBack || !ended || !(await wasCommitted(ended.number))) throw error;
     }
-    queueMicrotask(() => topics.announce(announced));
+    announce(announced);
     return ended.value;
-  }
-
-  function commit(pipeline: Pipeline, number: number, announced: Set<string>): Promise<unknown> {
-    const statements = [
-      `update ${REPLICAS} set last_commit = ${number} where id = ${pg.escapeLiteral(processId)}`,
-      ...payloadsOf(processId, announced).map((payload) => `notify ${CHANNEL}, ${pg.escapeLiteral(payload)}`),
-      "commit",
-    ];
-    for (const statement of statements) pipeline.post(CompiledQuery.raw(statement));
-    return pipeline.posted();
   }
 
   /**
@@ -96,7 +91,7 @@ export function createWriter({ url, processId, topics, patiently, closing, greet
       try {
         client = await connect(url);
         // With the writer's lock in hand, the old transaction has ended one way or the other.
-        await client.query(BEGIN.join(";"));
+        await client.query(BEGIN.map(({ sql }) => sql).join(";"));
         const { rows } = await client.query(`select last_commit from ${REPLICAS} where id = $1`, [processId]);
         return rows[0]?.last_commit === number;
       } catch (cause) {
@@ -130,20 +125,4 @@ export function createWriter({ url, processId, topics, patiently, closing, greet
       await current?.client.end();
     },
   };
-}
-
-/** Each is the id of the process and then some of the topics, a line for each. */
-function payloadsOf(processId: string, announced: Iterable<string>): string[] {
-  const payloads: string[] = [];
-  let bytes = Infinity;
-  for (const topic of announced) {
-    const lineBytes = Buffer.byteLength(topic) + 1;
-    if (bytes + lineBytes > MAX_PAYLOAD_BYTES) {
-      payloads.push(processId);
-      bytes = 0;
-    }
-    payloads[payloads.length - 1] += `\n${topic}`;
-    bytes += lineBytes;
-  }
-  return payloads;
 }

@@ -108,6 +108,8 @@ async function openForWriting(file: string): Promise<Database.Database> {
       connection.pragma("synchronous = FULL");
       // Content that has expired must not linger in the file's free pages.
       connection.pragma("secure_delete = ON");
+      // SQLite's own default, an eighth of the driver's. A commit that splits a page of an index looks through all of it.
+      connection.pragma("cache_size = -2000");
       return connection;
     } catch (error) {
       // When two processes switch a new file to WAL at once, SQLite fails one without waiting.
