@@ -1,7 +1,7 @@
 import { hkdfSync, randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { PropylonError } from "../core/index.ts";
+import { messageOf, PropylonError } from "../core/index.ts";
 import { writeWhole } from "../lib/files.ts";
 import type { Settings } from "./settings.ts";
 
@@ -23,12 +23,17 @@ export function openKeys(settings: KeySettings): Keys {
 
 function keptSecret(dataDir: string): string {
   const file = join(dataDir, SECRET_KEY_FILE);
-  if (!existsSync(file)) {
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-    // A second process that starts at the same moment must end up with the same key.
-    writeWhole(file, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, keepExisting: true });
+  let secret: string;
+  try {
+    if (!existsSync(file)) {
+      mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+      // A second process that starts at the same moment must end up with the same key.
+      writeWhole(file, `${randomBytes(32).toString("hex")}\n`, { mode: 0o600, keepExisting: true });
+    }
+    secret = readFileSync(file, "utf8").trim();
+  } catch (cause) {
+    throw new PropylonError("failed", `Could not open the data in ${dataDir}: ${messageOf(cause)}`, { cause });
   }
-  const secret = readFileSync(file, "utf8").trim();
   if (secret.length < 32)
     throw new PropylonError(
       "settings",

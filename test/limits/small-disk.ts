@@ -47,7 +47,7 @@ export async function onSmallDisk(more = {}) {
       await expect.poll(ping).toMatch(ADVICE);
     },
     takeTheRest() {
-      expect(() => appendFileSync(join(disk, "filler"), Buffer.alloc(DISK_BYTES))).toThrow("ENOSPC");
+      expect(() => appendFileSync(join(disk, "filler"), Buffer.alloc(DISK_BYTES + 1))).toThrow("ENOSPC");
     },
     async expectFreed() {
       await expect.poll(ping).toBe("pong");
