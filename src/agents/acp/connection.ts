@@ -1,10 +1,11 @@
 // JSON-RPC with an agent that is not trusted: whatever it sends, our memory and time are bounded, and the fault is its job's alone.
+
 import { z } from "zod";
 import { type Deferred, deferred } from "../../lib/async/index.ts";
 import type { Json, JsonObject } from "../../lib/json/index.ts";
 import { Intake } from "../../lib/memory/intake.ts";
-import { splitLines } from "../../lib/text/lines.ts";
 import type { Sandbox } from "../../sandbox/start-sandbox.ts";
+import { hearLines } from "../sandboxed/hear-lines.ts";
 
 const MAX_MESSAGE_BYTES = 16 * 1024 * 1024;
 /** Bytes do not tell what a message costs: 16 MiB of `{},` would hold up the gateway for seconds. */
@@ -40,40 +41,28 @@ export type Handler = (method: string, params: Json | undefined) => JsonObject |
 export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
   const waiting = new Map<unknown, Deferred<Json | undefined>>();
   const broken = deferred<never>();
-  let [bytes, lastId, hasFailed] = [0, 0, false];
-  let heard = Promise.resolve();
+  let [bytes, lastId] = [0, 0];
   broken.promise.catch(() => {});
 
   const send = (fields: JsonObject) => stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...fields })}\n`);
 
-  function fail(error: unknown): void {
-    hasFailed = true;
-    broken.reject(error);
-    stdout.destroy();
-  }
-
-  /** In order, and each once the heap has room for it. */
-  function hear(line: Buffer): void {
-    heard = heard.then(async () => {
-      if (hasFailed) return;
-      const intake = new Intake("answer", "agents");
-      try {
-        const found = await intake.admit(line);
-        take(line, found.containers + found.commas);
-      } catch (error) {
-        fail(error);
-      } finally {
-        intake.release();
-      }
-    });
+  /** Once the heap has room for it. */
+  async function hear(line: Buffer): Promise<void> {
+    const intake = new Intake("answer", "agents");
+    try {
+      const found = await intake.admit(line);
+      take(line, found.containers + found.commas);
+    } finally {
+      intake.release();
+    }
   }
 
   function take(line: Buffer, values: number): void {
-    if (values > MAX_MESSAGE_VALUES) flooded("a message of too many values");
+    if (values > MAX_MESSAGE_VALUES) throw flooded("a message of too many values");
     const text = line.toString().trim();
     bytes += Math.max(line.length, MIN_BYTES.line, values * MIN_BYTES.value);
     if (bytes > MAX_BYTES) throw new Error("The agent flooded its stdout.");
-    if (stdin.writableLength > MAX_MESSAGE_BYTES) flooded("requests whose answers it does not read");
+    if (stdin.writableLength > MAX_MESSAGE_BYTES) throw flooded("requests whose answers it does not read");
     if (text === "") return;
     const { id, method, params, result, error } = read(text);
     if (method !== undefined) {
@@ -83,21 +72,12 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
     else waiting.get(id)?.resolve(result);
   }
 
-  const split = splitLines({ maxBytes: () => MAX_MESSAGE_BYTES, line: hear, oversized });
-  let unfinished = 0;
-  stdout.on("data", (chunk: Buffer) => {
-    try {
-      // A line that never ends is cut as it grows, and would not be seen as oversized.
-      unfinished = chunk.includes("\n") ? 0 : unfinished + chunk.length;
-      if (unfinished > MAX_MESSAGE_BYTES) oversized();
-      split(chunk);
-      stdout.pause();
-      void heard.then(() => stdout.resume());
-    } catch (error) {
-      fail(error);
-    }
+  const heard = hearLines(stdout, { maxBytes: MAX_MESSAGE_BYTES, line: hear, fail: broken.reject });
+  void ended.then(async ({ how }) => {
+    await heard();
+    broken.reject(new Error(`The agent ${how} before it had answered.`));
+    stdout.destroy();
   });
-  void ended.then(({ how }) => heard.then(() => fail(new Error(`The agent ${how} before it had answered.`))));
 
   return (method: string, params: JsonObject): Promise<Json | undefined> => {
     const reply = deferred<Json | undefined>();
@@ -107,11 +87,7 @@ export function connect({ stdin, stdout, ended }: Sandbox, handle: Handler) {
   };
 }
 
-function flooded(what: string): never {
-  throw new Error(`The agent flooded its stdout, with ${what}.`);
-}
-
-const oversized = () => flooded(`a message of more than ${MAX_MESSAGE_BYTES} bytes`);
+const flooded = (what: string) => new Error(`The agent flooded its stdout, with ${what}.`);
 
 function read(text: string): z.output<typeof message> {
   try {

@@ -5,13 +5,15 @@ import { type Json, parseMessage, stringifyJson, withDoubles } from "../../../li
 import { Intake } from "../../../lib/memory/intake.ts";
 import { NoMemory } from "../../../lib/memory/pool.ts";
 import { SMALL_BYTES } from "../../../lib/text/bytes.ts";
-import { splitLines } from "../../../lib/text/lines.ts";
 import type { Sandbox } from "../../../sandbox/start-sandbox.ts";
+import { hearLines, LineTooLong } from "../../sandboxed/hear-lines.ts";
 import type { Runner } from "../../sandboxed/program.ts";
 
 const MAX_REPORT_BYTES = 16 * 1024 * 1024;
 const MAX_DEPTH = 32;
 const TOO_MUCH = "gave an answer and a history for which the gateway's heap has no room (Node's --max-old-space-size)";
+const TOO_LONG = `gave an answer and a history of more than ${MAX_REPORT_BYTES} bytes`;
+const UNREADABLE = "reported something that could not be read";
 
 const answer = z.object({
   output: z.string(),
@@ -33,7 +35,6 @@ export async function connectRunner(sandbox: Sandbox): Promise<Runner> {
     deferred<void>(),
   ];
   let onText = (_text: string) => {};
-  let heard = Promise.resolve();
   const intake = new Intake("model", "reports");
   answered.promise.catch(() => {});
 
@@ -51,25 +52,17 @@ export async function connectRunner(sandbox: Sandbox): Promise<Runner> {
     if (said.reviewed) reviewed.resolve();
   }
 
-  /** An answer brings its whole history, so it waits for memory, and keeps that while its sandbox lives. */
-  async function admit(line: Buffer): Promise<void> {
-    sandbox.stdout.pause();
-    await intake.admit(line);
-    sandbox.stdout.resume();
-  }
-
-  function hear(line: Buffer): void {
-    heard = heard
-      .then(() => (line.length > SMALL_BYTES ? admit(line) : undefined))
-      .then(() => take(line))
-      .catch((error) => fail(error instanceof NoMemory ? TOO_MUCH : "reported something that could not be read"));
-  }
-
-  const oversized = () => fail(`gave an answer and a history of more than ${MAX_REPORT_BYTES} bytes`);
-  const read = splitLines({ maxBytes: () => MAX_REPORT_BYTES, line: hear, oversized });
-  sandbox.stdout.on("data", read);
+  const heard = hearLines(sandbox.stdout, {
+    maxBytes: MAX_REPORT_BYTES,
+    async line(bytes) {
+      // An answer brings its whole history, so it waits for memory, and keeps that while its sandbox lives.
+      if (bytes.length > SMALL_BYTES) await intake.admit(bytes);
+      take(bytes);
+    },
+    fail: (error) => fail(error instanceof NoMemory ? TOO_MUCH : error instanceof LineTooLong ? TOO_LONG : UNREADABLE),
+  });
   void sandbox.ended.then(async ({ how }) => {
-    await heard;
+    await heard();
     fail(`${how} in mid-job`);
     intake.release();
   });
