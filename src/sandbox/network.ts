@@ -12,6 +12,7 @@ import { type Grant, messageOf, Refusal } from "../core/index.ts";
 import { asAbortSignal, msSince, orAbort } from "../lib/async/index.ts";
 import { limitConcurrency } from "../lib/async/promises.ts";
 import { connectInto } from "../lib/net/connect-into.ts";
+import { unbracketed } from "../lib/net/loopback.ts";
 import { proxyFor } from "../lib/net/proxies.ts";
 import { admits } from "../lib/text/wildcard.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -83,7 +84,7 @@ export class JobNetwork {
     if (!calls.offers(grant, NETWORK_CONNECT))
       return refuse(denied("no_network", "This job has no network, since it was not granted network_connect."));
     // No approval could let it through, so nobody is asked.
-    const address = bare(target.host);
+    const address = unbracketed(target.host);
     if (isIP(address) && !mayReach(settings.current, address, target.port, listed === "exact"))
       return refuse(notPublic(target));
     if (await readFreeze(store.read)) return refuse(frozenRefusal());
@@ -118,7 +119,7 @@ export class JobNetwork {
       const words = `Could not connect to ${host}:${port} (${Object(error).code ?? messageOf(error)}).${aboutNoProxy(target)}`;
       throw new Refusal("unavailable", "unreachable", words);
     };
-    const found = await orAbort(this.#lookUp(bare(host), inTime), inTime).catch(failed);
+    const found = await orAbort(this.#lookUp(unbracketed(host), inTime), inTime).catch(failed);
     const isNamed = this.#listing(target) === "exact";
     const allowed = found.filter(({ address }) => mayReach(settings.current, address, port, isNamed));
     if (allowed.length === 0) throw notPublic(target);
@@ -126,7 +127,7 @@ export class JobNetwork {
 
     const socket = connectInto(
       {
-        host: bare(host),
+        host: unbracketed(host),
         port,
         allowHalfOpen: true,
         noDelay: true,
@@ -178,8 +179,6 @@ export class JobNetwork {
     return freeze ? "frozen" : "job_ended";
   }
 }
-
-const bare = (host: string) => host.replace(/^\[|\]$/g, "");
 
 /** Where only a proxy leads out, this is why. It is not used since it would resolve the name again, past our check. */
 function aboutNoProxy({ host, port }: Target): string {

@@ -1,4 +1,5 @@
 // From a job's `schedule_create` to a plan, and from a plan to what its approver is shown.
+
 import { isIP } from "node:net";
 import { z } from "zod";
 import { chatOf } from "../config/check-schedules.ts";
@@ -13,6 +14,7 @@ import { cronFault, timesOfDay } from "../lib/cron/cron.ts";
 import { cronInWords } from "../lib/cron/in-words.ts";
 import { isTimeZone, localTime } from "../lib/cron/zone.ts";
 import { isPublicAddress } from "../lib/net/addresses.ts";
+import { unbracketed } from "../lib/net/loopback.ts";
 import { hostsWrittenIn } from "../policy/web-addresses.ts";
 import type { Destination, Plan } from "./schedule.ts";
 
@@ -21,7 +23,7 @@ const MAX_TASK = 8000;
 
 /** As far as its spelling shows. A name's addresses are checked at each connection. */
 function isPublicHost(host: string): boolean {
-  const bare = host.replace(/^\[|\]$/g, "");
+  const bare = unbracketed(host);
   return isIP(bare) ? isPublicAddress(bare) : /^(\*\.)?([\w-]+\.)+[a-z][\w-]*\.?$/.test(host);
 }
 

@@ -6,9 +6,8 @@ import type { Context } from "../context.ts";
 import { type Logger, PropylonError, passThroughTracer, type Tracer } from "../core/index.ts";
 import { type Clock, systemClock } from "../lib/async/index.ts";
 import { connectStore, openStore } from "../store/open-store.ts";
+import { isFullDisk } from "../store/sqlite/disk.ts";
 import type { Store } from "../store/store.ts";
-
-const FULL_DISK = new Set(["ENOSPC", "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"]);
 
 export interface ContextOptions {
   readonly settings: LiveSettings;
@@ -66,6 +65,3 @@ async function openData({ settings, clock }: Pick<Context, "settings" | "clock">
       });
   }
 }
-
-const isFullDisk = (error: unknown): boolean =>
-  error instanceof Error && (FULL_DISK.has(Object(error).code) || isFullDisk(error.cause));

@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import type { Settings } from "../config/settings.ts";
 import { isPublicAddress } from "../lib/net/addresses.ts";
+import { unbracketed } from "../lib/net/loopback.ts";
 import { proxyFor } from "../lib/net/proxies.ts";
 
 const LOCAL_NAME = /^[^.]+$|\.(local|lan|home|home\.arpa|internal|svc|ts\.net)$/;
@@ -16,7 +17,7 @@ export function warnOfProxiedHosts(settings: Settings): string | undefined {
 }
 
 function isOnOwnNetwork({ hostname }: URL): boolean {
-  const host = hostname.replace(/^\[|\]$/g, "");
+  const host = unbracketed(hostname);
   return isIP(host) ? !isPublicAddress(host) : LOCAL_NAME.test(host);
 }
 

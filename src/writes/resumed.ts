@@ -7,16 +7,19 @@ import { parseJson, stringifyJson } from "../lib/json/index.ts";
 import type { Db } from "../store/store.ts";
 import { about, DUE_TOPIC, topicOf } from "./moves.ts";
 import { eachWrite, fromRow, updateWrites } from "./rows.ts";
-import { callDigestOf, fingerprintOf, isUnsent, type Write, type WriteRequest } from "./write.ts";
+import { callDigestOf, fingerprintOf, isUnsent, type Write, type WriteRequest, type WriteState } from "./write.ts";
 
 const ofJob = (db: Db, jobId: string) => db.selectFrom("writes").where("job_id", "=", jobId);
+
+// Asked as an expression, so that the planner keeps to the index on jobs.
+const inStates = (db: Db, jobId: string, states: WriteState[]) =>
+  ofJob(db, jobId).where(sql`state || ''`, "in", states);
 
 /** Whether it was put to a person, has not been sent, and would end with its job. */
 export const isOpenRequest = (write: Write): boolean => isUnsent(write) && write.needsApproval && !write.outlivesJob;
 
 async function openRequestsOf(db: Db, jobId: string) {
-  // Asked as an expression, so that the planner keeps to the index on jobs.
-  const open = ofJob(db, jobId).selectAll().where(sql`state || ''`, "in", ["pending", "approved"]);
+  const open = inStates(db, jobId, ["pending", "approved"]).selectAll();
   return (await open.execute()).filter((row) => isOpenRequest(fromRow(row)));
 }
 
@@ -39,12 +42,8 @@ export async function handOver(tx: Tx, fromId: string, to: JobTerms): Promise<vo
 
 /** Whether a job that has not started still has a request that waits for a person, or is on its way. */
 export async function isBeingDealtWith(db: Db, jobId: string): Promise<boolean> {
-  // Asked as an expression, so that the planner keeps to the index on jobs.
-  const open = await db
-    .selectFrom("writes")
+  const open = await inStates(db, jobId, ["pending", "approved", "dispatching"])
     .select(["ahead", "state", "sender"])
-    .where("job_id", "=", jobId)
-    .where(sql`state || ''`, "in", ["pending", "approved", "dispatching"])
     .execute();
   // The others need their own call first.
   return open.some(({ ahead, state, sender }) => ahead === 0 && (state === "pending" || sender === "gateway"));

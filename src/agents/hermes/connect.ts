@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import type { Keys } from "../../config/keys.ts";
 import type { Settings } from "../../config/settings.ts";
 import { PropylonError } from "../../core/index.ts";
-import { isLoopback } from "../../lib/net/loopback.ts";
+import { isLoopback, unbracketed } from "../../lib/net/loopback.ts";
 import type { ConnectPlan } from "../kind.ts";
 import { applyEdits, parseConfig } from "./config/apply-edits.ts";
 import { configWithoutUs, connectionFile, readIn } from "./config/connection.ts";
@@ -73,7 +73,7 @@ function attachedAgent(settings: Settings, name: string): HermesSettings & { url
 function listenerEdits(url: string): Edit[] {
   const { hostname, port } = new URL(url);
   return [
-    prefer("platforms.api_server.extra.host", isLoopback(hostname) ? hostname.replace(/[[\]]/g, "") : "0.0.0.0"),
+    prefer("platforms.api_server.extra.host", isLoopback(hostname) ? unbracketed(hostname) : "0.0.0.0"),
     prefer("platforms.api_server.extra.port", Number(port || 8642)),
   ];
 }

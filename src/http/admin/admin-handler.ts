@@ -5,11 +5,11 @@ import { isAtLeast, PropylonError } from "../../core/index.ts";
 import type { Identity } from "../../identity/identity.ts";
 import { sleep } from "../../lib/async/index.ts";
 import { isJsonObject, type Json, parseJson, withDoubles } from "../../lib/json/index.ts";
-import { Intake } from "../../lib/memory/intake.ts";
+import type { Intake } from "../../lib/memory/intake.ts";
 import { EVENT_STREAM } from "../../lib/net/sse.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 import type { Handler } from "../handler.ts";
-import { readJsonText, sendJson, whenClientLeaves } from "../messages.ts";
+import { readJsonText, sendJson, whenClientLeaves, withIntake } from "../messages.ts";
 import { drained } from "../stalls.ts";
 import { checked } from "./check-input.ts";
 import { type Route, Stream } from "./route.ts";
@@ -90,23 +90,19 @@ export function createAdminHandler({ settings, clock, identity, stopping }: Part
         );
       }
       const query = checked(route.query ?? NO_FIELDS, { ...queryOf(url), ...resumed(route, request) }, "query");
-      const intake = new Intake("call", `operator ${operator.name}`);
       // A body that is refused halfway must not take the connection, and so our answer, with it.
       const bytes = () => request.iterator({ destroyOnReturn: false });
       const over = new AbortController();
       const abort = () => over.abort();
       whenClientLeaves(response).addEventListener("abort", abort);
       stopping.addEventListener("abort", abort);
-      try {
+      await withIntake("call", `operator ${operator.name}`, async (intake) => {
         const hasJson = route.method !== "GET" && !route.takes;
         const body = hasJson ? checked(route.body ?? NO_FIELDS, await bodyOf(request, intake), "body") : undefined;
         const answer = await route.handle({ operator, param, query, body, bytes, signal: over.signal });
         if (answer instanceof Stream) await stream(answer, request, response);
         else sendJson(response, 200, answer, HEADERS);
-      } finally {
-        stopping.removeEventListener("abort", abort);
-        intake.release();
-      }
+      }).finally(() => stopping.removeEventListener("abort", abort));
     },
   };
 }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { type Clock, every } from "../../lib/async/index.ts";
-import { EVENT_STREAM, SSE_KEEP_ALIVE, sseEvent, writeStreamed } from "../../lib/net/sse.ts";
+import { EVENT_STREAM, SSE_END, SSE_KEEP_ALIVE, sseEvent, sseStart, writeStreamed } from "../../lib/net/sse.ts";
 import { offHeap } from "../../lib/text/bytes.ts";
 
 const QUICK_MS = 1000;
@@ -73,4 +73,4 @@ const asList = (answers: readonly Buffer[]) =>
   joined([...answers.flatMap((answer, index) => [index === 0 ? "[" : ",", answer]), "]"]);
 
 const asEvents = (answers: string | readonly Buffer[]) =>
-  joined([answers].flat().flatMap((answer) => ["event: message\ndata: ", answer, "\n\n"]));
+  joined([answers].flat().flatMap((answer) => [sseStart("message"), answer, SSE_END]));

@@ -1,8 +1,10 @@
 // Not undici's ProxyAgent, which hides the events that say whether a request left.
+
 import type { Socket } from "node:net";
 import { buildConnector, Client, type Dispatcher, Pool } from "undici";
 import { merge } from "../merge.ts";
 import { loginIn } from "./login-in.ts";
+import { unbracketed } from "./loopback.ts";
 import { type NamedProxy, proxyFor } from "./proxies.ts";
 
 const TUNNEL_MS = 10_000;
@@ -56,7 +58,7 @@ class ForwardingPool extends Pool {
   constructor(route: Route, options: Pool.Options) {
     const { protocol, host, hostname, port } = route.proxy;
     const connect = buildConnector({});
-    const proxy = { protocol, host, hostname: hostname.replace(/^\[|\]$/g, ""), port };
+    const proxy = { protocol, host, hostname: unbracketed(hostname), port };
     super(route.target.origin, {
       ...options,
       connect: (_to, done) =>

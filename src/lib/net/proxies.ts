@@ -1,8 +1,9 @@
 // The proxy variables have no standard. These are the rules that curl, Go and Python mostly share.
+
 import type { IncomingHttpHeaders } from "node:http";
 import { BlockList, isIP } from "node:net";
 import { networkInterfaces } from "node:os";
-import { isLoopback } from "./loopback.ts";
+import { isLoopback, unbracketed } from "./loopback.ts";
 
 type Env = Readonly<Record<string, string | undefined>>;
 
@@ -63,7 +64,7 @@ export function mayBeBlockedAnswer(url: URL, status: number, headers: IncomingHt
   return proxyFor(url) !== undefined;
 }
 
-const bare = (host: string) => host.replace(/^\[|\]$|\.$/g, "");
+const bare = (host: string) => unbracketed(host).replace(/\.$/, "");
 
 function isThisMachine(host: string): boolean {
   if (isLoopback(host) || host.endsWith(".localhost") || host === "0.0.0.0" || host === "::") return true;

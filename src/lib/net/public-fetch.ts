@@ -2,6 +2,7 @@ import { lookup } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import { Agent, request } from "undici";
 import { isPublicAddress } from "./addresses.ts";
+import { unbracketed } from "./loopback.ts";
 
 const TIMEOUT_MS = 5000;
 const MAX_DOCUMENT = 16 * 1024;
@@ -26,7 +27,7 @@ export function guardedAgent(
       else done(null, allowed[0].address, allowed[0].family);
     });
   // Sockets look up no literal address. The URL parser has already normalised its octal and decimal spellings.
-  const host = new URL(url).hostname.replace(/^\[|\]$/g, "");
+  const host = unbracketed(new URL(url).hostname);
   if (isIP(host) && !mayReach(host)) throw new Error(`${host} is not a public address`);
   return new Agent({ connect: { lookup: guardedLookup, timeout: timeoutMs }, maxResponseSize: maxBytes });
 }

@@ -4,9 +4,13 @@ import { type StreamEvent, splitEvents } from "../text/events.ts";
 
 export const EVENT_STREAM = "text/event-stream";
 
-/** One server-sent event. `data` is one line, as JSON text is. */
-export const sseEvent = (data: string, event?: string, id?: number): string =>
-  `${id === undefined ? "" : `id: ${id}\n`}${event ? `event: ${event}\n` : ""}data: ${data}\n\n`;
+/** What stands before and after an event's data, which is one line, as JSON text is. */
+export const sseStart = (event?: string, id?: number): string =>
+  `${id === undefined ? "" : `id: ${id}\n`}${event ? `event: ${event}\n` : ""}data: `;
+export const SSE_END = "\n\n";
+
+/** One server-sent event. */
+export const sseEvent = (data: string, event?: string, id?: number): string => sseStart(event, id) + data + SSE_END;
 
 export const sseComment = (text: string): string => `: ${text}\n\n`;
 

@@ -34,3 +34,7 @@ export function escapeInvisible(text: string): string {
 export function escapeLine(text: string): string {
   return text.replace(patternFor(text), (found) => (isEmoji(found) ? found : spellOut(found)));
 }
+
+/** Text as one word of a POSIX shell's command line. */
+export const shellWord = (text: string): string =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;

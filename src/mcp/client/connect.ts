@@ -5,7 +5,7 @@ import { Connection, type Greeting } from "./connection.ts";
 import { CLIENT_INFO, inModern, LEGACY } from "./revisions.ts";
 import { Rpc, type RpcOptions, type RpcReply } from "./rpc.ts";
 import { type Launcher, openStdio } from "./stdio.ts";
-import { type Bearer, type Inbox, lost, type Transport } from "./transport.ts";
+import { type Bearer, type Failure, type Inbox, lost, type Transport } from "./transport.ts";
 import { withBearer } from "./with-bearer.ts";
 
 const HTTP_SECONDS = 10;
@@ -27,7 +27,7 @@ type Greet = (rpc: Rpc, timeouts: { seconds: number; signal: AbortSignal }) => P
 export const startupSeconds = ({ url, startup_timeout = 0 }: ServerSettings): number =>
   Math.max(startup_timeout, url ? HTTP_SECONDS : STDIO_SECONDS);
 
-/** Finds out which transport and revision a server speaks, and greets it. An error's message says why it could not. */
+/** Finds out which transport and revision a server speaks, and greets it. It throws a `Trouble` if it cannot. */
 export async function connect(entry: ServerSettings, options: ConnectOptions): Promise<Connection> {
   const timeouts = { seconds: startupSeconds(entry), setting: "startup_timeout", signal: options.signal };
   const failures: RpcFailure[] = [];
@@ -52,12 +52,16 @@ export async function connect(entry: ServerSettings, options: ConnectOptions): P
   const unanswered = failures.filter((failure) => failure.kind !== "rejected");
   // A server that has named an endpoint speaks SSE, so how it refused the other transport says nothing.
   const telling = unanswered.find(({ reason }) => reason === "bad_endpoint") ?? unanswered[0] ?? failures[0];
-  throw new Error(telling && describe(telling));
+  throw troubleFrom(telling as RpcFailure);
 }
 
-export function describe(failure: RpcFailure): string {
-  if (failure.kind !== "rejected") return failure.detail;
-  return `The server answered with error ${failure.error.code}: ${JSON.stringify(failure.error.message.slice(0, 200))}.`;
+/** Why a server cannot be used. Its message is for a person, and code asks its `failure`. */
+export type Trouble = Error & { readonly failure?: Failure };
+
+export function troubleFrom(failure: RpcFailure): Trouble {
+  if (failure.kind !== "rejected") return Object.assign(new Error(failure.detail), { failure });
+  const { code, message } = failure.error;
+  return new Error(`The server answered with error ${code}: ${JSON.stringify(message.slice(0, 200))}.`);
 }
 
 /** Whether the trouble is with reaching the server, so that asking in other words would not help. */

@@ -6,6 +6,8 @@ import type { Pace } from "./pace.ts";
 export type Failure = Extract<Outcome, { kind: "not_sent" | "lost" }> & {
   /** The HTTP status behind it, from which a handshake learns what to try next. */
   readonly status?: number;
+  /** With the reason `needs_sign_in`: why, as a `Bearer` names it. */
+  readonly need?: string;
 };
 
 /** Only for what can be proved: the ledger sends such a write again. */

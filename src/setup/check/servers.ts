@@ -1,10 +1,11 @@
 import { compileSchema } from "../../calls/compile-schema.ts";
 import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
-import { messageOf, type Tool } from "../../core/index.ts";
+import type { Tool } from "../../core/index.ts";
 import { type JsonObject, objectOf } from "../../lib/json/index.ts";
 import { escapeLine } from "../../lib/text/escape.ts";
 import { admits } from "../../lib/text/wildcard.ts";
+import type { Trouble } from "../../mcp/client/connect.ts";
 import { oncePerFaults } from "../../policy/once-per.ts";
 import { whyUnconfined } from "../../tools/servers/launcher.ts";
 import { nameTools, prefixOf } from "../../tools/servers/names.ts";
@@ -46,9 +47,9 @@ function checkDefinition({ name, definition }: Pick<Tool, "name" | "definition">
 }
 
 async function checkTools(server: string, entry: ServerSettings, settings: Settings): Promise<Graded[]> {
-  const offered = await probeServer(entry, settings).catch(messageOf);
-  if (typeof offered === "string")
-    return [fail(EXIT.unreachable, `${offered.replace(/\.$/, "")}. ${remedyFor(entry, offered)}`)];
+  const offered = await probeServer(entry, settings).catch((trouble: Trouble) => trouble);
+  if (offered instanceof Error)
+    return [fail(EXIT.unreachable, `${offered.message.replace(/\.$/, "")}. ${remedyFor(entry, offered)}`)];
   return checkOffered(server, entry, settings, offered);
 }
 

@@ -1,5 +1,6 @@
 import type { CallerSettings } from "../../config/schema/people.ts";
 import { localUrl, publicUrl, type Settings } from "../../config/settings.ts";
+import { shellWord } from "../../lib/text/escape.ts";
 import { listsTool } from "../../policy/scope.ts";
 import { propylon } from "../self.ts";
 
@@ -36,8 +37,6 @@ export function wayIn(
   };
   return { settings, name, caller, url: `${publicUrl(settings)}/mcp`, headers };
 }
-
-const shellWord = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 const mcpServers = (entry: object) => JSON.stringify({ mcpServers: { propylon: entry } }, null, 2);
 

@@ -3,6 +3,7 @@ import { parseEnvFile } from "../../config/env-file.ts";
 import { readText } from "../../config/read-text.ts";
 import { baseUrl, count } from "../../config/schema/fields.ts";
 import { PropylonError } from "../../core/index.ts";
+import { unbracketed } from "../../lib/net/loopback.ts";
 import type { SettingsDraft } from "../draft.ts";
 
 const REFERENCE = /\$\{\w+[^}]*\}/;
@@ -88,7 +89,7 @@ export class OldEnv {
 
   /** `BIND_HOST` and `BIND_PORT`, as our two listeners. */
   listeners(defaultHost: string, defaultPort: number): { listen: string; agent_listen: string } {
-    const host = this.text("BIND_HOST")?.replace(/^\[(.*)\]$/, "$1") ?? defaultHost;
+    const host = unbracketed(this.text("BIND_HOST") ?? defaultHost);
     if (!/^([\w.-]+|[\da-f.]*(:[\da-f.]*){2,})$/i.test(host))
       this.fail("BIND_HOST", "must be an address or a host name, with no port.");
     const port = count.safeParse(this.text("BIND_PORT") ?? defaultPort).data;

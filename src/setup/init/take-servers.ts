@@ -5,6 +5,7 @@ import { DEFAULT_KIND } from "../../agents/index.ts";
 import type { Env } from "../../config/env-file.ts";
 import { type Ask, messageOf } from "../../core/index.ts";
 import { digestJson } from "../../lib/json/index.ts";
+import { shellWord } from "../../lib/text/escape.ts";
 import { type Block, freeName, type SettingsDraft } from "../draft.ts";
 import { carryServer } from "../servers/carry-server.ts";
 import { type Brought, envOf, findClientConfigs, serversIn } from "../servers/client-configs.ts";
@@ -14,8 +15,6 @@ const IS_OURS = /"command":"[^"]*propylon"|"PROPYLON_TOKEN":|\/lanes\/[^"]*\/mcp
 
 /** The same command in two projects is two servers. */
 const digestOf = ({ entry, workspace = "" }: Brought) => digestJson([entry, entry.url ? "" : workspace]);
-
-const shellWord = (word: string) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 export interface TakeOptions {
   readonly draft: SettingsDraft;

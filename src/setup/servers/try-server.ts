@@ -2,6 +2,7 @@ import type { ServerSettings } from "../../config/schema/servers.ts";
 import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
+import type { Trouble } from "../../mcp/client/connect.ts";
 import { probeServer } from "../../tools/servers/probe.ts";
 import { type OauthServer, usesOauth } from "../../tools/servers/sign-in/sign-in.ts";
 
@@ -25,9 +26,9 @@ export async function tryServer(
   }
 }
 
-async function orSignIn(entry: ServerSettings, error: unknown): Promise<"needs_sign_in"> {
+async function orSignIn(entry: ServerSettings, error: Trouble): Promise<"needs_sign_in"> {
   const { url, headers } = entry;
-  if (url === undefined || !messageOf(error).includes("HTTP 401")) throw error;
+  if (url === undefined || error.failure?.status !== 401) throw error;
   // Whoever gave a credential wants to hear that it is wrong.
   if (new URL(url).username || Object.keys(headers).some((header) => /^authorization$/i.test(header))) throw error;
   const { hasMetadata } = await providerOf({ ...entry, url, oauth: { private_hosts: [] } });

@@ -1,7 +1,7 @@
 // Keeps SQLite from filling its disk beyond rescue, and gives the space of what has expired back.
 import { statSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
-import Database from "better-sqlite3";
+import type Database from "better-sqlite3";
 import type { Db, Disk } from "../store.ts";
 import type { Reserve } from "./reserve.ts";
 
@@ -23,8 +23,10 @@ class DiskFull extends Error {
   }
 }
 
-const isFullDisk = (error: unknown) =>
-  error instanceof DiskFull || (error instanceof Database.SqliteError && error.code === "SQLITE_FULL");
+const FULL_DISK = new Set(["ENOSPC", "SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"]);
+
+export const isFullDisk = (error: unknown): boolean =>
+  error instanceof Error && (FULL_DISK.has(Object(error).code) || isFullDisk(error.cause));
 
 interface Writer {
   readonly connection: Database.Database;

@@ -4,14 +4,14 @@ import type { Settings } from "../../config/settings.ts";
 import { messageOf, PropylonError } from "../../core/index.ts";
 import { systemClock } from "../../lib/async/index.ts";
 import type { JsonObject } from "../../lib/json/index.ts";
-import { connect, describe, startupSeconds } from "../../mcp/client/connect.ts";
+import { connect, startupSeconds, troubleFrom } from "../../mcp/client/connect.ts";
 import { INSTRUCTIONS } from "./instructions.ts";
 import { launcherFor } from "./launcher.ts";
 import { readOffers } from "./offers.ts";
 
 /**
  * Connects once, lists a server's tools under its own names, and leaves. It stores and pins nothing.
- * It throws `unavailable`, with a reason that is free of secrets.
+ * It throws `unavailable`, as a `Trouble` whose message is free of secrets.
  */
 export async function probeServer(
   entry: ServerSettings,
@@ -32,10 +32,10 @@ export async function probeServer(
   try {
     const connection = await connect(entry, { ...options, launcher: await launcherFor(entry, settings) });
     const offers = await readOffers(connection, options, entry.startup_timeout).finally(() => connection.close());
-    if ("kind" in offers) throw new Error(describe(offers));
+    if ("kind" in offers) throw troubleFrom(offers);
     const tools = [...offers].filter(([name]) => name !== INSTRUCTIONS);
     return new Map(tools.map(([name, { definition }]) => [name, definition]));
   } catch (error) {
-    throw new PropylonError("unavailable", redact(messageOf(error)));
+    throw Object.assign(new PropylonError("unavailable", redact(messageOf(error))), { failure: Object(error).failure });
   }
 }

@@ -3,7 +3,7 @@ import type { Context } from "../../context.ts";
 import { type Health, messageOf } from "../../core/index.ts";
 import { type Signal, within } from "../../lib/async/index.ts";
 import { type Round, Supervisor } from "../../lib/async/supervisor.ts";
-import { connect, describe, type RpcFailure } from "../../mcp/client/connect.ts";
+import { connect, type RpcFailure, type Trouble, troubleFrom } from "../../mcp/client/connect.ts";
 import type { Connection, ServerRequest } from "../../mcp/client/connection.ts";
 import type { RpcReply } from "../../mcp/client/rpc.ts";
 import { type Failure, notSent } from "../../mcp/client/transport.ts";
@@ -42,6 +42,7 @@ export class Upstream {
   #lastConnection: Connection | undefined;
   #callsWaitUntil: number;
   #callTimedOut = false;
+  #trouble: Trouble | undefined;
 
   constructor(
     context: Context,
@@ -105,7 +106,7 @@ export class Upstream {
       const connection = this.#connection ?? (await this.#awaitConnection(request.signal));
       if (!connection)
         return (
-          this.#bearer?.refusal(this.health.detail) ??
+          this.#bearer?.refusal(this.#trouble) ??
           notSent("server_down", `The server "${this.name}" is down. The gateway keeps trying to reach it.`)
         );
       const reply = (waits ? await request.recheck?.() : undefined) ?? veto?.() ?? (await connection.request(request));
@@ -133,11 +134,11 @@ export class Upstream {
   }
 
   async #round(): Promise<Round> {
-    const trouble = await this.#serve().catch(messageOf);
+    const trouble = await this.#serve().catch((thrown: Trouble) => thrown);
     const wasUp = this.health.state === "up";
     if (trouble === undefined) return { wasUp };
     const onPause = (ms: number) => {
-      this.#report("down", this.#context.settings.redact(trouble));
+      this.#report(trouble);
       if (!wasUp || ms > WAIT_WHILE_DOWN_MS) this.#endTry();
       this.#supervisor.isWoken = false;
     };
@@ -145,7 +146,7 @@ export class Upstream {
   }
 
   /** Connects, and serves until the connection is no good. Resolves with the trouble, or with none if a new one may do. */
-  async #serve(): Promise<string | undefined> {
+  async #serve(): Promise<Trouble | undefined> {
     const { clock, settings, log } = this.#context;
     const options = {
       clock,
@@ -162,18 +163,18 @@ export class Upstream {
     };
     const connection = await connect(this.entry, options);
     this.#open.add(connection);
-    let ending: string | undefined;
+    let ending: Trouble | undefined;
     void connection.watch(() => this.#supervisor.wake());
     void connection.ended.then((detail) => {
-      ending = detail;
+      ending = new Error(detail);
       this.#drop(connection);
     });
     try {
       const failure = await this.#readList(connection, true);
-      if (failure) return describe(failure);
+      if (failure) return troubleFrom(failure);
       if (ending !== undefined) return ending;
       this.#connection = this.#lastConnection = connection;
-      this.#report("up");
+      this.#report(undefined);
       return (await this.#follow(connection)) ?? ending;
     } finally {
       this.#drop(connection);
@@ -182,7 +183,7 @@ export class Upstream {
   }
 
   /** Reads the list again and again, which also shows that the server still answers. */
-  async #follow(connection: Connection): Promise<string | undefined> {
+  async #follow(connection: Connection): Promise<Trouble | undefined> {
     while (this.#connection === connection) {
       this.#endTry();
       await this.#supervisor.wait(RELIST_MS);
@@ -193,7 +194,7 @@ export class Upstream {
       const isAtWork = timedOut && connection.busy && !this.#callTimedOut;
       this.#callTimedOut = false;
       // Over HTTP a restart looks the same as a failure, and a new session tells them apart.
-      if (failure && !isAtWork) return this.entry.url && !timedOut ? undefined : describe(failure);
+      if (failure && !isAtWork) return this.entry.url && !timedOut ? undefined : troubleFrom(failure);
     }
     return undefined;
   }
@@ -222,10 +223,11 @@ export class Upstream {
     this.#supervisor.endTry();
   }
 
-  #report(seen: "up" | "down", trouble?: string): void {
+  #report(trouble: Trouble | undefined): void {
+    this.#trouble = trouble;
     const need = this.#bearer?.need(trouble);
-    const state = need ? "needs_sign_in" : seen;
-    const detail = need?.detail ?? trouble;
+    const state = need ? "needs_sign_in" : trouble ? "down" : "up";
+    const detail = need?.detail ?? (trouble && this.#context.settings.redact(messageOf(trouble)));
     const before = this.health.state;
     const changed = state !== before || (need !== undefined && detail !== this.health.detail);
     const since = changed ? this.#context.clock.now() : this.health.since;

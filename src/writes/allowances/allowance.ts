@@ -56,6 +56,12 @@ export const toAllowance = (row: Tables["allowances"]): Allowance => ({
 
 const MAX_LISTED = 1000;
 
+const newestFirst = (db: Db) => db.selectFrom("allowances").orderBy("given_at", "desc").orderBy("id");
+
+/** Those that have not ended. */
+export const openAt = (db: Db, now: number) =>
+  newestFirst(db).where((where) => where.or([where("ends_at", "is", null), where("ends_at", ">", now)]));
+
 /** Newest first. Without `all`, those that have not ended. */
 export async function findAllowances(
   db: Db,
@@ -63,12 +69,9 @@ export async function findAllowances(
   now: number,
 ): Promise<Allowance[]> {
   const { id, all, owner } = filter;
-  let query = db.selectFrom("allowances").selectAll().orderBy("given_at", "desc").orderBy("id");
+  let query = (all ? newestFirst(db).limit(MAX_LISTED) : openAt(db, Math.round(now))).selectAll();
   if (id !== undefined) query = query.where("id", "=", id);
   if (owner) query = query.where("caller", "=", owner.caller).where("actor", "=", owner.actor);
-  query = all
-    ? query.limit(MAX_LISTED)
-    : query.where((where) => where.or([where("ends_at", "is", null), where("ends_at", ">", Math.round(now))]));
   return (await query.execute()).map(toAllowance);
 }
 

@@ -11,7 +11,7 @@ import { about } from "../moves.ts";
 import { fromRow } from "../rows.ts";
 import { hiddenIn } from "../warnings.ts";
 import { argumentsOf, callDigestOf, isConnection, TAKEN_BACK, type Write, type WriteRequest } from "../write.ts";
-import { type Allowance, standingOf, type Terms, toAllowance } from "./allowance.ts";
+import { type Allowance, openAt, standingOf, type Terms, toAllowance } from "./allowance.ts";
 import { contentIn, holdsFor, keepsTo } from "./holds.ts";
 
 type Parts = Pick<Context, "settings" | "clock">;
@@ -59,15 +59,11 @@ export function covers(allowance: Allowance, request: WriteRequest, parts: Parts
 
 /** Not their uses, which each write changes: writes that share a commit must all get the same answer. */
 const selectOpen = prepared((db, { caller, actor, now }: Owner & { now: number }) =>
-  db
-    .selectFrom("allowances")
+  openAt(db, now)
     .select(["id", "caller", "actor", "tool", "job_id", "terms", "write_id"])
     .select(["given_by", "given_at", "ends_at", "revoked_by"])
     .where("caller", "=", caller)
-    .where("actor", "=", actor)
-    .where((where) => where.or([where("ends_at", "is", null), where("ends_at", ">", now)]))
-    .orderBy("given_at", "desc")
-    .orderBy("id"),
+    .where("actor", "=", actor),
 );
 
 /** The allowance that stands in for a person on this request, if there is one. */

@@ -1,5 +1,7 @@
 import type { Context } from "../../../context.ts";
 import { messageOf } from "../../../core/index.ts";
+import { shellWord } from "../../../lib/text/escape.ts";
+import type { Trouble } from "../../../mcp/client/connect.ts";
 import { type Bearer, type Failure, notSent } from "../../../mcp/client/transport.ts";
 import { amendSignIn, isFor, type OauthServer, type SignIn } from "./sign-in.ts";
 
@@ -7,7 +9,6 @@ import { amendSignIn, isFor, type OauthServer, type SignIn } from "./sign-in.ts"
 const REST_AFTER_FAILURE_MS = 2000;
 const REST_AFTER_REFUSAL_MS = 30_000;
 const MAX_DEMANDED_SCOPES = 64;
-const LACKS = "This call needs more scopes";
 
 /** Why a person has to sign in. */
 export interface Need {
@@ -20,9 +21,9 @@ export interface ServerBearer extends Bearer {
   /** Whether there are tokens that may be sent. */
   readonly isSignedIn: boolean;
   /** `trouble` is why the gateway's own requests fail, if they do. An outage is not to be taken for an earlier need. */
-  need(trouble: string | undefined): Need | undefined;
+  need(trouble: Trouble | undefined): Need | undefined;
   /** What a call is told while the server is down for want of a sign-in. */
-  refusal(trouble: string | undefined): Failure | undefined;
+  refusal(trouble: Trouble | undefined): Failure | undefined;
 }
 
 interface Source {
@@ -31,8 +32,7 @@ interface Source {
   refresh(stale: string): Promise<void>;
 }
 
-export const loginCommand = (server: string) =>
-  `propylon servers login ${/^[\w.:@/-]+$/.test(server) ? server : `"${server}"`}`;
+export const loginCommand = (server: string) => `propylon servers login ${shellWord(server)}`;
 
 /** The tokens of one server, for as long as its `url` and `oauth` stay as they are in `entry`. */
 export function createBearer(context: Context, server: string, entry: OauthServer, source: Source): ServerBearer {
@@ -45,8 +45,10 @@ export function createBearer(context: Context, server: string, entry: OauthServe
 
   // The status tells a handshake that asking in other words would not help.
   const unsent = (reason: string, detail: string): Failure => ({ ...notSent(reason, detail), status: 401 });
-  const failureOf = ({ detail }: Need) =>
-    unsent("needs_sign_in", `The server "${server}" needs sign-in. ${detail} ${remedy}`);
+  const failureOf = ({ reason, detail }: Need): Failure => ({
+    ...unsent("needs_sign_in", `The server "${server}" needs sign-in. ${detail} ${remedy}`),
+    need: reason,
+  });
   const refusedFailure = failureOf(refused);
 
   function current(): SignIn | Need {
@@ -58,11 +60,11 @@ export function createBearer(context: Context, server: string, entry: OauthServe
     return signIn.lapsed ? needOf("lapsed", signIn.lapsed) : signIn;
   }
 
-  function need(trouble: string | undefined): Need | undefined {
+  function need(trouble: Trouble | undefined): Need | undefined {
     const signIn = current();
     if ("reason" in signIn) return signIn;
-    if (trouble?.includes(refused.detail)) return refused;
-    if (trouble !== undefined && !trouble.includes(LACKS)) return undefined;
+    if (trouble?.failure?.need === "refused") return refused;
+    if (trouble && trouble.failure?.need !== "more_scopes") return undefined;
     const missing = signIn.demanded.filter((scope) => !signIn.scopes.includes(scope));
     return missing.length > 0 ? needOf("more_scopes", `Some calls need more scopes: ${missing.join(" ")}.`) : undefined;
   }
@@ -121,7 +123,7 @@ export function createBearer(context: Context, server: string, entry: OauthServe
         await source.catchUp();
       }
       const missing = scopes.filter((scope) => !signIn.scopes.includes(scope)).join(" ");
-      if (missing) return failureOf(needOf("more_scopes", `${LACKS}: ${missing}.`));
+      if (missing) return failureOf(needOf("more_scopes", `This call needs more scopes: ${missing}.`));
       // They were asked for, so another login is not called for.
       return unsent("server_refused", "The server wants a scope that the gateway's sign-in was not granted.");
     },

@@ -1,10 +1,12 @@
 // The requests of a sign-in go to addresses that a server has named, so they get the guard of any address from outside.
+
 import dns from "node:dns/promises";
 import { isIP } from "node:net";
 import { request } from "undici";
 import { VERSION } from "../../../config/version.ts";
 import { messageOf, PropylonError } from "../../../core/index.ts";
 import { isPublicAddress } from "../../../lib/net/addresses.ts";
+import { unbracketed } from "../../../lib/net/loopback.ts";
 import { openPool } from "../../../lib/net/open-pool.ts";
 import { proxyFor } from "../../../lib/net/proxies.ts";
 import { guardedAgent } from "../../../lib/net/public-fetch.ts";
@@ -104,7 +106,7 @@ const refusal = (what: string) => new PropylonError("forbidden", `Its sign-in le
 
 /** None if the name does not resolve. */
 async function addressesOf(url: URL): Promise<string[]> {
-  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const host = unbracketed(url.hostname);
   if (isIP(host)) return [host];
   const found = await dns.lookup(host, { all: true }).catch(() => []);
   return found.map(({ address }) => address);
