@@ -15,29 +15,28 @@ interface Head {
 }
 
 // SQLite would compile a statement again each time that a value is bound to its limit.
-const lastRow = (db: Db) =>
-  db.selectFrom("audit_entries").select(["seq", "time", "hashes"]).orderBy("seq", "desc").limit(sql.lit(1));
+const lastRow = (db: Db) => db.selectFrom("audit_entries").orderBy("seq", "desc").limit(sql.lit(1));
 
-const selectLast = prepared(lastRow);
+const selectLast = prepared((db) => lastRow(db).select("hashes"));
 
-/** The last leaf of each of those subtrees. To clear the lowest bit of a tree's size is to take its smallest one off. */
+/** The end of the subtree before this one. To clear the lowest bit of a tree's size is to take its smallest subtree off. */
+const EARLIER = sql<number>`((seq + 1) & seq) - 1`;
+
+// Not a join. PostgreSQL would keep the plan that it made for a short log, which reads all of it.
+const ofEnd = <Column extends keyof HeadRow>(column: Column) =>
+  sql<HeadRow[Column]>`(select ${sql.ref(column)} from audit_entries where seq = ends.seq)`.as(column);
+
+/** The last leaf of each of those subtrees. */
 const selectEnds = prepared((db) =>
   db
-    .withRecursive("ends", (within) =>
+    .withRecursive("ends(seq)", (within) =>
       within
-        .selectFrom(lastRow(db).as("last"))
-        .selectAll()
-        .unionAll(
-          within
-            .selectFrom("ends")
-            .innerJoin("audit_entries as entry", (join) =>
-              join.on("entry.seq", "=", sql`((ends.seq + 1) & ends.seq) - 1`),
-            )
-            .select(["entry.seq", "entry.time", "entry.hashes"]),
-        ),
+        .selectFrom(lastRow(db).select("seq").as("last"))
+        .select("seq")
+        .unionAll(within.selectFrom("ends").select(EARLIER.as("seq")).where(EARLIER, ">=", sql.lit(0))),
     )
     .selectFrom("ends")
-    .selectAll()
+    .select(["seq", ofEnd("time"), ofEnd("hashes")])
     .orderBy("seq"),
 );
 
@@ -45,7 +44,8 @@ const selectEnds = prepared((db) =>
 export function createHeadReader() {
   let left: Head | undefined;
   let wasOvertaken = true;
-  const isAsLeft = (last: HeadRow | undefined) => last !== undefined && left?.last?.hashes.equals(last.hashes) === true;
+  const isAsLeft = (last: Pick<HeadRow, "hashes"> | undefined) =>
+    last !== undefined && left?.last?.hashes.equals(last.hashes) === true;
 
   return {
     /** One query, so that it can share a round trip. Only the first time that another process has come between are there two. */

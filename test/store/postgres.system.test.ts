@@ -200,6 +200,28 @@ test("plans are made anew once another replica has changed a table, and there ma
   expect(runs).toBe(601);
 });
 
+test("a plan that was made for a short log does not read all of it once it has grown", async () => {
+  const database = await newDatabase();
+  const replicas = [await testContext(onDatabase(database)), await testContext(onDatabase(database))];
+  const record = (turn) => replicas[turn % 2].log.record({ event: "test.counted" });
+  const atOnce = (length) => Promise.all(Array.from({ length }, () => record(0)));
+  async function takeTurns() {
+    for (let turn = 0; turn < 20; turn++) await record(turn);
+  }
+  await atOnce(60);
+  await query(database, "analyze propylon.audit_entries");
+  await takeTurns();
+  await atOnce(3000);
+  await takeTurns();
+
+  // A connection's counts are published when it ends.
+  await Promise.all(replicas.map(({ close }) => close()));
+  const counts = "select n_tup_ins::int as added, (seq_tup_read + idx_tup_fetch)::int as read from pg_stat_user_tables";
+  const look = async () => (await query(database, `${counts} where relname = 'audit_entries'`))[0];
+  await expect.poll(look).toMatchObject({ added: 3100 });
+  expect((await look()).read).toBeLessThan(3000);
+});
+
 test("a change that takes large rows one at a time is not handed them all at once", async () => {
   const { log } = await testContext(onDatabase(await newDatabase()));
   const names = ["a", "b", "c", "d"];
