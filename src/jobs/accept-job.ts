@@ -5,7 +5,7 @@ import { Refusal } from "../core/index.ts";
 import { digestJson } from "../lib/json/index.ts";
 import { prepared, preparedUpdate } from "../store/prepared.ts";
 import type { Db } from "../store/store.ts";
-import { awaitDeliveries } from "../store/wait-for.ts";
+import { wasReceivedBy } from "../store/was-received.ts";
 import type { AgentRuntime } from "./agent-runtime.ts";
 import { enqueue, newJobId } from "./enqueue.ts";
 import { checkInputs, factsOf, storeInputs } from "./files/inputs.ts";
@@ -33,6 +33,7 @@ const updateJobs = preparedUpdate("jobs");
 
 export async function acceptJob(parts: JobParts, request: JobRequest, origin: Origin): Promise<Job> {
   const { settings, store, log, clock, agents, approvals } = parts;
+  const cameAt = clock.now();
   const agent = agents.get(request.agent);
   const caller = settings.current.callers.get(request.owner.caller);
   if (!agent || !caller) {
@@ -78,7 +79,7 @@ export async function acceptJob(parts: JobParts, request: JobRequest, origin: Or
   };
 
   const job = await log.commit(joinOrEnqueue);
-  return !isOpen(job) && (await awaitDeliveries(store)) ? log.commit(joinOrEnqueue) : job;
+  return !isOpen(job) && (await wasReceivedBy(store, "jobs", job.id, cameAt)) ? log.commit(joinOrEnqueue) : job;
 }
 
 /** Resumes a job that somebody has asked to go on, if a new job of its owner's could start. */

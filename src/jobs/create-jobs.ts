@@ -75,10 +75,11 @@ export function createJobs(parts: JobParts): Jobs & Service & { drain(): Promise
     reset: (scope) => log.commit((tx) => clearScope(parts, tx, scope)),
 
     received(id) {
+      const received = { join_key: null, received_at: Math.round(parts.clock.now()) };
       log
         .commitWithRetry(async ({ db }) => {
           // A client that has heard of an interruption repeats its request, and a new job would do everything again.
-          if (!isResumedByRepeat(await readJob(db, id))) await updateJob(db, id, { join_key: null });
+          if (!isResumedByRepeat(await readJob(db, id))) await updateJob(db, id, received);
         })
         .catch((err) => logger.warn({ err, job_id: id }, "A result's delivery could not be noted."));
     },

@@ -62,6 +62,7 @@ export async function enqueue(
     waited_ms: 0,
     waiting_since: waits ? now : null,
     resumed_by: null,
+    received_at: null,
     schedule_id: terms.trigger?.schedule ?? null,
   };
   // The task goes to the model, which sees none of our secrets.

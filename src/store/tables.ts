@@ -58,6 +58,8 @@ export interface Tables {
     settled_by: string | null;
     /** When its last attempt ended, or an operator denied or settled it. */
     answered_at: number | null;
+    /** When its result reached its client. */
+    received_at: number | null;
     /** A digest of its tool and arguments, whoever asked. */
     call_digest: string | null;
     /** JSON: the words of the operator who decided it, and of the one who settled it. */
@@ -163,6 +165,8 @@ export interface Tables {
     waiting_since: number | null;
     /** The job that carries it on. */
     resumed_by: string | null;
+    /** When its result reached its client. */
+    received_at: number | null;
     /** From its terms, for look-up. */
     schedule_id: string | null;
   };

@@ -1,10 +1,7 @@
-import { type Clock, deferred, type Signal, sleep, systemClock } from "../lib/async/index.ts";
+import { type Clock, deferred, type Signal } from "../lib/async/index.ts";
 import type { Store } from "./store.ts";
 
 const LOOK_AGAIN_MS = 1000;
-
-/** What it takes a replica to commit that it has delivered a result, with a database that is far away. */
-const DELIVERY_MS = 200;
 
 export interface Wait {
   readonly topic: string | readonly string[];
@@ -40,14 +37,4 @@ export async function waitFor<T>(
     for (const unsubscribe of subscriptions) unsubscribe();
     signal.removeEventListener("abort", wake);
   }
-}
-
-/**
- * For a call that has met a result which nobody has received. Its client may just have had that from another replica, and mean
- * a new call. Says whether to look again, once that replica has had time to commit the delivery.
- */
-export async function awaitDeliveries(store: Store): Promise<boolean> {
-  if (await store.isAlone()) return false;
-  await sleep(systemClock, DELIVERY_MS);
-  return true;
 }

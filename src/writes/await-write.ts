@@ -69,7 +69,7 @@ export async function awaitWrite(
 
 /** The answer for a write. Once its result has reached the one who asked, the same call is a new write. */
 export function collect(
-  { log }: Context,
+  { log, clock }: Context,
   grant: Grant,
   write: Write,
   answer: CallAnswer = answerFor(write),
@@ -78,8 +78,9 @@ export function collect(
   // Only the id, or the whole write would stay on the heap until a slow client had read its answer.
   const { id } = write;
   const onDelivered = () => {
+    const received = { joinable: null, received_at: Math.round(clock.now()) };
     // If this is lost, the same call gets the same result once more, which is the safe side.
-    log.commitWithNext((tx) => updateWrites(tx.db, { joinable: null }, { id })).catch(() => {});
+    log.commitWithNext((tx) => updateWrites(tx.db, received, { id })).catch(() => {});
   };
   return merge(answer, { onDelivered }) as CallAnswer;
 }

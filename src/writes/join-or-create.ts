@@ -108,6 +108,7 @@ const BLANK = {
   decided_at: null,
   settled_by: null,
   answered_at: null,
+  received_at: null,
   note: null,
   settle_note: null,
   reason: null,

@@ -78,7 +78,7 @@ export async function* eachWrite(db: Db, found: readonly { readonly id: string }
 const SMALL_COLUMNS = [
   ...(["id", "state", "caller", "job_id", "sender", "joinable", "call_digest", "held_action"] as const),
   ...(["capability_hash", "process", "tries", "sends", "charged", "reason", "allowance_id", "ahead"] as const),
-  ...(["created_at", "due_at", "deadline", "answered_at"] as const),
+  ...(["created_at", "due_at", "deadline", "answered_at", "received_at"] as const),
   ...(["decided_by", "decided_at", "note", "settled_by", "settle_note"] as const),
 ];
 

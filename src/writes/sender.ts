@@ -77,7 +77,8 @@ export function createSender(parts: Parts): Sender {
     const record = (tx: Tx) => conclude(tx, write, ended, { budget, now: clock.now(), durationMs });
     const concluded = await log.commit(record).catch((error) => {
       // Another replica took us for dead and recovered it, and its word stands.
-      if (error instanceof MovedOn) return loadLatest(parts, write);
+      // If that cannot be read now, its caller waits for it as for any write that is under way.
+      if (error instanceof MovedOn) return loadLatest(parts, write).catch(() => write);
       if (!(error instanceof LogUnwritable)) throw error;
       // The outcome waits for the disk, and its caller need not.
       log.commitWithRetry(record).then(worker.wake, () => {});

@@ -3,7 +3,7 @@ import type { Context } from "../context.ts";
 import type { CallAnswer, Grant, Listeners, Refusal, Refuser, Tool } from "../core/index.ts";
 import { stoppedRefusal } from "../core/index.ts";
 import { msSince, within } from "../lib/async/index.ts";
-import { awaitDeliveries } from "../store/wait-for.ts";
+import { wasReceivedBy } from "../store/was-received.ts";
 import { answerFor, answerForHolder, replayOf } from "./answers.ts";
 import { awaitWrite, collect, holdMsOf, waitMsOf, watchWrite } from "./await-write.ts";
 import { redeem } from "./capability.ts";
@@ -30,10 +30,15 @@ export interface Asked {
 /** The last four steps for a write: approval, budget, dispatch, record. */
 export async function write(parts: Parts, asked: Asked): Promise<CallAnswer> {
   const { grant, tool, capability, listeners } = asked;
-  const startedAt = parts.clock.monotonic();
+  const [cameAt, startedAt] = [parts.clock.now(), parts.clock.monotonic()];
   let entered = await enter(parts, asked);
   // A job's calls all come to one replica.
-  if (hasResult(entered.write) && !entered.claimed && !grant.job && (await awaitDeliveries(parts.store)))
+  if (
+    hasResult(entered.write) &&
+    !entered.claimed &&
+    !grant.job &&
+    (await wasReceivedBy(parts.store, "writes", entered.write.id, cameAt))
+  )
     entered = await enter(parts, asked);
   if (!entered.claimed && !isOpen(entered.write)) {
     // It met a write that had ended, so nothing else would put this attempt on record.

@@ -1,4 +1,5 @@
 // Two replicas in one process, so that a test can choose the moment at which each acts.
+import { setTimeout } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { Abortable, deferred } from "../../src/lib/async/index.ts";
 import { startRig } from "../jobs/rig.ts";
@@ -27,11 +28,22 @@ async function twoReplicas(run = async () => {}) {
   return { replicas, sent, runs: () => replicas.flatMap(({ agent }) => agent.runs) };
 }
 
+function afterNextCommit({ log }) {
+  const commit = log.commit.bind(log);
+  return new Promise((resolve) =>
+    vi.spyOn(log, "commit").mockImplementationOnce((change) => commit(change).finally(resolve)),
+  );
+}
+
 /** The first replica's word that it has delivered its answer comes only after the second has looked. */
 async function repeatAtOnce([one, other], call) {
   const first = await one.calls.call(grant, call);
-  const commit = other.log.commit.bind(other.log);
-  vi.spyOn(other.log, "commit").mockImplementationOnce((change) => commit(change).finally(first.onDelivered));
+  const looked = afterNextCommit(other);
+  for (const way of ["commitWithNext", "commitWithRetry"]) {
+    const commit = one.log[way].bind(one.log);
+    vi.spyOn(one.log, way).mockImplementationOnce((change) => looked.then(() => commit(change)));
+  }
+  first.onDelivered();
   return other.calls.call(grant, call);
 }
 
@@ -46,6 +58,22 @@ test("and a job is a new job", async () => {
   const { replicas, runs } = await twoReplicas();
   await repeatAtOnce(replicas, { name: "hermes_execute_task", args: { task: "say hi" } });
   await expect.poll(runs).toHaveLength(2);
+});
+
+test.each([
+  ["write", { name: "append", args: { line: "x" } }],
+  ["job", { name: "hermes_execute_task", args: { task: "say hi" } }],
+])("a retry that came before the result was delivered is never a second %s", async (_, call) => {
+  const { replicas, sent, runs } = await twoReplicas();
+  const [one, other] = replicas;
+  const first = await one.calls.call(grant, call);
+  const looked = afterNextCommit(other);
+  const retry = other.calls.call(grant, call);
+  await looked.then(() => setTimeout(2));
+  first.onDelivered();
+
+  expect(JSON.stringify(await retry)).toContain("replayed");
+  expect([...sent, ...runs()]).toHaveLength(1);
 });
 
 test("a result that was never delivered is collected on another replica", async () => {

@@ -14,6 +14,7 @@ import { up as resume } from "./0013-resume.ts";
 import { up as schedules } from "./0014-schedules.ts";
 import { up as chat } from "./0015-chat.ts";
 import { up as serverSignIns } from "./0016-server-sign-ins.ts";
+import { up as received } from "./0017-received.ts";
 
 /** In order of their numbers. A released migration is never edited: a change is a new one at the end. */
 export const MIGRATIONS = [
@@ -33,4 +34,5 @@ export const MIGRATIONS = [
   schedules,
   chat,
   serverSignIns,
+  received,
 ];

@@ -21,7 +21,7 @@ class Compiler extends PostgresQueryCompiler {
   }
 }
 
-/** It keeps nothing between queries, and each rehearsal would spend more on making one than on all else. */
+/** Shared, since each rehearsal would spend more on making one than on all else. */
 const compiler = new Compiler();
 
 export const resultOf = ({
