@@ -1,3 +1,4 @@
+import type { Readable } from "node:stream";
 import type { Context } from "../context.ts";
 import { Abortable, endOfTurn, orAbort, type Signal } from "../lib/async/index.ts";
 import { type JsonObject, mapText } from "../lib/json/index.ts";
@@ -96,14 +97,7 @@ export function startExchange({ settings, clock, log }: Context, { backend, api 
         )
         .resume();
     };
-    const bytes = (async function* () {
-      for await (const part of body.iterator({ destroyOnReturn: false })) {
-        heardAt = clock.monotonic();
-        // Answers that came together take each step together, as requests do.
-        await endOfTurn();
-        yield part as Buffer;
-      }
-    })();
+    const bytes = partsOf(body, () => (heardAt = clock.monotonic()));
 
     if (statusCode !== 200) {
       const said = mapText(errorBodyOf(await readAnswerText(bytes, reading).catch(() => "")), settings.redact);
@@ -137,6 +131,15 @@ export function startExchange({ settings, clock, log }: Context, { backend, api 
       reading.intake.releaseOnce(() => log.commit(async () => {}));
     },
   };
+}
+
+async function* partsOf(body: Readable, onPart: () => void): AsyncGenerator<Buffer> {
+  for await (const part of body.iterator({ destroyOnReturn: false })) {
+    onPart();
+    // Answers that came together take each step together, as requests do.
+    await endOfTurn();
+    yield part;
+  }
 }
 
 export async function* streamOf(events: readonly JsonObject[]): Events {

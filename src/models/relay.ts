@@ -31,8 +31,8 @@ export interface Relay {
  * rejects, and another backend can take over. After that it is never restarted: the reader would see its start twice.
  */
 export async function relay(events: Events, parts: Relay): Promise<AsyncIterable<JsonObject>> {
-  const { request, transcript, take, check, mostTokens, broken, makeRoom, end, fail } = parts;
-  let ready: JsonObject[] = [];
+  const { transcript, take, check, broken, end } = parts;
+  const ready: JsonObject[] = [];
   for (let count = 0; !transcript.hasBegun && count < MAX_OPENING; count++) {
     const read = await events.next();
     if (read.done) throw new BadAnswer("ended its stream before any answer");
@@ -62,26 +62,34 @@ export async function relay(events: Events, parts: Relay): Promise<AsyncIterable
     return undefined;
   }
 
-  return (async function* (): AsyncGenerator<JsonObject, void> {
-    try {
-      for (let last: JsonObject = {}; ; ) {
-        for (last of ready) if (request.wants(last)) yield last;
-        if (transcript.leastOutput > mostTokens && !transcript.isFinished) {
-          await makeRoom(transcript.characters);
-          await end("cut");
-          if (!request.api.cutOff) throw new BrokenAnswer("ran past its output limit", "output_limit");
-          yield request.api.cutOff(transcript, last);
-          return;
-        }
-        const event = await next().catch(async (fault: unknown) => Promise.reject(await fail(fault)));
-        if (!event) {
-          await makeRoom(transcript.characters);
-          return await end("ok");
-        }
-        ready = take(event);
+  return handOn(ready, next, parts);
+}
+
+async function* handOn(
+  opening: JsonObject[],
+  next: () => Promise<JsonObject | undefined>,
+  parts: Relay,
+): AsyncGenerator<JsonObject, void> {
+  const { request, transcript, take, mostTokens, makeRoom, end, fail } = parts;
+  let ready = opening;
+  try {
+    for (let last: JsonObject = {}; ; ) {
+      for (last of ready) if (request.wants(last)) yield last;
+      if (transcript.leastOutput > mostTokens && !transcript.isFinished) {
+        await makeRoom(transcript.characters);
+        await end("cut");
+        if (!request.api.cutOff) throw new BrokenAnswer("ran past its output limit", "output_limit");
+        yield request.api.cutOff(transcript, last);
+        return;
       }
-    } finally {
-      await end("cancelled");
+      const event = await next().catch(async (fault: unknown) => Promise.reject(await fail(fault)));
+      if (!event) {
+        await makeRoom(transcript.characters);
+        return await end("ok");
+      }
+      ready = take(event);
     }
-  })();
+  } finally {
+    await end("cancelled");
+  }
 }

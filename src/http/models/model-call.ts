@@ -71,6 +71,13 @@ export async function sendReply(
     unwritten = "";
   }
 
+  /** The first event does not wait while those that came with it are read. Node would hold it until the next tick. */
+  function sendNow(): void {
+    response.cork();
+    flush();
+    response.uncork();
+  }
+
   function fail(status: number, body: JsonObject, headers?: ModelError["headers"]): void {
     flush();
     if (!response.headersSent) sendJson(response, status, body, headers);
@@ -93,8 +100,9 @@ export async function sendReply(
       return fail(status, api.errorBody({ message: reply.message, type: "refused", code: reply.reason }, status));
     }
     for await (const chunk of reply.chunks) {
-      first ??= chunk;
       write(api.eventOf(chunk));
+      if (!first) sendNow();
+      first ??= chunk;
       if (response.writableNeedDrain) await drained(response, left);
     }
     write(api.lastEvent);

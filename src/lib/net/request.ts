@@ -60,13 +60,14 @@ interface Sent {
  */
 export function sentAfter<T extends Sent>(check: () => Promise<void>, options: T) {
   const whole = options.body ?? "";
-  async function* body() {
-    await check();
-    yield whole;
-  }
   const headers = merge(options.headers, { "content-length": String(Buffer.byteLength(whole)) });
   // Its types leave iterables out, though its documentation has them.
-  return { ...options, headers, body: body() as unknown as Readable };
+  return { ...options, headers, body: after(check, whole) as unknown as Readable };
+}
+
+async function* after<T>(check: () => Promise<void>, value: T): AsyncGenerator<T> {
+  await check();
+  yield value;
 }
 
 /**
