@@ -4,8 +4,7 @@ import { createServer, type IncomingHttpHeaders, type Server, type ServerRespons
 import { text as readAll } from "node:stream/consumers";
 import { messageOf } from "../core/index.ts";
 import { sendJson, whenClientLeaves } from "../http/messages.ts";
-import type { Signal } from "../lib/async/index.ts";
-import { orAbort } from "../lib/async/index.ts";
+import { orAbort, type Signal } from "../lib/async/index.ts";
 import { type Json, stringifyJson } from "../lib/json/index.ts";
 import { sseEvent, writeStreamed } from "../lib/net/sse.ts";
 
